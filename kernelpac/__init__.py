@@ -1,0 +1,34 @@
+"""Kernel classification, clustering and spectra that say how far their answers can be trusted."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `kernelpac --help` does not wait for scikit-learn.
+_PUBLIC = {
+    "estimators.feature_maps": ["Nystrom", "RandomFourier"],
+    "estimators.margin_svc": ["MarginSVC"],
+    "estimators.kernel_spectrum": ["KernelSpectrum"],
+    "estimators.eigen_clustering": ["EigenClustering"],
+    "images.features": ["ImageFeatures"],
+    "io.image_folder": ["load_images"],
+    "io.model_file": ["save", "load"],
+    "core.robust": ["psi", "robust_energy", "robust_gram"],
+    "core.margin_bounds": ["catoni_bound", "catoni_hinge_bound", "catoni_kl_bound"],
+    "certificates.risk": ["RiskCertificate"],
+    "certificates.spectrum": ["SpectrumCertificate"],
+    "certificates.cluster": ["ClusterCertificate"],
+}
+_MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'kernelpac' has no attribute {name!r}")
+    return getattr(import_module(f"kernelpac.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

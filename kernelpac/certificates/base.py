@@ -1,0 +1,91 @@
+"""What every certificate has."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from typing import Any
+
+import numpy as np
+
+INDEPENDENT_ROWS = "The rows are independent draws from one source, and new data comes from that source."
+INDEPENDENT_GROUPS = (
+    "The groups are independent draws from one source, and a new group comes from that source."
+)
+NO_RETRY = "The seed and settings were not chosen by trying several and keeping the best certificate."
+NO_OUTSIDE_LEARNING = (
+    "No outside search (GridSearchCV) and no earlier Pipeline step learned from these rows; "
+    "either voids this certificate."
+)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Certificate(ABC):
+    """A statement that is true with probability ``confidence`` over the draw of the data.
+
+    Attributes
+    ----------
+    confidence : float
+        All the claims of one certificate hold together with at least this probability.
+    method : str
+        The argument behind it.
+    n : int
+        The number of independent draws that it rests on.
+    assumptions : tuple of str
+        What must be true for it to hold.
+    """
+
+    confidence: float
+    method: str
+    n: int
+    assumptions: tuple[str, ...]
+
+    @property
+    @abstractmethod
+    def vacuous(self) -> bool:
+        """Whether it says nothing that was not known without data."""
+
+    @abstractmethod
+    def __str__(self) -> str:
+        """The certificate as one plain sentence."""
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self.to_dict() == other.to_dict()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields and the sentence as strict JSON values; an infinite limit becomes ``None``."""
+        values = {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
+        return {"sentence": str(self), "vacuous": self.vacuous, **values}
+
+    @property
+    def _opening(self) -> str:
+        return f"With {100 * self.confidence:.10g}% confidence"
+
+
+def rounded_up(value: float, digits: int = 3) -> str:
+    """An upper limit as text. Rounding to the nearest could make it false."""
+    return _rounded(value, digits, ROUND_CEILING)
+
+
+def rounded_down(value: float, digits: int = 3) -> str:
+    """A lower limit as text."""
+    return _rounded(value, digits, ROUND_FLOOR)
+
+
+def _rounded(value: float, digits: int, direction: str) -> str:
+    if not np.isfinite(value):
+        return "∞"
+    rounded = Context(prec=digits, rounding=direction).plus(Decimal(repr(float(value))))
+    return f"{float(rounded):.12g}"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not np.isfinite(value):
+        return None
+    return value

@@ -1,0 +1,70 @@
+"""The one place that splits rows and shares out δ.
+
+Whatever defines a kernel, a prior or a held-out model is learned on `Split.pilot`, or is
+picked from a grid that a `Budget` has paid for. A bound sees `Split.counted` alone.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Split:
+    """Row numbers of the two sides, and how the counted rows form independent draws."""
+
+    pilot: np.ndarray
+    counted: np.ndarray
+    # For each counted row, its draw from 0 to n − 1; None if every row is one.
+    draws: np.ndarray | None = None
+
+    @property
+    def n(self) -> int:
+        """The number of independent draws on the counted side."""
+        if self.draws is None or not len(self.counted):
+            return len(self.counted)
+        return int(self.draws.max()) + 1
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Weights of the counted rows that average within each draw, then across draws."""
+        if self.draws is None:
+            return np.full(len(self.counted), 1 / max(self.n, 1))
+        return 1 / (self.n * np.bincount(self.draws)[self.draws])
+
+
+def count_draws(n_rows: int, groups: np.ndarray | None) -> int:
+    """The number of independent draws among rows whose ``groups`` are coded 0, 1, …"""
+    return n_rows if groups is None else int(groups.max()) + 1
+
+
+def split_rows(
+    n_rows: int, n_pilot: int, rng: np.random.Generator, groups: np.ndarray | None = None
+) -> Split:
+    """Put ``n_pilot`` draws, chosen uniformly, on the pilot side and count the others.
+
+    ``n_pilot`` may depend on the number of draws and on the settings, never on the rows'
+    values or labels. The split is not stratified, since counted rows would then not be
+    independent draws.
+    """
+    in_pilot = rng.permutation(count_draws(n_rows, groups)) < n_pilot
+    if groups is None:
+        return Split(np.flatnonzero(in_pilot), np.flatnonzero(~in_pilot))
+    counted = np.flatnonzero(~in_pilot[groups])
+    draws = np.unique(groups[counted], return_inverse=True)[1]
+    return Split(np.flatnonzero(in_pilot[groups]), counted, draws)
+
+
+class Budget:
+    """δ = 1 − confidence, handed out in shares that can never add up to more."""
+
+    def __init__(self, confidence: float) -> None:
+        self.confidence = confidence
+        self._unspent = 1.0
+
+    def spend(self, share: float = 1.0, *, among: int = 1) -> float:
+        """Take ``share`` of δ and return what each of ``among`` claims may use."""
+        if not 0 < share <= self._unspent + 1e-12:
+            raise RuntimeError(f"A share of {share} of δ was asked for, but {self._unspent:.3g} is left.")
+        self._unspent -= share
+        return (1 - self.confidence) * share / among

@@ -1,0 +1,1 @@
+"""scikit-learn classes: validate, call the mathematics, store the result."""

@@ -1,0 +1,1 @@
+"""Decoding, descriptors and embeddings of images."""

@@ -1,0 +1,1 @@
+"""Image folders, arrays, tables and model files."""

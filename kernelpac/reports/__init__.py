@@ -1,0 +1,1 @@
+"""Figures and HTML. They show a certificate and never compute one."""
