@@ -1,0 +1,48 @@
+"""Certificates on eigenvalues."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelpac.certificates.base import Certificate, rounded_down, rounded_up
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SpectrumCertificate(Certificate):
+    """Intervals that hold together for the leading eigenvalues of a population operator.
+
+    Attributes
+    ----------
+    lower, upper : ndarray
+        The limits, largest eigenvalue first.
+    kernel : str
+        The kernel whose operator is meant, in words.
+    """
+
+    lower: np.ndarray
+    upper: np.ndarray
+    kernel: str
+
+    @property
+    def vacuous(self) -> bool:
+        return not bool(np.any((self.lower > 0) & np.isfinite(self.upper)))
+
+    @property
+    def n_separated(self) -> int:
+        """How many leading eigenvalues are each certainly larger than the next."""
+        apart = self.lower[:-1] > self.upper[1:]
+        return len(apart) if apart.all() else int(apart.argmin())
+
+    def __str__(self) -> str:
+        return f"{self._claim(self.kernel)}."
+
+    def _claim(self, subject: str) -> str:
+        if self.vacuous:
+            return f"{self._opening}, {self.n:,} draws are too few to bracket any eigenvalue of {subject}"
+        claim = (
+            f"{self._opening}, the largest eigenvalue of {subject} lies between "
+            f"{rounded_down(self.lower[0])} and {rounded_up(self.upper[0])}"
+        )
+        if len(self.lower) > 1:
+            claim += f", and all {len(self.lower)} leading eigenvalues lie in their intervals"
+        return claim

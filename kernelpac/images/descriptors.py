@@ -1,0 +1,70 @@
+"""Gradient histograms with a colour part, computed on whole batches."""
+
+import numpy as np
+
+# Saved with a model: a change to any number that this module returns needs a new version.
+DESCRIPTOR_VERSION = 1
+
+_ORIENTATIONS = 9
+_GRID = 7
+_COLOR_GRID = 3
+_COLOR_WEIGHT = 0.8
+_LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
+
+
+def gradient_features(batch: np.ndarray, color: bool) -> np.ndarray:
+    """Describe each of the (n, s, s[, 3]) non-negative float32 images by one row.
+
+    Each image is divided by its own maximum, so its overall scale does not matter.
+    With ``color`` the row ends in colour columns, which are zero for a grey image.
+    """
+    peak = batch.max(axis=tuple(range(1, batch.ndim)), keepdims=True)
+    batch = batch / np.where(peak > 0, peak, np.float32(1))
+    shape = _orientation_histograms(batch if batch.ndim == 3 else _grey(batch))
+    if not color:
+        return shape
+    if batch.ndim == 3:
+        return np.pad(shape, ((0, 0), (0, 3 * _COLOR_GRID**2)))
+    return np.hstack([shape, _color_layout(batch)])
+
+
+def _grey(batch: np.ndarray) -> np.ndarray:
+    # Written around green, so that equal channels give exactly their own value.
+    red, green, blue = np.moveaxis(batch, -1, 0)
+    return green + _LUMA[0] * (red - green) + _LUMA[2] * (blue - green)
+
+
+def _orientation_histograms(grey: np.ndarray) -> np.ndarray:
+    n, side, _ = grey.shape
+    # The square root lets faint texture count beside strong outlines.
+    padded = np.pad(np.sqrt(np.maximum(grey, 0)), ((0, 0), (1, 1), (1, 1)), mode="edge")
+    across = padded[:, 1:-1, 2:] - padded[:, 1:-1, :-2]
+    down = padded[:, 2:, 1:-1] - padded[:, :-2, 1:-1]
+    strength = np.sqrt(across * across + down * down)
+    position = np.arctan2(down, across) * np.float32(_ORIENTATIONS / (2 * np.pi))
+
+    pooling = _bilinear_pooling(side, _GRID)
+    histograms = np.empty((n, _ORIENTATIONS, _GRID, _GRID), dtype=np.float32)
+    for orientation in range(_ORIENTATIONS):
+        offset = np.abs(position - np.float32(orientation - _ORIENTATIONS // 2))
+        # A gradient votes for its two nearest orientations, around the circle.
+        vote = np.maximum(1 - np.minimum(offset, _ORIENTATIONS - offset), 0) * strength
+        histograms[:, orientation] = pooling @ vote @ pooling.T
+
+    rows = np.sqrt(histograms.reshape(n, -1))
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.float32(1e-12))
+
+
+def _color_layout(batch: np.ndarray) -> np.ndarray:
+    """How far each channel stands above the weakest, pooled on a coarse grid."""
+    channels = np.moveaxis(batch, -1, 1)
+    chroma = channels - channels.min(axis=1, keepdims=True)
+    pooling = _bilinear_pooling(batch.shape[1], _COLOR_GRID)
+    pooling /= pooling.sum(axis=1, keepdims=True)
+    return (pooling @ chroma @ pooling.T).reshape(len(batch), -1) * np.float32(_COLOR_WEIGHT / _COLOR_GRID)
+
+
+def _bilinear_pooling(side: int, cells: int) -> np.ndarray:
+    """The (cells, side) weights with which each pixel counts toward its two nearest cells."""
+    pixel = (np.arange(side) + 0.5) * cells / side - 0.5
+    return np.maximum(1 - np.abs(pixel - np.arange(cells)[:, None]), 0).astype(np.float32)
