@@ -1,0 +1,110 @@
+"""Which files are images, judged by content, and how large they may be."""
+
+import os
+import stat
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from typing import IO, Any
+
+from PIL import Image, ImageFile
+
+# The largest phone cameras give 200 megapixels.
+MAX_PIXELS = 250_000_000
+MAX_SIDE = 100_000
+
+# A fixed list, since some of Pillow's other readers start programs or accept almost any bytes.
+_PLUGINS = {
+    "JPEG": "Jpeg",
+    "PNG": "Png",
+    "TIFF": "Tiff",
+    "WEBP": "WebP",
+    "BMP": "Bmp",
+    "GIF": "Gif",
+    "AVIF": "Avif",
+    "PPM": "Ppm",
+    "JPEG2000": "Jpeg2K",
+}
+_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"hevm", b"hevs", b"mif1", b"msf1")
+
+
+class UnreadableImage(ValueError):
+    """A file that cannot be read as an image.
+
+    Attributes
+    ----------
+    path : path-like
+    reason : str
+        The cause and the remedy, without the path.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], reason: str) -> None:
+        super().__init__(path, reason)
+        self.path = path
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.reason}."
+
+
+class Refusal(Exception):
+    """A reason not to read a file, worded for the user, raised where the path is not known."""
+
+
+def open_file(path: str | os.PathLike[str]) -> IO[bytes]:
+    """Open a regular file. A pipe or a device could block for ever."""
+    if not stat.S_ISREG(os.stat(path).st_mode):
+        raise Refusal("not a regular file; give image files, or read a folder with load_images")
+    return open(path, "rb")
+
+
+def identify(file: IO[bytes]) -> str:
+    """The name of the file's format, from its first bytes."""
+    start = file.read(64)
+    file.seek(0)
+    if not start:
+        raise Refusal("the file is empty; copy it again")
+    # AVIF shares its container, and sometimes its first brand, with HEIC.
+    if start[4:8] == b"ftyp" and start[8:12] in _HEIC_BRANDS and b"avif" not in start:
+        _reader("HEIC")
+        return "HEIC"
+    for name in _PLUGINS:
+        accepted = _plugin(name)[1](start[:16])
+        if isinstance(accepted, str):
+            raise Refusal(f"this build of Pillow cannot read {name}; install Pillow's own wheel")
+        if accepted:
+            return name
+    raise Refusal("not an image in a known format; if it is a picture, convert it to PNG or JPEG")
+
+
+def open_image(file: IO[bytes], name: str) -> ImageFile.ImageFile:
+    """Read the header of a file in the format ``name`` and check its size."""
+    # Image.open would apply Pillow's lower pixel limit, which only a global setting can lift.
+    file.seek(0)
+    image = _reader(name)(file, "")
+    check_size(*image.size)
+    return image
+
+
+def check_size(width: int, height: int) -> None:
+    """Refuse an image past the limits."""
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+        raise Refusal(
+            f"{width:,} × {height:,} pixels is past the limit of {MAX_PIXELS // 10**6} megapixels "
+            f"and {MAX_SIDE:,} a side; shrink the image or cut it into tiles"
+        )
+
+
+def _reader(name: str) -> Callable[..., ImageFile.ImageFile]:
+    if name != "HEIC":
+        return _plugin(name)[0]
+    try:
+        return import_module("pillow_heif").HeifImageFile
+    except ImportError:
+        raise Refusal('HEIC needs an extra; run pip install ".[heic]" in a clone of kernelpac') from None
+
+
+@cache
+def _plugin(name: str) -> tuple[Any, Any]:
+    import_module(f"PIL.{_PLUGINS[name]}ImagePlugin")
+    return Image.OPEN[name]

@@ -1,0 +1,100 @@
+"""Image files as a sequence that decodes on demand."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from kernelpac.images.decode import decode
+from kernelpac.images.formats import UnreadableImage
+
+T = TypeVar("T")
+
+# Each thread may hold one whole decoded image.
+_MAX_THREADS = 8
+# Smaller files spend their time in Python, where threads only queue for the interpreter.
+_THREADED_FILE_BYTES = 16_000
+_FILES_IN_FLIGHT = 256
+
+
+class Skipped(NamedTuple):
+    """A file that was not read, and why."""
+
+    path: Path
+    reason: str
+
+
+class LazyImages(Sequence[np.ndarray]):
+    """Image files that are decoded only when asked for.
+
+    An integer index gives one upright array at full size. A slice, an integer array or a
+    boolean mask gives another lazy sequence.
+
+    Parameters
+    ----------
+    paths : iterable of path-like
+
+    Attributes
+    ----------
+    paths : list of Path
+    """
+
+    def __init__(self, paths: Iterable[str | os.PathLike[str]]) -> None:
+        self.paths = [path if isinstance(path, Path) else Path(path) for path in paths]
+
+    @property
+    def shape(self) -> tuple[int]:
+        """``(n,)``. With it, scikit-learn's splitters take lazy subsets and decode nothing."""
+        return (len(self),)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, int | np.integer):
+            return decode(self.paths[index])
+        if isinstance(index, slice):
+            return LazyImages(self.paths[index])
+        return LazyImages(self.paths[i] for i in np.arange(len(self))[index])
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return map(decode, self.paths)
+
+    def __repr__(self) -> str:
+        return f"<LazyImages: {len(self):,} files>"
+
+
+def read_each(function: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T | Skipped]:
+    """Yield ``function(item)`` in order, or `Skipped` for an unreadable file, in threads where that pays."""
+
+    def attempt(item: Any) -> T | Skipped:
+        try:
+            return function(item)
+        except UnreadableImage as error:
+            return Skipped(Path(error.path), error.reason)
+
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    pool = ThreadPoolExecutor(min(cores, _MAX_THREADS))
+    try:
+        for start in range(0, len(items), _FILES_IN_FLIGHT):
+            chunk = items[start : start + _FILES_IN_FLIGHT]
+            threaded = cores > 1 and _mean_file_bytes(chunk[::32]) >= _THREADED_FILE_BYTES
+            yield from pool.map(attempt, chunk) if threaded else map(attempt, chunk)
+    finally:
+        # Ctrl-C must not wait for the queue.
+        pool.shutdown(cancel_futures=True)
+
+
+def _mean_file_bytes(items: Sequence[Any]) -> float:
+    total = 0
+    for item in items:
+        if isinstance(item, str | os.PathLike):
+            with suppress(OSError):
+                total += os.path.getsize(item)
+    return total / len(items)

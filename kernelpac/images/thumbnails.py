@@ -1,0 +1,48 @@
+"""Small pictures for galleries."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from kernelpac.images.formats import UnreadableImage
+from kernelpac.images.inputs import as_images, pixels_of
+from kernelpac.images.pixels import intensities
+from kernelpac.images.sequence import Skipped, read_each
+
+
+def thumbnails(images: Any, indices: Iterable[int], size: int) -> list[np.ndarray]:
+    """Some of the images, reduced for display.
+
+    Parameters
+    ----------
+    images : array, list or LazyImages
+        Anything that `ImageFeatures` takes.
+    indices : iterable of int
+    size : int
+        The longest side allowed. Proportions are kept, and smaller images are not enlarged.
+
+    Returns
+    -------
+    list of uint8 arrays of shape (h, w, 3)
+        Images that are not 8-bit are stretched to the full range, since theirs is not known.
+    """
+    source = as_images(images)
+    pictures = []
+    for result in read_each(lambda item: _thumbnail(item, size), [source[i] for i in indices]):
+        if isinstance(result, Skipped):
+            raise UnreadableImage(*result)
+        pictures.append(result)
+    return pictures
+
+
+def _thumbnail(item: Any, size: int) -> np.ndarray:
+    image = pixels_of(item, size)
+    shrink = min(1, size / max(image.shape[:2]))
+    height, width = (max(1, round(side * shrink)) for side in image.shape[:2])
+    small = intensities(image[None], height, width)[0]
+    if image.dtype != np.uint8:
+        small -= min(small.min(), 0)
+        small /= small.max() or 1
+    small = np.rint(255 * small).astype(np.uint8)
+    return small if small.ndim == 3 else np.repeat(small[..., None], 3, axis=2)

@@ -1,0 +1,48 @@
+"""Files that appear whole or not at all."""
+
+import os
+import secrets
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str], mode: str = "w") -> Iterator[IO[Any]]:
+    """Open a file that replaces ``path`` only once the block has ended without error.
+
+    Parameters
+    ----------
+    path : path-like
+        The file to write. Its folder must exist. A link is followed, and an existing file
+        passes on its permissions.
+    mode : {"w", "wb"}
+        Text is UTF-8, with line ends left as written.
+
+    Yields
+    ------
+    file object
+    """
+    if mode not in ("w", "wb"):
+        raise ValueError(f"mode must be 'w' or 'wb', not {mode!r}.")
+    target = Path(os.path.realpath(path))
+    # Opened by hand, since tempfile would make the result readable by its owner alone.
+    temporary = target.with_name(f".kernelpac-{secrets.token_hex(8)}.tmp")
+    # File names that are not valid Unicode reach us as lone surrogates, which UTF-8 cannot hold.
+    text: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
+    try:
+        with open(temporary, mode.replace("w", "x"), **(text if mode == "w" else {})) as file:
+            with suppress(OSError):
+                os.chmod(temporary, stat.S_IMODE(target.stat().st_mode))
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    except BaseException as error:
+        with suppress(OSError):
+            temporary.unlink()
+        if isinstance(error, OSError) and error.errno and error.filename in (None, str(temporary)):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+        raise

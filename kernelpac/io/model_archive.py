@@ -1,0 +1,130 @@
+"""The container of a model file: a zip of a manifest and arrays, with checksums."""
+
+import hashlib
+import io
+import json
+import os
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from kernelpac.io.atomic import atomic_write
+from kernelpac.io.model_state import Incompatible
+from kernelpac.io.npy import ARCHIVE_ERRORS, check_size, read_data, read_npy_header
+
+FORMAT = "kernelpac-model"
+FORMAT_VERSION = 1
+MAX_UNPACKED_BYTES = 4 * 2**30
+MAX_MANIFEST_BYTES = 64 * 2**20
+
+_MANIFEST = "manifest.json"
+_SEAL = "manifest.sha256"
+_FOREIGN = "it is not a kernelpac model file. Give a file written by kernelpac, such as model.kpac"
+
+
+def write_archive(
+    path: str | os.PathLike[str], content: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
+) -> None:
+    """Write the JSON values ``content`` and the named arrays, atomically."""
+    digests = {}
+    with atomic_write(path, "wb") as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            buffer = io.BytesIO()
+            np.save(buffer, array, allow_pickle=False)
+            digests[name] = hashlib.sha256(buffer.getbuffer()).hexdigest()
+            archive.writestr(_member(name), buffer.getvalue())
+        manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, **content, "arrays": digests}
+        text = json.dumps(manifest, allow_nan=False, indent=1).encode()
+        archive.writestr(_member(_MANIFEST), text)
+        archive.writestr(_member(_SEAL), hashlib.sha256(text).hexdigest())
+        # Never leave a file that `load` would refuse.
+        _check_limits(archive)
+
+
+@contextmanager
+def open_archive(path: str | os.PathLike[str]) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any]]]:
+    """The archive and its checked manifest. Any fault met in the block is reported against ``path``."""
+    if not os.path.exists(path):
+        raise FileNotFoundError(f"{path} does not exist. Give the path of a model file, such as model.kpac.")
+    if os.path.isdir(path):
+        raise IsADirectoryError(f"{path} is a folder. Give the model file itself, such as model.kpac.")
+    with open(path, "rb") as file:
+        try:
+            # An empty file passes here, to be reported as truncated.
+            if not b"PK".startswith(file.read(2)):
+                raise Incompatible(_FOREIGN)
+            with zipfile.ZipFile(file) as archive:
+                yield archive, _read_manifest(archive)
+        except Incompatible as error:
+            raise ValueError(f"{path} cannot be loaded: {error}.") from None
+        except (ValueError, TypeError, LookupError, AttributeError, *ARCHIVE_ERRORS) as error:
+            detail = "its end is missing" if str(error) == "File is not a zip file" else error
+            raise ValueError(
+                f"{path} is truncated, damaged or altered ({detail}). Copy it again, or train again."
+            ) from error
+
+
+def read_arrays(archive: zipfile.ZipFile, manifest: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """Every array of the manifest, each checked against its checksum before it is parsed."""
+    arrays = {}
+    for name, expected in manifest["arrays"].items():
+        digest = hashlib.sha256()
+        with archive.open(name) as member:
+            while chunk := member.read(2**20):
+                digest.update(chunk)
+        if digest.hexdigest() != expected:
+            raise ValueError(f"the checksum of {name} does not match")
+        with archive.open(name) as member:
+            layout = read_npy_header(member)
+            check_size(layout, archive.getinfo(name).file_size - member.tell())
+            arrays[name] = read_data(member, layout)
+    return arrays
+
+
+def _member(name: str) -> zipfile.ZipInfo:
+    # The default date is fixed, so the same model gives the same bytes.
+    info = zipfile.ZipInfo(name)
+    info.external_attr = 0o644 << 16
+    return info
+
+
+def _check_limits(archive: zipfile.ZipFile) -> None:
+    total = sum(info.file_size for info in archive.infolist())
+    if total > MAX_UNPACKED_BYTES or archive.getinfo(_MANIFEST).file_size > MAX_MANIFEST_BYTES:
+        raise Incompatible(
+            f"it unpacks to {total:,} bytes, past the limit of {MAX_UNPACKED_BYTES / 2**30:g} GiB in all "
+            f"and {MAX_MANIFEST_BYTES / 2**20:g} MiB for the manifest. Train with a smaller n_basis"
+        )
+
+
+def _read_manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
+    names = archive.namelist()
+    if _MANIFEST not in names:
+        raise Incompatible(_FOREIGN)
+    _check_limits(archive)
+    # zipfile unpacks the other methods without any limit on one read.
+    if any(i.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for i in archive.infolist()):
+        raise ValueError("it uses an unexpected compression")
+    with archive.open(_MANIFEST) as member:
+        text = member.read(MAX_MANIFEST_BYTES)
+    manifest = json.loads(text)
+    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+        raise Incompatible(_FOREIGN)
+    # Before the checksums, which a later format may keep in another way.
+    version = manifest["format_version"]
+    if version > FORMAT_VERSION:
+        raise Incompatible(
+            f"it has format version {version}, newer than the version {FORMAT_VERSION} that this "
+            "kernelpac reads. Upgrade kernelpac"
+        )
+    if version != FORMAT_VERSION:
+        raise ValueError(f"there is no format version {version}")
+    if sorted(names) != sorted([_MANIFEST, _SEAL, *manifest["arrays"]]):
+        raise ValueError("its members are not those that the manifest lists")
+    with archive.open(_SEAL) as member:
+        if member.read(65) != hashlib.sha256(text).hexdigest().encode():
+            raise ValueError("the checksum of the manifest does not match")
+    return manifest

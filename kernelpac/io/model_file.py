@@ -1,0 +1,111 @@
+"""Saving and loading fitted models, without pickle."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import sklearn
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from kernelpac import __version__
+from kernelpac.io.model_archive import open_archive, read_arrays, write_archive
+from kernelpac.io.model_state import Encoder, Incompatible, decode
+
+
+def save(model: Any, path: str | os.PathLike[str], metadata: Mapping[str, Any] | None = None) -> None:
+    """Write a fitted model to a file, which appears whole or not at all.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted kernelpac estimator, or a ``Pipeline`` of them. scikit-learn's ``StandardScaler``,
+        ``MinMaxScaler``, ``RobustScaler``, ``Normalizer`` and ``PCA`` may be steps or preprocessors.
+    path : path-like
+        By convention it ends in ``.kpac``.
+    metadata : dict, optional
+        JSON values to keep beside the model; see `load_metadata`.
+
+    Raises
+    ------
+    ValueError
+        If the model is not fitted, or holds a callable or another class.
+    """
+    if not isinstance(model, BaseEstimator):
+        raise ValueError(f"save(model, path) takes a fitted estimator first, not a {type(model).__name__}.")
+    encoder = Encoder()
+    try:
+        tree = encoder.encode(model, type(model).__name__)
+        _check_fitted(model)
+        plain_metadata = _plain(metadata or {})
+    except ValueError as error:
+        refusal = NotFittedError if isinstance(error, NotFittedError) else ValueError
+        raise refusal(f"{path} cannot be saved: {error}.") from None
+    versions = {"kernelpac": __version__, "numpy": np.__version__, "scikit-learn": sklearn.__version__}
+    try:
+        write_archive(
+            path, {"written_by": versions, "metadata": plain_metadata, "model": tree}, encoder.arrays
+        )
+    except Incompatible as error:
+        raise ValueError(f"{path} cannot be saved: {error}.") from None
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model written by `save`. No code from the file runs.
+
+    Parameters
+    ----------
+    path : path-like
+
+    Returns
+    -------
+    estimator
+        It predicts as the saved one did, and has its certificate.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, altered, too large, not a model file, or from a newer version.
+    """
+    with open_archive(path) as (archive, manifest):
+        model = decode(manifest["model"], read_arrays(archive, manifest))
+        if not isinstance(model, BaseEstimator):
+            raise ValueError("it holds no estimator")
+        return model
+
+
+def load_metadata(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The ``metadata`` given to `save`, or an empty dict. The model's arrays are not read."""
+    with open_archive(path) as (_, manifest):
+        return dict(manifest["metadata"])
+
+
+def _check_fitted(model: BaseEstimator) -> None:
+    if isinstance(model, Pipeline):
+        # scikit-learn looks at the last step alone.
+        for _, step in model.steps:
+            if isinstance(step, BaseEstimator):
+                _check_fitted(step)
+        return
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        raise NotFittedError(f"the {type(model).__name__} is not fitted. Call fit first") from None
+
+
+def _plain(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    def from_numpy(value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            return value.tolist()
+        raise TypeError(f"it holds a {type(value).__name__}")
+
+    try:
+        return json.loads(json.dumps(dict(metadata), allow_nan=False, default=from_numpy))
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"metadata is not strict JSON ({error}). Use text, finite numbers, lists and dicts"
+        ) from None
