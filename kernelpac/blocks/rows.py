@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from kernelpac.blocks.progress import track
+from kernelpac.blocks.threads import map_in_threads
 
 MEBIBYTE = 2**20
 DEFAULT_WORKING_MEMORY = 1024
@@ -95,11 +96,13 @@ class Rows:
         """Yield ``function(block, *aligned_blocks)`` for each block, in order."""
         size = block_rows or self.block_rows()
         starts = range(0, len(self), size)
-        results = (
-            run_block(function, self.steps, self._fetch(i, i + size), *(a[i : i + size] for a in aligned))
-            for i in starts
-        )
-        return track(results, label, len(starts))
+
+        def job(start: int) -> Any:
+            block = self._fetch(start, start + size)
+            return run_block(function, self.steps, block, *(a[start : start + size] for a in aligned))
+
+        side_by_side = int(self.working_memory * MEBIBYTE / (_TEMPORARIES / 2 * self._block_bytes()))
+        return track(map_in_threads(job, starts, side_by_side), label, len(starts))
 
     def block_rows(self) -> int:
         """Rows in a block: always even, so that no pair of neighbours is cut."""

@@ -8,6 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+_FEWEST_TO_SPLIT = {
+    "holdout": 20,
+    "prior": 20,
+    "margin": 20,
+    "spectrum": 20,
+    "kernel clusters": 200,
+    "neighbor clusters": 2500,
+}
+
 
 @dataclass(frozen=True)
 class Split:
@@ -17,6 +26,11 @@ class Split:
     counted: np.ndarray
     # For each counted row, its draw from 0 to n − 1; None if every row is one.
     draws: np.ndarray | None = None
+
+    @classmethod
+    def counting_all(cls, n_rows: int, groups: np.ndarray | None) -> "Split":
+        """Fresh rows, none of which is needed as a pilot."""
+        return cls(np.arange(0), np.arange(n_rows), groups)
 
     @property
     def n(self) -> int:
@@ -32,10 +46,37 @@ class Split:
             return np.full(len(self.counted), 1 / max(self.n, 1))
         return 1 / (self.n * np.bincount(self.draws)[self.draws])
 
+    def among(self, mask: np.ndarray) -> "Split":
+        """The same split with only the counted rows that ``mask`` marks."""
+        draws = None if self.draws is None else np.unique(self.draws[mask], return_inverse=True)[1]
+        return Split(self.pilot, self.counted[mask], draws)
+
 
 def count_draws(n_rows: int, groups: np.ndarray | None) -> int:
     """The number of independent draws among rows whose ``groups`` are coded 0, 1, …"""
     return n_rows if groups is None else int(groups.max()) + 1
+
+
+def fewest_to_split(method: str) -> int:
+    """With fewer draws than this, all are needed to learn from, and the certificate is vacuous."""
+    return _FEWEST_TO_SPLIT[method]
+
+
+def pilot_size(method: str | None, n: int) -> int:
+    """How many of n draws go to the pilot. All do if there is no certificate, or too few for one."""
+    if method is None or n < fewest_to_split(method):
+        return n
+    # More rows to learn from lower the error; more rows to count bring the bound closer to it.
+    held_out = float(np.clip(0.5 * (n / 500) ** -0.19, 0.1, 0.5))
+    size = {
+        "holdout": n * (1 - held_out),
+        "prior": n * (1 - held_out) * 0.9,
+        "margin": min(n / 3, 5 * n**0.5),
+        "spectrum": min(n / 3, 25 * n**0.5, 20_000),
+        "kernel clusters": min(n / 2, 60 * n**0.5, 20_000),
+        "neighbor clusters": min(max(n / 2, 2000), 35_000),
+    }[method]
+    return round(size)
 
 
 def split_rows(

@@ -5,7 +5,7 @@ import numpy as np
 # Saved with a model: a change to any number that this module returns needs a new version.
 DESCRIPTOR_VERSION = 1
 
-_ORIENTATIONS = 9
+_ORIENTATIONS = 12
 _GRID = 7
 _COLOR_GRID = 3
 _COLOR_WEIGHT = 0.8
@@ -37,9 +37,11 @@ def _grey(batch: np.ndarray) -> np.ndarray:
 def _orientation_histograms(grey: np.ndarray) -> np.ndarray:
     n, side, _ = grey.shape
     # The square root lets faint texture count beside strong outlines.
-    padded = np.pad(np.sqrt(np.maximum(grey, 0)), ((0, 0), (1, 1), (1, 1)), mode="edge")
-    across = padded[:, 1:-1, 2:] - padded[:, 1:-1, :-2]
-    down = padded[:, 2:, 1:-1] - padded[:, :-2, 1:-1]
+    padded = np.pad(np.sqrt(np.maximum(grey, 0)), ((0, 0), (1, 1), (1, 1)))
+    across, down = padded[:, :, 2:] - padded[:, :, :-2], padded[:, 2:] - padded[:, :-2]
+    # Sobel's filter: each difference is smoothed along the other axis.
+    across = 2 * across[:, 1:-1] + across[:, 2:] + across[:, :-2]
+    down = 2 * down[:, :, 1:-1] + down[:, :, 2:] + down[:, :, :-2]
     strength = np.sqrt(across * across + down * down)
     position = np.arctan2(down, across) * np.float32(_ORIENTATIONS / (2 * np.pi))
 
@@ -51,6 +53,9 @@ def _orientation_histograms(grey: np.ndarray) -> np.ndarray:
         vote = np.maximum(1 - np.minimum(offset, _ORIENTATIONS - offset), 0) * strength
         histograms[:, orientation] = pooling @ vote @ pooling.T
 
+    # Partly even out the cells, so that a few strong edges do not decide every distance.
+    contrast = histograms.sum(axis=1, keepdims=True)
+    histograms /= np.sqrt(contrast + 0.3 * contrast.mean(axis=(2, 3), keepdims=True) + np.float32(1e-12))
     rows = np.sqrt(histograms.reshape(n, -1))
     return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.float32(1e-12))
 

@@ -1,0 +1,66 @@
+"""Blocks run side by side, each on one BLAS thread.
+
+Much of a block's time goes to exponentials and other single-threaded NumPy work, which
+BLAS threads cannot share. NumPy and SciPy also ship a BLAS each, and their two pools
+slow each other down when calls alternate, as they do in a solver.
+"""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
+from threadpoolctl import ThreadpoolController
+
+
+class _Limit:
+    """BLAS limits are process-wide, so overlapping users share one, and the last restores it."""
+
+    def __init__(self) -> None:
+        self.blas = ThreadpoolController().select(user_api="blas")
+        self.lock = threading.Lock()
+        self.users, self.threads = 0, 1
+        self.limiter: Any = None
+
+
+_limit = cache(_Limit)
+_in_worker = threading.local()
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[int]:
+    """Hold BLAS to one thread, and yield the number that the user allows it."""
+    limit = _limit()
+    with limit.lock:
+        if not limit.users:
+            limit.threads = min((pool.num_threads for pool in limit.blas.lib_controllers), default=1)
+            limit.limiter = limit.blas.limit(limits=1)
+        limit.users += 1
+    try:
+        yield limit.threads
+    finally:
+        with limit.lock:
+            limit.users -= 1
+            if not limit.users:
+                limit.limiter.restore_original_limits()
+
+
+def map_in_threads(job: Callable[[int], Any], items: Sequence[int], most: int) -> Iterator[Any]:
+    """Yield ``job(item)`` in order, running at most ``most`` at a time."""
+    if min(len(items), most) < 2 or getattr(_in_worker, "flag", False):
+        yield from map(job, items)
+        return
+    with single_threaded_blas() as threads:
+        workers = min(threads, most)
+        with ThreadPoolExecutor(workers, initializer=lambda: setattr(_in_worker, "flag", True)) as pool:
+            pending: deque[Future[Any]] = deque()
+            for item in items:
+                pending.append(pool.submit(job, item))
+                if len(pending) > workers:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()

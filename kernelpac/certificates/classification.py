@@ -1,0 +1,125 @@
+"""Compute the certificates of a classifier from its counted rows."""
+
+import numpy as np
+
+from kernelpac.blocks import Rows
+from kernelpac.certificates.base import (
+    INDEPENDENT_GROUPS,
+    INDEPENDENT_ROWS,
+    NO_OUTSIDE_LEARNING,
+    NO_RETRY,
+)
+from kernelpac.certificates.risk import RiskCertificate
+from kernelpac.certificates.split import Budget, Split
+from kernelpac.core.binomial import binomial_upper, mean_upper
+from kernelpac.core.bound_training import Counted, Posterior
+from kernelpac.core.margin_bounds import deployed_bound, leads, miss_probability, pac_bayes_kl
+
+FITTED = (NO_RETRY, f"{NO_OUTSIDE_LEARNING} After either, call certify() on fresh rows.")
+FRESH = (
+    "These rows played no part in fitting or choosing the model.",
+    "The model and these rows were not picked from several for a good result.",
+)
+
+
+def holdout_certificate(
+    wrong: np.ndarray, split: Split, budget: Budget, assumptions: tuple[str, ...]
+) -> RiskCertificate:
+    """Bound the error of a frozen model from its mistakes on the counted rows."""
+    observed = float(split.weights @ wrong)
+    return RiskCertificate(
+        confidence=budget.confidence,
+        method="holdout",
+        n=split.n,
+        assumptions=(independence(split), *assumptions),
+        bound=_error_limit(wrong, split, budget.spend()),
+        observed=observed if split.n else None,
+        grouped=split.draws is not None,
+    )
+
+
+def class_error_limits(
+    wrong: np.ndarray, codes: np.ndarray, n_classes: int, split: Split, budget: Budget
+) -> np.ndarray:
+    """Upper limits on the error within each class, which hold together; 1 for a class with no rows.
+
+    Given which rows belong to a class, those rows are independent draws from it. With groups,
+    the limit is on the mean error over a class's rows in a new group that holds the class.
+    """
+    delta = budget.spend(among=n_classes)
+    return np.array(
+        [_error_limit(wrong[codes == c], split.among(codes == c), delta) for c in range(n_classes)]
+    )
+
+
+def margin_certificate(
+    method: str, posterior: Posterior, counted: Counted, split: Split, budget: Budget
+) -> RiskCertificate:
+    """State the PAC-Bayes bounds of ``posterior``, in float64 and with the full-space norm.
+
+    ``counted.delta`` is what one point of the grids may use.
+    """
+    scores = posterior.scores.of(counted.rows, "Certifying")
+    divergence = float(np.trace(posterior.scores.basis.inner(posterior.shift))) / 2
+    lead = leads(scores, counted.codes)
+    unknown = max(0.0, 1 - float(counted.weights.sum()))
+
+    def perturbed(scale: float, margin: float) -> float:
+        missed = (
+            Rows(scale * lead - margin, counted.rows.working_memory).through(miss_probability, 512).collect()
+        )
+        risk = unknown + float(counted.weights @ missed)
+        return pac_bayes_kl(risk, scale**2 * divergence, counted.n, counted.delta)
+
+    return RiskCertificate(
+        confidence=budget.confidence,
+        method=method,
+        n=split.n,
+        assumptions=(independence(split), *FITTED),
+        bound=deployed_bound(perturbed(1.0, posterior.margin), posterior.margin),
+        gibbs_bound=perturbed(posterior.gibbs_scale, 0.0),
+        observed=unknown + float(counted.weights @ (scores.argmax(axis=1) != counted.codes)),
+        grouped=split.draws is not None,
+    )
+
+
+def trivial_certificate(method: str, split: Split, budget: Budget) -> RiskCertificate:
+    """The bound of 1, for when there is nothing to count."""
+    return RiskCertificate(
+        confidence=budget.confidence,
+        method=method,
+        n=split.n,
+        assumptions=(independence(split), *FITTED),
+        bound=1.0,
+        gibbs_bound=None if method == "holdout" else 1.0,
+        grouped=split.draws is not None,
+    )
+
+
+def rows_to_halve_gap(certificate: RiskCertificate) -> int | None:
+    """Roughly how many more held-out draws would halve the distance from observed error to bound."""
+    if certificate.method != "holdout" or certificate.observed is None or certificate.vacuous:
+        return None
+    goal, n = (certificate.bound + certificate.observed) / 2, float(certificate.n)
+    delta = 1 - certificate.confidence
+    while n < 1000 * certificate.n:
+        n *= 1.05
+        if certificate.grouped:
+            limit = mean_upper(certificate.observed, round(n), delta)
+        else:
+            limit = binomial_upper(certificate.observed * round(n), round(n), delta)
+        if limit <= goal:
+            break
+    return int(float(f"{n - certificate.n:.2g}"))
+
+
+def independence(split: Split) -> str:
+    """The assumption that the counted draws are independent, in words."""
+    return INDEPENDENT_ROWS if split.draws is None else INDEPENDENT_GROUPS
+
+
+def _error_limit(wrong: np.ndarray, split: Split, delta: float) -> float:
+    if split.draws is None:
+        return binomial_upper(int(wrong.sum()), split.n, delta)
+    # A group's mean error is not 0 or 1, so the exact binomial limit does not apply.
+    return mean_upper(float(split.weights @ wrong), split.n, delta)

@@ -1,0 +1,144 @@
+"""Normalised kernels, k(x, x) = 1, evaluated between two blocks of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy.spatial.distance import cdist, pdist
+
+# Expanding ‖a − b‖² loses about eps·‖a‖² of the exponent; these keep the loss near 1e-4 and 1e-11.
+_FLOAT32_REACH = 500.0
+_FLOAT64_REACH = 1e5
+# Below this exponent float32 products turn subnormal, and BLAS crawls.
+_FLOAT32_FLOOR = -40.0
+MEDIAN_SAMPLE = 500
+
+
+def median_gamma(sample: np.ndarray) -> float:
+    """The automatic bandwidth: 2 over the median squared distance between distinct rows.
+
+    A median ignores far points, which would ruin a variance.
+    """
+    squared = pdist(np.asarray(sample, dtype=np.float64), "sqeuclidean")
+    squared = squared[squared > 0]
+    return 2 / float(np.median(squared)) if len(squared) else 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianKernel:
+    """exp(−γ‖x − y‖²). ``center`` lies among the data and only protects against rounding."""
+
+    gamma: float
+    center: np.ndarray
+
+    def __call__(self, rows: np.ndarray, others: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
+        a, b = self.standardised(rows), self.standardised(others)
+        half_a, half_b = np.einsum("ij,ij->i", a, a) / 2, np.einsum("ij,ij->i", b, b) / 2
+        reach = max(half_a.max(initial=0), half_b.max(initial=0))
+        single = dtype == np.float32 and reach < _FLOAT32_REACH
+        # Two extra columns make the whole exponent one matrix product.
+        left = np.empty((len(a), a.shape[1] + 2), np.float32 if single else np.float64)
+        right = np.empty((len(b), a.shape[1] + 2), left.dtype)
+        left[:, :-2], left[:, -2], left[:, -1] = a, -half_a, 1
+        right[:, :-2], right[:, -2], right[:, -1] = b, 1, -half_b
+        with np.errstate(invalid="ignore", over="ignore"):
+            exponent = left @ right.T
+        if reach > _FLOAT64_REACH:
+            far = half_a > _FLOAT64_REACH / 4
+            exponent[far] = -self.gamma * cdist(rows[far], others, "sqeuclidean")
+        if dtype == np.float32 and -4 * reach < _FLOAT32_FLOOR:
+            np.maximum(exponent, _FLOAT32_FLOOR, out=exponent)
+        return np.exp(exponent, out=exponent).astype(dtype, copy=False)
+
+    def standardised(self, rows: np.ndarray) -> np.ndarray:
+        """Coordinates in which the kernel is exp(−‖a − b‖²/2), centred before any cast."""
+        centred = np.subtract(rows, self.center, dtype=np.float64)
+        centred *= np.sqrt(2 * self.gamma)
+        return centred
+
+    def __str__(self) -> str:
+        return f"the Gaussian kernel (γ = {self.gamma:.4g})"
+
+
+@dataclass(frozen=True, eq=False)
+class CosineKernel:
+    """⟨x, y⟩ / (‖x‖‖y‖). Zero rows get a direction of their own, so k(0, 0) = 1 too."""
+
+    def __call__(self, rows: np.ndarray, others: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
+        return self._unit(rows).astype(dtype, copy=False) @ self._unit(others).astype(dtype, copy=False).T
+
+    @staticmethod
+    def _unit(rows: np.ndarray) -> np.ndarray:
+        rows = np.asarray(rows, dtype=np.float64)
+        norms = np.linalg.norm(rows, axis=1, keepdims=True)
+        return np.hstack([rows / np.where(norms > 0, norms, 1), norms == 0])
+
+    def __str__(self) -> str:
+        return "the cosine kernel"
+
+
+@dataclass(frozen=True, eq=False)
+class CallableKernel:
+    """A user's kernel, of two blocks of rows or, if ``one_pair``, of two single rows."""
+
+    function: Callable[..., Any]
+    one_pair: bool
+
+    @classmethod
+    def checked(cls, function: Callable[..., Any], sample: np.ndarray) -> "CallableKernel":
+        """Find out how ``function`` is called, and check on ``sample`` that it is a normalised kernel."""
+        sample = np.asarray(sample[:100], dtype=np.float64)
+        try:
+            one_pair = np.shape(function(sample[[0, 0, 0]], sample[[0, 0]])) != (3, 2)
+        except (ValueError, TypeError, IndexError):
+            one_pair = True
+        kernel = cls(function, one_pair)
+        matrix = kernel(sample, sample)
+        if not np.allclose(np.diag(matrix), 1, rtol=0, atol=1e-6):
+            raise ValueError(
+                "The kernel must be normalised, k(x, x) = 1; divide it by sqrt(k(x, x) * k(y, y))."
+            )
+        if not np.allclose(matrix, matrix.T, atol=1e-6) or np.linalg.eigvalsh(matrix)[0] < -1e-5:
+            raise ValueError("The kernel must be symmetric and positive semi-definite, and this one is not.")
+        return kernel
+
+    def __call__(self, rows: np.ndarray, others: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
+        rows, others = np.asarray(rows, dtype=np.float64), np.asarray(others, dtype=np.float64)
+        matrix = cdist(rows, others, self.function) if self.one_pair else self.function(rows, others)
+        return np.array(matrix, dtype=dtype)
+
+    def __str__(self) -> str:
+        return f"the kernel {getattr(self.function, '__name__', 'given as a callable')}"
+
+
+@dataclass(frozen=True, eq=False)
+class FourierKernel:
+    """The mean of cos⟨ω, x − y⟩ over fixed frequencies: near ``gaussian``, and a kernel of its own."""
+
+    gaussian: GaussianKernel
+    frequencies: np.ndarray  # (d, m), standard normal
+
+    def features(self, rows: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
+        """Cosine and sine pairs, (n, 2m), of norm 1."""
+        phase = (self.gaussian.standardised(rows) @ self.frequencies).astype(dtype, copy=False)
+        count = phase.shape[1]
+        features = np.empty((len(phase), 2 * count), dtype)
+        np.cos(phase, out=features[:, :count])
+        np.sin(phase, out=features[:, count:])
+        features *= max(count, 1) ** -0.5
+        return features
+
+    def __call__(self, rows: np.ndarray, others: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
+        features = self.features(rows, dtype)
+        return features @ (features if others is rows else self.features(others, dtype)).T
+
+    def __str__(self) -> str:
+        return (
+            f"the random Fourier kernel ({self.frequencies.shape[1]:,} frequencies, "
+            f"γ = {self.gaussian.gamma:.4g})"
+        )
+
+
+Kernel = GaussianKernel | CosineKernel | CallableKernel | FourierKernel

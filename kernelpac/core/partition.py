@@ -1,0 +1,64 @@
+"""Turn k eigenvectors so that each points at one cluster."""
+
+import numpy as np
+from scipy import linalg
+
+_RANDOM_STARTS = 6
+_STEPS = 30
+ROTATION_ROWS = 10_000
+
+
+def unit_rows(matrix: np.ndarray) -> np.ndarray:
+    """Each row scaled to length 1; zero rows stay zero."""
+    return np.asarray(matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-300))
+
+
+def best_rotation(scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """An orthogonal (k, k) matrix after which each row of ``scores`` lies near one axis.
+
+    It starts from the rows that a pivoted QR picks, and from a few sets of nearly orthogonal
+    rows, since one start can end with a cluster split and two merged. Each start is refined by
+    turns of labelling the rows and solving the Procrustes problem.
+    """
+    k, directions = scores.shape[1], unit_rows(scores)
+    starts = [linalg.qr(scores.T, mode="r", pivoting=True)[1][:k]]
+    starts += [
+        _spread_rows(directions, int(first)) for first in rng.integers(len(scores), size=_RANDOM_STARTS)
+    ]
+    results = [_refined(directions, _nearest_orthogonal(directions[np.resize(rows, k)].T)) for rows in starts]
+    # Equal optima differ by rounding alone, which must not decide between them.
+    return max(results, key=lambda result: round(result[0], 9))[1]
+
+
+def labels_and_leads(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """argmax |score| for each row, and by how much it leads the second."""
+    sizes = np.abs(scores)
+    top_two = np.sort(np.pad(sizes, ((0, 0), (1, 0))), axis=1)[:, -2:]
+    return sizes.argmax(axis=1), top_two[:, 1] - top_two[:, 0]
+
+
+def _spread_rows(directions: np.ndarray, first: int) -> np.ndarray:
+    chosen, overlap = [first], np.zeros(len(directions))
+    while len(chosen) < directions.shape[1]:
+        overlap += np.abs(directions @ directions[chosen[-1]])
+        chosen.append(int(overlap.argmin()))
+    return np.array(chosen)
+
+
+def _refined(directions: np.ndarray, rotation: np.ndarray) -> tuple[float, np.ndarray]:
+    fit, every = -1.0, np.arange(len(directions))
+    for _ in range(_STEPS):
+        turned = directions @ rotation
+        labels = np.abs(turned).argmax(axis=1)
+        previous, fit = fit, float(np.abs(turned[every, labels]).mean())
+        if fit - previous < 1e-7:
+            break
+        targets = np.zeros_like(turned)
+        targets[every, labels] = np.sign(turned[every, labels])
+        rotation = _nearest_orthogonal(directions.T @ targets)
+    return fit, rotation
+
+
+def _nearest_orthogonal(matrix: np.ndarray) -> np.ndarray:
+    left, _, right = np.linalg.svd(matrix)
+    return np.asarray(left @ right)

@@ -1,0 +1,51 @@
+"""Principal components, used only to make distances cheaper."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelpac.blocks import Rows
+
+_SAMPLE = 6000
+_MOST_COLUMNS_FOR_EXACT = 1500
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """x ↦ (x − center) @ axes."""
+
+    center: np.ndarray
+    axes: np.ndarray
+
+    def __call__(self, block: np.ndarray) -> np.ndarray:
+        return np.asarray(np.subtract(block, self.center, dtype=np.float64) @ self.axes)
+
+
+def principal_axes(rows: Rows, most: int, rng: np.random.Generator) -> tuple[Projection, np.ndarray]:
+    """Up to ``most`` leading axes of a sample, and the share of variance kept by each prefix of them."""
+    sample = rows.sample(_SAMPLE, rng).collect().astype(np.float64)
+    center = sample.mean(axis=0)
+    sample -= center
+    total = max(float(np.vdot(sample, sample)), np.finfo(float).tiny)
+    span = None
+    if sample.shape[1] > _MOST_COLUMNS_FOR_EXACT:
+        # One round of a randomised range finder avoids a d × d matrix.
+        sketch = sample @ rng.standard_normal((sample.shape[1], min(most + 50, len(sample))))
+        span = np.linalg.qr(sample.T @ sketch)[0]
+        sample = sample @ span
+    values, vectors = np.linalg.eigh(sample.T @ sample)
+    axes = vectors[:, ::-1][:, :most]
+    kept = np.cumsum(values[::-1][:most]) / total
+    return Projection(center, np.ascontiguousarray(axes if span is None else span @ axes)), kept
+
+
+def compression(rows: Rows, n_columns: int, rng: np.random.Generator) -> Projection | None:
+    """Axes that keep 95% of the variance, if there are many rows and that saves many columns."""
+    if n_columns <= 256 or len(rows) < 4000:
+        return None
+    projection, kept = principal_axes(rows, min(1000, int(0.7 * n_columns)), rng)
+    if kept[-1] < 0.95:
+        return None
+    return Projection(
+        projection.center, projection.axes[:, : max(128, np.searchsorted(kept, 0.95) + 1)].copy()
+    )

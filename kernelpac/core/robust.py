@@ -1,0 +1,200 @@
+"""Catoni's influence function ψ, the robust energy, and Gram matrices built from it."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kernelpac.blocks import Rows
+
+_POLARISATION_PASSES = 4
+_CACHE_NUMBERS = 2**16
+# Polarisation takes n·d² logarithms many times over; beyond this the matrix form stands in.
+_POLARISATION_BUDGET = 3e6
+
+
+def psi(a: ArrayLike) -> np.ndarray:
+    """The influence function: −log(1 − a + a²/2) on [0, 1], log 2 above 1, and odd."""
+    values = np.asarray(a, dtype=np.float64)
+    size = np.minimum(np.abs(values), 1)
+    return np.asarray(np.copysign(np.log1p(size * (size / 2 - 1)), values))
+
+
+def robust_energy(X: ArrayLike, theta: ArrayLike, *, scale: float | None = None) -> float | np.ndarray:
+    """Estimate E⟨θ, x⟩² by e(θ) = inf {e > 0 : Σ ψ(λ(⟨θ, xᵢ⟩²/e − 1)) ≤ 0}.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, d)
+        The rows. They are not centred.
+    theta : array-like of shape (d,) or (k, d)
+        One direction, or one in each row.
+    scale : float, optional
+        λ. By default m·√(u(1 − u)/v), where m and v are the mean and variance of the
+        squared projections and u = min(1/2, 2·log(10)/n).
+
+    Returns
+    -------
+    float, or ndarray of shape (k,) for k directions
+    """
+    rows, directions = _finite_matrix(X), np.asarray(theta, dtype=np.float64)
+    if directions.ndim not in (1, 2) or directions.shape[-1] != rows.shape[1]:
+        raise ValueError(f"theta has shape {directions.shape}, but X has {rows.shape[1]} columns.")
+    if not np.isfinite(directions).all():
+        raise ValueError("theta contains NaN or infinity.")
+    if scale is not None and not 0 < scale < math.inf:
+        raise ValueError(f"scale must be a positive number, not {scale}.")
+    result = energies(np.atleast_2d(directions) @ rows.T, scale)
+    return float(result[0]) if directions.ndim == 1 else result
+
+
+def robust_gram(X: ArrayLike) -> np.ndarray:
+    """Estimate G = E[x xᵀ] from the robust energy, by polarisation.
+
+    In the eigenbasis of the current estimate, with coordinates scaled to unit energy,
+    M_ij = (e(uᵢ + uⱼ) − e(uᵢ − uⱼ))/4. The result is positive semi-definite. Each of the
+    four passes costs O(n·d²) logarithms.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, d)
+        The rows. They are not centred.
+
+    Returns
+    -------
+    ndarray of shape (d, d)
+    """
+    rows = _finite_matrix(X)
+    units = _units(np.mean(rows**2, axis=0))
+    rows = rows / units
+    gram = rows.T @ rows / len(rows)
+    for _ in range(_POLARISATION_PASSES):
+        previous, gram = gram, _polarised(rows, np.linalg.eigh(gram)[1])
+        if np.abs(gram - previous).max() < 1e-3:
+            break
+    return np.asarray(gram * np.outer(units, units))
+
+
+def affordable_robust_gram(rows: Rows, plain: np.ndarray) -> np.ndarray:
+    """`robust_gram` where it is affordable, else its one-pass matrix form. ``plain`` is the sample's."""
+    if len(rows) * len(plain) ** 2 <= _POLARISATION_BUDGET:
+        return robust_gram(rows.collect())
+    return _one_pass_gram(rows, plain)
+
+
+def energies(projections: np.ndarray, scale: float | None = None) -> np.ndarray:
+    """e for each row of the (k, n) projections."""
+    peak = _units(np.abs(projections).max(axis=1), root=False)
+    squares = (projections / peak[:, None]) ** 2
+    n = squares.shape[1]
+    mean, spread = squares.mean(axis=1), squares.std(axis=1)
+    varies = spread > 1e-12 * mean
+    lam = (
+        _default_scale(n) * mean / np.where(varies, spread, 1) if scale is None else np.full(len(mean), scale)
+    )
+
+    # As e → 0 each non-zero projection adds log 2 and each zero takes ψ(λ); if that is not positive, e = 0.
+    nonzero = np.count_nonzero(squares, axis=1)
+    has_root = varies & (nonzero * math.log(2) > (n - nonzero) * psi(lam))
+    result = np.where(varies, 0, mean)
+    result[has_root] = mean[has_root] * _roots(squares[has_root] / mean[has_root, None], lam[has_root])
+    return np.asarray(result * peak**2)
+
+
+def _default_scale(n: int) -> float:
+    u = min(0.5, 2 * math.log(10) / n)
+    return math.sqrt(u * (1 - u))
+
+
+def _roots(squares: np.ndarray, lam: np.ndarray) -> np.ndarray:
+    """Solve Σ ψ(λ(s/e − 1)) = 0 in each row by Newton's method on log e, inside a bracket."""
+    guess = np.zeros(len(squares))
+    low, high = np.full(len(squares), -300.0), np.log(squares.max(axis=1, initial=1))
+    active = np.arange(len(squares))
+    for _ in range(100):
+        if not len(active):
+            break
+        now, rate = guess[active], lam[active, None]
+        shifted = squares[active] * (rate * np.exp(-now)[:, None])
+        a = shifted - rate
+        slack = 1 - np.minimum(np.abs(a), 1)
+        inside = (1 + slack * slack) / 2  # 1 − |a| + a²/2
+        value = np.copysign(np.log(inside), a).sum(axis=1)
+        slope = np.einsum("ij,ij->i", slack / inside, shifted)
+        low[active] = np.where(value > 0, now, low[active])
+        high[active] = np.where(value > 0, high[active], now)
+        newton = now + value / np.maximum(slope, 1e-200)
+        trusted = (slope > 0) & (low[active] <= newton) & (newton <= high[active])
+        guess[active] = np.where(trusted, newton, (low[active] + high[active]) / 2)
+        # A Newton step of 1e-6 leaves an error near 1e-12.
+        active = active[np.abs(guess[active] - now) > np.where(trusted, 1e-6, 1e-12)]
+    return np.exp(guess)
+
+
+def _polarised(rows: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    coordinates = axes.T @ rows.T  # (d, n)
+    energy = energies(coordinates)
+    kept = energy > 1e-13 * energy.max()
+    spread = np.sqrt(energy[kept])
+    coordinates = coordinates[kept] / spread[:, None]
+
+    matrix = np.eye(len(spread))
+    first, second = np.triu_indices(len(spread), 1)
+    chunk = max(1, _CACHE_NUMBERS // len(rows))
+    for start in range(0, len(first), chunk):
+        i, j = first[start : start + chunk], second[start : start + chunk]
+        a, b = coordinates[i], coordinates[j]
+        matrix[i, j] = matrix[j, i] = (energies(a + b) - energies(a - b)) / 4
+
+    values, vectors = np.linalg.eigh(matrix)
+    root = (axes[:, kept] * spread) @ (vectors * np.sqrt(np.maximum(values, 0)))
+    return np.asarray(root @ root.T)
+
+
+def _one_pass_gram(rows: Rows, plain: np.ndarray) -> np.ndarray:
+    """The sample Gram matrix with each row weighted by ψ(a)/a, a = λ(‖z‖²/e − 1), z whitened."""
+    lengths = rows.through(_whitener(plain).__rmatmul__).through(_lengths).collect()
+    weights = influence_weights(lengths)
+    (gram,) = rows.sum(weighted_gram, weights)
+    return np.asarray(gram / weights.sum())
+
+
+def influence_weights(lengths: np.ndarray) -> np.ndarray:
+    """The weights in (0, 1] under which the mean of the squared ``lengths`` is their robust energy."""
+    squares = (lengths / _units(lengths.max(), root=False)) ** 2
+    energy = energies(np.sqrt(squares)[None])[0]
+    if energy == 0 or squares.std() <= 1e-12 * squares.mean():
+        return np.ones(len(lengths))
+    a = _default_scale(len(squares)) * squares.mean() / squares.std() * (squares / energy - 1)
+    return np.minimum(np.divide(psi(a), a, out=np.ones_like(a), where=a != 0), 1)
+
+
+def weighted_gram(block: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray]:
+    """Σ wᵢ xᵢxᵢᵀ for non-negative weights."""
+    scaled = block * np.sqrt(weights)[:, None]
+    return (scaled.T @ scaled,)
+
+
+def _whitener(gram: np.ndarray) -> np.ndarray:
+    units = _units(np.diag(gram))
+    values, vectors = np.linalg.eigh(gram / np.outer(units, units))
+    kept = values > 1e-12 * values[-1]
+    return np.asarray(vectors[:, kept] / np.sqrt(values[kept]) / units[:, None])
+
+
+def _lengths(block: np.ndarray) -> np.ndarray:
+    return np.asarray(np.linalg.norm(block, axis=1))
+
+
+def _units(size: np.ndarray, root: bool = True) -> np.ndarray:
+    """Divisors that bring ``size`` (or its square root) to 1, and leave zeros alone."""
+    return np.where(size > 0, np.sqrt(size) if root else size, 1.0)
+
+
+def _finite_matrix(X: ArrayLike) -> np.ndarray:
+    rows = np.asarray(X, dtype=np.float64)
+    if rows.ndim != 2 or not rows.size:
+        raise ValueError(f"X must be a non-empty 2-D array, but has shape {rows.shape}.")
+    if not np.isfinite(rows).all():
+        raise ValueError("X contains NaN or infinity.")
+    return rows

@@ -1,0 +1,158 @@
+"""Explicit features whose inner products approximate a kernel."""
+
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from kernelpac.blocks import Rows
+from kernelpac.core.bases import Basis, Expansion
+from kernelpac.estimators import inputs
+from kernelpac.estimators.kernel_settings import check_kernel_settings, gamma_of, single_kernel
+
+
+class KernelTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A transformer that computes in float64 and gives float32 input float32 output."""
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The features of each row, (n, n_components)."""
+        check_is_fitted(self, "gamma_")
+        rows = inputs.rows_of(self, X, reset=False)
+        dtype = np.float32 if rows.source.dtype == np.float32 else np.float64
+        return self._features(rows).through(partial(np.asarray, dtype=dtype)).collect("Transforming")
+
+    def _features(self, rows: Rows) -> Rows:
+        raise NotImplementedError
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class Nystrom(KernelTransformer):
+    """Project each row's embedding on the span of landmarks drawn from the rows.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Output columns. By default one for each landmark; with fewer, the leading directions
+        of the landmarks' span are kept.
+    kernel : "gaussian", "cosine" or callable
+    gamma : "auto" or float
+        ``"auto"`` is 2 over the median squared distance.
+    n_basis : "auto" or int
+        Number of landmarks: by default ``n_components``, or else 1,000. Never more than the rows.
+    random_state : int, Generator, RandomState or None
+    working_memory : float
+        MiB for blocks.
+
+    Attributes
+    ----------
+    landmarks_ : ndarray
+    gamma_ : float or None
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        kernel: Any = "gaussian",
+        gamma: Any = "auto",
+        n_basis: int | str = "auto",
+        random_state: Any = None,
+        working_memory: float = 1024,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.gamma = gamma
+        self.n_basis = n_basis
+        self.random_state = random_state
+        self.working_memory = working_memory
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose the bandwidth and the landmarks."""
+        check_kernel_settings(self.kernel, self.gamma, "nystrom", self.n_basis)
+        if self.n_components is not None:
+            inputs.check_count("n_components", self.n_components)
+        rows, rng = inputs.rows_of(self, X, reset=True), inputs.generator(self.random_state)
+        size = (self.n_components or 1000) if inputs.is_auto(self.n_basis) else int(self.n_basis)
+        basis = Basis.drawn(single_kernel(rows, self.kernel, self.gamma, rng), rows, size, rng)
+
+        values, vectors = np.linalg.eigh(basis.gram())
+        values, vectors = values[::-1], vectors[:, ::-1]
+        # Repeated landmarks add no direction; their columns are zero, so the width is always as asked.
+        rank = min(np.count_nonzero(values > 1e-12 * values[0]), self.n_components or len(basis))
+        coefficients = np.zeros((len(basis), self.n_components or len(basis)))
+        coefficients[:, :rank] = vectors[:, :rank] / np.sqrt(values[:rank])
+        self.features_, self.gamma_ = Expansion(basis, coefficients), gamma_of(basis.kernel)
+        return self
+
+    @property
+    def landmarks_(self) -> np.ndarray | None:
+        return self.features_.basis.landmarks
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.features_.coefficients.shape[1]
+
+    def _features(self, rows: Rows) -> Rows:
+        return self.features_.on(rows)
+
+
+class RandomFourier(KernelTransformer):
+    """Random cosine and sine pairs that approximate the Gaussian kernel. Every row has norm 1.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Output columns, two for each frequency. An odd number leaves its last column to frequency zero.
+    gamma : "auto" or float
+        ``"auto"`` is 2 over the median squared distance.
+    n_basis : "auto" or int
+        Number of frequencies, used if ``n_components`` is not given; 500 by default.
+    random_state : int, Generator, RandomState or None
+    working_memory : float
+        MiB for blocks.
+
+    Attributes
+    ----------
+    gamma_ : float
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        gamma: Any = "auto",
+        n_basis: int | str = "auto",
+        random_state: Any = None,
+        working_memory: float = 1024,
+    ) -> None:
+        self.n_components = n_components
+        self.gamma = gamma
+        self.n_basis = n_basis
+        self.random_state = random_state
+        self.working_memory = working_memory
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Choose the bandwidth and draw the frequencies."""
+        check_kernel_settings("gaussian", self.gamma, "fourier", self.n_basis)
+        width = self.n_components
+        if width is None:
+            width = 1000 if inputs.is_auto(self.n_basis) else 2 * int(self.n_basis)
+        inputs.check_count("n_components", width)
+        rows, rng = inputs.rows_of(self, X, reset=True), inputs.generator(self.random_state)
+        kernel = single_kernel(rows, "gaussian", self.gamma, rng, n_frequencies=width // 2)
+        self.basis_, self.gamma_ = Basis(kernel, None, width % 2 / max(width - 1, 1e-9)), gamma_of(kernel)
+        return self
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.basis_)
+
+    def _features(self, rows: Rows) -> Rows:
+        return rows.through(self.basis_.design, len(self.basis_))

@@ -1,0 +1,145 @@
+"""Turn what users pass into rows, groups and random generators, or say what is wrong with it."""
+
+from functools import partial
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from kernelpac.blocks import Rows
+
+_PREPROCESSOR_ROWS = 100_000
+
+
+def rows_of(estimator: Any, X: Any, *, reset: bool) -> Rows:
+    """Validate ``X`` without copying it. With a preprocessor, that decides what ``X`` may hold."""
+    check_positive("working_memory", estimator.working_memory)
+    if getattr(estimator, "preprocessor", None) is None:
+        X = validate_data(estimator, X, reset=reset, dtype="numeric")
+    else:
+        if isinstance(X, list | tuple):
+            X = _as_array(X)
+        # A preprocessor may match columns by name, so later input is its own to check.
+        if reset and hasattr(X, "shape"):
+            validate_data(estimator, X, skip_check_array=True)
+        if sparse.issparse(X):
+            X = X.tocsr()
+    rows = Rows(X, estimator.working_memory)
+    if not len(rows):
+        raise ValueError("X has no rows.")
+    return rows
+
+
+def fit_preprocessor(
+    preprocessor: BaseEstimator | None, pilot: Rows, y: np.ndarray | None, rng: np.random.Generator
+) -> BaseEstimator | None:
+    """A clone fitted on pilot rows, on a sample of them if they are many."""
+    if preprocessor is None:
+        return None
+    chosen = np.sort(rng.permutation(len(pilot))[:_PREPROCESSOR_ROWS])
+    return clone(preprocessor).fit(pilot[chosen].raw(), None if y is None else y[chosen])
+
+
+def preprocessed(rows: Rows, preprocessor: BaseEstimator | None, *, keep: bool = False) -> Rows:
+    """The rows after a fitted preprocessor; with ``keep``, computed once if they fit in memory."""
+    if preprocessor is None:
+        return rows
+    step = partial(_transform, preprocessor)
+    width = n_columns(rows.through(step))
+    rows = rows.through(step, width)
+    return rows.cached(2 * 8 * width, "Preparing rows") if keep else rows
+
+
+def n_columns(rows: Rows) -> int:
+    """How many numbers each row has."""
+    return int(rows[np.arange(1)].collect().shape[1])
+
+
+def group_codes(groups: Any, n_rows: int) -> np.ndarray | None:
+    """Groups as 0, 1, … in order of appearance."""
+    if groups is None:
+        return None
+    import pandas as pd
+
+    values = np.asarray(groups)
+    if values.shape != (n_rows,):
+        raise ValueError(f"groups must hold one value for each of the {n_rows} rows, not {values.shape}.")
+    codes = pd.factorize(values)[0]
+    if codes.min() < 0:
+        raise ValueError("groups has missing values; give each such row a group, its own if it stands alone.")
+    return np.asarray(codes)
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    """A generator from None, a seed, a ``Generator`` or a ``RandomState``."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31 - 1)
+    if isinstance(random_state, np.random.Generator):
+        random_state = random_state.integers(2**63)
+    if random_state is not None and not (isinstance(random_state, Integral) and int(random_state) >= 0):
+        raise ValueError(
+            f"random_state must be None, a seed of 0 or more or a generator, not {random_state!r}."
+        )
+    # Users often draw their data from default_rng(seed) too, and the split must not echo that stream.
+    return np.random.default_rng(np.random.SeedSequence(random_state, spawn_key=(0x6B706163,)))
+
+
+def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
+    """Refuse a value that is not one of ``choices``."""
+    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_positive(name: str, value: Any) -> None:
+    """Refuse anything but a finite number above zero."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
+        raise ValueError(f"{name} must be a positive number, not {value!r}.")
+
+
+def check_count(name: str, value: Any, *, auto: bool = False) -> None:
+    """Refuse anything but a whole number from 1, or ``"auto"`` where that is allowed."""
+    if auto and is_auto(value):
+        return
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        also = ' or "auto"' if auto else ""
+        raise ValueError(f"{name} must be a whole number of at least 1{also}, not {value!r}.")
+
+
+def check_confidence(value: Any) -> None:
+    """Refuse a confidence outside (0, 1)."""
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(f"confidence must lie between 0 and 1, as 0.95 does, not {value!r}.")
+
+
+def is_auto(value: Any) -> bool:
+    """Whether a setting, which may be a list or an array, is ``"auto"``."""
+    return isinstance(value, str) and value == "auto"
+
+
+def candidates(name: str, value: Any) -> list[float]:
+    """A positive number, or a sequence of them, as a list."""
+    values = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
+    if not values or isinstance(value, str):
+        raise ValueError(f'{name} must be "auto", a positive number or a list of them, not {value!r}.')
+    for item in values:
+        check_positive(name, item)
+    return sorted({float(item) for item in values})
+
+
+def _as_array(items: list[Any] | tuple[Any, ...]) -> np.ndarray:
+    """A list as an array that integers can index, without turning mixed values into text."""
+    try:
+        array = np.asarray(items)
+    except ValueError:  # Images of mixed sizes.
+        return np.fromiter(items, dtype=object, count=len(items))
+    return np.asarray(items, dtype=object) if array.dtype.kind in "US" else array
+
+
+def _transform(preprocessor: Any, block: Any) -> np.ndarray:
+    result = preprocessor.transform(block)
+    dense = result.toarray() if sparse.issparse(result) else result
+    return np.asarray(check_array(dense, dtype="numeric", input_name="the preprocessor's output"))

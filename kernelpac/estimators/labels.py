@@ -1,0 +1,58 @@
+"""Class labels of any type, checked and coded."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+_RARE = 3
+
+
+def checked_labels(y: Any, n_rows: int) -> np.ndarray:
+    """``y`` as a vector of ``n_rows`` labels."""
+    import pandas as pd
+
+    if y is None:
+        raise ValueError("A classifier requires y to be passed, but the target y is None.")
+    # scikit-learn would turn pandas' nullable integers and booleans into floats.
+    labels = column_or_1d(np.asarray(y), warn=True)
+    if len(labels) != n_rows:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(labels)}.")
+    if labels.dtype != object:
+        assert_all_finite(labels, input_name="y")
+        plain = labels
+    elif pd.isna(labels).any():
+        raise ValueError("y contains missing values (None or NaN); drop those rows or label them.")
+    elif len({isinstance(label, str) for label in labels}) > 1:
+        raise ValueError("y mixes text and numbers; convert the labels to one type.")
+    else:
+        plain = np.array(labels.tolist())
+    check_classification_targets(plain)
+    return labels
+
+
+def coded_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes and each row's position among them."""
+    classes, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    if len(classes) < 2:
+        raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; a classifier needs at least two.")
+    if (counts < _RARE).any():
+        warnings.warn(
+            f"Rare classes, with fewer than {_RARE} rows each: {listed(classes[counts < _RARE])}. "
+            "The model can hardly learn them.",
+            stacklevel=3,
+        )
+    return classes, codes
+
+
+def codes_among(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each label's position in ``classes``, or −1."""
+    position = {label: code for code, label in enumerate(classes.tolist())}
+    return np.array([position.get(label, -1) for label in labels.tolist()], dtype=np.intp)
+
+
+def listed(classes: np.ndarray) -> str:
+    """The first few classes, for a message."""
+    return ", ".join(map(repr, classes[:10].tolist())) + (", …" if len(classes) > 10 else "")
