@@ -244,7 +244,8 @@ def noisy_margin_loss(
 
 
 def _miss(lead: np.ndarray) -> np.ndarray:
-    return 1 - sum(weight * ndtr(shifted).prod(axis=1) for shifted, weight, _ in _quadrature(lead))
+    wins = sum(weight * ndtr(shifted).prod(axis=1) for shifted, weight, _ in _quadrature(lead))
+    return np.asarray(1 - wins)
 
 
 def _quadrature(lead: np.ndarray) -> list[tuple[np.ndarray, float, float]]:

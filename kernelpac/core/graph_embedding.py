@@ -97,7 +97,7 @@ class GraphSpectrum:
 
 
 def neighbor_graph(pilot: Rows, rng: np.random.Generator) -> NeighborGraph:
-    """Join each distinct row to its nearest, after a projection on principal axes if there are many columns."""
+    """Join each distinct row to its nearest, measuring along the leading principal axes."""
     projection = principal_axes(pilot, _DIMENSIONS, rng)[0]
     points = _distinct(pilot.through(projection).collect())
     index, n = NeighborIndex.of(points, rng), len(points)

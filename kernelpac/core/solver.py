@@ -46,7 +46,7 @@ class Solver:
 
     def __init__(self, basis: Basis) -> None:
         self.basis = basis
-        self.dtype = np.dtype(np.float32 if len(basis) >= _FLOAT32_FROM else np.float64)
+        self.dtype: np.dtype[Any] = np.dtype(np.float32 if len(basis) >= _FLOAT32_FROM else np.float64)
         # With w = root @ coefficients, ‖θ‖ = ‖w‖ up to the jitter.
         self._root = basis.factor(_JITTER[self.dtype], self.dtype)
         self._covariance: np.ndarray | None = None

@@ -85,7 +85,8 @@ def generator(random_state: Any) -> np.random.Generator:
             f"random_state must be None, a seed of 0 or more or a generator, not {random_state!r}."
         )
     # Users often draw their data from default_rng(seed) too, and the split must not echo that stream.
-    return np.random.default_rng(np.random.SeedSequence(random_state, spawn_key=(0x6B706163,)))
+    seed = None if random_state is None else int(random_state)
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0x6B706163,)))
 
 
 def check_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:

@@ -252,8 +252,8 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
             self.sharpness_ = fit_sharpness(*fit.unseen)[0]
         if self.dual_gap_ > self.tol:
             warnings.warn(
-                f"The SVM stopped after {self.n_iter_} steps with a duality gap of {self.dual_gap_:.2g}, above "
-                f"tol={self.tol:g}. Any certificate is still valid; raise max_iter or lower C to get closer.",
+                f"The SVM stopped after {self.n_iter_} steps with a duality gap of {self.dual_gap_:.2g}, "
+                f"above tol={self.tol:g}. Any certificate is still valid; raise max_iter or lower C.",
                 ConvergenceWarning,
                 stacklevel=3,
             )
@@ -334,8 +334,8 @@ def _warn_of_near_duplicates(rows: Rows, groups: np.ndarray | None, rng: np.rand
     share = near_duplicate_share(rows, groups, rng)
     if share >= 0.03 and share * len(rows) >= 6:
         warnings.warn(
-            f"About {share:.0%} of the rows have near-duplicates, which straddle the split. If they are copies "
-            "of one item, the certificate is too optimistic: pass groups that put copies together. If the "
-            "source itself repeats items, it stands.",
+            f"About {share:.0%} of the rows have near-duplicates, which straddle the split. If they are "
+            "copies of one item, the certificate is too optimistic: pass groups that put copies together. "
+            "If the source itself repeats items, it stands.",
             stacklevel=3,
         )
