@@ -31,6 +31,10 @@ def as_images(images: Any) -> np.ndarray | list[Any]:
         raise ValueError(f"Got a {kind} in place of images. {_FORMS}")
     if hasattr(images, "__array__"):
         array = np.asarray(images)
+        if array.ndim == 3 and array.shape[2] in (3, 4) and array.shape[1] > 8:
+            raise ValueError(
+                f"An array of shape {array.shape} looks like one colour image. Wrap it in a list."
+            )
         if array.dtype.kind not in "OU":
             return _checked(array)
         # A table's column of paths comes as (n,) or (n, 1).
@@ -76,6 +80,4 @@ def _checked(array: np.ndarray) -> np.ndarray:
         )
     if array.ndim not in (3, 4) or 0 in given[1:] or (array.ndim == 4 and given[3] > 4):
         raise ValueError(f"An array of shape {given} does not hold images. {_FORMS}")
-    if array.ndim == 3 and array.shape[2] == 3 and array.shape[1] > 8:
-        raise ValueError(f"An array of shape {given} looks like one colour image. Wrap it in a list.")
     return array

@@ -33,7 +33,8 @@ def write_archive(
     with atomic_write(path, "wb") as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             buffer = io.BytesIO()
-            np.save(buffer, array, allow_pickle=False)
+            # A view keeps its order in memory, on which the rounding of matrix products depends.
+            np.save(buffer, array.copy(order="K"), allow_pickle=False)
             digests[name] = hashlib.sha256(buffer.getbuffer()).hexdigest()
             archive.writestr(_member(name), buffer.getvalue())
         manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, **content, "arrays": digests}

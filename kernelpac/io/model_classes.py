@@ -17,7 +17,7 @@ FROM_SCIKIT_LEARN = (Pipeline, StandardScaler, MinMaxScaler, RobustScaler, Norma
 def allowed_classes() -> dict[str, type]:
     """The classes by their own names, so that moving one to another module breaks no file."""
     ours = [
-        *filter(is_dataclass, _defined_in("core") + _defined_in("certificates")),
+        *filter(is_dataclass, _defined_in("core") + _defined_in("certificates") + _defined_in("estimators")),
         *(cls for cls in _defined_in("estimators") + _defined_in("images") if issubclass(cls, BaseEstimator)),
     ]
     classes: dict[str, type] = {}

@@ -138,7 +138,7 @@ def _random(kind: str, state: dict[str, Any]) -> np.random.Generator | np.random
     # NumPy reads its buffers at these positions without checking them.
     if not (0 <= state["state"].get("pos", 0) <= 624 and 0 <= state.get("buffer_pos", 0) <= 4):
         raise ValueError("a random generator's position is out of range")
-    bits = _BIT_GENERATORS[state["bit_generator"]](0)
+    bits: Any = _BIT_GENERATORS[state["bit_generator"]](0)
     if kind == "Generator":
         bits.state = state
         return np.random.Generator(bits)
