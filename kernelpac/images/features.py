@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from kernelpac.blocks import Rows, track
+from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.images.descriptors import DESCRIPTOR_VERSION, gradient_features
 from kernelpac.images.formats import UnreadableImage
 from kernelpac.images.inputs import as_images, pixels_of
@@ -161,9 +162,11 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
             else self._list_blocks(source, kept, skipped if skip else None)
         )
         done = 0
-        for block in blocks:
-            features[done : done + len(block)] = block
-            done += len(block)
+        # Resizing is many small products; on a busy machine BLAS threads make them ten times slower.
+        with single_threaded_blas():
+            for block in blocks:
+                features[done : done + len(block)] = block
+                done += len(block)
         return features[:done], np.flatnonzero(kept), skipped
 
     def _array_blocks(self, array: np.ndarray) -> Iterator[np.ndarray]:

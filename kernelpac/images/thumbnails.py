@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.images.formats import UnreadableImage
 from kernelpac.images.inputs import as_images, pixels_of
 from kernelpac.images.pixels import intensities
@@ -29,10 +30,11 @@ def thumbnails(images: Any, indices: Iterable[int], size: int) -> list[np.ndarra
     """
     source = as_images(images)
     pictures = []
-    for result in read_each(lambda item: _thumbnail(item, size), [source[i] for i in indices]):
-        if isinstance(result, Skipped):
-            raise UnreadableImage(*result)
-        pictures.append(result)
+    with single_threaded_blas():
+        for result in read_each(lambda item: _thumbnail(item, size), [source[i] for i in indices]):
+            if isinstance(result, Skipped):
+                raise UnreadableImage(*result)
+            pictures.append(result)
     return pictures
 
 

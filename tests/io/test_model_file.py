@@ -10,7 +10,7 @@ import sklearn
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_blobs
 from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge
@@ -96,7 +96,10 @@ def test_a_pipeline_transforms_identically(path, step):
     images = np.random.default_rng(0).random((12, 9, 9))
     model = make_pipeline(ImageFeatures(), "passthrough", step).set_output(transform="pandas").fit(images)
     save(model, path)
-    assert load(path).transform(images).equals(model.transform(images))
+    before, after = model.transform(images), load(path).transform(images)
+    assert_array_equal(after.columns, before.columns)
+    # PCA keeps a slice of a larger array, which BLAS rounds differently from a copy of it.
+    assert_allclose(after, before, rtol=0, atol=1e-6 if isinstance(step, PCA) else 0)
 
 
 @pytest.mark.parametrize("feature_map", ["nystrom", "fourier"])
