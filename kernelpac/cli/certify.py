@@ -1,0 +1,50 @@
+"""``kernelpac certify``: bound a saved classifier's error from fresh labelled data."""
+
+from argparse import Namespace
+from functools import partial
+
+from kernelpac.certificates.classification import rows_to_halve_gap
+from kernelpac.cli.evaluation import evaluate, evaluation_json, labels_for, majority_error
+from kernelpac.cli.fingerprint import warn_of_overlap
+from kernelpac.cli.outcome import Outcome
+from kernelpac.cli.saved_model import SavedModel
+from kernelpac.estimators.margin_svc import MarginSVC
+from kernelpac.io.model_file import load_metadata
+from kernelpac.reports.classifier import ClassifierFindings, classifier_lines, classifier_report
+
+
+def run(args: Namespace) -> Outcome:
+    """Certify MODEL on DATA. The model file is not changed."""
+    saved = SavedModel.opened(args.model)
+    if not isinstance(saved.estimator, MarginSVC):
+        raise ValueError(
+            f"{saved.path} holds {saved.kind}, and only a classifier has an error rate to certify. "
+            "Give a model that kernelpac train wrote."
+        )
+    model = saved.estimator.set_params(confidence=args.confidence)
+    data = saved.read(args, labels="required", parts="test")
+    assert data.labels is not None
+    if seen := load_metadata(saved.path).get("fingerprint"):
+        warn_of_overlap(seen, data.rows, data.source)
+    labels = labels_for(model, data)
+    certificate = model.certify(data.rows, labels)
+    findings = ClassifierFindings(
+        certificate=certificate,
+        majority_error=majority_error(data.labels),
+        evaluation=evaluate(model, data, labels, "fresh"),
+        rows_to_halve_gap=rows_to_halve_gap(certificate),
+    )
+    return Outcome(
+        command="certify",
+        data=data,
+        certificate=certificate,
+        lines=classifier_lines(findings),
+        details={
+            "model": saved.path,
+            "classes": model.classes_.tolist(),
+            "majority_error": findings.majority_error,
+            "rows_to_halve_gap": findings.rows_to_halve_gap,
+            "evaluation": evaluation_json(findings.evaluation),
+        },
+        report=partial(classifier_report, findings),
+    )

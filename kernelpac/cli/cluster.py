@@ -1,0 +1,99 @@
+"""``kernelpac cluster``: partition the data and show each cluster."""
+
+import os
+from argparse import Namespace
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from sklearn.metrics import normalized_mutual_info_score
+from sklearn.metrics.cluster import contingency_matrix
+
+from kernelpac.blocks import stage
+from kernelpac.cli.console import notices
+from kernelpac.cli.dataset import Dataset, read_for_fitting
+from kernelpac.cli.errors import blamed_on
+from kernelpac.cli.export import export_clusters
+from kernelpac.cli.outcome import Outcome
+from kernelpac.estimators.eigen_clustering import EigenClustering
+from kernelpac.reports.cluster import Agreement, ClusterFindings, Partition, cluster_lines, cluster_report
+
+
+def run(args: Namespace) -> Outcome:
+    """Cluster DATA."""
+    if args.export and os.path.isfile(args.data):
+        raise ValueError(f"{args.data} is not a folder, so it has no files to export. Leave --export out.")
+    data = read_for_fitting(args, labels="optional")
+    outcome, labels = cluster(data, args.k, seed=args.seed, confidence=args.confidence)
+    if args.export is None:
+        return outcome
+    return replace(
+        outcome,
+        export=partial(export_clusters, data.images.paths, labels, args.export),
+        lines=[*outcome.lines, "Each cluster has a folder under clusters/, beside the report."],
+    )
+
+
+def cluster(data: Dataset, k: int | str, *, seed: int, confidence: float) -> tuple[Outcome, np.ndarray]:
+    """Fit ``k`` clusters, or as many as the data show. Also returns each row's cluster."""
+    if isinstance(k, int) and k > len(data):
+        raise ValueError(f"{data.source} has {len(data):,} items, too few for {k:,} clusters. Lower -k.")
+    model = EigenClustering(k, confidence=confidence, random_state=seed)
+    with blamed_on(data.source):
+        partition = _fitted(model, data)
+
+    alternative = None
+    if model.n_clusters_ == 1 and len(model.clarity_) > 1:
+        stage("Fitting the best other answer")
+        runner_up = next(count for count in model.clarity_ if count != 1)
+        # Its warnings would be taken to be about the saved model.
+        with notices():
+            alternative = _fitted(EigenClustering(runner_up, confidence=confidence, random_state=seed), data)
+
+    findings = ClusterFindings(
+        certificate=model.certificate_,
+        items=data.shown,
+        rows=data.rows,
+        classes=data.labels,
+        partition=partition,
+        n_certified=int(model.certified_.sum()),
+        clarity=model.clarity_,
+        alternative=alternative,
+    )
+    agreement = partition.agreement
+    table = zip(data.items, model.labels_.tolist(), model.certified_.tolist(), strict=True)
+    outcome = Outcome(
+        command="cluster",
+        data=data,
+        certificate=model.certificate_,
+        lines=cluster_lines(findings),
+        details={
+            "seed": seed,
+            "n_clusters": int(model.n_clusters_),
+            "sizes": partition.sizes.tolist(),
+            "n_certified": findings.n_certified,
+            "clarity": {str(count): score for count, score in model.clarity_.items()},
+            "accuracy": None if agreement is None else agreement.accuracy,
+            "nmi": None if agreement is None else agreement.nmi,
+        },
+        report=partial(cluster_report, findings),
+        model=data.deployable("clusters", model),
+        tables={"clusters.csv": (("item", "cluster", "certified"), table)},
+    )
+    return outcome, model.labels_
+
+
+def _fitted(model: EigenClustering, data: Dataset) -> Partition:
+    model.fit(data.rows)
+    agreement = _agreement(data.labels, model.labels_)
+    return Partition(model.n_clusters_, model.labels_, model.leads_, model.isolation(data.rows), agreement)
+
+
+def _agreement(classes: np.ndarray | None, clusters: np.ndarray) -> Agreement | None:
+    """Accuracy under the best one-to-one matching of clusters to classes, and NMI."""
+    if classes is None or (classes == classes[0]).all():
+        return None
+    counts = contingency_matrix(classes, clusters)
+    matched = counts[linear_sum_assignment(counts, maximize=True)].sum()
+    return Agreement(float(matched / len(classes)), float(normalized_mutual_info_score(classes, clusters)))

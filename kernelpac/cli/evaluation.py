@@ -1,0 +1,76 @@
+"""Measure a classifier on labelled rows."""
+
+from typing import Any
+
+import numpy as np
+
+from kernelpac.cli.console import notice
+from kernelpac.cli.dataset import Dataset
+from kernelpac.estimators.labels import codes_among, listed
+from kernelpac.estimators.margin_svc import MarginSVC
+from kernelpac.reports.classifier import Evaluation
+
+
+def labels_for(model: MarginSVC, data: Dataset) -> np.ndarray:
+    """The data's labels in the type of the model's classes: a folder named 7 is the class 7."""
+    assert data.labels is not None
+    labels, classes = data.labels, np.array(model.classes_.tolist())
+    if classes.dtype.kind == "U":
+        labels = labels.astype(str)
+    elif labels.dtype.kind == "U":
+        by_name = {str(value): value for value in classes.tolist()}
+        labels = np.array([by_name.get(name, classes.max() + 1) for name in labels.tolist()])
+    unknown = codes_among(classes, labels) < 0
+    if unknown.all():
+        raise ValueError(
+            f"{data.source} has the labels {listed(np.unique(data.labels))}, but the model's classes are "
+            f"{listed(classes)}. Name the classes as in training."
+        )
+    if unknown.any():
+        notice(f"The model has no class {listed(np.unique(data.labels[unknown]))}; those count as errors.")
+    return labels
+
+
+def evaluate(
+    model: MarginSVC, data: Dataset, labels: np.ndarray, part: str, positions: np.ndarray | None = None
+) -> Evaluation:
+    """The model's answers on the rows at ``positions``, or on all.
+
+    ``part`` says what those rows are to the model. Only on "training" rows are no bounds given.
+    """
+    assert data.labels is not None
+    rows = data.rows if positions is None else data.rows[positions]
+    positions = np.arange(len(data)) if positions is None else positions
+    probabilities = model.predict_proba(rows)
+    truth = codes_among(model.classes_, labels[positions])
+    strangers, among_them = np.unique(data.labels[positions][truth < 0], return_inverse=True)
+    truth[truth < 0] = len(model.classes_) + among_them
+    return Evaluation(
+        part=part,
+        items=data.shown,
+        positions=positions,
+        classes=[str(name) for name in (*model.classes_, *strangers)],
+        truth=truth,
+        predicted=probabilities.argmax(axis=1),
+        probability=probabilities.max(axis=1),
+        class_bounds=None if part == "training" else model.class_bounds(rows, labels[positions]),
+        confidence=model.confidence,
+    )
+
+
+def evaluation_json(evaluation: Evaluation) -> dict[str, Any]:
+    """An evaluation for result.json."""
+    bounds = evaluation.class_bounds
+    return {
+        "rows": evaluation.part,
+        "n": len(evaluation.truth),
+        "error": evaluation.error,
+        "class_bounds": None
+        if bounds is None
+        else dict(zip(evaluation.classes, bounds.tolist(), strict=False)),
+    }
+
+
+def majority_error(labels: np.ndarray) -> float:
+    """The error of always guessing the commonest class."""
+    return float(1 - np.unique(labels, return_counts=True)[1].max() / len(labels))

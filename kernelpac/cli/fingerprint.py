@@ -1,0 +1,37 @@
+"""Recognise training rows that come back as test data, where they would void a certificate."""
+
+from hashlib import blake2b
+
+import numpy as np
+
+from kernelpac.blocks import Rows
+from kernelpac.cli.console import notice
+
+_KEPT = 1000
+
+
+def fingerprint(rows: np.ndarray) -> list[str]:
+    """The rows' smallest digests: a uniform sample of them that any other set can be checked against."""
+    return sorted(set(_digests(rows)))[:_KEPT]
+
+
+def warn_of_overlap(training: list[str], rows: np.ndarray, name: str) -> None:
+    """Give a notice if a fair share of ``rows`` is among those behind the fingerprint ``training``."""
+    digests, known = _digests(rows), set(training)
+    # A full fingerprint knows nothing of digests beyond its last.
+    comparable = (
+        digests if len(training) < _KEPT else [digest for digest in digests if digest <= training[-1]]
+    )
+    share = sum(digest in known for digest in comparable) / max(len(comparable), 1)
+    if share >= 0.01:
+        notice(
+            f"About {share:.0%} of {name} is identical to data that the model was trained on. If those are "
+            "the same items, the error measured on them is too low and its bounds are void: use fresh data."
+        )
+
+
+def _digests(rows: np.ndarray) -> list[str]:
+    def of_block(block: np.ndarray) -> list[str]:
+        return [blake2b(row.tobytes(), digest_size=8).hexdigest() for row in block.astype("<f8")]
+
+    return [digest for block in Rows(rows).each(of_block) for digest in block]

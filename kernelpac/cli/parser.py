@@ -1,0 +1,180 @@
+"""The commands and their flags. Only the standard library is imported, so that --help is quick."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
+from collections.abc import Callable
+from textwrap import fill
+from typing import Any, NoReturn
+
+from kernelpac import __version__
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message}. See {self.prog} --help.\n")
+
+
+def build_parser() -> ArgumentParser:
+    """The parser. Each command is run by the module of its name in this package."""
+    parser = _Parser(
+        prog="kernelpac",
+        description="Classify, cluster and measure spectra, with a certificate for each answer.",
+        epilog="examples:\n  kernelpac demo\n  kernelpac train photos\n  kernelpac cluster --help",
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"kernelpac {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
+
+    demo = _command(commands, "demo", "run all three jobs on scikit-learn's bundled digits", "-o demo")
+    demo.set_defaults(data=None)
+    _add_fitting(demo)
+
+    train = _command(
+        commands,
+        "train",
+        "train a classifier and bound its error on new data",
+        "photos",
+        "train-images-idx3-ubyte.gz --labels train-labels-idx1-ubyte.gz",
+    )
+    _add_data(train, labels=True)
+    train.add_argument(
+        "--certificate",
+        choices=("auto", "holdout", "margin", "prior", "none"),
+        default="auto",
+        help="how the error is bounded; none trains on every row (default: auto)",
+    )
+    train.add_argument(
+        "--no-margin-bound", action="store_true", help="skip the companion model that shows Catoni's bound"
+    )
+    _add_fitting(train)
+
+    predict = _command(
+        commands,
+        "predict",
+        "label new data with a saved classifier or saved clusters",
+        "kernelpac-train/model.kpac new-photos",
+    )
+    predict.add_argument("model", metavar="MODEL", help="a model.kpac written by train or cluster")
+    _add_data(predict, labels=False)
+
+    certify = _command(
+        commands,
+        "certify",
+        "bound a saved classifier's error from labelled data that it has never seen",
+        "kernelpac-train/model.kpac fresh-photos --confidence 0.99",
+    )
+    certify.add_argument("model", metavar="MODEL", help="a model.kpac written by train")
+    _add_data(certify, labels=True)
+    _add_confidence(certify)
+
+    cluster = _command(
+        commands,
+        "cluster",
+        "find clusters and show a gallery of each",
+        "photos",
+        "photos -k 10 --export link",
+    )
+    _add_data(cluster, labels=True)
+    cluster.add_argument(
+        "-k", type=_count_or_auto, default="auto", metavar="N", help="number of clusters (default: auto)"
+    )
+    cluster.add_argument(
+        "--export", choices=("copy", "link"), help="fill a folder for each cluster with copies or links"
+    )
+    _add_fitting(cluster)
+
+    spectrum = _command(
+        commands,
+        "spectrum",
+        "estimate a kernel's leading eigenvalues, with intervals",
+        "photos --kernel gaussian -k 5",
+    )
+    _add_data(spectrum, labels=False)
+    spectrum.add_argument(
+        "-k", type=_count, default=10, metavar="N", help="number of eigenvalues (default: 10)"
+    )
+    spectrum.add_argument("--kernel", choices=("gaussian",), default="gaussian", help="(default: gaussian)")
+    spectrum.add_argument(
+        "--gamma", type=_positive, metavar="G", help="G in exp(-G |x - y|^2) (default: chosen from the data)"
+    )
+    _add_fitting(spectrum)
+
+    for command in commands.choices.values():
+        _add_output(command)
+    return parser
+
+
+def _command(commands: Any, name: str, summary: str, *examples: str) -> ArgumentParser:
+    return commands.add_parser(
+        name,
+        help=summary,
+        description=fill(f"{summary[0].upper()}{summary[1:]}.", 79),
+        epilog="example:\n" + "\n".join(f"  kernelpac {name} {example}" for example in examples),
+        formatter_class=RawDescriptionHelpFormatter,
+        # An abbreviation that works today would break scripts once another flag shares it.
+        allow_abbrev=False,
+    )
+
+
+def _add_data(parser: ArgumentParser, *, labels: bool) -> None:
+    classes = " (sub-folders are classes)" if labels else ""
+    parser.add_argument(
+        "data", metavar="DATA", help=f"a folder of images{classes}, a .npy or .npz array, or an IDX file"
+    )
+    parser.add_argument("--key", help="the array to take from a .npz file")
+    if labels:
+        parser.add_argument("--labels", metavar="FILE", help="an array or IDX file with a label for each row")
+
+
+def _add_fitting(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--features",
+        choices=("auto", "gradients", "pixels"),
+        default="auto",
+        help="how images are described (default: auto, which is gradients)",
+    )
+    parser.add_argument("--seed", type=_seed, default=0, metavar="N", help="random seed (default: 0)")
+    _add_confidence(parser)
+
+
+def _add_confidence(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--confidence",
+        type=_confidence,
+        default=0.95,
+        metavar="P",
+        help="the certificate is true with at least this probability (default: 0.95)",
+    )
+
+
+def _add_output(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("output")
+    default = parser.prog.replace(" ", "-")
+    group.add_argument(
+        "-o", "--output", metavar="DIR", help=f"folder for the results (default: a new folder, {default})"
+    )
+    group.add_argument("--force", action="store_true", help="replace earlier results in that folder")
+    group.add_argument("--json", action="store_true", help="print result.json in place of the summary")
+    group.add_argument("--quiet", action="store_true", help="show no progress")
+
+
+def _number(convert: Callable[[str], Any], valid: Callable[[Any], bool], wanted: str) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        try:
+            if valid(value := convert(text)):
+                return value
+        except ValueError:
+            pass
+        raise ArgumentTypeError(f"give {wanted}, not {text!r}")
+
+    return parse
+
+
+_seed = _number(int, lambda n: n >= 0, "a whole number from 0")
+_count = _number(int, lambda n: n >= 1, "a whole number from 1")
+_positive = _number(float, lambda x: 0 < x < math.inf, "a positive number")
+_confidence = _number(float, lambda p: 0 < p < 1, "a probability between 0 and 1, such as 0.95")
+
+
+def _count_or_auto(text: str) -> int | str:
+    return text if text == "auto" else _count(text)

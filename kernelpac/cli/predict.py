@@ -1,0 +1,43 @@
+"""``kernelpac predict``: label new data with a saved classifier or saved clusters."""
+
+from argparse import Namespace
+from functools import partial
+
+import numpy as np
+
+from kernelpac.cli.outcome import Outcome
+from kernelpac.cli.saved_model import SavedModel
+from kernelpac.estimators.eigen_clustering import EigenClustering
+from kernelpac.estimators.margin_svc import MarginSVC
+from kernelpac.reports.predictions import predictions_report
+
+
+def run(args: Namespace) -> Outcome:
+    """Apply MODEL to DATA."""
+    saved = SavedModel.opened(args.model)
+    model = saved.estimator
+    if not isinstance(model, MarginSVC | EigenClustering):
+        raise ValueError(
+            f"{saved.path} holds {saved.kind}, which has no labels to predict. Give a model that train or "
+            "cluster wrote; in Python, kernelpac.load(MODEL).transform(X) gives this one's scores."
+        )
+    data = saved.read(args, labels="ignored")
+    if isinstance(model, MarginSVC):
+        probabilities = model.predict_proba(data.rows)
+        predictions, sureness = model.classes_[probabilities.argmax(axis=1)], probabilities.max(axis=1)
+        columns = {"prediction": predictions.tolist(), "probability": [f"{p:.6g}" for p in sureness]}
+    else:
+        scores = np.abs(model.cluster_scores(data.rows))
+        predictions, sureness = scores.argmax(axis=1), scores.max(axis=1)
+        columns = {"prediction": predictions.tolist()}
+    names, counts = np.unique(predictions, return_counts=True)
+    noun = "class" if isinstance(model, MarginSVC) else "cluster"
+    return Outcome(
+        command="predict",
+        data=data,
+        certificate=model.certificate_,
+        lines=["Each item's prediction is in predictions.csv."],
+        details={"model": saved.path, "counts": dict(zip(map(str, names), counts.tolist(), strict=True))},
+        report=partial(predictions_report, model.certificate_, noun, data.shown, predictions, sureness),
+        tables={"predictions.csv": (("item", *columns), zip(data.items, *columns.values(), strict=True))},
+    )

@@ -1,0 +1,142 @@
+"""The report on a partition: a gallery of each cluster."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.stats import rankdata
+
+from kernelpac.certificates.cluster import ClusterCertificate
+from kernelpac.reports.figures import cluster_colour, scatter_plot, scree_plot
+from kernelpac.reports.items import Items
+from kernelpac.reports.maps import flat_view, grid_cells, map_sample
+from kernelpac.reports.page import Run, percent, render
+
+# These cap the size of the page, whatever the number of rows and clusters.
+_PER_CLUSTER = 24
+_IN_ALL_CLUSTERS = 720
+_SET_APART = 12
+_ON_THUMBNAIL_MAP = 250
+_ON_SCATTER_MAP = 2000
+_RUNNERS_UP = 5
+
+
+class Agreement(NamedTuple):
+    """How well clusters match known classes."""
+
+    accuracy: float
+    nmi: float
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Each row's cluster, how clearly it belongs there, and how far it is from the other rows."""
+
+    n_clusters: int
+    labels: np.ndarray
+    leads: np.ndarray
+    isolation: np.ndarray
+    agreement: Agreement | None = None
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """The number of rows in each cluster."""
+        return np.bincount(self.labels, minlength=self.n_clusters)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterFindings:
+    """All that the report shows. ``alternative`` is the best other answer, if one cluster won."""
+
+    certificate: ClusterCertificate
+    items: Items
+    rows: np.ndarray
+    classes: np.ndarray | None
+    partition: Partition
+    n_certified: int
+    clarity: dict[int, float]
+    alternative: Partition | None = None
+
+
+def cluster_lines(findings: ClusterFindings) -> list[str]:
+    """The findings for a terminal, to follow the certificate."""
+    partition, other = findings.partition, findings.alternative
+    if partition.n_clusters == 1:
+        also = "" if other is None else f" The report shows the best other answer, -k {other.n_clusters}."
+        return [f"No clear clusters.{also}" if findings.clarity else "One cluster."]
+    sizes = ", ".join(map(str, partition.sizes[:20])) + (", ..." if partition.n_clusters > 20 else "")
+    lines = [
+        f"{partition.n_clusters} clusters, of sizes {sizes}. "
+        f"{findings.n_certified:,} of {len(partition.labels):,} labels are certified."
+    ]
+    if partition.agreement is not None:
+        accuracy, nmi = partition.agreement
+        lines.append(f"Against the known classes: accuracy {percent(accuracy)}, NMI {nmi:.2f}.")
+    return lines
+
+
+def cluster_report(findings: ClusterFindings, run: Run) -> str:
+    """The HTML page."""
+    partition, items, other = findings.partition, findings.items, findings.alternative
+    few = min(_SET_APART, len(partition.labels) // 20)
+    outliers = np.argsort(-partition.isolation, kind="stable")[:few]
+    by_lead = np.argsort(partition.leads, kind="stable")
+    borderline = by_lead[~np.isin(by_lead, outliers)][: few if partition.n_clusters > 1 else 0]
+    # A map in one colour would say little.
+    mapped = (other or partition).labels
+    return render(
+        "cluster.html",
+        run,
+        findings.certificate,
+        findings=findings,
+        partition=partition,
+        noun=items.noun,
+        clusters=_galleries(findings, partition, np.concatenate([outliers, borderline])),
+        other_clusters=None if other is None else _galleries(findings, other, outliers),
+        borderline=list(zip(items.tiles(borderline), partition.labels[borderline], strict=True)),
+        outliers=list(zip(items.tiles(outliers), partition.labels[outliers], strict=True)),
+        candidates=list(findings.clarity.items())[:_RUNNERS_UP],
+        map=_scatter_map(findings.rows, mapped) if items.images is None else _thumbnail_map(findings, mapped),
+        scree=scree_plot(findings.certificate) if findings.certificate.n else None,
+    )
+
+
+def _galleries(findings: ClusterFindings, partition: Partition, apart: np.ndarray) -> list[dict[str, Any]]:
+    # Leads and isolation have no common unit, so their ranks are compared.
+    typicality = rankdata(partition.leads) - rankdata(partition.isolation)
+    order = np.argsort(-typicality, kind="stable")
+    order = order[~np.isin(order, apart)]
+    most = int(np.clip(_IN_ALL_CLUSTERS // partition.n_clusters, 1, _PER_CLUSTER))
+    galleries = []
+    for label, size in enumerate(partition.sizes.tolist()):
+        members = np.flatnonzero(partition.labels == label)
+        shown = order[partition.labels[order] == label]
+        classes = [] if findings.classes is None or not partition.agreement else findings.classes[members]
+        galleries.append(
+            {
+                "label": label,
+                "size": size,
+                "colour": cluster_colour(label),
+                "classes": Counter(map(str, classes)).most_common(3),
+                # A cluster made only of outliers still gets its pictures.
+                "tiles": findings.items.tiles((shown if len(shown) else members)[:most])
+                if label < _IN_ALL_CLUSTERS
+                else [],
+            }
+        )
+    return galleries
+
+
+def _thumbnail_map(findings: ClusterFindings, labels: np.ndarray) -> dict[str, Any]:
+    sample = map_sample(len(labels), _ON_THUMBNAIL_MAP)
+    cells, side = grid_cells(findings.rows[sample])
+    colours = map(cluster_colour, labels[sample].tolist())
+    tiles = findings.items.tiles(sample, 64)
+    return {"n": len(sample), "side": side, "cells": list(zip(tiles, cells.tolist(), colours, strict=True))}
+
+
+def _scatter_map(rows: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
+    sample = map_sample(len(labels), _ON_SCATTER_MAP)
+    points, axis_names = flat_view(rows[sample])
+    return {"n": len(sample), "plot": scatter_plot(points, labels[sample], axis_names)}

@@ -1,0 +1,87 @@
+"""The plots, as data URIs. Users' text is kept out of them: HTML shows any script, and reads no formulas."""
+
+import io
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from kernelpac.certificates.spectrum import SpectrumCertificate
+from kernelpac.reports.items import data_uri
+
+_BLUE = "#1f5fa8"
+
+
+def cluster_colour(label: int) -> str:
+    """The colour of a cluster: ten strong ones, then their pale twins."""
+    return to_hex(colormaps["tab20"](2 * (label % 10) + label // 10 % 2))
+
+
+def scree_plot(certificate: SpectrumCertificate, estimates: np.ndarray | None = None) -> str:
+    """Each eigenvalue's interval as a band, with the estimates if there are any."""
+    axes = _axes(3.2)
+    lower, upper = certificate.lower, certificate.upper
+    ranks = np.arange(1, len(lower) + 1)
+    axes.bar(
+        ranks, upper - lower, 0.6, lower, color="#a9c8ec", edgecolor=_BLUE, lw=0.4, label="certified band"
+    )
+    axes.use_sticky_edges = False
+    if estimates is not None:
+        axes.plot(ranks, estimates, "o-", color=_BLUE, markersize=3.5, linewidth=0.8, label="estimate")
+    # The first eigenvalue of an uncentred kernel often dwarfs the rest.
+    if lower.min() > 0 and upper.max() > 10 * lower.min():
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:g}")
+    else:
+        axes.set_ylim(bottom=0)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set(xlabel="component", ylabel="eigenvalue", xlim=(0.4, len(lower) + 0.6))
+    axes.legend(frameon=False, loc="upper right")
+    return _encoded(axes)
+
+
+def confusion_plot(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -> str:
+    """A confusion matrix too large for a table. Classes go by their numbers, from 1."""
+    axes = _axes(4.4)
+    # Beyond this, neighbouring classes would share a pixel anyway.
+    bins = min(n_classes, 500)
+    limits = (0.5, n_classes + 0.5)
+    counts = np.histogram2d(truth + 1, predicted + 1, bins, (limits, limits))[0]
+    shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    image = axes.imshow(
+        shares,
+        cmap="Blues",
+        vmin=0,
+        vmax=100,
+        extent=(*limits, limits[1], limits[0]),
+        interpolation="nearest",
+    )
+    axes.set(xlabel="predicted class number", ylabel="true class number")
+    axes.figure.colorbar(image, label="% of the true class", shrink=0.8)
+    return _encoded(axes)
+
+
+def scatter_plot(points: np.ndarray, labels: np.ndarray, axis_names: tuple[str, str]) -> str:
+    """Points in the colours of their clusters."""
+    axes = _axes(4.2)
+    colours = [cluster_colour(label) for label in labels.tolist()]
+    axes.scatter(points[:, 0], points[:, 1], s=9, c=colours, linewidths=0, alpha=0.8)
+    axes.set(xlabel=axis_names[0], ylabel=axis_names[1])
+    return _encoded(axes)
+
+
+def _axes(height: float) -> Axes:
+    # Narrow enough for its text to stay legible on a phone.
+    axes = Figure(figsize=(5, height), dpi=220, layout="constrained").add_subplot()
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def _encoded(axes: Axes) -> str:
+    buffer = io.BytesIO()
+    assert isinstance(axes.figure, Figure)
+    axes.figure.savefig(buffer, format="png", metadata={"Software": None})
+    return data_uri(buffer.getvalue(), "png")

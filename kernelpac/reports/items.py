@@ -1,0 +1,56 @@
+"""The user's items as a report shows them: small pictures, or row numbers."""
+
+import base64
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from kernelpac.images.thumbnails import thumbnails
+
+# Up to this side PNG is as small as JPEG, whose artefacts would show once the picture is enlarged.
+_LOSSLESS_SIDE = 32
+
+
+@dataclass(frozen=True)
+class Tile:
+    """One item: its name, and its picture as a data URI if it has one."""
+
+    name: str
+    picture: str | None
+
+
+@dataclass(frozen=True)
+class Items:
+    """The path or number of each row, and its image if the rows come from images."""
+
+    names: Sequence[str] | Sequence[int]
+    images: Any = None
+
+    @property
+    def noun(self) -> str:
+        """What to call several of them."""
+        return "rows" if self.images is None else "images"
+
+    def tiles(self, positions: np.ndarray, size: int = 112) -> list[Tile]:
+        """The items at ``positions``, with pictures of at most ``size`` pixels a side."""
+        names = [name if isinstance(name := self.names[i], str) else f"row {name}" for i in positions]
+        if self.images is None or not names:
+            return [Tile(name, None) for name in names]
+        pictures = thumbnails(self.images, positions, size)
+        return [Tile(name, _encoded(picture)) for name, picture in zip(names, pictures, strict=True)]
+
+
+def data_uri(content: bytes, image_format: str) -> str:
+    """An image as an address, so that the page needs no other file."""
+    return f"data:image/{image_format};base64,{base64.b64encode(content).decode()}"
+
+
+def _encoded(picture: np.ndarray) -> str:
+    buffer = io.BytesIO()
+    image_format = "png" if max(picture.shape[:2]) <= _LOSSLESS_SIDE else "jpeg"
+    Image.fromarray(picture).save(buffer, image_format, quality=80)
+    return data_uri(buffer.getvalue(), image_format)

@@ -1,0 +1,42 @@
+"""Lay out a sample of the rows in two dimensions."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+from sklearn.manifold import TSNE
+
+_FEWEST_FOR_TSNE = 20
+
+
+def map_sample(n_rows: int, most: int) -> np.ndarray:
+    """The positions of a random sample, the same in every run."""
+    return np.sort(np.random.default_rng(0).permutation(n_rows)[:most])
+
+
+def flat_view(rows: np.ndarray) -> tuple[np.ndarray, tuple[str, str]]:
+    """Two coordinates for each row, and their names."""
+    if rows.shape[1] == 1:
+        return np.column_stack([rows[:, 0], np.arange(len(rows))]), ("column 0", "order in the sample")
+    if rows.shape[1] == 2:
+        return np.asarray(rows, float), ("column 0", "column 1")
+    return _principal(rows, 2), ("first principal component", "second principal component")
+
+
+def grid_cells(rows: np.ndarray) -> tuple[np.ndarray, int]:
+    """A (line, column) for each row, similar rows close and no two alike, and the side of the grid."""
+    points = _principal(rows, 30)
+    if len(rows) >= _FEWEST_FOR_TSNE and points[:, 1].any():
+        points = TSNE(perplexity=min(20, len(rows) / 4), max_iter=400, random_state=0).fit_transform(points)
+    points = points[:, :2] - points[:, :2].min(axis=0)
+    # Spare cells leave gaps between groups.
+    side = int(np.ceil(np.sqrt(1.6 * len(rows))))
+    points *= (side - 1) / np.maximum(points.max(axis=0), 1e-12)
+    cells = np.indices((side, side)).reshape(2, -1).T
+    return cells[linear_sum_assignment(cdist(points, cells, "sqeuclidean"))[1]], side
+
+
+def _principal(rows: np.ndarray, count: int) -> np.ndarray:
+    centred = rows - rows.mean(axis=0, dtype=float)
+    left, sizes, _ = np.linalg.svd(centred, full_matrices=False)
+    scores = (left * sizes)[:, :count]
+    return np.pad(scores, ((0, 0), (0, count - scores.shape[1])))

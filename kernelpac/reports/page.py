@@ -1,0 +1,75 @@
+"""What every report shares: the facts of the run, and the way from a template to HTML."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from kernelpac import __version__
+from kernelpac.certificates.base import Certificate, rounded_down, rounded_up
+
+
+@dataclass(frozen=True)
+class Run:
+    """What was read, and what the user was told on the way."""
+
+    source: str
+    n_read: int
+    described: str
+    skipped: Sequence[tuple[str, str]] = ()
+    notices: Sequence[str] = ()
+    # Sub-folders that hold further reports.
+    related: Sequence[str] = ()
+
+
+def render(template: str, run: Run, certificate: Certificate | None, **context: Any) -> str:
+    """One self-contained page that opens with the certificate."""
+    page = _environment().get_template(template)
+    return page.render(
+        run=run, certificate=certificate, sentence=sentence_of(certificate), version=__version__, **context
+    )
+
+
+def sentence_of(certificate: Certificate | None) -> str:
+    """The certificate as a sentence, or the sentence that there is none."""
+    if certificate is None:
+        return "This model was trained on every row, without a certificate, so its error is not certified."
+    return str(certificate)
+
+
+def percent(share: float) -> str:
+    """A measured share. Limits go through `percent_up` and `percent_down`."""
+    return f"{100 * share:.3g}%"
+
+
+def percent_up(share: float) -> str:
+    """An upper limit on a share."""
+    return f"{rounded_up(100 * share)}%"
+
+
+def percent_down(share: float) -> str:
+    """A lower limit on a share."""
+    return f"{rounded_down(100 * share)}%"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("kernelpac.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        percent=percent,
+        percent_up=percent_up,
+        percent_down=percent_down,
+        up=rounded_up,
+        down=rounded_down,
+        thousands=lambda n: f"{n:,}",
+        confidence=lambda p: f"{100 * p:.10g}%",
+    )
+    return environment
