@@ -11,6 +11,7 @@ _PUBLIC = {
     "estimators.margin_svc": ["MarginSVC"],
     "estimators.kernel_spectrum": ["KernelSpectrum"],
     "estimators.eigen_clustering": ["EigenClustering"],
+    "estimators.table_features": ["TableFeatures"],
     "images.features": ["ImageFeatures"],
     "io.image_folder": ["load_images"],
     "io.model_file": ["save", "load"],

@@ -7,6 +7,7 @@ import numpy as np
 from kernelpac.blocks import Rows
 
 _SAMPLE = 6000
+_FEWEST_KEPT = 256
 _MOST_COLUMNS_FOR_EXACT = 1500
 
 
@@ -41,11 +42,11 @@ def principal_axes(rows: Rows, most: int, rng: np.random.Generator) -> tuple[Pro
 
 def compression(rows: Rows, n_columns: int, rng: np.random.Generator) -> Projection | None:
     """Axes that keep 95% of the variance, if there are many rows and that saves many columns."""
-    if n_columns <= 256 or len(rows) < 4000:
+    if n_columns <= 1.5 * _FEWEST_KEPT or len(rows) < 4000:
         return None
     projection, kept = principal_axes(rows, min(1000, int(0.7 * n_columns)), rng)
     if kept[-1] < 0.95:
         return None
     return Projection(
-        projection.center, projection.axes[:, : max(128, np.searchsorted(kept, 0.95) + 1)].copy()
+        projection.center, projection.axes[:, : max(_FEWEST_KEPT, np.searchsorted(kept, 0.95) + 1)].copy()
     )

@@ -32,6 +32,11 @@ def handicaps(multiples: np.ndarray, n_rows: int) -> np.ndarray:
     return np.asarray(np.maximum(multiples, 1) / multiples) ** (0.02 * np.log(max(1, n_rows / _BASIS)))
 
 
+def c_growth(n_rows: int) -> float:
+    """The factor by which the best C on all rows tends to exceed the best on the tuning sample."""
+    return float(np.clip(n_rows / TUNING_ROWS, 1, 20) ** (1 / 3))
+
+
 def choose_kernel(
     sample: np.ndarray,
     codes: np.ndarray,

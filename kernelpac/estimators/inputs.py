@@ -22,7 +22,7 @@ def rows_of(estimator: Any, X: Any, *, reset: bool) -> Rows:
         X = validate_data(estimator, X, reset=reset, dtype="numeric")
     else:
         if isinstance(X, list | tuple):
-            X = _as_array(X)
+            X = as_array(X)
         # A preprocessor may match columns by name, so later input is its own to check.
         if reset and hasattr(X, "shape"):
             validate_data(estimator, X, skip_check_array=True)
@@ -131,7 +131,7 @@ def candidates(name: str, value: Any) -> list[float]:
     return sorted({float(item) for item in values})
 
 
-def _as_array(items: list[Any] | tuple[Any, ...]) -> np.ndarray:
+def as_array(items: list[Any] | tuple[Any, ...]) -> np.ndarray:
     """A list as an array that integers can index, without turning mixed values into text."""
     try:
         array = np.asarray(items)

@@ -243,6 +243,8 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
         kernel = tuning.choose_kernel(sample, codes[chosen], n_classes, kernels, handicaps)
         grid = _AUTO_C if inputs.is_auto(self.C) else inputs.candidates("C", self.C)
         self.C_, self.sharpness_ = tuning.choose_c(sample, codes[chosen], n_classes, kernel, grid)
+        if inputs.is_auto(self.C):
+            self.C_ *= tuning.c_growth(len(rows))
 
         fit = fit_svm(
             rows, codes, n_classes, kernel, self.C_, size, rng, tol=self.tol, max_iter=self.max_iter

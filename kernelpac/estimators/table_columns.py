@@ -1,0 +1,135 @@
+"""What one column of a table is, and how it becomes numbers."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+MOST_LEVELS = 100
+_FEWEST_FOR_IDENTIFIER = 10
+_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)$|^(id[\W_]|index$|row$|unnamed))|[a-z]I[dD]$")
+_DATE = re.compile(
+    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-\d\d|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)"
+    r"|\d\d?[ -][A-Za-z]{3,9}\.?[ -]\d{2,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4})([T ]\d\d?:\d\d.*)?"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class NumberColumn:
+    """Clipped far outside its bulk, imputed by its median and standardised."""
+
+    name: str
+    position: int
+    low: float
+    high: float
+    median: float
+    mean: float
+    spread: float
+    flags_missing: bool
+
+    @classmethod
+    def of(cls, name: str, position: int, values: np.ndarray) -> "NumberColumn":
+        """Learn from ``values``, of which at least one is not NaN."""
+        present = values[~np.isnan(values)]
+        first, last = np.quantile(present, [0.02, 0.98], method="nearest")
+        # One code such as 999999 must not squeeze all the real values into a point.
+        reach = 10 * (last - first) if last > first else np.inf
+        low, high = float(first - reach), float(last + reach)
+        median = float(np.median(present))
+        filled = np.clip(np.where(np.isnan(values), median, values), low, high)
+        spread = float(filled.std()) if np.ptp(filled) > 0 else 1.0
+        return cls(
+            name, position, low, high, median, float(filled.mean()), spread, len(present) < len(values)
+        )
+
+    @property
+    def suffixes(self) -> list[str]:
+        return ["", " missing"] if self.flags_missing else [""]
+
+    def encode(self, column: pd.Series) -> np.ndarray:
+        values = as_numbers(self.name, column)
+        missing = np.isnan(values)
+        scaled = (
+            np.clip(np.where(missing, self.median, values), self.low, self.high) - self.mean
+        ) / self.spread
+        return np.column_stack([scaled, missing]) if self.flags_missing else scaled[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class CategoryColumn:
+    """One indicator for each common level. A missing value is a level; an unseen one is all zeros."""
+
+    name: str
+    position: int
+    levels: tuple[str, ...]
+
+    @classmethod
+    def of(cls, name: str, position: int, column: pd.Series) -> "CategoryColumn":
+        """Learn the commonest levels."""
+        levels, counts = np.unique(as_levels(column), return_counts=True)
+        return cls(name, position, tuple(sorted(levels[np.argsort(-counts, kind="stable")[:MOST_LEVELS]])))
+
+    @property
+    def suffixes(self) -> list[str]:
+        return [f"={level}" if level else " missing" for level in self.levels]
+
+    def encode(self, column: pd.Series) -> np.ndarray:
+        codes = pd.Index(self.levels, dtype=object).get_indexer(as_levels(column))
+        return np.asarray(codes[:, None] == np.arange(len(self.levels)), dtype=np.float64)
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """Whether every value present is a number, and the column is not declared categorical."""
+    if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind in "Mm":
+        return False
+    return column.dtype.kind in "biuf" or bool(pd.to_numeric(column.dropna(), errors="coerce").notna().all())
+
+
+def as_numbers(name: str, column: pd.Series) -> np.ndarray:
+    """The column as floats, with NaN where a value is missing."""
+    values = pd.to_numeric(column, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
+    text = np.isnan(values) & column.notna().to_numpy()
+    if text.any():
+        raise ValueError(f"Column {name!r} holds numbers, but {column[text].iloc[0]!r} is not one.")
+    if np.isinf(values).any():
+        raise ValueError(f"Column {name!r} contains infinity; leave such cells empty to have them imputed.")
+    return np.asarray(values)
+
+
+def as_levels(column: pd.Series) -> np.ndarray:
+    """The column as text, "" where missing. 2 and 2.0 are one level, since a gap turns integers to floats."""
+    codes, values = pd.factorize(column)
+    return np.asarray(np.array([*map(_level, values), ""], dtype=object)[codes])
+
+
+def is_date(column: pd.Series) -> bool:
+    """Whether the column holds dates or times."""
+    if column.dtype.kind in "Mm" or isinstance(column.dtype, pd.PeriodDtype):
+        return True
+    present = column.dropna().iloc[:200]
+    if column.dtype.kind in "biuf" or not len(present):
+        return False
+    return all(_DATE.fullmatch(str(value).strip()) for value in present)
+
+
+def is_identifier(name: str, column: pd.Series) -> bool:
+    """Whether the column names rows: distinct text, or distinct whole numbers called an id or counting up."""
+    present = column.dropna()
+    if len(present) < _FEWEST_FOR_IDENTIFIER or present.nunique() < 0.9 * len(present):
+        return False
+    if not holds_numbers(column):
+        return True
+    values = as_numbers(name, present)
+    if (values != np.round(values)).any():
+        return False
+    # Fitting may see only a sample of the rows, so a counter can have gaps.
+    counts_up = (np.diff(values) > 0).all() and values[0] <= 100 and values[-1] <= 30 * len(values)
+    return bool(_IDENTIFIER_NAME.search(name) or counts_up)
+
+
+def _level(value: Any) -> str:
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value).strip()
