@@ -112,7 +112,8 @@ def _galleries(findings: ClusterFindings, partition: Partition, apart: np.ndarra
     for label, size in enumerate(partition.sizes.tolist()):
         members = np.flatnonzero(partition.labels == label)
         shown = order[partition.labels[order] == label]
-        classes = [] if findings.classes is None or not partition.agreement else findings.classes[members]
+        known = findings.classes if partition.agreement else None
+        classes = [] if known is None else known[members].tolist()
         galleries.append(
             {
                 "label": label,

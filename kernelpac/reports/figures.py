@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from kernelpac.certificates.spectrum import SpectrumCertificate
 from kernelpac.reports.items import data_uri
@@ -34,7 +34,9 @@ def scree_plot(certificate: SpectrumCertificate, estimates: np.ndarray | None = 
     # The first eigenvalue of an uncentred kernel often dwarfs the rest.
     if lower.min() > 0 and upper.max() > 10 * lower.min():
         axes.set_yscale("log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if upper.max() < 1000 * lower.min() else (1,)))
         axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter("")
     else:
         axes.set_ylim(bottom=0)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -26,7 +26,7 @@ def spectrum_report(
     certificate: SpectrumCertificate, estimates: np.ndarray, items: Items, scores: np.ndarray | None, run: Run
 ) -> str:
     """The HTML page. With ``scores``, (n, components), it shows the items at the ends of each component."""
-    columns = [] if scores is None else scores.T[:_PICTURED_COMPONENTS]
+    columns = [] if scores is None else list(scores.T[:_PICTURED_COMPONENTS])
     return render(
         "spectrum.html",
         run,

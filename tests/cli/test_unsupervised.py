@@ -1,0 +1,94 @@
+"""cluster, spectrum and demo."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_digits
+
+from kernelpac import EigenClustering
+from kernelpac.cli import demo
+
+
+@pytest.mark.parametrize("how", ["copy", "link"])
+def test_cluster_finds_the_classes_and_exports_every_file(run, bars, how):
+    result = run("cluster", bars, "-k", 2, "--export", how, "-o", "out", "--json").result
+    assert (result["accuracy"], result["nmi"], result["sizes"]) == (1, pytest.approx(1), [25, 25])
+    table = pd.read_csv("out/clusters.csv")
+    assert list(table) == ["item", "cluster", "certified"]
+    for item, label in zip(table["item"], table["cluster"], strict=True):
+        exported = Path("out/clusters", str(label), Path(item).name)
+        assert exported.read_bytes() == (bars / item).read_bytes()
+        assert exported.is_symlink() == (how == "link")
+
+
+def test_export_keeps_files_of_one_name_and_force_spares_the_users_own(run, make_bars):
+    data = make_bars(Path("data"), 6, seed=0)
+    run("cluster", data, "-k", 1, "--export", "copy", "-o", "out")
+    assert len(list(Path("out/clusters/0").iterdir())) == 12
+    Path("out/clusters/0/mine.txt").write_text("mine")
+    run("cluster", data, "-k", 1, "-o", "out", "--force")
+    assert [path.name for path in Path("out/clusters/0").iterdir()] == ["mine.txt"]
+
+
+def test_images_outside_the_class_folders_are_clustered_too(run, make_bars):
+    data = make_bars(Path("data"), 6, seed=0)
+    (data / "down" / "0.png").rename(data / "loose.png")
+    result = run("cluster", data, "-k", 2, "--json").result
+    assert (result["n_samples"], result["n_skipped"], result["accuracy"]) == (12, 0, None)
+
+
+def test_saved_clusters_label_rows_as_the_fit_did(run, blobs):
+    np.save("x.npy", blobs[0])
+    run("cluster", "x.npy", "-k", 2)
+    run("predict", "kernelpac-cluster/model.kpac", "x.npy")
+    predictions = pd.read_csv("kernelpac-predict/predictions.csv")
+    assert list(predictions) == ["item", "prediction"]
+    assert list(predictions["prediction"]) == list(pd.read_csv("kernelpac-cluster/clusters.csv")["cluster"])
+    assert "only a classifier" in run("certify", "kernelpac-cluster", "x.npy", code=2).err
+
+
+def test_when_one_cluster_wins_the_runner_up_is_shown_too(run, blobs, monkeypatch):
+    fit = EigenClustering.fit
+
+    def one_wins(model, X):
+        if model.n_clusters != "auto":
+            return fit(model, X)
+        fit(model.set_params(n_clusters=1), X).clarity_ = {1: 1.0, 2: 0.9, 3: 0.5}
+        return model
+
+    monkeypatch.setattr(EigenClustering, "fit", one_wins)
+    np.save("x.npy", blobs[0])
+    assert "No clear clusters" in run("cluster", "x.npy").out
+    assert "The best other answer: 2 clusters" in Path("kernelpac-cluster/report.html").read_text()
+
+
+def test_spectrum_writes_its_bands_and_cannot_predict(run, bars):
+    result = run("spectrum", bars, "--kernel", "gaussian", "-k", 3, "--gamma", 0.5, "--json").result
+    table = pd.read_csv("kernelpac-spectrum/spectrum.csv")
+    assert list(table) == ["lower", "estimate", "upper"]
+    assert list(table["upper"]) == pytest.approx(result["certificate"]["upper"], rel=1e-12)
+    assert table["estimate"].between(table["lower"], table["upper"]).all()
+    assert (result["gamma"], len(table)) == (0.5, 3)
+    assert "no labels to predict" in run("predict", "kernelpac-spectrum", bars, code=2).err
+
+
+@pytest.mark.parametrize("command", ["cluster", "spectrum"])
+@pytest.mark.parametrize("shape", [(2, 1), (30, 4), (30, 8, 8)])
+def test_identical_items_get_an_answer(run, command, shape):
+    np.save("x.npy", np.ones(shape))
+    assert run(command, "x.npy", "--json").result["n_samples"] == shape[0]
+
+
+def test_demo_runs_three_jobs_and_shows_both_bounds(run, monkeypatch):
+    digits = load_digits()
+    few = SimpleNamespace(images=digits.images[:100], target=digits.target[:100])
+    monkeypatch.setattr(demo, "load_digits", lambda: few)
+    out = run("demo").out
+    assert "held-out rows" in out
+    assert "Catoni's margin bound" in out
+    for report in ("report.html", "cluster/report.html", "spectrum/report.html"):
+        assert str(Path("kernelpac-demo", report)) in out
+        assert Path("kernelpac-demo", report).is_file()

@@ -1,0 +1,158 @@
+"""What the pages say, given findings that are made up here."""
+
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+
+from kernelpac import ClusterCertificate, RiskCertificate, SpectrumCertificate
+from kernelpac.reports.classifier import ClassifierFindings, Evaluation, classifier_report
+from kernelpac.reports.cluster import ClusterFindings, Partition, cluster_report
+from kernelpac.reports.items import Items
+from kernelpac.reports.maps import grid_cells
+from kernelpac.reports.page import Run
+from kernelpac.reports.predictions import predictions_report
+from kernelpac.reports.spectrum import spectrum_report
+
+MARKUP = '"><script>$\\frac$ 猫'
+RUN = Run(MARKUP, 60, "images", skipped=[(MARKUP, MARKUP)], notices=[MARKUP])
+COMMON = {"confidence": 0.95, "n": 60, "assumptions": ("The rows are independent.",)}
+RISK = RiskCertificate(method="holdout", bound=0.12341, observed=0.05, **COMMON)
+BANDS = {"lower": np.array([0.4999, 0.2, 0.1]), "upper": np.array([0.6001, 0.3, 0.25]), "kernel": "a kernel"}
+SPECTRUM = SpectrumCertificate(method="m", **BANDS, **COMMON)
+SHARES = {"share_lower": np.array([0.39999, 0.3]), "share_upper": np.array([0.60001, 0.7])}
+CLUSTERS = ClusterCertificate(method="m", sin_angle=0.1, **SHARES, **BANDS, **COMMON)
+PICTURES = np.random.default_rng(0).integers(0, 256, (60, 8, 8), dtype=np.uint8)
+ITEMS = Items([f"{i}{MARKUP}" for i in range(60)], PICTURES)
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(html[html.index("<body>") :])
+        self.text = " ".join(self.texts)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        if data.strip():
+            self.texts.append(" ".join(data.split()))
+
+    @property
+    def pictured(self):
+        """The numbers of the items in the galleries, in order."""
+        return [int(a["title"].removesuffix(MARKUP)) for _, a in self.tags if a.get("class") == "tile"]
+
+
+def classifier(n_classes=3, part="held-out", **findings):
+    truth = np.arange(60) % n_classes
+    evaluation = Evaluation(
+        part=part,
+        items=ITEMS,
+        positions=np.arange(60)[::-1],
+        classes=[f"{c}{MARKUP}" for c in range(n_classes)],
+        truth=truth,
+        predicted=np.where(np.arange(60) < 3, (truth + 1) % n_classes, truth),
+        probability=np.linspace(0.5, 1, 60),
+        class_bounds=None if part == "training" else np.full(n_classes, 0.45601),
+        confidence=0.95,
+    )
+    found = ClassifierFindings(certificate=RISK, majority_error=0.667, evaluation=evaluation, **findings)
+    return classifier_report(found, RUN)
+
+
+def clusters(n=60, items=ITEMS):
+    isolation = np.arange(n)
+    isolation[20:23] = n
+    findings = ClusterFindings(
+        certificate=CLUSTERS,
+        items=items,
+        rows=np.random.default_rng(0).normal(size=(n, 4)),
+        classes=None,
+        partition=Partition(2, np.arange(n) % 2, np.linspace(1, 0, n), isolation),
+        n_certified=10,
+        clarity={2: 3.0, 5: 1.25, 1: 1.0},
+    )
+    return cluster_report(findings, RUN)
+
+
+def spectrum():
+    scores = np.outer(np.arange(60), [1, -1, 0])
+    return spectrum_report(SPECTRUM, np.array([0.55, 0.25, 0.2]), ITEMS, scores, RUN)
+
+
+def predictions():
+    return predictions_report(RISK, "class", ITEMS, np.array([MARKUP, "b"] * 30), np.arange(60), RUN)
+
+
+@pytest.mark.parametrize(
+    ("report", "certificate"),
+    [(classifier, RISK), (clusters, CLUSTERS), (spectrum, SPECTRUM), (predictions, RISK)],
+)
+def test_a_page_opens_with_its_certificate_needs_no_other_file_and_keeps_text_as_text(report, certificate):
+    page = Page(report())
+    assert page.texts[:3] == [str(certificate), "This assumes", *certificate.assumptions]
+    assert not {tag for tag, _ in page.tags} & {"script", "link", "a", "iframe"}
+    assert all(attrs["src"].startswith("data:image/") for tag, attrs in page.tags if tag == "img")
+    assert MARKUP in page.texts
+
+
+def test_limits_are_rounded_outwards():
+    assert {"12.4%", "45.7%"} <= set(Page(classifier()).texts)
+    assert "between 39.9% and 60.1%" in Page(clusters()).text
+    assert {"0.499", "0.601"} <= set(Page(spectrum()).texts)
+
+
+def test_the_companion_and_its_randomised_classifier_are_named_as_such():
+    companion = replace(RISK, method="margin", bound=0.5, gibbs_bound=0.25001)
+    text = Page(classifier(companion=companion, rows_to_halve_gap=1200)).text
+    for words in (str(companion), "not the saved model", "randomised classifier", "25.1%", "1,200 more"):
+        assert words in text
+
+
+def test_mistakes_show_the_right_images_surest_first():
+    assert Page(classifier()).pictured == [57, 58, 59]
+
+
+def test_training_rows_are_labelled_and_give_neither_bounds_nor_mistakes():
+    page = Page(classifier(part="training"))
+    assert "Confusion matrix, on 60 training images" in page.texts
+    assert "At most" not in page.texts
+    assert page.pictured == []
+
+
+def test_many_classes_get_a_plot_and_one_line_each():
+    page = Page(classifier(n_classes=300))
+    assert page.texts.count("45.7%") == 300
+    assert sum(tag == "td" for tag, _ in page.tags) < 2000
+
+
+def test_typical_images_come_first_and_odd_ones_stand_apart():
+    shown = Page(clusters()).pictured
+    assert (shown[:3], shown[24:27]) == ([0, 2, 4], [1, 3, 5])
+    assert shown[-6:] == [59, 58, 57, 20, 21, 22]
+    assert len(set(shown)) == len(shown)
+
+
+def test_the_gallery_stays_small_for_many_large_images():
+    noise = np.random.default_rng(0).integers(0, 256, (120, 120, 3), dtype=np.uint8)
+    many = Items(range(70_000), np.broadcast_to(noise, (70_000, *noise.shape)))
+    assert len(clusters(70_000, many)) < 3e6
+
+
+def test_the_spectrum_shows_the_ends_of_components_that_have_any():
+    page = Page(spectrum())
+    assert "The first component can be told apart" in page.text
+    assert page.pictured[::6] == [0, 59, 59, 0]
+
+
+@pytest.mark.parametrize("n", [2, 40])
+def test_the_map_gives_each_image_its_own_cell_and_keeps_groups_apart(n):
+    side_of = np.arange(n) % 2
+    cells, side = grid_cells(np.random.default_rng(0).normal(size=(n, 5)) + 20 * side_of[:, None])
+    assert len(np.unique(cells, axis=0)) == n
+    assert cells.max() < side
+    assert np.linalg.norm(cells[side_of == 0].mean(axis=0) - cells[side_of == 1].mean(axis=0)) > side / 3
