@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from kernelpac.core.kernels import CallableKernel, Kernel
+
 INDEPENDENT_ROWS = "The rows are independent draws from one source, and new data comes from that source."
 INDEPENDENT_GROUPS = (
     "The groups are independent draws from one source, and a new group comes from that source."
@@ -16,6 +18,13 @@ NO_OUTSIDE_LEARNING = (
     "No outside search (GridSearchCV) and no earlier Pipeline step learned from these rows; "
     "either voids this certificate."
 )
+
+
+def kernel_assumptions(kernel: Kernel) -> tuple[str, ...]:
+    """What a bound that works in the kernel's space takes on trust: nothing, for a built-in kernel."""
+    if not isinstance(kernel, CallableKernel):
+        return ()
+    return ("The callable kernel is positive semi-definite with k(x, x) = 1; only a sample was checked.",)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

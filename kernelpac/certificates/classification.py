@@ -8,6 +8,7 @@ from kernelpac.certificates.base import (
     INDEPENDENT_ROWS,
     NO_OUTSIDE_LEARNING,
     NO_RETRY,
+    kernel_assumptions,
 )
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split
@@ -75,7 +76,7 @@ def margin_certificate(
         confidence=budget.confidence,
         method=method,
         n=split.n,
-        assumptions=(independence(split), *FITTED),
+        assumptions=(independence(split), *FITTED, *kernel_assumptions(posterior.scores.basis.kernel)),
         bound=deployed_bound(perturbed(1.0, posterior.margin), posterior.margin),
         gibbs_bound=perturbed(posterior.gibbs_scale, 0.0),
         observed=unknown + float(counted.weights @ (scores.argmax(axis=1) != counted.codes)),

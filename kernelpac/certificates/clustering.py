@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from kernelpac.blocks import Rows
+from kernelpac.certificates.base import kernel_assumptions
 from kernelpac.certificates.cluster import ClusterCertificate
 from kernelpac.certificates.kernel_spectrum import ASSUMPTIONS
 from kernelpac.certificates.split import Budget
@@ -58,7 +59,7 @@ def cluster_certificate(
         confidence=budget.confidence,
         method="tan-2-theta",
         n=n,
-        assumptions=(*ASSUMPTIONS, _MEANING),
+        assumptions=(*ASSUMPTIONS, *kernel_assumptions(directions.basis.kernel), _MEANING),
         lower=lower,
         upper=upper,
         kernel=kernel,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kernelpac.blocks import Rows
-from kernelpac.certificates.base import INDEPENDENT_ROWS, NO_OUTSIDE_LEARNING, NO_RETRY
+from kernelpac.certificates.base import INDEPENDENT_ROWS, NO_OUTSIDE_LEARNING, NO_RETRY, kernel_assumptions
 from kernelpac.certificates.spectrum import SpectrumCertificate
 from kernelpac.certificates.split import Budget
 from kernelpac.core.bases import Expansion
@@ -28,7 +28,7 @@ def spectrum_certificate(
         confidence=budget.confidence,
         method="pilot-directions",
         n=len(counted),
-        assumptions=ASSUMPTIONS,
+        assumptions=(*ASSUMPTIONS, *kernel_assumptions(directions.basis.kernel)),
         lower=lower,
         upper=upper,
         kernel=str(directions.basis.kernel),

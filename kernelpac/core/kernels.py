@@ -13,6 +13,8 @@ _FLOAT32_REACH = 500.0
 _FLOAT64_REACH = 1e5
 # Below this exponent float32 products turn subnormal, and BLAS crawls.
 _FLOAT32_FLOOR = -40.0
+# Fill values such as the largest float are merely far; their squares and phases must stay finite.
+_FARTHEST = 1e30
 MEDIAN_SAMPLE = 500
 
 
@@ -23,7 +25,10 @@ def median_gamma(sample: np.ndarray) -> float:
     """
     squared = pdist(np.asarray(sample, dtype=np.float64), "sqeuclidean")
     squared = squared[squared > 0]
-    return 2 / float(np.median(squared)) if len(squared) else 1.0
+    median = float(np.median(squared)) if len(squared) else 2.0
+    if not 1e-300 < median < 1e300:
+        raise ValueError("Distances between the rows are too large or too small to square; rescale X.")
+    return 2 / median
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,20 +48,21 @@ class GaussianKernel:
         right = np.empty((len(b), a.shape[1] + 2), left.dtype)
         left[:, :-2], left[:, -2], left[:, -1] = a, -half_a, 1
         right[:, :-2], right[:, -2], right[:, -1] = b, 1, -half_b
-        with np.errstate(invalid="ignore", over="ignore"):
-            exponent = left @ right.T
+        exponent = left @ right.T
         if reach > _FLOAT64_REACH:
             far = half_a > _FLOAT64_REACH / 4
-            exponent[far] = -self.gamma * cdist(rows[far], others, "sqeuclidean")
+            with np.errstate(over="ignore"):
+                exponent[far] = -self.gamma * cdist(rows[far], others, "sqeuclidean")
         if dtype == np.float32 and -4 * reach < _FLOAT32_FLOOR:
             np.maximum(exponent, _FLOAT32_FLOOR, out=exponent)
         return np.exp(exponent, out=exponent).astype(dtype, copy=False)
 
     def standardised(self, rows: np.ndarray) -> np.ndarray:
         """Coordinates in which the kernel is exp(−‖a − b‖²/2), centred before any cast."""
-        centred = np.subtract(rows, self.center, dtype=np.float64)
-        centred *= np.sqrt(2 * self.gamma)
-        return centred
+        with np.errstate(over="ignore"):
+            centred = np.subtract(rows, self.center, dtype=np.float64)
+            centred *= np.sqrt(2 * self.gamma)
+        return np.clip(centred, -_FARTHEST, _FARTHEST, out=centred)
 
     def __str__(self) -> str:
         return f"the Gaussian kernel (γ = {self.gamma:.4g})"
@@ -72,6 +78,9 @@ class CosineKernel:
     @staticmethod
     def _unit(rows: np.ndarray) -> np.ndarray:
         rows = np.asarray(rows, dtype=np.float64)
+        # A norm that overflowed would leave the row at length 0.
+        peaks = np.abs(rows).max(axis=1, keepdims=True)
+        rows = rows / np.where(peaks > 0, peaks, 1)
         norms = np.linalg.norm(rows, axis=1, keepdims=True)
         return np.hstack([rows / np.where(norms > 0, norms, 1), norms == 0])
 
@@ -95,7 +104,7 @@ class CallableKernel:
         except (ValueError, TypeError, IndexError):
             one_pair = True
         kernel = cls(function, one_pair)
-        matrix = kernel(sample, sample)
+        matrix = kernel._values(sample, sample)
         if not np.allclose(np.diag(matrix), 1, rtol=0, atol=1e-6):
             raise ValueError(
                 "The kernel must be normalised, k(x, x) = 1; divide it by sqrt(k(x, x) * k(y, y))."
@@ -105,9 +114,19 @@ class CallableKernel:
         return kernel
 
     def __call__(self, rows: np.ndarray, others: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
+        matrix = self._values(rows, others)
+        # Only a sample was checked, and one NaN or one long embedding among the rest voids a limit.
+        if not np.abs(matrix).max(initial=0) <= 1 + 1e-5:
+            raise ValueError(
+                "The kernel gave NaN or a value outside [-1, 1]; it must be normalised, k(x, x) = 1, "
+                "on every row."
+            )
+        return matrix.astype(dtype, copy=False)
+
+    def _values(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         rows, others = np.asarray(rows, dtype=np.float64), np.asarray(others, dtype=np.float64)
         matrix = cdist(rows, others, self.function) if self.one_pair else self.function(rows, others)
-        return np.array(matrix, dtype=dtype)
+        return np.array(matrix, dtype=np.float64)
 
     def __str__(self) -> str:
         return f"the kernel {getattr(self.function, '__name__', 'given as a callable')}"

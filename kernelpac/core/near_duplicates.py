@@ -8,6 +8,8 @@ from kernelpac.blocks import Rows
 
 _PROBES = 200
 _NEIGHBOURS = 30
+# Keeps the squares of fill values, such as the largest float, finite.
+_FARTHEST = 1e150
 
 
 def near_duplicate_share(rows: Rows, groups: np.ndarray | None, rng: np.random.Generator) -> float:
@@ -36,7 +38,7 @@ def near_duplicate_share(rows: Rows, groups: np.ndarray | None, rng: np.random.G
 def _nearest(
     probes: np.ndarray, center: np.ndarray, owner: np.ndarray, k: int, block: np.ndarray, owners: np.ndarray
 ) -> np.ndarray:
-    a, b = probes - center, block - center
+    a, b = (np.clip(points - center, -_FARTHEST, _FARTHEST) for points in (probes, block))
     squared = (a * a).sum(axis=1)[:, None] - 2 * a @ b.T + (b * b).sum(axis=1)
     squared[owner[:, None] == owners] = np.inf
     if len(block) > k:

@@ -51,10 +51,12 @@ def largest_eigenvalue_bound(matrix: np.ndarray) -> float:
 
     Power iteration only guesses, from below. The proof is that guess·I − matrix has a Cholesky factor.
     """
-    size = len(matrix)
+    size, frobenius = len(matrix), float(np.linalg.norm(matrix))
+    # max() and min() would drop a NaN further on, and leave a limit that ignores the residual.
+    if not np.isfinite(frobenius):
+        raise ValueError("The kernel is not finite on some rows; look for huge values in X.")
     if size <= 256:
         return max(0.0, float(np.linalg.eigvalsh(matrix)[-1]))
-    frobenius = float(np.linalg.norm(matrix))
     span = matrix[:, np.argsort(np.diag(matrix))[:: size // 8]]
     for _ in range(_POWER_STEPS):
         span = np.linalg.qr(span)[0]
