@@ -1,0 +1,157 @@
+"""EigenClustering's certificate against finite populations, whose eigenspaces are known exactly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from coverage_check import assert_covers
+from known_truths import Population, blobs, brackets, naive_gaussian
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.preprocessing import StandardScaler
+
+from kernelpac import EigenClustering
+from kernelpac.blocks import Rows
+from kernelpac.certificates.clustering import cluster_certificate
+from kernelpac.certificates.split import Budget, pilot_size, split_rows
+from kernelpac.core.bases import Basis, Expansion
+from kernelpac.core.kernels import CosineKernel
+from kernelpac.estimators.inputs import generator
+
+TIGHT = Population.of(blobs(200, np.random.default_rng(0), spread=0.5)[0])
+LOOSE = Population.of(blobs(200, np.random.default_rng(0), spread=1.0)[0])
+
+
+@dataclass
+class Truth:
+    sin_angle: float
+    holds: bool
+    certified_share: float
+
+
+def truth_of(model, population):
+    """Check every claim of the certificate against the population."""
+    atoms, certificate, k = population.atoms, model.certificate_, model.n_clusters_
+    points = atoms if model.embedding_ is None else model.embedding_(atoms)
+    basis = model.scores_.basis
+    fourier = basis.landmarks is None
+    matrix = basis.kernel(points, points) if fourier else naive_gaussian(points, points, model.gamma_)
+    assert_allclose(basis.inner(model.scores_.coefficients), np.eye(k), atol=1e-7)
+
+    values, functions = population.eigenpairs(matrix, k + 1)
+    left, cosines, right = np.linalg.svd(functions[:, :k].T @ model.cluster_scores(atoms))
+    sin_angle = np.sqrt(max(0, 1 - cosines[-1] ** 2))
+    # The basis of the true eigenspace that is nearest to the model's directions.
+    true_labels = np.abs(matrix @ functions[:, :k] @ left @ right).argmax(axis=1)
+    labels, certified = model.predict(atoms), model.is_certified(atoms)
+    shares = np.bincount(labels, population.chances, k)
+    holds = (
+        brackets(certificate, values)
+        and sin_angle <= certificate.sin_angle
+        and np.array_equal(labels[certified], true_labels[certified])
+        and np.all((certificate.share_lower <= shares) & (shares <= certificate.share_upper + 1e-12))
+    )
+    return Truth(sin_angle, bool(holds), population.chances @ certified)
+
+
+@pytest.mark.parametrize(
+    ("population", "n", "settings", "certified"),
+    [
+        (TIGHT, 1000, {"affinity": "kernel"}, 0.9),
+        (TIGHT, 1000, {"affinity": "kernel", "rotate": False}, 0),
+        (TIGHT, 1000, {"affinity": "kernel", "n_basis": 8}, 0),
+        (TIGHT, 1000, {"affinity": "kernel", "feature_map": "fourier"}, 0.5),
+        (LOOSE, 2500, {"gamma": [0.03, 0.1, 0.3]}, 0.5),
+        (LOOSE, 2600, {"affinity": "neighbors"}, 0.9),
+    ],
+    ids=["kernel", "literal", "few landmarks", "fourier", "gamma list", "neighbors"],
+)
+def test_all_claims_hold_together(population, n, settings, certified):
+    truths, informative, runs = [], 0, 20
+    for seed in range(runs):
+        model = EigenClustering(
+            3, confidence=0.7, random_state=seed, working_memory=4, **{"n_basis": 40, **settings}
+        ).fit(population.draw(n, np.random.default_rng(seed)))
+        truths.append(truth_of(model, population))
+        informative += not model.certificate_.vacuous
+    assert_covers(sum(not truth.holds for truth in truths), runs, 0.3)
+    assert informative >= runs / 2
+    assert np.mean([truth.certified_share for truth in truths]) >= certified
+
+
+@pytest.mark.parametrize("affinity", ["kernel", "neighbors"])
+def test_clear_clusters_get_a_small_angle_and_narrow_shares(affinity):
+    X = TIGHT.draw(20_000, np.random.default_rng(0))
+    model = EigenClustering(3, affinity=affinity, n_basis=60, random_state=0, working_memory=8).fit(X)
+    certificate = model.certificate_
+    assert certificate.sin_angle < 0.08
+    assert model.certified_.mean() > 0.99
+    assert np.all(certificate.share_upper - certificate.share_lower < 0.035)
+
+
+@pytest.mark.parametrize("angle", [0.0, 0.2, 0.5, 1.0])
+@pytest.mark.parametrize("width", [1, 2])
+def test_the_angle_is_sharp_for_directions_that_are_wrong_on_purpose(angle, width):
+    # In a plane the tan 2Θ theorem is an equality, so nothing but sampling error hides a fault.
+    axes = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])[:, :width]
+    directions = Expansion(Basis(CosineKernel(), np.eye(2)), axes)
+    population, found = Population.of(np.eye(2), [9, 1]), []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        pilot, counted = (Rows(population.draw(n, rng), 1) for n in (300, 3000))
+        found.append(
+            cluster_certificate(directions, np.eye(1), pilot, counted, "k", 0, Budget(0.7), rng).sin_angle
+        )
+    assert_covers(np.sum(np.array(found) < np.sin(angle)), 12, 0.3)
+    if angle > np.pi / 4:
+        assert min(found) == 1
+    # With one direction the rest is all residual, whose limit is coarser.
+    elif width == 2 or angle < 0.3:
+        assert np.mean(found) < np.sin(angle) + 0.12
+
+
+def test_a_tie_at_the_cut_is_never_certified():
+    population = Population.of(10 * np.eye(4))
+    models = [
+        EigenClustering(3, gamma=1.0, n_basis=30, confidence=0.7, random_state=seed).fit(
+            population.draw(400, np.random.default_rng(seed))
+        )
+        for seed in range(20)
+    ]
+    assert_covers(sum(model.certified_.any() for model in models), 20, 0.3)
+    # The fourth atom's scores are all rounding noise, yet it must be counted where predict puts it.
+    assert_covers(sum(not truth_of(model, population).holds for model in models), 20, 0.3)
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "cosine"])
+@pytest.mark.parametrize("rotate", [True, False])
+def test_shares_count_what_predict_does_even_where_scores_tie(kernel, rotate):
+    population, n = Population.of(np.eye(5), [5, 4, 3, 2, 2]), 400
+    for seed in range(6):
+        X = population.draw(n, np.random.default_rng(seed))
+        model = EigenClustering(
+            3, affinity="kernel", kernel=kernel, rotate=rotate, n_basis=40, confidence=0.01, random_state=seed
+        ).fit(X)
+        counted = split_rows(n, pilot_size("kernel clusters", n), generator(seed)).counted
+        shares = np.bincount(model.predict(X[counted]), minlength=3) / len(counted)
+        assert np.all((model.certificate_.share_lower <= shares) & (shares <= model.certificate_.share_upper))
+
+
+@pytest.mark.parametrize(
+    ("method", "settings"),
+    [
+        ("kernel clusters", {"n_clusters": 3, "affinity": "kernel", "preprocessor": StandardScaler()}),
+        ("kernel clusters", {"n_clusters": 3, "gamma": [0.03, 0.3], "feature_map": "fourier"}),
+        ("neighbor clusters", {"n_clusters": 3, "affinity": "neighbors"}),
+    ],
+)
+def test_counted_rows_do_not_reach_the_partition(method, settings):
+    X = blobs(2600, np.random.default_rng(0), spread=1.0)[0]
+    counted = split_rows(len(X), pilot_size(method, len(X)), generator(0)).counted
+    changed = X.copy()
+    changed[counted] = 3 * X[counted] + 1
+    first, second = (
+        EigenClustering(n_basis=30, random_state=0, **settings).fit(rows) for rows in (X, changed)
+    )
+    assert first.certificate_.n == len(counted)
+    assert first.certificate_ != second.certificate_
+    assert_array_equal(first.cluster_scores(X), second.cluster_scores(X))

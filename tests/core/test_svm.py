@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from known_truths import GaussianClasses, naive_gaussian
+from numpy.testing import assert_allclose
+from scipy.optimize import approx_fprime, minimize
+
+from kernelpac.blocks import Rows
+from kernelpac.core import svm
+from kernelpac.core.kernels import FourierKernel, GaussianKernel
+from kernelpac.core.solver import Solver
+
+KERNEL = GaussianKernel(0.5, np.zeros(2))
+SOURCE = GaussianClasses(3, radius=2)
+
+
+def fit(X, y, n_basis, tol, kernel=KERNEL, memory=1024):
+    rng = np.random.default_rng(0)
+    return svm.fit_svm(Rows(X, memory), y, 3, kernel, 1.0, n_basis, rng, tol=tol, max_iter=2000)
+
+
+def naive_loss(scores, y):
+    shortfall = np.maximum(1 - scores[np.arange(len(y)), y][:, None] + scores, 0)
+    return np.sum(shortfall**2) - len(y)
+
+
+def naive_objective(scores, X, y):
+    return naive_loss(scores(X), y) + np.trace(scores.basis.inner(scores.coefficients)) / 2
+
+
+def dual_optimum(X, y):
+    """Solve the dual, with one variable for each row and rival class, on the whole kernel matrix."""
+    matrix = (naive_gaussian(X, X, 0.5) + svm.INTERCEPT) / (1 + svm.INTERCEPT)
+    row, rival = np.nonzero(np.arange(3) != y[:, None])
+    signs = np.eye(3)[y[row]] - np.eye(3)[rival]
+    hessian = matrix[np.ix_(row, row)] * (signs @ signs.T) + np.eye(len(row)) / 2
+    return -minimize(
+        lambda a: (a @ hessian @ a / 2 - a.sum(), hessian @ a - 1),
+        np.zeros(len(row)),
+        jac=True,
+        bounds=[(0, None)] * len(row),
+        options={"ftol": 1e-14, "gtol": 1e-10},
+    ).fun
+
+
+def test_the_squared_hinge_and_its_gradient():
+    rng = np.random.default_rng(0)
+    scores, y = rng.standard_normal((7, 3)), rng.integers(3, size=7)
+    loss, gradient = svm.squared_hinge(2.0, scores, y)
+    assert loss == pytest.approx(2 * naive_loss(scores, y))
+    numeric = approx_fprime(scores.ravel(), lambda flat: 2 * naive_loss(flat.reshape(7, 3), y))
+    assert_allclose(gradient.ravel(), numeric, atol=1e-4)
+
+
+@pytest.mark.parametrize("tol", [0.5, 0.03, 1e-6])
+def test_the_duality_gap_brackets_an_independent_solve(tol):
+    X, y = SOURCE.draw(60, np.random.default_rng(0))
+    found, optimum = fit(X, y, 60, tol), dual_optimum(X, y)
+    assert found.solution.gap <= tol
+    # The jitter on the landmarks' kernel matrix raises the optimum a little.
+    assert found.solution.dual <= optimum * (1 + 1e-4)
+    assert optimum <= naive_objective(found.scores, X, y) <= found.solution.objective
+
+
+def test_blocks_and_caching_do_not_change_the_solution():
+    X, y = SOURCE.draw(400, np.random.default_rng(0))
+    assert_allclose(fit(X, y, 30, 1e-10, memory=0.05).scores(X), fit(X, y, 30, 1e-10).scores(X), atol=1e-3)
+
+
+def test_float32_training_reaches_the_float64_optimum():
+    X, y = SOURCE.draw(1000, np.random.default_rng(0))
+    single, double = fit(X, y, 1000, 0.003), fit(X, y, 300, 1e-4)
+    assert single.solution.coefficients.dtype == np.float32
+    assert naive_objective(single.scores, X, y) == pytest.approx(double.solution.objective, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "kernel", [KERNEL, FourierKernel(KERNEL, np.random.default_rng(0).standard_normal((2, 60)))]
+)
+def test_screening_solves_the_same_problem_as_the_plain_path(kernel, monkeypatch):
+    X, y = SOURCE.draw(3000, np.random.default_rng(0))
+    plain = fit(X, y, 200, 1e-3, kernel)
+    monkeypatch.setattr(svm, "_SCREEN_FROM", 0)
+    monkeypatch.setattr(svm, "_SCOUT_BASIS", 40)
+    screened = fit(X, y, 200, 1e-3, kernel)
+    assert plain.unseen is None
+    assert screened.unseen is not None
+    assert screened.solution.gap <= 1e-3
+    # The gap must be about all rows, not the working set; the jitter accounts for the tolerance.
+    assert naive_objective(screened.scores, X, y) == pytest.approx(screened.solution.objective, rel=5e-3)
+    # Screening draws other landmarks, so the optimum to compare with is that of its own basis.
+    solver = Solver(screened.scores.basis)
+    start = np.zeros_like(screened.scores.coefficients)
+    whole = svm.solve_svm(solver, solver.design(Rows(X)), y, start, 1.0, tol=1e-5, max_iter=2000)
+    assert screened.solution.dual <= whole.objective
+    assert screened.solution.objective == pytest.approx(whole.objective, rel=1.1e-3)
+    assert np.mean(screened.scores(X).argmax(axis=1) == plain.scores(X).argmax(axis=1)) > 0.99
