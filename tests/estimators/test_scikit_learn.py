@@ -17,7 +17,12 @@ from sklearn.utils import estimator_checks
 from kernelpac import EigenClustering, KernelSpectrum, MarginSVC, Nystrom, RandomFourier, RobustCovariance
 
 X, y = blobs(240, np.random.default_rng(0))
-TRANSFORMERS = [Nystrom(n_basis=20), RandomFourier(n_basis=20), KernelSpectrum(3, n_basis=20), RobustCovariance()]
+TRANSFORMERS = [
+    Nystrom(n_basis=20),
+    RandomFourier(n_basis=20),
+    KernelSpectrum(3, n_basis=20),
+    RobustCovariance(),
+]
 ESTIMATORS = [*TRANSFORMERS, MarginSVC(n_basis=30), EigenClustering(3, n_basis=30)]
 
 
