@@ -8,7 +8,7 @@ from kernelpac import EigenClustering
 
 N = 3000
 blobs = make_blobs([1400, 1000, 600], centers=[(0, 0), (6, 0), (3, 5)], cluster_std=0.7, random_state=0)[0]
-# The literal rule needs a bandwidth chosen for each shape. The default method needs none.
+# The literal rule takes the bandwidth given here, and cuts curved shapes. The default method follows them.
 SHAPES = {
     "blobs": (blobs, 3, 0.3),
     "moons": (make_moons(N, noise=0.06, random_state=0)[0], 2, 15),
