@@ -15,8 +15,8 @@ INDEPENDENT_GROUPS = (
 )
 NO_RETRY = "The seed and settings were not chosen by trying several and keeping the best certificate."
 NO_OUTSIDE_LEARNING = (
-    "No outside search (GridSearchCV) and no earlier Pipeline step learned from these rows; "
-    "either voids this certificate."
+    "Nothing else was first tuned or fitted on these rows: an outside search (such as GridSearchCV) "
+    "or an earlier Pipeline step that learned from them voids this certificate."
 )
 
 

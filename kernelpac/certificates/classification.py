@@ -16,7 +16,7 @@ from kernelpac.core.binomial import binomial_upper, mean_upper
 from kernelpac.core.bound_training import Counted, Posterior
 from kernelpac.core.margin_bounds import deployed_bound, leads, miss_probability, pac_bayes_kl
 
-FITTED = (NO_RETRY, f"{NO_OUTSIDE_LEARNING} After either, call certify() on fresh rows.")
+FITTED = (NO_RETRY, f"{NO_OUTSIDE_LEARNING} In that case, use certify on fresh rows.")
 FRESH = (
     "These rows played no part in fitting or choosing the model.",
     "The model and these rows were not picked from several for a good result.",

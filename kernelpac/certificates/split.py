@@ -13,6 +13,7 @@ _FEWEST_TO_SPLIT = {
     "prior": 20,
     "margin": 20,
     "spectrum": 20,
+    "covariance": 20,
     "kernel clusters": 200,
     "neighbor clusters": 2500,
 }
@@ -73,6 +74,7 @@ def pilot_size(method: str | None, n: int) -> int:
         "prior": n * (1 - held_out) * 0.9,
         "margin": min(n / 3, 5 * n**0.5),
         "spectrum": min(n / 3, 25 * n**0.5, 20_000),
+        "covariance": min(n / 3, 8 * n**0.5),
         "kernel clusters": min(n / 2, 60 * n**0.5, 20_000),
         "neighbor clusters": min(max(n / 2, 2000), 35_000),
     }[method]

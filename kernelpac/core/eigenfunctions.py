@@ -5,7 +5,7 @@ from scipy import linalg
 
 from kernelpac.blocks import Rows
 from kernelpac.core.bases import Basis, Expansion, gram_of
-from kernelpac.core.robust import affordable_robust_gram
+from kernelpac.core.moments import robust_moments
 
 _JITTER = 1e-6
 # The robust estimate may reorder neighbouring eigenvalues, so it sees a few more than are asked for.
@@ -35,7 +35,7 @@ def robust_eigenfunctions(
     """Re-estimate the first ``count`` sample eigenpairs from the ψ-energy; later ones stay orthonormal."""
     width = min(len(values), count + SPARE_DIRECTIONS)
     scores = functions.first(width).on(rows).cached(8 * width, "Robust estimate")
-    leading, mixing = np.linalg.eigh(affordable_robust_gram(scores, np.diag(values[:width])))
+    leading, mixing = np.linalg.eigh(robust_moments(scores, centered=True).matrix)
     mixing = mixing[:, ::-1]
 
     # An eigenvector's sign is arbitrary; fix it by its largest score on the first rows.

@@ -99,7 +99,7 @@ class GraphSpectrum:
 def neighbor_graph(pilot: Rows, rng: np.random.Generator) -> NeighborGraph:
     """Join each distinct row to its nearest, measuring along the leading principal axes."""
     projection = principal_axes(pilot, _DIMENSIONS, rng)[0]
-    points = _distinct(pilot.through(projection).collect())
+    points = _distinct(_without_fill_values(pilot.through(projection).collect()))
     index, n = NeighborIndex.of(points, rng), len(points)
     if n == 1:
         return NeighborGraph(projection, index, sparse.csr_array(np.ones((1, 1))), 1, False)
@@ -117,6 +117,13 @@ def neighbor_graph(pilot: Rows, rng: np.random.Generator) -> NeighborGraph:
     weights = np.maximum(np.exp(-squared / (reach[:, None] * reach[numbers])), 1e-4)
     directed = sparse.csr_array((weights.ravel(), numbers.ravel(), np.arange(n + 1) * k), shape=(n, n))
     return NeighborGraph(projection, index, sparse.csr_array((directed + directed.T) / 2), k, thin)
+
+
+def _without_fill_values(points: np.ndarray) -> np.ndarray:
+    """The points less a few that are absurdly far, beside which all other distances would round to zero."""
+    size = np.abs(points - np.median(points, axis=0)).max(axis=1)
+    far = size > 1e3 * np.median(size)
+    return points[~far] if np.median(size) > 0 and far.mean() < 0.03 else points
 
 
 def _distinct(points: np.ndarray) -> np.ndarray:

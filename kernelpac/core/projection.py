@@ -19,14 +19,22 @@ class Projection:
     axes: np.ndarray
 
     def __call__(self, block: np.ndarray) -> np.ndarray:
-        return np.asarray(np.subtract(block, self.center, dtype=np.float64) @ self.axes)
+        centred = np.subtract(block, self.center, dtype=np.float64)
+        # Beyond this, squared distances would overflow.
+        return np.asarray(np.clip(centred, -1e140, 1e140, out=centred) @ self.axes)
 
 
 def principal_axes(rows: Rows, most: int, rng: np.random.Generator) -> tuple[Projection, np.ndarray]:
     """Up to ``most`` leading axes of a sample, and the share of variance kept by each prefix of them."""
     sample = rows.sample(_SAMPLE, rng).collect().astype(np.float64)
-    center = sample.mean(axis=0)
+    center = np.median(sample, axis=0)
     sample -= center
+    # A few fill values, such as 1e20, must not take over the axes.
+    peaks = np.abs(sample).max(axis=1)
+    reach = 100 * np.median(peaks[peaks > 0]) if peaks.any() else 1.0
+    shift = np.clip(sample, -reach, reach, out=sample).mean(axis=0)
+    center += shift
+    sample -= shift
     total = max(float(np.vdot(sample, sample)), np.finfo(float).tiny)
     span = None
     if sample.shape[1] > _MOST_COLUMNS_FOR_EXACT:

@@ -5,12 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelpac.blocks import Rows
-
 _POLARISATION_PASSES = 4
+_UNCORRELATED = 1e-6
 _CACHE_NUMBERS = 2**16
-# Polarisation takes n·d² logarithms many times over; beyond this the matrix form stands in.
-_POLARISATION_BUDGET = 3e6
 
 
 def psi(a: ArrayLike) -> np.ndarray:
@@ -68,18 +65,13 @@ def robust_gram(X: ArrayLike) -> np.ndarray:
     units = _units(np.mean(rows**2, axis=0))
     rows = rows / units
     gram = rows.T @ rows / len(rows)
+    # Uncorrelated columns, such as scores, make this the identity, and rounding would pick its axes.
+    gram[np.abs(gram) < _UNCORRELATED] = 0
     for _ in range(_POLARISATION_PASSES):
         previous, gram = gram, _polarised(rows, np.linalg.eigh(gram)[1])
         if np.abs(gram - previous).max() < 1e-3:
             break
     return np.asarray(gram * np.outer(units, units))
-
-
-def affordable_robust_gram(rows: Rows, plain: np.ndarray) -> np.ndarray:
-    """`robust_gram` where it is affordable, else its one-pass matrix form. ``plain`` is the sample's."""
-    if len(rows) * len(plain) ** 2 <= _POLARISATION_BUDGET:
-        return robust_gram(rows.collect())
-    return _one_pass_gram(rows, plain)
 
 
 def energies(projections: np.ndarray, scale: float | None = None) -> np.ndarray:
@@ -90,7 +82,7 @@ def energies(projections: np.ndarray, scale: float | None = None) -> np.ndarray:
     mean, spread = squares.mean(axis=1), squares.std(axis=1)
     varies = spread > 1e-12 * mean
     lam = (
-        _default_scale(n) * mean / np.where(varies, spread, 1) if scale is None else np.full(len(mean), scale)
+        default_scale(n) * mean / np.where(varies, spread, 1) if scale is None else np.full(len(mean), scale)
     )
 
     # As e → 0 each non-zero projection adds log 2 and each zero takes ψ(λ); if that is not positive, e = 0.
@@ -101,7 +93,8 @@ def energies(projections: np.ndarray, scale: float | None = None) -> np.ndarray:
     return np.asarray(result * peak**2)
 
 
-def _default_scale(n: int) -> float:
+def default_scale(n: int) -> float:
+    """λ for a variable whose standard deviation equals its mean."""
     u = min(0.5, 2 * math.log(10) / n)
     return math.sqrt(u * (1 - u))
 
@@ -151,39 +144,10 @@ def _polarised(rows: np.ndarray, axes: np.ndarray) -> np.ndarray:
     return np.asarray(root @ root.T)
 
 
-def _one_pass_gram(rows: Rows, plain: np.ndarray) -> np.ndarray:
-    """The sample Gram matrix with each row weighted by ψ(a)/a, a = λ(‖z‖²/e − 1), z whitened."""
-    lengths = rows.through(_whitener(plain).__rmatmul__).through(_lengths).collect()
-    weights = influence_weights(lengths)
-    (gram,) = rows.sum(weighted_gram, weights)
-    return np.asarray(gram / weights.sum())
-
-
-def influence_weights(lengths: np.ndarray) -> np.ndarray:
-    """The weights in (0, 1] under which the mean of the squared ``lengths`` is their robust energy."""
-    squares = (lengths / _units(lengths.max(), root=False)) ** 2
-    energy = energies(np.sqrt(squares)[None])[0]
-    if energy == 0 or squares.std() <= 1e-12 * squares.mean():
-        return np.ones(len(lengths))
-    a = _default_scale(len(squares)) * squares.mean() / squares.std() * (squares / energy - 1)
-    return np.minimum(np.divide(psi(a), a, out=np.ones_like(a), where=a != 0), 1)
-
-
 def weighted_gram(block: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray]:
     """Σ wᵢ xᵢxᵢᵀ for non-negative weights."""
     scaled = block * np.sqrt(weights)[:, None]
     return (scaled.T @ scaled,)
-
-
-def _whitener(gram: np.ndarray) -> np.ndarray:
-    units = _units(np.diag(gram))
-    values, vectors = np.linalg.eigh(gram / np.outer(units, units))
-    kept = values > 1e-12 * values[-1]
-    return np.asarray(vectors[:, kept] / np.sqrt(values[kept]) / units[:, None])
-
-
-def _lengths(block: np.ndarray) -> np.ndarray:
-    return np.asarray(np.linalg.norm(block, axis=1))
 
 
 def _units(size: np.ndarray, root: bool = True) -> np.ndarray:

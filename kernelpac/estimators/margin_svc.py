@@ -47,7 +47,7 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
         Number of landmarks or frequencies.
     certificate : "auto", "holdout", "margin", "prior" or None
         ``"holdout"`` counts errors on rows that the model never saw. ``"margin"`` is Catoni's
-        dimension-free bound, which holds nothing out of training. ``"prior"`` is that bound around a
+        dimension-free bound, which counts the training rows. ``"prior"`` is that bound around a
         model learned on pilot rows. ``"auto"`` takes the tightest, ``"holdout"``. None trains on every row.
     confidence : float
         The certificate is true with at least this probability.

@@ -1,0 +1,177 @@
+"""The certificate of a covariance matrix, and how it is computed."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kernelpac.blocks import Rows
+from kernelpac.certificates.base import rounded_up
+from kernelpac.certificates.kernel_spectrum import ASSUMPTIONS
+from kernelpac.certificates.spectrum import SpectrumCertificate
+from kernelpac.certificates.split import Budget
+from kernelpac.core import sandwich
+from kernelpac.core.diagnostics import sample_kurtosis
+from kernelpac.core.moments import robust_moments
+
+# A sample's kurtosis is usually below the true one, so an estimate is raised by this factor.
+KURTOSIS_MARGIN = 1.5
+_PLANNING_ROWS = 5000
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class CovarianceCertificate(SpectrumCertificate):
+    """Limits on a covariance's eigenvalues, energies and eigenspaces, which all hold together.
+
+    Lower limits need independent rows alone. Upper limits and angles also need the kurtosis bound.
+
+    Attributes
+    ----------
+    lower, upper : ndarray
+    sin_angles : ndarray
+        Entry k − 1 bounds the sine of the largest angle between the first k of ``components_`` and
+        the true leading eigenspace. It is 1 where nothing is certified.
+    kurtosis_bound : float
+    kurtosis_estimated : bool
+        If so, the certificate is conditional on an estimate that no sample can confirm.
+    serially_dependent : bool
+        Whether the rows, in their order, fail a test of independence.
+    n_needed : int or None
+        If vacuous, roughly how many rows would give the first eigenvalue a finite, positive interval.
+    lower_matrix, upper_matrix : ndarray or None
+        The covariance lies between them in the order of symmetric matrices. None is no limit.
+    """
+
+    sin_angles: np.ndarray
+    kurtosis_bound: float
+    kurtosis_estimated: bool
+    serially_dependent: bool
+    n_needed: int | None
+    lower_matrix: np.ndarray
+    upper_matrix: np.ndarray | None
+
+    def energy_interval(self, theta: ArrayLike) -> tuple[float, float]:
+        """Limits on the variance of ⟨θ, x⟩. They hold for all θ at once, so θ may depend on the data."""
+        direction = np.asarray(theta, dtype=np.float64)
+        if direction.shape != (len(self.lower_matrix),) or not np.isfinite(direction).all():
+            raise ValueError(f"theta must be a vector of {len(self.lower_matrix)} finite numbers.")
+
+        def energy(matrix: np.ndarray, side: int) -> float:
+            rounding = sandwich.ROUNDING * np.abs(matrix).max() * (direction @ direction)
+            return max(0.0, float(direction @ matrix @ direction + side * rounding))
+
+        return energy(self.lower_matrix, -1), math.inf if self.upper_matrix is None else energy(
+            self.upper_matrix, 1
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """As for every certificate, without the two d × d matrices."""
+        return {name: value for name, value in super().to_dict().items() if not name.endswith("_matrix")}
+
+    def __str__(self) -> str:
+        source = "estimated from the sample" if self.kurtosis_estimated else "as given"
+        sentence = f"{self._claim(self.kernel)}, "
+        if self.vacuous:
+            sentence += f"with a kurtosis bound of {rounded_up(self.kurtosis_bound)} ({source})"
+            sentence += f"; roughly {self.n_needed:,} rows would do" if self.n_needed else ""
+        else:
+            sentence += (
+                f"provided that no direction's kurtosis exceeds {rounded_up(self.kurtosis_bound)} ({source})"
+            )
+        if self.serially_dependent:
+            sentence += (
+                "; but the rows look serially dependent, and if they are not independent this does not hold"
+            )
+        return sentence + "."
+
+
+def covariance_certificate(
+    pilot: Rows,
+    counted: Rows,
+    values: np.ndarray,
+    axes: np.ndarray,
+    count: int,
+    *,
+    centered: bool,
+    kurtosis: float,
+    estimated: bool,
+    serially_dependent: bool,
+    budget: Budget,
+    rng: np.random.Generator,
+) -> CovarianceCertificate:
+    """Certify ``count`` eigenvalues. The estimate's ``values`` and ``axes`` may have seen every row."""
+    n, d = len(counted), len(axes)
+    # About a centre that is not the mean, kurtosis can grow by 2.
+    excess = 0 if centered else 2
+    low, high = np.zeros((d, d)), None
+    if n >= 2:
+        draws = n if centered else n // 2
+        costs = sandwich.Costs(
+            lower=math.log(d / budget.spend(0.3)) / draws,
+            upper=math.log(d / budget.spend(0.55)) / n,
+            trace=math.log(1 / budget.spend(0.15)) / n,
+        )
+        # An estimate from all rows may enter the final bound, which only grows with it, but not the plan.
+        planned = estimated_kurtosis(sample_kurtosis(pilot, centered, rng).largest) if estimated else kurtosis
+        moments = robust_moments(pilot, centered=centered, polarise=False)
+        sample = pilot.sample(_PLANNING_ROWS, rng).collect()
+        plan = sandwich.plan_on_pilot(
+            sample, moments.location, moments.matrix, count, planned + excess, costs
+        )
+        high = sandwich.upper_matrix(counted, plan, kurtosis + excess, costs)
+        # Pairs must be random: neighbours in a sorted file are alike.
+        rows = counted if centered else counted[rng.permutation(n)[: 2 * draws]]
+        low = sandwich.lower_matrix(rows, plan, costs.lower, paired=not centered)
+
+    lower, upper = _eigenvalues(low, -1)[:count], np.full(count, np.inf)
+    if high is not None:
+        upper = _eigenvalues(high, 1)[:count]
+    vacuous = high is None or lower[0] <= 0
+    return CovarianceCertificate(
+        confidence=budget.confidence,
+        method="matrix-psi",
+        n=n,
+        assumptions=(*ASSUMPTIONS, _kurtosis_assumption(kurtosis, estimated, centered)),
+        # The limits can cross only if an assumption fails, and then the lower one needs fewer.
+        lower=lower,
+        upper=np.maximum(upper, lower),
+        kernel="the second-moment matrix" if centered else "the covariance matrix",
+        sin_angles=sandwich.eigenspace_sines(low, high, axes, count),
+        kurtosis_bound=kurtosis,
+        kurtosis_estimated=estimated,
+        serially_dependent=serially_dependent,
+        n_needed=_rows_needed(values, kurtosis + excess, len(pilot) + n, budget) if vacuous else None,
+        lower_matrix=low,
+        upper_matrix=high,
+    )
+
+
+def estimated_kurtosis(largest_in_sample: float) -> float:
+    """The bound that stands in for a given one: the sample's largest, at least 3, with a margin."""
+    return float(rounded_up(KURTOSIS_MARGIN * max(3.0, largest_in_sample)))
+
+
+def _eigenvalues(matrix: np.ndarray, side: int) -> np.ndarray:
+    values = np.linalg.eigvalsh(matrix)[::-1]
+    return np.asarray(np.maximum(values + side * sandwich.ROUNDING * np.abs(values).max(), 0))
+
+
+def _kurtosis_assumption(kurtosis: float, estimated: bool, centered: bool) -> str:
+    about = "zero" if centered else "the mean"
+    text = f"In every direction the kurtosis about {about} is at most {kurtosis:g}; a Gaussian's is 3."
+    if estimated:
+        text += (
+            f" This was estimated as {KURTOSIS_MARGIN:g} times the sample's largest, and no sample can confirm"
+            " it: rare extremes that have not shown up would void the upper limits."
+        )
+    return text
+
+
+def _rows_needed(values: np.ndarray, kurtosis: float, n_rows: int, budget: Budget) -> int | None:
+    if values[0] <= 0:
+        return None
+    effective_rank, cost = values.sum() / values[0], math.log(2 * len(values) / (1 - budget.confidence))
+    needed = max(cost * (6 * kurtosis + 4 * effective_rank + 25), 2 * n_rows)
+    return int(float(f"{needed:.2g}"))
