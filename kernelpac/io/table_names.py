@@ -1,0 +1,88 @@
+"""Column names: making them from a header, and finding the one a user means."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from difflib import get_close_matches
+from typing import Any
+
+import pandas as pd
+
+_MOST_LISTED = 20
+
+
+def find_column(frame: pd.DataFrame, wanted: str | int) -> Any:
+    """The name of the column that ``wanted`` means.
+
+    Parameters
+    ----------
+    frame : DataFrame
+    wanted : str or int
+        Tried as the exact name, then ignoring case and padding, then as a column number:
+        from 0, negative from the end, or ``"last"``.
+
+    Returns
+    -------
+    str
+        An element of ``frame.columns``.
+
+    Raises
+    ------
+    ValueError
+        If no column fits, or several do. The message lists the names and suggests a close one.
+    """
+    names = list(frame.columns)
+    return names[column_position(names, wanted, frame.attrs.get("source", "The table"))]
+
+
+def column_position(names: Sequence[Any], wanted: str | int, source: str) -> int:
+    """Where `find_column` finds ``wanted`` among ``names``; ``source`` begins its messages."""
+    if wanted in names:
+        return names.index(wanted)
+    key, keys = _folded(wanted), [_folded(name) for name in names]
+    matches = [at for at, name in enumerate(keys) if name == key and isinstance(wanted, str)]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise ValueError(
+            f"{source} has several columns like {wanted!r}: {_listed([names[at] for at in matches])}. "
+            "Give one of them exactly."
+        )
+    number = "-1" if key == "last" else key
+    if re.fullmatch(r"-?[0-9]+", number):
+        if -len(names) <= int(number) < len(names):
+            return int(number) % len(names)
+        hint = f" Column numbers run from 0 to {len(names) - 1}."
+    else:
+        close = get_close_matches(key, keys, n=1)
+        hint = f" Did you mean {names[keys.index(close[0])]!r}?" if close else ""
+    raise ValueError(f"{source} has no column {wanted!r}.{hint} Its columns are {_listed(names)}.")
+
+
+def distinct_names(header: Sequence[str], notes: list[str]) -> list[str]:
+    """A name for each cell of the header, with blanks and repeats named as pandas names them."""
+    names = [" ".join(cell.split()) or f"Unnamed: {at}" for at, cell in enumerate(header)]
+    taken, seen, renamed = set(names), Counter[str](), []
+    for at, name in enumerate(names):
+        if seen[name]:
+            while f"{name}.{seen[name]}" in taken:
+                seen[name] += 1
+            names[at] = f"{name}.{seen[name]}"
+            taken.add(names[at])
+            renamed.append(names[at])
+        seen[name] += 1
+    if renamed:
+        notes.append(f"The header repeats names, so the later columns are called {_listed(renamed)}.")
+    return names
+
+
+def _folded(name: Any) -> str:
+    return " ".join(unicodedata.normalize("NFC", str(name)).casefold().split())
+
+
+def _listed(names: Sequence[Any]) -> str:
+    if len(names) <= _MOST_LISTED:
+        return ", ".join(map(repr, names))
+    # The label is usually last, so the end is shown too.
+    return f"{_listed(names[: _MOST_LISTED - 3])}, ..., {_listed(names[-3:])} ({len(names):,} in all)"
