@@ -15,6 +15,7 @@ _PUBLIC = {
     "estimators.robust_covariance": ["RobustCovariance"],
     "core.energy_bound": ["catoni_energy_bound", "catoni_energy_interval"],
     "certificates.covariance": ["CovarianceCertificate"],
+    "certificates.stability": ["StabilityCertificate"],
     "images.features": ["ImageFeatures"],
     "io.image_folder": ["load_images"],
     "io.model_file": ["save", "load"],

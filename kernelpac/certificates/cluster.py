@@ -43,20 +43,19 @@ class ClusterCertificate(SpectrumCertificate):
 
     def __str__(self) -> str:
         k = len(self.share_lower)
+        opening = f"There are no clear clusters; {self._opening.lower()}" if k == 1 else self._opening
         if self.vacuous:
             reason = (
                 f"roughly {self.n_needed:,} rows in all would do"
                 if self.n_needed is not None
                 else f"the gap after eigenvalue {k} looks too small for any number of rows"
             )
-            return f"{self._opening}, no label can be certified for {self.kernel}: {reason}."
+            return f"{opening}, no label can be certified for {self.kernel}: {reason}."
         directions = (
-            "there are no clear clusters, and the one direction lies"
-            if k == 1
-            else f"the {k} directions that define the clusters lie"
+            "the one direction lies" if k == 1 else f"the {k} directions that define the clusters lie"
         )
         return (
-            f"{self._opening}, {directions} within {rounded_up(math.degrees(math.asin(self.sin_angle)))}° "
+            f"{opening}, {directions} within {rounded_up(math.degrees(math.asin(self.sin_angle)))}° "
             f"of the true leading eigenspace of {self.kernel}, "
             "and a basis of that eigenspace gives every certified row the same label."
         )

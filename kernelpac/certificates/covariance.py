@@ -163,8 +163,8 @@ def _kurtosis_assumption(kurtosis: float, estimated: bool, centered: bool) -> st
     text = f"In every direction the kurtosis about {about} is at most {kurtosis:g}; a Gaussian's is 3."
     if estimated:
         text += (
-            f" This was estimated as {KURTOSIS_MARGIN:g} times the sample's largest, and no sample can confirm"
-            " it: rare extremes that have not shown up would void the upper limits."
+            f" This was estimated as {KURTOSIS_MARGIN:g} times the sample's largest, and no sample can"
+            " confirm it: rare extremes that have not shown up would void the upper limits."
         )
     return text
 

@@ -14,6 +14,7 @@ _FEWEST_TO_SPLIT = {
     "margin": 20,
     "spectrum": 20,
     "covariance": 20,
+    "stability": 0,
     "kernel clusters": 200,
     "neighbor clusters": 2500,
 }
@@ -75,6 +76,7 @@ def pilot_size(method: str | None, n: int) -> int:
         "margin": min(n / 3, 5 * n**0.5),
         "spectrum": min(n / 3, 25 * n**0.5, 20_000),
         "covariance": min(n / 3, 8 * n**0.5),
+        "stability": min(0.8 * n, 140_000),
         "kernel clusters": min(n / 2, 60 * n**0.5, 20_000),
         "neighbor clusters": min(max(n / 2, 2000), 35_000),
     }[method]

@@ -107,7 +107,7 @@ def neighbor_graph(pilot: Rows, rng: np.random.Generator) -> NeighborGraph:
     probes = index.query(points[rng.permutation(n)[:300]], min(n, 11))[1]
     thin = n > 20 and _dimension(probes) < _THIN_DIMENSION
     k = int(np.clip(0.55 * np.sqrt(n), _NEIGHBORS, 25)) if thin else _NEIGHBORS
-    k = max(1, min(k, n // 4))
+    k = max(1, min(3 * k if points.shape[1] == 1 else k, n // 4))
 
     rows = Rows(points, pilot.working_memory).through(np.asarray, 256)
     found = list(rows.each(lambda block: index.query(block, k + 1), label="Finding neighbours"))
@@ -115,6 +115,9 @@ def neighbor_graph(pilot: Rows, rng: np.random.Generator) -> NeighborGraph:
     # Each end of an edge brings its own scale, so dense and sparse regions are treated alike.
     reach = np.sqrt(squared[:, -1]) + 1e-150
     weights = np.maximum(np.exp(-squared / (reach[:, None] * reach[numbers])), 1e-4)
+    if thin:
+        # In few dimensions distances measure density, and weakening sparse links deepens the valleys.
+        weights *= np.clip(np.median(reach) / np.maximum(reach[:, None], reach[numbers]), 0.1, 1) ** 6
     directed = sparse.csr_array((weights.ravel(), numbers.ravel(), np.arange(n + 1) * k), shape=(n, n))
     return NeighborGraph(projection, index, sparse.csr_array((directed + directed.T) / 2), k, thin)
 

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import linalg
 
-_RANDOM_STARTS = 6
 _STEPS = 30
 ROTATION_ROWS = 10_000
 
@@ -13,7 +12,7 @@ def unit_rows(matrix: np.ndarray) -> np.ndarray:
     return np.asarray(matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-300))
 
 
-def best_rotation(scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def best_rotation(scores: np.ndarray, rng: np.random.Generator, random_starts: int = 6) -> np.ndarray:
     """An orthogonal (k, k) matrix after which each row of ``scores`` lies near one axis.
 
     It starts from the rows that a pivoted QR picks, and from a few sets of nearly orthogonal
@@ -23,7 +22,7 @@ def best_rotation(scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     k, directions = scores.shape[1], unit_rows(scores)
     starts = [linalg.qr(scores.T, mode="r", pivoting=True)[1][:k]]
     starts += [
-        _spread_rows(directions, int(first)) for first in rng.integers(len(scores), size=_RANDOM_STARTS)
+        _spread_rows(directions, int(first)) for first in rng.integers(len(scores), size=random_starts)
     ]
     results = [_refined(directions, _nearest_orthogonal(directions[np.resize(rows, k)].T)) for rows in starts]
     # Equal optima differ by rounding alone, which must not decide between them.

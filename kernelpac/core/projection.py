@@ -7,7 +7,7 @@ import numpy as np
 from kernelpac.blocks import Rows
 
 _SAMPLE = 6000
-_FEWEST_KEPT = 256
+_FEWEST_KEPT = 200
 _MOST_COLUMNS_FOR_EXACT = 1500
 
 

@@ -96,7 +96,7 @@ def _pair_differences(block: np.ndarray) -> np.ndarray:
 
 
 def eigenspace_sines(lower: np.ndarray, upper: np.ndarray | None, axes: np.ndarray, count: int) -> np.ndarray:
-    """For k = 1 to ``count``, a bound on the sine of the angle from the first k ``axes`` to G's eigenspace."""
+    """For k up to ``count``, a bound on the sine of the angle from the first k axes to G's eigenspace."""
     sines = np.where(np.arange(1, count + 1) == len(axes), 0.0, 1.0)
     if upper is None:
         return sines

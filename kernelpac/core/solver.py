@@ -21,6 +21,7 @@ Loss = Callable[..., tuple[float, np.ndarray]]
 
 # Small problems gain nothing from float32.
 _FLOAT32_FROM = 1000
+_LARGE_BLOCK, _THIN_ROWS = 2**18, 12
 _JITTER = {np.dtype(np.float32): 1e-3, np.dtype(np.float64): 1e-6}
 
 
@@ -134,8 +135,17 @@ class Solver:
 
 
 def _loss_and_pull(loss: Loss, coefficients: np.ndarray, block: np.ndarray, *aligned: Any) -> tuple[Any, ...]:
-    total, slope = loss(block @ coefficients, *aligned)
+    total, slope = loss(_thin_product(block, coefficients), *aligned)
     return total, (slope.astype(block.dtype, copy=False).T @ block).T
+
+
+def _thin_product(block: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """block @ coefficients, a few rows at a time: BLAS then skips a costly repacking of the block."""
+    whole = len(block) - len(block) % _THIN_ROWS
+    if block.size <= _LARGE_BLOCK or coefficients.shape[1] > 16:
+        return np.asarray(block @ coefficients)
+    stacked = block[:whole].reshape(-1, _THIN_ROWS, block.shape[1]) @ np.ascontiguousarray(coefficients)
+    return np.vstack([stacked.reshape(whole, coefficients.shape[1]), block[whole:] @ coefficients])
 
 
 def _square(values: np.ndarray) -> float:

@@ -18,9 +18,9 @@ INTERCEPT = 0.25
 # Problems with more entries (rows × basis) first find the rows near the boundary.
 _SCREEN_FROM = 2e7
 _SCOUT_ROWS, _SCOUT_BASIS, _SCOUT_STEPS = 15_000, 500, 20
-_FIRST_ROUND_STEPS = 20
+_FIRST_ROUND_STEPS = 15
 # Rows whose lead is under 1 have a loss; these allow for leads that are still moving.
-_NEAR_BY_SCOUT, _NEAR = 1.3, 1.2
+_NEAR_BY_SCOUT, _NEAR = 1.15, 1.15
 _ROUNDS = 8
 _CALIBRATION_ROWS = 2000
 

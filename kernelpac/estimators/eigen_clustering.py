@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from kernelpac.blocks import Rows
 from kernelpac.certificates.clustering import cluster_certificate
 from kernelpac.certificates.split import Budget, fewest_to_split, pilot_size, split_rows
+from kernelpac.certificates.stability import StabilityCertificate
 from kernelpac.core.bases import Basis, Expansion
 from kernelpac.core.cluster_count import MOST_CLUSTERS, clarity_by_count
 from kernelpac.core.eigenfunctions import robust_eigenfunctions, sample_eigenfunctions
@@ -19,6 +20,7 @@ from kernelpac.core.partition import ROTATION_ROWS, best_rotation, labels_and_le
 from kernelpac.core.residuals import ROUNDING
 from kernelpac.estimators import inputs
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
+from kernelpac.estimators.stability import stability_of
 
 _EXTRA_DIRECTIONS = 30
 # The embedding has a scale of its own: clusters sit on orthogonal unit vectors.
@@ -151,6 +153,14 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         if self.embedding_ is not None:
             return rows.through(self.embedding_.isolation, 256).collect()
         return np.asarray(1 - np.linalg.norm(self.scores_.of(rows), axis=1))
+
+    def stability(self, X: Any) -> StabilityCertificate:
+        """Bound how often two fits with these settings, on disjoint rows of ``X``, disagree on new points.
+
+        Each fit gets 40% of the rows. Their labels are matched on those, and disagreements are
+        counted on the rest. It is a statement of its own beside ``certificate_``, and changes nothing.
+        """
+        return stability_of(self, X)
 
     def _check_settings(self) -> None:
         check_kernel_settings(self.kernel, self.gamma, self.feature_map, self.n_basis)

@@ -92,7 +92,7 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
         certificate: str | None = "auto",
         confidence: float = 0.95,
         preprocessor: Any = None,
-        tol: float = 0.03,
+        tol: float = 0.05,
         max_iter: int = 1000,
         random_state: Any = None,
         working_memory: float = 1024,

@@ -97,8 +97,9 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         kurtosis = estimated_kurtosis(seen.largest) if estimated else float(self.kurtosis_bound)
         if seen.at_least > kurtosis:
             warnings.warn(
-                f"The sample's kurtosis reaches {seen.largest:.3g}, clearly above kurtosis_bound={kurtosis:g}, "
-                "so the upper limits cannot be trusted. The bound is over all directions, and is 3 for a Gaussian.",
+                f"The sample's kurtosis reaches {seen.largest:.3g}, which clearly exceeds the kurtosis bound "
+                f"of {kurtosis:g}, so the upper limits cannot be trusted. The bound is over all directions, "
+                "and is 3 for a Gaussian.",
                 stacklevel=2,
             )
         self.certificate_ = covariance_certificate(
@@ -160,8 +161,8 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         dependent = looks_serially_dependent(lengths[head], first, np.abs(first))
         if dependent:
             warnings.warn(
-                "The rows do not look independent: their size or level is serially correlated. The certificate "
-                "assumes independent rows. If the file is merely sorted, it stands.",
+                "The rows do not look independent: their size or level is serially correlated. The "
+                "certificate assumes independent rows. If the file is merely sorted, it stands.",
                 stacklevel=3,
             )
         return dependent

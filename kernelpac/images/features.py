@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any
 
@@ -12,13 +14,16 @@ from sklearn.utils import Tags
 
 from kernelpac.blocks import Rows, track
 from kernelpac.blocks.threads import single_threaded_blas
+from kernelpac.images import pretrained
 from kernelpac.images.descriptors import DESCRIPTOR_VERSION, gradient_features
+from kernelpac.images.embedding_cache import cached_embeddings
 from kernelpac.images.formats import UnreadableImage
 from kernelpac.images.inputs import as_images, pixels_of
 from kernelpac.images.pixels import intensities
 from kernelpac.images.sequence import Skipped, read_each
 
-_SMALLEST_SIZE = {"gradients": 7, "pixels": 1}
+_SMALLEST_SIZE = {"gradients": 7, "pixels": 1, "pretrained": 28}
+_DEFAULT_SIZE = 28
 _LUMA = np.array([0.299, 0.587, 0.114])
 # The descriptor makes many passes over a batch, so it is quickest on one that stays in cache.
 _BATCH_PIXELS = 2**17
@@ -32,17 +37,21 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    kind : {"gradients", "pixels"}, default="gradients"
+    kind : {"gradients", "pixels", "pretrained"}, default="gradients"
         Histograms of gradient orientations with a coarse colour layout, which ignore an
-        image's overall brightness; or the intensities, with black at 0 and white at 1.
-    size : int, default=28
-        Every image is first resized to ``size`` × ``size``, whatever its proportions.
+        image's overall brightness; the intensities, with black at 0 and white at 1; or a
+        pretrained model's embedding, which suits photos and needs the ``pretrained`` extra.
+    size : int, optional
+        Every image is first resized to ``size`` × ``size``, 28 by default, whatever its proportions.
+        DINOv2 models keep the proportions, with a longer side of ``size``, by default 168 to 224.
     color : bool, default=True
         Whether colour counts. Grey and colour images get the same columns either way.
-    model : None
-        The name of a model, for kinds that use one. These two do not.
+    model : str or path, optional
+        For "pretrained": a model on huggingface.co, or its folder; "facebook/dinov2-small" by default.
+    cache : bool, default=True
+        Keep pretrained embeddings on disk, keyed by each image's content and by the model.
     random_state : int, RandomState, Generator or None, default=None
-        Unused: both kinds are deterministic.
+        Unused: every kind is deterministic.
     working_memory : float, default=1024
         A limit in MiB on the temporary arrays of a batch. It does not change the result.
 
@@ -50,6 +59,8 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
     ----------
     descriptor_version : int
         Changes whenever the same image would get other features. Model files record it.
+    revision_ : str
+        For "pretrained", the revision of the model that ``fit`` found. Later calls use that one.
 
     Examples
     --------
@@ -64,9 +75,10 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
         self,
         kind: str = "gradients",
         *,
-        size: int = 28,
+        size: int | None = None,
         color: bool = True,
-        model: str | None = None,
+        model: str | os.PathLike[str] | None = None,
+        cache: bool = True,
         random_state: Any = None,
         working_memory: float = 1024,
     ) -> None:
@@ -74,6 +86,7 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
         self.size = size
         self.color = color
         self.model = model
+        self.cache = cache
         self.random_state = random_state
         self.working_memory = working_memory
 
@@ -81,6 +94,8 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
         """Check the parameters and the form of ``X``, without reading any image."""
         self._check_parameters()
         as_images(X)
+        if self.kind == "pretrained":
+            self.revision_ = pretrained.load_embedder(self._model_name(), None).revision
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -136,19 +151,25 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
 
     def _check_parameters(self) -> None:
         if not isinstance(self.kind, str) or self.kind not in _SMALLEST_SIZE:
-            raise ValueError(f"kind must be 'gradients' or 'pixels', not {self.kind!r}.")
+            raise ValueError(f"kind must be 'gradients', 'pixels' or 'pretrained', not {self.kind!r}.")
         smallest = _SMALLEST_SIZE[self.kind]
-        if not isinstance(self.size, Integral) or isinstance(self.size, bool) or self.size < smallest:
+        size = _DEFAULT_SIZE if self.size is None else self.size
+        if not isinstance(size, Integral) or isinstance(size, bool) or size < smallest:
             raise ValueError(f"size must be an integer of at least {smallest}, not {self.size!r}.")
         if not isinstance(self.color, bool | np.bool_):
             raise ValueError(f"color must be True or False, not {self.color!r}.")
-        if self.model is not None:
+        if self.model is not None and self.kind != "pretrained":
             raise ValueError(f"kind={self.kind!r} uses no model, so model must be None, not {self.model!r}.")
         if not isinstance(self.working_memory, Real) or not self.working_memory > 0:
             raise ValueError(f"working_memory must be a positive number of MiB, not {self.working_memory!r}.")
 
+    @property
+    def _side(self) -> int:
+        return int(self.size or _DEFAULT_SIZE)
+
     def _n_columns(self) -> int:
-        return self._describe(np.zeros((1, self.size, self.size), np.float32)).shape[1]
+        blank = np.zeros((1, self._side, self._side), np.float32)
+        return len(self._embed([blank[0]])[0] if self.kind == "pretrained" else self._describe(blank)[0])
 
     def _describe_all(self, images: Any, skip: bool) -> tuple[np.ndarray, np.ndarray, list[Skipped]]:
         self._check_parameters()
@@ -156,11 +177,25 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
         features = np.empty((len(source), self._n_columns()), np.float32)
         kept = np.ones(len(source), bool)
         skipped: list[Skipped] = []
-        blocks = (
-            self._array_blocks(source)
-            if isinstance(source, np.ndarray)
-            else self._list_blocks(source, kept, skipped if skip else None)
-        )
+
+        def readable(results: Iterator[np.ndarray | Skipped], label: str) -> Iterator[np.ndarray]:
+            for i, result in enumerate(track(results, label, len(source))):
+                if not isinstance(result, Skipped):
+                    yield result
+                elif not skip:
+                    raise UnreadableImage(*result)
+                else:
+                    skipped.append(result)
+                    kept[i] = False
+
+        if self.kind == "pretrained":
+            recipe = f"{self._embedder().revision} {self.size} {self.color} {DESCRIPTOR_VERSION}"
+            vectors = cached_embeddings(list(source), recipe, self._embed, self.cache)
+            blocks: Iterator[np.ndarray] = (vector[None] for vector in readable(vectors, "Embedding images"))
+        elif isinstance(source, np.ndarray):
+            blocks = self._array_blocks(source)
+        else:
+            blocks = self._list_blocks(readable(read_each(self._square, source), "Reading images"))
         done = 0
         # Resizing is many small products; on a busy machine BLAS threads make them ten times slower.
         with single_threaded_blas():
@@ -172,42 +207,42 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
     def _array_blocks(self, array: np.ndarray) -> Iterator[np.ndarray]:
         rows = self._rows(array)
         return rows.each(
-            lambda batch: self._describe(intensities(batch, self.size, self.size)),
+            lambda batch: self._describe(intensities(batch, self._side, self._side)),
             block_rows=self._batch_length(rows),
             label="Describing images",
         )
 
-    def _list_blocks(
-        self, items: list[Any], kept: np.ndarray, skipped: list[Skipped] | None
-    ) -> Iterator[np.ndarray]:
-        """Blocks of features. Unreadable files go into ``skipped``, or raise if there is none."""
+    def _square(self, item: Any) -> np.ndarray:
+        return intensities(pixels_of(item, self._side)[None], self._side, self._side)[0]
 
-        def square(item: Any) -> np.ndarray:
-            return intensities(pixels_of(item, self.size)[None], self.size, self.size)[0]
+    def _list_blocks(self, squares: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+        length = self._batch_length(self._rows([]))
+        while batch := list(islice(squares, length)):
+            yield self._describe_mixed(batch)
 
-        length = self._batch_length(self._rows(items))
-        waiting: list[np.ndarray] = []
-        for i, result in enumerate(track(read_each(square, items), "Reading images", len(items))):
-            if not isinstance(result, Skipped):
-                waiting.append(result)
-            elif skipped is None:
-                raise UnreadableImage(*result)
-            else:
-                skipped.append(result)
-                kept[i] = False
-            if len(waiting) == length:
-                yield self._describe_mixed(waiting)
-                waiting = []
-        if waiting:
-            yield self._describe_mixed(waiting)
+    def _model_name(self) -> str:
+        return os.fspath(self.model or pretrained.DEFAULT_MODEL)
+
+    def _embedder(self) -> pretrained.Embedder:
+        return pretrained.load_embedder(self._model_name(), getattr(self, "revision_", None))
+
+    def _embed(self, items: list[Any]) -> list[np.ndarray | Skipped]:
+        embedder = self._embedder()
+        # pixels_of decodes at four times the size that it is given.
+        detail = (self.size or pretrained.LARGEST_SIDE) // 2
+        inputs = list(
+            read_each(lambda item: embedder.prepared(pixels_of(item, detail), self.size, self.color), items)
+        )
+        vectors = iter(embedder.embed([image for image in inputs if not isinstance(image, Skipped)]))
+        return [image if isinstance(image, Skipped) else next(vectors) for image in inputs]
 
     def _rows(self, source: Any) -> Rows:
         # Resizing passes through an array of `size` rows at the original width.
         width = source.shape[2] if isinstance(source, np.ndarray) else 0
-        return Rows(source, self.working_memory, width=3 * int(self.size) * max(int(self.size), width))
+        return Rows(source, self.working_memory, width=3 * self._side * max(self._side, width))
 
     def _batch_length(self, rows: Rows) -> int:
-        return min(rows.block_rows(), max(1, _BATCH_PIXELS // int(self.size) ** 2))
+        return min(rows.block_rows(), max(1, _BATCH_PIXELS // self._side**2))
 
     def _describe_mixed(self, squares: list[np.ndarray]) -> np.ndarray:
         if len({square.ndim for square in squares}) > 1:

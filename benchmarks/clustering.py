@@ -1,0 +1,123 @@
+"""Quality, certificates and speed of EigenClustering beside its peers."""
+
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import data_sets
+import numpy as np
+from harness import isolated, print_table, run_parts, timed
+from scipy.optimize import linear_sum_assignment
+from sklearn.cluster import KMeans, SpectralClustering
+from sklearn.decomposition import PCA
+from sklearn.metrics import normalized_mutual_info_score
+from sklearn.metrics.cluster import contingency_matrix
+from sklearn.svm import SVC
+
+from kernelpac import EigenClustering, ImageFeatures, MarginSVC, load_images
+
+SEEDS = range(5)
+IMAGE_SETS = ("MNIST", "Fashion-MNIST")
+
+
+def _all_images(name: str, folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    train, y, test, truth = data_sets.images(name, folder)
+    return ImageFeatures().transform(np.concatenate([train, test])), np.concatenate([y, truth])
+
+
+def _accuracy(classes: np.ndarray, clusters: np.ndarray) -> float:
+    counts = contingency_matrix(classes, clusters)
+    return float(counts[linear_sum_assignment(counts, maximize=True)].sum() / len(classes))
+
+
+def _models(seed: int, solver: str | None = None) -> tuple[Any, ...]:
+    spectral = SpectralClustering(10, affinity="nearest_neighbors", eigen_solver=solver, random_state=seed)
+    return EigenClustering(10, random_state=seed), KMeans(10, random_state=seed), spectral
+
+
+def quality(folder: Path) -> None:
+    """All 70,000 images through ImageFeatures(), 10 clusters, medians over seeds 0 to 4"""
+
+    def rows() -> Any:
+        for name in IMAGE_SETS:
+            X, y = _all_images(name, folder)
+            fits = [EigenClustering(10, random_state=seed).fit(X) for seed in SEEDS]
+            accuracies = [_accuracy(y, fit.labels_) for fit in fits]
+            nmi = np.median([normalized_mutual_info_score(y, fit.labels_) for fit in fits])
+            certified = np.median([fit.certified_.mean() for fit in fits])
+            k_means = _accuracy(y, KMeans(10, random_state=0).fit_predict(X))
+            yield name, np.median(accuracies), min(accuracies), nmi, certified, k_means
+
+    print_table(("data", "accuracy", "worst seed", "NMI", "labels certified", "k-means, seed 0"), rows())
+
+
+def three_classes(folder: Path) -> None:
+    """Fashion-MNIST's 21,000 trousers, sneakers and bags, with no options, seeds 0 to 4"""
+    X, y = _all_images("Fashion-MNIST", folder)
+    X, y = X[np.isin(y, (1, 7, 8))], y[np.isin(y, (1, 7, 8))]
+    fits = (EigenClustering(random_state=seed).fit(X) for seed in SEEDS)
+    rows = (
+        (f.n_clusters_, _accuracy(y, f.labels_), f.certified_.mean(), f.certificate_.sin_angle) for f in fits
+    )
+    print_table(("clusters found", "accuracy", "labels certified", "sine of the angle"), rows)
+
+
+def small(folder: Path) -> None:
+    """Accuracy on small random sets of images, 10 clusters, means over five sets"""
+
+    def rows() -> Any:
+        for name in IMAGE_SETS:
+            images, y = data_sets.images(name, folder)[:2]
+            for n in (200, 2000):
+                scores = []
+                for seed in SEEDS:
+                    chosen = np.random.default_rng(seed).choice(len(y), n, replace=False)
+                    X = ImageFeatures().transform(images[chosen])
+                    scores.append([_accuracy(y[chosen], model.fit_predict(X)) for model in _models(seed)])
+                yield name, n, *np.mean(scores, axis=0)
+
+    print_table(("data", "images", "EigenClustering", "k-means", "SpectralClustering"), rows())
+
+
+def _timed_labels(which: int, file: Path) -> tuple[np.ndarray, float]:
+    return timed(_models(0, "lobpcg")[which].fit_predict, np.load(file))
+
+
+def speed(folder: Path) -> None:
+    """MNIST's 70,000 × 64 principal components; SpectralClustering with nearest neighbours and lobpcg"""
+    X, y = _all_images("MNIST", folder)
+    with TemporaryDirectory() as scratch:
+        np.save(file := Path(scratch, "X.npy"), PCA(64, random_state=0).fit_transform(X))
+        runs = {
+            "EigenClustering": isolated(_timed_labels, 0, file),
+            "SpectralClustering": isolated(_timed_labels, 2, file),
+        }
+    ours = runs["EigenClustering"][0][1]
+    rows = [(name, _accuracy(y, labels), s, s / ours, gb) for name, ((labels, s), gb) in runs.items()]
+    print_table(("", "accuracy", "seconds", "ratio", "peak GB"), rows)
+
+
+def photos(folder: Path) -> None:
+    """Clothing photos through DINOv2, means over seeds 0 to 4 (needs the pretrained extra)"""
+    parts = [load_images(folder / "clothing" / part) for part in ("train", "test")]
+    (X, y), (fresh, truth) = ((ImageFeatures("pretrained").transform(p.images), p.labels) for p in parts)
+
+    def rows() -> Any:
+        every = np.vstack([X, fresh]), np.concatenate([y, truth])
+        for name, (rows, classes) in (("test", (fresh, truth)), ("train", (X, y)), ("all", every)):
+            scores = [[_accuracy(classes, m.fit_predict(rows)) for m in _models(seed)] for seed in SEEDS]
+            found = [EigenClustering(random_state=seed).fit(rows).n_clusters_ for seed in SEEDS]
+            yield name, len(rows), *np.mean(scores, axis=0), found
+
+    print_table(("part", "photos", "EigenClustering", "k-means", "SpectralClustering", "automatic k"), rows())
+    fits = [MarginSVC(random_state=seed).fit(X, y) for seed in SEEDS]
+    ours = np.mean([(fit.score(fresh, truth), fit.certificate_.bound) for fit in fits], axis=0)
+    print()
+    header = ("MarginSVC test accuracy", "its bound", "SVC on all training rows")
+    print_table(header, [(*ours, SVC().fit(X, y).score(fresh, truth))])
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    run_parts(__doc__, (quality, three_classes, small, speed, photos))

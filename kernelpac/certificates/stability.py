@@ -1,0 +1,47 @@
+"""A certificate on how often two fits of a clustering disagree."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelpac.certificates.base import Certificate, rounded_up
+from kernelpac.certificates.kernel_spectrum import ASSUMPTIONS
+from kernelpac.certificates.split import Budget
+from kernelpac.core.binomial import binomial_upper
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class StabilityCertificate(Certificate):
+    """An upper bound on the share of new points that two given fits label differently.
+
+    Attributes
+    ----------
+    bound : float
+    observed : float
+        The share among the rows that neither the fits nor the matching of their labels saw.
+    """
+
+    bound: float
+    observed: float
+
+    @property
+    def vacuous(self) -> bool:
+        return self.bound >= 1
+
+    def __str__(self) -> str:
+        return (
+            f"{self._opening}, two fits on disjoint rows disagree about at most "
+            f"{rounded_up(100 * self.bound)}% of new points (measured on {self.n:,} further rows)."
+        )
+
+
+def stability_certificate(disagree: np.ndarray, budget: Budget) -> StabilityCertificate:
+    """The exact binomial limit, from a flag for each counted row."""
+    return StabilityCertificate(
+        confidence=budget.confidence,
+        method="holdout",
+        n=len(disagree),
+        assumptions=(*ASSUMPTIONS, "It is about these two fits; another pair may differ more or less."),
+        bound=binomial_upper(int(disagree.sum()), len(disagree), budget.spend()),
+        observed=float(disagree.sum() / max(len(disagree), 1)),
+    )

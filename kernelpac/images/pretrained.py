@@ -1,0 +1,117 @@
+"""Embeddings from a pretrained vision model. torch is imported only when one is used."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kernelpac.images.pixels import intensities
+
+DEFAULT_MODEL = "facebook/dinov2-small"
+INSTALL_COMMAND = 'pip install ".[pretrained]" in a clone of kernelpac'
+LARGEST_SIDE = 224
+# Time grows with the square of the side, and enlarging a small photo further adds no detail.
+_SMALLEST_SIDE = 168
+_BATCH = 16
+
+
+def is_installed() -> bool:
+    """Whether the ``pretrained`` extra is there."""
+    return all(find_spec(name) is not None for name in ("torch", "transformers"))
+
+
+@dataclass(frozen=True, eq=False)
+class Embedder:
+    """A vision model, with the normalisation that it was trained on."""
+
+    network: Any
+    revision: str
+    mean: np.ndarray
+    spread: np.ndarray
+
+    def prepared(self, image: np.ndarray, size: int | None, color: bool) -> np.ndarray:
+        """One image as the (3, h, w) input of the network. The whole picture is kept, never a crop."""
+        config = self.network.config
+        if config.model_type.startswith("dinov2"):
+            longest = size or int(np.clip(max(image.shape[:2]), _SMALLEST_SIDE, LARGEST_SIDE))
+            patches = np.array(image.shape[:2]) * longest / max(image.shape[:2]) / config.patch_size
+            height, width = np.maximum(np.round(patches), 1).astype(int) * config.patch_size
+        else:
+            height = width = size or getattr(config, "image_size", LARGEST_SIDE)
+        values = intensities(image[None], int(height), int(width))[0]
+        if values.ndim == 3 and not color:
+            values = values.mean(axis=2)
+        values = np.atleast_3d(values)
+        return np.asarray(np.moveaxis((values - self.mean) / self.spread, -1, 0), dtype=np.float32)
+
+    def embed(self, inputs: list[np.ndarray]) -> list[np.ndarray]:
+        """A unit vector for each prepared image. Images of one shape share batches, and none is padded."""
+        import torch
+
+        vectors: dict[int, np.ndarray] = {}
+        for shape in {image.shape for image in inputs}:
+            alike = [i for i, image in enumerate(inputs) if image.shape == shape]
+            for start in range(0, len(alike), _BATCH):
+                chosen = alike[start : start + _BATCH]
+                with torch.inference_mode():
+                    batch = torch.from_numpy(np.stack([inputs[i] for i in chosen]))
+                    hidden = self.network(pixel_values=batch).last_hidden_state
+                # A transformer's class token, or a convolutional network's mean over positions.
+                pooled = (hidden[:, 0] if hidden.ndim == 3 else hidden.mean(dim=(2, 3))).numpy()
+                vectors.update(
+                    zip(chosen, pooled / np.linalg.norm(pooled, axis=1, keepdims=True), strict=True)
+                )
+        return [vectors[i] for i in range(len(inputs))]
+
+
+@lru_cache(maxsize=2)
+def load_embedder(name: str, revision: str | None) -> Embedder:
+    """Load a Hugging Face model or a folder that holds one. Only safetensors are read, and no code."""
+    if not is_installed():
+        raise ValueError(f"Pretrained features need torch and transformers. Run {INSTALL_COMMAND}.")
+    import torch
+    from transformers import AutoModel
+    from transformers.utils import logging
+
+    bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        found = _revision(name, revision)
+        pinned = {} if Path(name).is_dir() else {"revision": found}
+        network = AutoModel.from_pretrained(name, use_safetensors=True, trust_remote_code=False, **pinned)
+        settings = json.loads(_file(name, "preprocessor_config.json", found).read_text(encoding="utf-8"))
+    except Exception as error:  # The hub's client raises many unrelated types.
+        raise ValueError(
+            f"The model {name!r} could not be loaded ({str(error).splitlines()[0]}). Give the name of a "
+            "vision model on huggingface.co, or a folder that holds one; the first use of a name needs a network."
+        ) from error
+    finally:
+        if bars:
+            logging.enable_progress_bar()
+    if revision not in (None, found):
+        raise ValueError(f"The weights in {name} have changed since this model was fitted. Fit it again.")
+    network = getattr(network, "vision_model", network).to(torch.float32).eval()
+    mean, spread = (np.broadcast_to(settings.get(key, 0.5), 3) for key in ("image_mean", "image_std"))
+    return Embedder(network, found, mean, spread)
+
+
+def _revision(name: str, wanted: str | None) -> str:
+    """The hub's commit, or for a folder a digest of its weights and settings."""
+    if not Path(name).is_dir():
+        return _file(name, "config.json", wanted).parent.name
+    digest = hashlib.sha256()
+    for path in sorted([*Path(name).glob("*.safetensors"), *Path(name).glob("*config.json")]):
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _file(name: str, file: str, revision: str | None) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    return Path(name, file) if Path(name).is_dir() else Path(hf_hub_download(name, file, revision=revision))
