@@ -14,7 +14,7 @@ from kernelpac.core.neighbors import NeighborIndex
 from kernelpac.core.partition import unit_rows
 from kernelpac.core.projection import Projection, principal_axes
 
-_DIMENSIONS = 64
+_DIMENSIONS = 128
 _NEIGHBORS = 7
 _DENSE_UP_TO = 600
 # On a line or a surface few neighbours break the graph by chance, and Lanczos needs many steps.

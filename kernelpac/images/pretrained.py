@@ -88,7 +88,8 @@ def load_embedder(name: str, revision: str | None) -> Embedder:
     except Exception as error:  # The hub's client raises many unrelated types.
         raise ValueError(
             f"The model {name!r} could not be loaded ({str(error).splitlines()[0]}). Give the name of a "
-            "vision model on huggingface.co, or a folder that holds one; the first use of a name needs a network."
+            "vision model on huggingface.co, or a folder that holds one; the first use of a name needs "
+            "a network."
         ) from error
     finally:
         if bars:
