@@ -4,12 +4,13 @@ from argparse import Namespace
 from functools import partial
 
 from kernelpac.certificates.classification import rows_to_halve_gap
+from kernelpac.cli.console import notice
+from kernelpac.cli.errors import blamed_on
 from kernelpac.cli.evaluation import evaluate, evaluation_json, labels_for, majority_error
 from kernelpac.cli.fingerprint import warn_of_overlap
 from kernelpac.cli.outcome import Outcome
 from kernelpac.cli.saved_model import SavedModel
 from kernelpac.estimators.margin_svc import MarginSVC
-from kernelpac.io.model_file import load_metadata
 from kernelpac.reports.classifier import ClassifierFindings, classifier_lines, classifier_report
 
 
@@ -23,14 +24,19 @@ def run(args: Namespace) -> Outcome:
         )
     model = saved.estimator.set_params(confidence=args.confidence)
     data = saved.read(args, labels="required", parts="test")
-    assert data.labels is not None
-    if seen := load_metadata(saved.path).get("fingerprint"):
-        warn_of_overlap(seen, data.rows, data.source)
+    if saved.metadata.get("grouped") and data.groups is None:
+        notice(
+            f"The model was trained on groups, but the items of {data.source} are counted as independent. "
+            "If they come in groups too, the bound is too low: give --groups or --group-by-folder."
+        )
     labels = labels_for(model, data)
-    certificate = model.certify(data.rows, labels)
+    with blamed_on(data.source):
+        certificate = model.certify(data.rows, labels, data.groups)
+    if seen := saved.metadata.get("fingerprint"):
+        warn_of_overlap(seen, data.rows, data.source, model.preprocessor_)
     findings = ClassifierFindings(
         certificate=certificate,
-        majority_error=majority_error(data.labels),
+        majority_error=majority_error(data),
         evaluation=evaluate(model, data, labels, "fresh"),
         rows_to_halve_gap=rows_to_halve_gap(certificate),
     )

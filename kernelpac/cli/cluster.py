@@ -12,10 +12,12 @@ from sklearn.metrics.cluster import contingency_matrix
 
 from kernelpac.blocks import stage
 from kernelpac.cli.console import notices
-from kernelpac.cli.dataset import Dataset, read_for_fitting
+from kernelpac.cli.dataset import Dataset
 from kernelpac.cli.errors import blamed_on
 from kernelpac.cli.export import export_clusters
 from kernelpac.cli.outcome import Outcome
+from kernelpac.cli.sources import read_for_fitting
+from kernelpac.cli.table_notices import note_fitted_table
 from kernelpac.estimators.eigen_clustering import EigenClustering
 from kernelpac.reports.cluster import Agreement, ClusterFindings, Partition, cluster_lines, cluster_report
 
@@ -39,9 +41,14 @@ def cluster(data: Dataset, k: int | str, *, seed: int, confidence: float) -> tup
     """Fit ``k`` clusters, or as many as the data show. Also returns each row's cluster."""
     if isinstance(k, int) and k > len(data):
         raise ValueError(f"{data.source} has {len(data):,} items, too few for {k:,} clusters. Lower -k.")
-    model = EigenClustering(k, confidence=confidence, random_state=seed)
+    clustering = partial(
+        EigenClustering, confidence=confidence, preprocessor=data.preprocessor(), random_state=seed
+    )
+    model = clustering(k)
     with blamed_on(data.source):
         partition = _fitted(model, data)
+    encoder = model.preprocessor_
+    table_facts = note_fitted_table(encoder, data)
 
     alternative = None
     if model.n_clusters_ == 1 and len(model.clarity_) > 1:
@@ -49,12 +56,13 @@ def cluster(data: Dataset, k: int | str, *, seed: int, confidence: float) -> tup
         runner_up = next(count for count in model.clarity_ if count != 1)
         # Its warnings would be taken to be about the saved model.
         with notices():
-            alternative = _fitted(EigenClustering(runner_up, confidence=confidence, random_state=seed), data)
+            alternative = _fitted(clustering(runner_up), data)
 
     findings = ClusterFindings(
         certificate=model.certificate_,
         items=data.shown,
-        rows=data.rows,
+        rows=data.rows if encoder is None else encoder.transform(data.rows),
+        table=None if encoder is None else data.rows[[column.name for column in encoder.columns_]],
         classes=data.labels,
         partition=partition,
         n_certified=int(model.certified_.sum()),
@@ -70,6 +78,7 @@ def cluster(data: Dataset, k: int | str, *, seed: int, confidence: float) -> tup
         lines=cluster_lines(findings),
         details={
             "seed": seed,
+            **table_facts,
             "n_clusters": int(model.n_clusters_),
             "sizes": partition.sizes.tolist(),
             "n_certified": findings.n_certified,
@@ -78,7 +87,7 @@ def cluster(data: Dataset, k: int | str, *, seed: int, confidence: float) -> tup
             "nmi": None if agreement is None else agreement.nmi,
         },
         report=partial(cluster_report, findings),
-        model=data.deployable("clusters", model),
+        model=data.deployable(clusters=model),
         tables={"clusters.csv": (("item", "cluster", "certified"), table)},
     )
     return outcome, model.labels_

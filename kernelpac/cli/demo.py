@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 from sklearn.datasets import load_digits
 
+from kernelpac.cli.array_source import from_array
 from kernelpac.cli.cluster import cluster
-from kernelpac.cli.dataset import chosen_features, from_array
 from kernelpac.cli.outcome import Outcome
-from kernelpac.cli.spectrum import spectrum
+from kernelpac.cli.sources import chosen_features
+from kernelpac.cli.spectrum import gaussian_spectrum
 from kernelpac.cli.train import train
 
 
@@ -22,6 +23,6 @@ def run(args: Namespace) -> Outcome:
     classifier = train(data, "holdout", companion=True, **shared)
     parts = {
         "cluster": cluster(data, 10, **shared)[0],
-        "spectrum": spectrum(data, 6, "gaussian", None, **shared),
+        "spectrum": gaussian_spectrum(data, 6, gamma=None, standardize=False, **shared),
     }
     return replace(classifier, command="demo", parts=parts)

@@ -4,22 +4,30 @@ from typing import Any
 
 import numpy as np
 
+from kernelpac.certificates.split import Split
 from kernelpac.cli.console import notice
 from kernelpac.cli.dataset import Dataset
+from kernelpac.cli.table_target import meaning
+from kernelpac.estimators.inputs import group_codes
 from kernelpac.estimators.labels import codes_among, listed
 from kernelpac.estimators.margin_svc import MarginSVC
 from kernelpac.reports.classifier import Evaluation
 
 
 def labels_for(model: MarginSVC, data: Dataset) -> np.ndarray:
-    """The data's labels in the type of the model's classes: a folder named 7 is the class 7."""
+    """The data's labels in the type of the model's classes: a folder named 7 is the class 7, as is 7.0."""
     assert data.labels is not None
     labels, classes = data.labels, np.array(model.classes_.tolist())
-    if classes.dtype.kind == "U":
-        labels = labels.astype(str)
-    elif labels.dtype.kind == "U":
+    if "U" in (classes.dtype.kind, labels.dtype.kind):
         by_name = {str(value): value for value in classes.tolist()}
-        labels = np.array([by_name.get(name, classes.max() + 1) for name in labels.tolist()])
+        by_meaning = {meaning(name): value for name, value in by_name.items()}
+        names, codes = np.unique(labels.astype(str), return_inverse=True)
+        strangers = names.tolist() if classes.dtype.kind == "U" else [classes.max() + 1] * len(names)
+        known = [
+            by_name.get(name, by_meaning.get(meaning(name), stranger))
+            for name, stranger in zip(names.tolist(), strangers, strict=True)
+        ]
+        labels = np.array(known)[codes]
     unknown = codes_among(classes, labels) < 0
     if unknown.all():
         raise ValueError(
@@ -39,7 +47,8 @@ def evaluate(
     ``part`` says what those rows are to the model. Only on "training" rows are no bounds given.
     """
     assert data.labels is not None
-    rows = data.rows if positions is None else data.rows[positions]
+    chosen = data if positions is None else data.take(positions)
+    rows, groups = chosen.rows, group_codes(chosen.groups, len(chosen))
     positions = np.arange(len(data)) if positions is None else positions
     probabilities = model.predict_proba(rows)
     truth = codes_among(model.classes_, labels[positions])
@@ -53,8 +62,9 @@ def evaluate(
         truth=truth,
         predicted=probabilities.argmax(axis=1),
         probability=probabilities.max(axis=1),
-        class_bounds=None if part == "training" else model.class_bounds(rows, labels[positions]),
+        class_bounds=None if part == "training" else model.class_bounds(rows, labels[positions], groups),
         confidence=model.confidence,
+        groups=groups,
     )
 
 
@@ -71,6 +81,8 @@ def evaluation_json(evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def majority_error(labels: np.ndarray) -> float:
-    """The error of always guessing the commonest class."""
-    return float(1 - np.unique(labels, return_counts=True)[1].max() / len(labels))
+def majority_error(data: Dataset) -> float:
+    """The error of always guessing the commonest class. As in a certificate, all groups weigh the same."""
+    assert data.labels is not None
+    weights = Split.counting_all(len(data), group_codes(data.groups, len(data))).weights
+    return max(0.0, float(1 - np.bincount(np.unique(data.labels, return_inverse=True)[1], weights).max()))

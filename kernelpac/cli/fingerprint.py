@@ -1,23 +1,28 @@
 """Recognise training rows that come back as test data, where they would void a certificate."""
 
 from hashlib import blake2b
+from typing import Any
 
 import numpy as np
 
 from kernelpac.blocks import Rows
 from kernelpac.cli.console import notice
+from kernelpac.estimators.inputs import preprocessed
 
 _KEPT = 1000
 
 
-def fingerprint(rows: np.ndarray) -> list[str]:
-    """The rows' smallest digests: a uniform sample of them that any other set can be checked against."""
-    return sorted(set(_digests(rows)))[:_KEPT]
+def fingerprint(rows: Any, preprocessor: Any = None) -> list[str]:
+    """The rows' smallest digests: a uniform sample of them that any other set can be checked against.
+
+    A table is digested as the fitted ``preprocessor`` encodes it, so its format does not matter.
+    """
+    return sorted(set(_digests(rows, preprocessor)))[:_KEPT]
 
 
-def warn_of_overlap(training: list[str], rows: np.ndarray, name: str) -> None:
+def warn_of_overlap(training: list[str], rows: Any, name: str, preprocessor: Any = None) -> None:
     """Give a notice if a fair share of ``rows`` is among those behind the fingerprint ``training``."""
-    digests, known = _digests(rows), set(training)
+    digests, known = _digests(rows, preprocessor), set(training)
     # A full fingerprint knows nothing of digests beyond its last.
     comparable = (
         digests if len(training) < _KEPT else [digest for digest in digests if digest <= training[-1]]
@@ -30,8 +35,8 @@ def warn_of_overlap(training: list[str], rows: np.ndarray, name: str) -> None:
         )
 
 
-def _digests(rows: np.ndarray) -> list[str]:
+def _digests(rows: Any, preprocessor: Any) -> list[str]:
     def of_block(block: np.ndarray) -> list[str]:
         return [blake2b(row.tobytes(), digest_size=8).hexdigest() for row in block.astype("<f8")]
 
-    return [digest for block in Rows(rows).each(of_block) for digest in block]
+    return [digest for block in preprocessed(Rows(rows), preprocessor).each(of_block) for digest in block]

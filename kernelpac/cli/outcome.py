@@ -33,7 +33,8 @@ class Outcome:
     details: dict[str, Any]
     report: Callable[[Run], str]
     model: Any = None
-    model_metadata: dict[str, Any] | None = None
+    # Kept in the model file, beside what the data asks to have remembered.
+    model_metadata: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, Table] = field(default_factory=dict)
     export: Callable[[Path], None] | None = None
     # Further jobs, each written to a sub-folder of its name.
@@ -47,7 +48,7 @@ class Outcome:
             (folder / name).mkdir()
             parts[name] = part.write(folder / name, notices)
         if self.model is not None:
-            save(self.model, folder / "model.kpac", self.model_metadata)
+            save(self.model, folder / "model.kpac", data.remembered | self.model_metadata)
         for name, (header, rows) in self.tables.items():
             write_csv(folder / name, header, rows)
         if data.skipped:
@@ -63,6 +64,7 @@ class Outcome:
             "data": data.source,
             "n_samples": len(data),
             "n_skipped": len(data.skipped),
+            "n_groups": None if data.groups is None else len(set(data.groups.tolist())),
             "features": None if data.features is None else data.features.kind,
             "certificate": as_json(self.certificate),
             **self.details,

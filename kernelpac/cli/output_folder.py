@@ -22,6 +22,7 @@ _RESULTS = (
     "predictions.csv",
     "clusters.csv",
     "spectrum.csv",
+    "loadings.csv",
     "skipped.csv",
     "clusters",
     "cluster/report.html",

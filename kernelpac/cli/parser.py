@@ -1,7 +1,7 @@
 """The commands and their flags. Only the standard library is imported, so that --help is quick."""
 
 import math
-from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, RawDescriptionHelpFormatter
 from collections.abc import Callable
 from textwrap import fill
 from typing import Any, NoReturn
@@ -34,9 +34,11 @@ def build_parser() -> ArgumentParser:
         "train",
         "train a classifier and bound its error on new data",
         "photos",
+        "visits.csv --target outcome --groups patient",
         "train-images-idx3-ubyte.gz --labels train-labels-idx1-ubyte.gz",
     )
     _add_data(train, labels=True)
+    _add_groups(train)
     train.add_argument(
         "--certificate",
         choices=("auto", "holdout", "margin", "prior", "none"),
@@ -53,6 +55,7 @@ def build_parser() -> ArgumentParser:
         "predict",
         "label new data with a saved classifier or saved clusters",
         "kernelpac-train/model.kpac new-photos",
+        "kernelpac-train/model.kpac new-visits.csv --id visit",
     )
     predict.add_argument("model", metavar="MODEL", help="a model.kpac written by train or cluster")
     _add_data(predict, labels=False)
@@ -65,6 +68,7 @@ def build_parser() -> ArgumentParser:
     )
     certify.add_argument("model", metavar="MODEL", help="a model.kpac written by train")
     _add_data(certify, labels=True)
+    _add_groups(certify)
     _add_confidence(certify)
 
     cluster = _command(
@@ -73,6 +77,7 @@ def build_parser() -> ArgumentParser:
         "find clusters and show a gallery of each",
         "photos",
         "photos -k 10 --export link",
+        "customers.xlsx --id customer",
     )
     _add_data(cluster, labels=True)
     cluster.add_argument(
@@ -86,16 +91,35 @@ def build_parser() -> ArgumentParser:
     spectrum = _command(
         commands,
         "spectrum",
-        "estimate a kernel's leading eigenvalues, with intervals",
-        "photos --kernel gaussian -k 5",
+        "estimate the leading eigenvalues of a covariance or a kernel, with intervals",
+        "returns.csv --kurtosis-bound 9",
+        "photos -k 5",
     )
     _add_data(spectrum, labels=False)
     spectrum.add_argument(
-        "-k", type=_count, default=10, metavar="N", help="number of eigenvalues (default: 10)"
+        "-k", type=_count, metavar="N", help="number of eigenvalues (default: 10, or all if fewer)"
     )
-    spectrum.add_argument("--kernel", choices=("gaussian",), default="gaussian", help="(default: gaussian)")
     spectrum.add_argument(
-        "--gamma", type=_positive, metavar="G", help="G in exp(-G |x - y|^2) (default: chosen from the data)"
+        "--kernel",
+        choices=("linear", "gaussian"),
+        help="linear gives the covariance (default: linear for rows, gaussian for images)",
+    )
+    spectrum.add_argument(
+        "--kurtosis-bound",
+        type=_kurtosis,
+        metavar="K",
+        help="linear: a limit on the kurtosis in every direction, 3 for a Gaussian (default: estimated)",
+    )
+    spectrum.add_argument(
+        "--gamma",
+        type=_positive,
+        metavar="G",
+        help="gaussian: G in exp(-G |x - y|^2) (default: chosen from the data)",
+    )
+    spectrum.add_argument(
+        "--standardize",
+        action="store_true",
+        help="scale the columns, by a pilot of rows that is then left out",
     )
     _add_fitting(spectrum)
 
@@ -119,11 +143,42 @@ def _command(commands: Any, name: str, summary: str, *examples: str) -> Argument
 def _add_data(parser: ArgumentParser, *, labels: bool) -> None:
     classes = " (sub-folders are classes)" if labels else ""
     parser.add_argument(
-        "data", metavar="DATA", help=f"a folder of images{classes}, a .npy or .npz array, or an IDX file"
+        "data",
+        metavar="DATA",
+        help=f"a folder of images{classes}, a CSV, TSV or xlsx table, a .npy or .npz array, or an IDX file",
     )
     parser.add_argument("--key", help="the array to take from a .npz file")
+    parser.set_defaults(labels=None, target=None, groups=None, group_by_folder=False)
+    table = parser.add_argument_group("tables", "A COLUMN is a name, a number from 0, or last.")
     if labels:
-        parser.add_argument("--labels", metavar="FILE", help="an array or IDX file with a label for each row")
+        parser.add_argument(
+            "--labels",
+            metavar="FILE",
+            help="for an array, a file with a label for each row; for a folder, a table of paths and labels",
+        )
+        table.add_argument("--target", metavar="COLUMN", help="the labels, which are never a feature")
+    table.add_argument("--id", metavar="COLUMN", help="what names each row in the results")
+    repeated: dict[str, Any] = {"metavar": "COLUMN", "action": "append", "default": []}
+    table.add_argument("--ignore", **repeated, help="leave a column out; may be repeated")
+    table.add_argument("--text", **repeated, help="read a column as text, not numbers; may be repeated")
+    table.add_argument(
+        "--header", action=BooleanOptionalAction, help="whether the first row names the columns"
+    )
+    table.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
+    table.add_argument("--delimiter", metavar="C", help="what parts the cells: one character, tab or space")
+    table.add_argument("--encoding", metavar="NAME", help="such as utf-8, utf-16 or cp1252")
+    table.add_argument("--sheet", metavar="NAME", help="a workbook's sheet, by name or by number from 0")
+
+
+def _add_groups(parser: ArgumentParser) -> None:
+    about = "Items that belong together, such as those of one patient, count as one draw."
+    either = parser.add_argument_group("groups", about).add_mutually_exclusive_group()
+    either.add_argument(
+        "--groups", metavar="COLUMN", help="the column of groups; for an array, a file with one for each row"
+    )
+    either.add_argument(
+        "--group-by-folder", action="store_true", help="each sub-folder below the class is a group"
+    )
 
 
 def _add_fitting(parser: ArgumentParser) -> None:
@@ -173,6 +228,7 @@ def _number(convert: Callable[[str], Any], valid: Callable[[Any], bool], wanted:
 _seed = _number(int, lambda n: n >= 0, "a whole number from 0")
 _count = _number(int, lambda n: n >= 1, "a whole number from 1")
 _positive = _number(float, lambda x: 0 < x < math.inf, "a positive number")
+_kurtosis = _number(float, lambda x: 1 <= x < math.inf, "a number from 1, which is 3 for a Gaussian")
 _confidence = _number(float, lambda p: 0 < p < 1, "a probability between 0 and 1, such as 0.95")
 
 

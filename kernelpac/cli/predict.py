@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from kernelpac.cli.errors import blamed_on
 from kernelpac.cli.outcome import Outcome
 from kernelpac.cli.saved_model import SavedModel
 from kernelpac.estimators.eigen_clustering import EigenClustering
@@ -23,11 +24,13 @@ def run(args: Namespace) -> Outcome:
         )
     data = saved.read(args, labels="ignored")
     if isinstance(model, MarginSVC):
-        probabilities = model.predict_proba(data.rows)
+        with blamed_on(data.source):
+            probabilities = model.predict_proba(data.rows)
         predictions, sureness = model.classes_[probabilities.argmax(axis=1)], probabilities.max(axis=1)
         columns = {"prediction": predictions.tolist(), "probability": [f"{p:.6g}" for p in sureness]}
     else:
-        scores = np.abs(model.cluster_scores(data.rows))
+        with blamed_on(data.source):
+            scores = np.abs(model.cluster_scores(data.rows))
         predictions, sureness = scores.argmax(axis=1), scores.max(axis=1)
         columns = {"prediction": predictions.tolist()}
     names, counts = np.unique(predictions, return_counts=True)

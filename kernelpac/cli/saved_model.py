@@ -5,17 +5,28 @@ from argparse import Namespace
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from kernelpac.cli.dataset import Dataset, Labels, Parts, read_dataset
+from kernelpac.cli.console import notice
+from kernelpac.cli.dataset import Dataset, Labels, Parts, TableLayout
 from kernelpac.cli.errors import blamed_on
+from kernelpac.cli.sources import read_dataset, source_kind
+from kernelpac.cli.table_file import names_in_words
+from kernelpac.cli.table_for_model import read_table_for
 from kernelpac.estimators.eigen_clustering import EigenClustering
 from kernelpac.estimators.kernel_spectrum import KernelSpectrum
 from kernelpac.estimators.margin_svc import MarginSVC
+from kernelpac.estimators.robust_covariance import RobustCovariance
 from kernelpac.images.features import ImageFeatures
-from kernelpac.io.model_file import load
+from kernelpac.io.model_file import load, load_metadata
 
-_KINDS = {MarginSVC: "a classifier", EigenClustering: "clusters", KernelSpectrum: "a kernel spectrum"}
+_KINDS = {
+    MarginSVC: "a classifier",
+    EigenClustering: "clusters",
+    KernelSpectrum: "a kernel spectrum",
+    RobustCovariance: "a covariance",
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,7 @@ class SavedModel:
     features: ImageFeatures | None
     transformers: list[Any]
     estimator: Any
+    metadata: dict[str, Any]
 
     @classmethod
     def opened(cls, path: str) -> Self:
@@ -42,7 +54,7 @@ class SavedModel:
         *before, estimator = steps
         before = [step for step in before if step not in (None, "passthrough")]
         features = before.pop(0) if before and isinstance(before[0], ImageFeatures) else None
-        return cls(path, features, before, estimator)
+        return cls(path, features, before, estimator, load_metadata(path))
 
     @property
     def kind(self) -> str:
@@ -53,23 +65,50 @@ class SavedModel:
         """DATA, with its rows as ``estimator`` takes them."""
         inner = getattr(self.estimator, "preprocessor_", None)
         features = self.features or (inner if isinstance(inner, ImageFeatures) else None)
-        data = read_dataset(
-            args, features or ImageFeatures(), labels=labels, parts=parts, flat_images=features is not None
-        )
-        if features is None:
-            self._check_rows(data)
-        elif features is inner:
-            return replace(data, rows=data.images)
+        if source_kind(args) == "table":
+            if features is not None:
+                raise ValueError(
+                    f"{args.data} is a table, but {self.path} was fitted on images. Give a folder or an "
+                    "array of images."
+                )
+            data = read_table_for(args, self._first_step, self._layout, labels)
+        elif features is None:
+            data = self._fitting_rows(read_dataset(args, ImageFeatures(), labels=labels, parts=parts))
+        else:
+            data = read_dataset(args, features, labels=labels, parts=parts, flat_images=True)
+            if features is inner:
+                return replace(data, rows=data.images)
         with blamed_on(data.source):
             for step in self.transformers:
                 data = replace(data, rows=step.transform(data.rows))
         return data
 
-    def _check_rows(self, data: Dataset) -> None:
-        width = [*self.transformers, self.estimator][0].n_features_in_
+    @property
+    def _first_step(self) -> Any:
+        step = [*self.transformers, self.estimator][0]
+        inner = getattr(step, "preprocessor_", None)
+        return step if inner is None else inner
+
+    @property
+    def _layout(self) -> TableLayout | None:
+        try:
+            return TableLayout(**self.metadata["table"])
+        except (KeyError, TypeError):
+            # A model saved from Python has any metadata, or none.
+            return None
+
+    def _fitting_rows(self, data: Dataset) -> Dataset:
+        """An array of the model's width, under the model's column names if it has any."""
+        width, names = self._first_step.n_features_in_, getattr(self._first_step, "feature_names_in_", None)
         if data.images is not None or data.rows.shape[1] != width:
             found = "images" if data.images is not None else data.described
+            fitted, remedy = f"rows of {width:,} numbers", f"an array of shape (n, {width})"
+            if names is not None:
+                fitted, remedy = "a table", f"a table with the columns {names_in_words(list(names))}"
             raise ValueError(
-                f"{data.source} holds {found}, but {self.path} was fitted on rows of {width:,} numbers. "
-                f"Give an array of shape (n, {width})."
+                f"{data.source} holds {found}, but {self.path} was fitted on {fitted}. Give {remedy}."
             )
+        if names is None:
+            return data
+        notice(f"The columns of {data.source} are taken to be {names_in_words(list(names))}, in that order.")
+        return replace(data, rows=pd.DataFrame(data.rows, columns=names))

@@ -8,12 +8,16 @@ import numpy as np
 from kernelpac.blocks import stage
 from kernelpac.certificates.classification import rows_to_halve_gap
 from kernelpac.certificates.risk import RiskCertificate
+from kernelpac.certificates.split import count_draws, split_rows
 from kernelpac.cli.console import notice, notices
-from kernelpac.cli.dataset import Dataset, read_for_fitting
+from kernelpac.cli.dataset import Dataset
 from kernelpac.cli.errors import blamed_on
 from kernelpac.cli.evaluation import evaluate, evaluation_json, labels_for, majority_error
 from kernelpac.cli.fingerprint import fingerprint, warn_of_overlap
 from kernelpac.cli.outcome import Outcome, as_json
+from kernelpac.cli.sources import read_for_fitting
+from kernelpac.cli.table_notices import note_fitted_table
+from kernelpac.estimators.inputs import group_codes
 from kernelpac.estimators.margin_svc import MarginSVC
 from kernelpac.reports.classifier import ClassifierFindings, classifier_lines, classifier_report
 
@@ -32,20 +36,26 @@ def train(data: Dataset, method: str | None, *, companion: bool, seed: int, conf
     labels = data.labels
     assert labels is not None
     if (labels == labels[0]).all():
-        raise ValueError(
-            f"{data.source} has only one class, {labels[0].item()!r}. Give two or more: "
-            "in a folder, each sub-folder is a class."
-        )
-    model = MarginSVC(certificate=method, confidence=confidence, random_state=seed)
+        hint = "in a folder, each sub-folder is a class" if data.layout is None else "check --target"
+        raise ValueError(f"{data.source} has only one class, {labels[0].item()!r}. Give two or more: {hint}.")
+    model = MarginSVC(
+        certificate=method, confidence=confidence, preprocessor=data.preprocessor(), random_state=seed
+    )
     with blamed_on(data.source):
-        model.fit(data.rows, labels)
-    certificate, seen, test_certificate = model.certificate_, fingerprint(data.rows), None
+        model.fit(data.rows, labels, data.groups)
+    table_facts = note_fitted_table(model.preprocessor_, data)
+    certificate, seen, test_certificate = (
+        model.certificate_,
+        fingerprint(data.rows, model.preprocessor_),
+        None,
+    )
 
     if data.test is not None:
-        warn_of_overlap(seen, data.test.rows, "the test data")
+        warn_of_overlap(seen, data.test.rows, "the test data", model.preprocessor_)
+        _warn_of_shared_groups(data, data.test)
         test_labels = labels_for(model, data.test)
         evaluation = evaluate(model, data.test, test_labels, "test")
-        test_certificate = model.certify(data.test.rows, test_labels)
+        test_certificate = model.certify(data.test.rows, test_labels, data.test.groups)
     elif certificate is not None and certificate.method == "holdout" and certificate.n:
         evaluation = evaluate(model, data, labels, "held-out", model.counted_rows_)
     else:
@@ -54,11 +64,11 @@ def train(data: Dataset, method: str | None, *, companion: bool, seed: int, conf
     wanted = companion and method != "margin"
     findings = ClassifierFindings(
         certificate=certificate,
-        majority_error=majority_error(labels),
+        majority_error=majority_error(data),
         evaluation=evaluation,
         rows_to_halve_gap=None if certificate is None else rows_to_halve_gap(certificate),
         test_certificate=test_certificate,
-        companion=_companion_certificate(data.rows, labels, seed, confidence) if wanted else None,
+        companion=_companion_certificate(data, seed, confidence) if wanted else None,
     )
     return Outcome(
         command="train",
@@ -67,6 +77,7 @@ def train(data: Dataset, method: str | None, *, companion: bool, seed: int, conf
         lines=classifier_lines(findings),
         details={
             "seed": seed,
+            **table_facts,
             "classes": model.classes_.tolist(),
             "gamma": model.gamma_,
             "C": model.C_,
@@ -77,23 +88,41 @@ def train(data: Dataset, method: str | None, *, companion: bool, seed: int, conf
             "companion_certificate": as_json(findings.companion),
         },
         report=partial(classifier_report, findings),
-        model=data.deployable("classifier", model),
+        model=data.deployable(classifier=model),
         model_metadata={"fingerprint": seen},
     )
 
 
-def _companion_certificate(
-    rows: np.ndarray, labels: np.ndarray, seed: int, confidence: float
-) -> RiskCertificate | None:
+def _companion_certificate(data: Dataset, seed: int, confidence: float) -> RiskCertificate | None:
     """Catoni's bound is tight only for a model trained on it, so a second model is fitted to show it."""
     stage("Fitting the companion model for Catoni's bound")
-    if len(rows) > COMPANION_ROWS:
-        chosen = np.sort(np.random.default_rng(seed).choice(len(rows), COMPANION_ROWS, replace=False))
-        rows, labels = rows[chosen], labels[chosen]
-    if (labels == labels[0]).all():
+    if len(data) > COMPANION_ROWS:
+        # Whole groups are drawn, so that each still counts as the draw that it is.
+        groups = group_codes(data.groups, len(data))
+        size = max(1, count_draws(len(data), groups) * COMPANION_ROWS // len(data))
+        data = data.take(split_rows(len(data), size, np.random.default_rng(seed), groups).pilot)
+    assert data.labels is not None
+    if (data.labels == data.labels[0]).all():
         notice("Catoni's bound is left out: the random sample for it holds a single class.")
         return None
-    companion = MarginSVC(certificate="margin", confidence=confidence, random_state=seed)
-    # Its warnings repeat those of the saved model, or would be taken to be about it.
-    with notices():
-        return companion.fit(rows, labels).certificate_
+    companion = MarginSVC(
+        certificate="margin", confidence=confidence, preprocessor=data.preprocessor(), random_state=seed
+    )
+    try:
+        # Its warnings repeat those of the saved model, or would be taken to be about it.
+        with notices():
+            return companion.fit(data.rows, data.labels, data.groups).certificate_
+    except ValueError as error:
+        # Its smaller pilot may leave no usable column, which must not cost the saved model.
+        notice(f"Catoni's bound is left out: {error}")
+        return None
+
+
+def _warn_of_shared_groups(data: Dataset, test: Dataset) -> None:
+    if data.groups is None or test.groups is None:
+        return
+    if shared := sorted(set(data.groups.tolist()) & set(test.groups.tolist())):
+        notice(
+            f"Groups of the test data that are also in training: {len(shared):,}, such as {shared[0]!r}. If "
+            "they are the same groups, the bounds from the test data are void: keep each on one side."
+        )

@@ -32,6 +32,8 @@ class Evaluation:
         Positions in ``classes``.
     class_bounds : ndarray or None
         Limits on the error in each of the model's classes, which hold together at ``confidence``.
+    groups : ndarray or None
+        Each row's group, from 0. Errors are then averaged within groups first, as in a certificate.
     """
 
     part: str
@@ -43,16 +45,29 @@ class Evaluation:
     probability: np.ndarray
     class_bounds: np.ndarray | None
     confidence: float
+    groups: np.ndarray | None = None
 
     @property
     def error(self) -> float:
         """The share of wrong answers."""
-        return float(np.mean(self.truth != self.predicted))
+        return self.error_among(np.arange(len(self.truth)))
+
+    def error_among(self, rows: np.ndarray) -> float:
+        """The share of wrong answers in the rows at these positions."""
+        wrong = self.truth[rows] != self.predicted[rows]
+        if self.groups is None:
+            return float(wrong.mean())
+        codes = np.unique(self.groups[rows], return_inverse=True)[1]
+        return float(np.mean(np.bincount(codes, wrong) / np.bincount(codes)))
 
     @property
     def described(self) -> str:
         """The rows in words, such as "700 held-out images"."""
-        return f"{len(self.truth):,} {self.part} {self.items.noun}"
+        rows = f"{len(self.truth):,} {self.part} {self.items.noun}"
+        if self.groups is None:
+            return rows
+        count = self.groups.max() + 1
+        return f"{rows} in {count:,} group{'s' * int(count > 1)}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,12 +125,13 @@ def _class_rows(evaluation: Evaluation, *, with_counts: bool) -> list[dict[str, 
     bounds = [] if evaluation.class_bounds is None else evaluation.class_bounds.tolist()
     rows = []
     for code, name in enumerate(evaluation.classes):
-        answers = evaluation.predicted[evaluation.truth == code]
+        members = np.flatnonzero(evaluation.truth == code)
+        answers = evaluation.predicted[members]
         rows.append(
             {
                 "name": name,
                 "n": len(answers),
-                "error": float(np.mean(answers != code)) if len(answers) else None,
+                "error": evaluation.error_among(members) if len(answers) else None,
                 # A class that the model does not know is always missed.
                 "bound": bounds[code] if code < len(bounds) else 1.0,
                 "counts": np.bincount(answers, minlength=len(evaluation.classes)) if with_counts else None,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.stats import rankdata
 
 from kernelpac.certificates.cluster import ClusterCertificate
@@ -12,6 +13,7 @@ from kernelpac.reports.figures import cluster_colour, scatter_plot, scree_plot
 from kernelpac.reports.items import Items
 from kernelpac.reports.maps import flat_view, grid_cells, map_sample
 from kernelpac.reports.page import Run, percent, render
+from kernelpac.reports.profiles import cluster_profiles
 
 # These cap the size of the page, whatever the number of rows and clusters.
 _PER_CLUSTER = 24
@@ -47,7 +49,11 @@ class Partition:
 
 @dataclass(frozen=True, kw_only=True)
 class ClusterFindings:
-    """All that the report shows. ``alternative`` is the best other answer, if one cluster won."""
+    """All that the report shows.
+
+    ``alternative`` is the best other answer, if one cluster won.
+    ``table`` holds the columns that ``rows`` encode.
+    """
 
     certificate: ClusterCertificate
     items: Items
@@ -57,6 +63,7 @@ class ClusterFindings:
     n_certified: int
     clarity: dict[int, float]
     alternative: Partition | None = None
+    table: pd.DataFrame | None = None
 
 
 def cluster_lines(findings: ClusterFindings) -> list[str]:
@@ -97,7 +104,8 @@ def cluster_report(findings: ClusterFindings, run: Run) -> str:
         borderline=list(zip(items.tiles(borderline), partition.labels[borderline], strict=True)),
         outliers=list(zip(items.tiles(outliers), partition.labels[outliers], strict=True)),
         candidates=list(findings.clarity.items())[:_RUNNERS_UP],
-        map=_scatter_map(findings.rows, mapped) if items.images is None else _thumbnail_map(findings, mapped),
+        profiles=None if findings.table is None else cluster_profiles(findings.table, mapped),
+        map=_scatter_map(findings, mapped) if items.images is None else _thumbnail_map(findings, mapped),
         scree=scree_plot(findings.certificate) if findings.certificate.n else None,
     )
 
@@ -137,7 +145,7 @@ def _thumbnail_map(findings: ClusterFindings, labels: np.ndarray) -> dict[str, A
     return {"n": len(sample), "side": side, "cells": list(zip(tiles, cells.tolist(), colours, strict=True))}
 
 
-def _scatter_map(rows: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
+def _scatter_map(findings: ClusterFindings, labels: np.ndarray) -> dict[str, Any]:
     sample = map_sample(len(labels), _ON_SCATTER_MAP)
-    points, axis_names = flat_view(rows[sample])
+    points, axis_names = flat_view(findings.rows[sample], encoded=findings.table is not None)
     return {"n": len(sample), "plot": scatter_plot(points, labels[sample], axis_names)}

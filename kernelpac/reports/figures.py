@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from kernelpac.certificates.spectrum import SpectrumCertificate
-from kernelpac.reports.items import data_uri
+from kernelpac.reports.items import data_uri, picture_uri
 
 _BLUE = "#1f5fa8"
 
@@ -25,9 +25,28 @@ def scree_plot(certificate: SpectrumCertificate, estimates: np.ndarray | None = 
     axes = _axes(3.2)
     lower, upper = certificate.lower, certificate.upper
     ranks = np.arange(1, len(lower) + 1)
-    axes.bar(
-        ranks, upper - lower, 0.6, lower, color="#a9c8ec", edgecolor=_BLUE, lw=0.4, label="certified band"
+    unbounded = np.isinf(upper)
+    # A band with no upper limit runs off the top of the plot.
+    top = (
+        1.4 * np.concatenate([lower, upper[~unbounded], [] if estimates is None else estimates]).max() or 1.0
     )
+    upper = np.where(unbounded, top, upper)
+    for chosen, label, face, edge, hatch in (
+        (~unbounded, "certified band", "#a9c8ec", _BLUE, None),
+        (unbounded, "no upper limit", "#eef4fc", "#a9c8ec", "////"),
+    ):
+        if chosen.any():
+            axes.bar(
+                ranks[chosen],
+                (upper - lower)[chosen],
+                0.6,
+                lower[chosen],
+                color=face,
+                edgecolor=edge,
+                hatch=hatch,
+                lw=0.4,
+                label=label,
+            )
     axes.use_sticky_edges = False
     if estimates is not None:
         axes.plot(ranks, estimates, "o-", color=_BLUE, markersize=3.5, linewidth=0.8, label="estimate")
@@ -39,10 +58,20 @@ def scree_plot(certificate: SpectrumCertificate, estimates: np.ndarray | None = 
         axes.yaxis.set_minor_formatter("")
     else:
         axes.set_ylim(bottom=0)
+    if unbounded.any():
+        axes.set_ylim(top=top)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set(xlabel="component", ylabel="eigenvalue", xlim=(0.4, len(lower) + 0.6))
-    axes.legend(frameon=False, loc="upper right")
+    # Above the plot, since wide bands leave no corner free.
+    axes.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
     return _encoded(axes)
+
+
+def signed_picture(pixels: np.ndarray) -> str:
+    """A change to an image: from red to blue if it has one channel, and about mid-grey if it has three."""
+    shades = 0.5 + 0.5 * pixels / np.abs(pixels).max()
+    colours = shades if pixels.ndim == 3 else colormaps["RdBu"](shades)[..., :3]
+    return picture_uri(np.rint(255 * colours).astype(np.uint8))
 
 
 def confusion_plot(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -> str:

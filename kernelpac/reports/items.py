@@ -41,7 +41,7 @@ class Items:
         if self.images is None or not names:
             return [Tile(name, None) for name in names]
         pictures = thumbnails(self.images, positions, size)
-        return [Tile(name, _encoded(picture)) for name, picture in zip(names, pictures, strict=True)]
+        return [Tile(name, picture_uri(picture)) for name, picture in zip(names, pictures, strict=True)]
 
 
 def data_uri(content: bytes, image_format: str) -> str:
@@ -49,7 +49,8 @@ def data_uri(content: bytes, image_format: str) -> str:
     return f"data:image/{image_format};base64,{base64.b64encode(content).decode()}"
 
 
-def _encoded(picture: np.ndarray) -> str:
+def picture_uri(picture: np.ndarray) -> str:
+    """An array of bytes, grey or in colour, as a data URI."""
     buffer = io.BytesIO()
     image_format = "png" if max(picture.shape[:2]) <= _LOSSLESS_SIDE else "jpeg"
     Image.fromarray(picture).save(buffer, image_format, quality=80)

@@ -13,12 +13,15 @@ def map_sample(n_rows: int, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(n_rows)[:most])
 
 
-def flat_view(rows: np.ndarray) -> tuple[np.ndarray, tuple[str, str]]:
-    """Two coordinates for each row, and their names."""
+def flat_view(rows: np.ndarray, *, encoded: bool = False) -> tuple[np.ndarray, tuple[str, str]]:
+    """Two coordinates for each row, and their names. ``encoded`` rows are not in the user's own columns."""
+    first, second = (
+        ("first feature, scaled", "second feature, scaled") if encoded else ("column 0", "column 1")
+    )
     if rows.shape[1] == 1:
-        return np.column_stack([rows[:, 0], np.arange(len(rows))]), ("column 0", "order in the sample")
+        return np.column_stack([rows[:, 0], np.arange(len(rows))]), (first, "order in the sample")
     if rows.shape[1] == 2:
-        return np.asarray(rows, float), ("column 0", "column 1")
+        return np.asarray(rows, float), (first, second)
     return _principal(rows, 2), ("first principal component", "second principal component")
 
 

@@ -18,7 +18,7 @@ class Run:
     source: str
     n_read: int
     described: str
-    skipped: Sequence[tuple[str, str]] = ()
+    skipped: Sequence[tuple[str | int, str]] = ()
     notices: Sequence[str] = ()
     # Sub-folders that hold further reports.
     related: Sequence[str] = ()
@@ -69,6 +69,7 @@ def _environment() -> Environment:
         percent_down=percent_down,
         up=rounded_up,
         down=rounded_down,
+        estimate=lambda value: f"{float(f'{value:.3g}'):.12g}",
         thousands=lambda n: f"{n:,}",
         confidence=lambda p: f"{100 * p:.10g}%",
     )

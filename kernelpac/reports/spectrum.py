@@ -1,4 +1,6 @@
-"""The report on a spectrum."""
+"""The report on a kernel's spectrum."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,33 +13,65 @@ _PICTURED_COMPONENTS = 12
 _AT_EACH_END = 6
 
 
-def spectrum_lines(certificate: SpectrumCertificate) -> list[str]:
-    """How many components can be told apart, to follow the certificate."""
+@dataclass(frozen=True)
+class Scaling:
+    """What each column was divided by, learned on ``n_rows`` rows that the fit left out."""
+
+    n_rows: int
+    scales: np.ndarray
+
+    def __str__(self) -> str:
+        return (
+            f"Each column is divided by its standard deviation in {self.n_rows:,} random rows, which the fit "
+            "leaves out. The certificate is about the columns so scaled. Those scales are estimates, so it "
+            "is not about the true correlations."
+        )
+
+
+def spectrum_lines(certificate: SpectrumCertificate, scaling: Scaling | None = None) -> list[str]:
+    """The findings for a terminal, to follow the certificate."""
+    return [*([] if scaling is None else [str(scaling)]), separation(certificate)]
+
+
+def separation(certificate: SpectrumCertificate) -> str:
+    """How many components can be told apart."""
     count = certificate.n_separated
     if len(certificate.lower) == 1:
-        return ["With one eigenvalue there is nothing to tell apart; raise -k to compare it with the next."]
+        return "With one eigenvalue there is nothing to tell apart."
     if count == 0:
-        return ["No component can be told apart from the next: the first two bands overlap."]
+        return "The first component cannot be told apart from the second: their bands overlap."
     leading = "The first component" if count == 1 else f"Each of the first {count} components"
-    return [f"{leading} can be told apart from the next: their bands do not overlap."]
+    return f"{leading} can be told apart from the next: their bands do not overlap."
 
 
 def spectrum_report(
-    certificate: SpectrumCertificate, estimates: np.ndarray, items: Items, scores: np.ndarray | None, run: Run
+    certificate: SpectrumCertificate,
+    estimates: np.ndarray,
+    items: Items,
+    scores: np.ndarray | None,
+    run: Run,
+    *,
+    scaling: Scaling | None = None,
 ) -> str:
     """The HTML page. With ``scores``, (n, components), it shows the items at the ends of each component."""
-    columns = [] if scores is None else list(scores.T[:_PICTURED_COMPONENTS])
     return render(
         "spectrum.html",
         run,
         certificate,
-        separation=spectrum_lines(certificate)[0],
+        separation=separation(certificate),
         scree=scree_plot(certificate, estimates),
         estimates=estimates,
         noun=items.noun,
-        # Components beyond the rank of the data score zero throughout, and have no ends.
-        ends=[_ends(items, column) for column in columns if column.any()],
+        scaling=scaling,
+        ends=component_ends(items, scores),
     )
+
+
+def component_ends(items: Items, scores: np.ndarray | None) -> list[tuple[list[Tile], list[Tile]]]:
+    """The lowest and the highest items along each leading component."""
+    columns = [] if scores is None else list(scores.T[:_PICTURED_COMPONENTS])
+    # Components beyond the rank of the data score zero throughout, and have no ends.
+    return [_ends(items, column) for column in columns if column.any()]
 
 
 def _ends(items: Items, scores: np.ndarray) -> tuple[list[Tile], list[Tile]]:

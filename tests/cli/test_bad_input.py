@@ -19,6 +19,10 @@ def files(run, blobs, make_bars):
     np.savez("two.npz", a=X, b=X)
     Path("cut.npy").write_bytes(Path("x.npy").read_bytes()[:200])
     Path("notes.txt").write_text("notes")
+    Path("notes.doc").write_text("notes")
+    lines = [f"{X[i, 0]},{'ab'[y[i]]},{'' if i == 7 else 'pqr'[i % 3]}," for i in range(60)]
+    Path("table.csv").write_text("\n".join(["size,kind,who,blank", *lines]))
+    Path("stray.csv").write_text("a,b\n1.5,2\n2.5,1\n5O,7\n3.5,4\n")
     Path("empty").mkdir()
     Path("broken/a").mkdir(parents=True)
     Path("broken/a/1.png").write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(30))
@@ -37,7 +41,35 @@ def files(run, blobs, make_bars):
         ("train bars --key x", "--key has nothing to pick"),
         ("train bars -o bars/down", "holds the data"),
         ("train bars -o notes.txt/out", "notes.txt is not a folder"),
-        ("train notes.txt", "notes.txt is not an array"),
+        ("train notes.txt", "notes.txt cannot be read"),
+        ("train notes.doc", "notes.doc is not a table, an array or a readable image"),
+        ("train bars --groups who", "Use --group-by-folder"),
+        ("train bars --group-by-folder", "no sub-folders below its class folders"),
+        ("train bars --target y", "--target does not apply"),
+        ("train bars --labels table.csv", "table.csv names no image of bars"),
+        ("train x.npy --labels y.npy --group-by-folder", "x.npy is not a folder"),
+        ("train x.npy --labels y.npy --groups short.npy", "Give one group"),
+        (
+            "train table.csv",
+            "has the columns 'size', 'kind', 'who', 'blank'. Name the one to predict with --target",
+        ),
+        ("train table.csv --target knid", "Did you mean 'kind'?"),
+        ("train table.csv --target size", "measurements or names, not classes"),
+        ("train table.csv --target blank", "'blank' of table.csv is empty"),
+        ("train table.csv --target kind --groups kind", "is the target"),
+        (
+            "train table.csv --target kind --groups who",
+            "no group in column 'who' for 1 of its rows, first in row 7",
+        ),
+        ("train table.csv --labels y.npy", "with --target"),
+        ("cluster table.csv --sheet 2", "not a workbook"),
+        ("cluster table.csv --encoding latin-99", "--encoding"),
+        ("cluster stray.csv", "line 4 has '5O' in column 'a', which otherwise holds numbers"),
+        ("cluster stray.csv", "with --text COLUMN"),
+        ("spectrum table.csv --ignore size", "no column of measurements"),
+        ("spectrum stray.csv --ignore a --standardize", "too few to spare"),
+        ("spectrum x.npy --kernel linear --gamma 2", "--gamma belongs to --kernel gaussian"),
+        ("spectrum x.npy --kurtosis-bound 0", "3 for a Gaussian"),
         ("train x.npy", "--labels FILE"),
         ("train x.npy --labels missing", "missing is not a file"),
         ("train x.npy --labels short.npy", "short.npy has shape (5,)"),

@@ -1,0 +1,124 @@
+"""DATA as a folder of images, or as one image."""
+
+import unicodedata
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from kernelpac.cli.console import notice
+from kernelpac.cli.dataset import Dataset, Labels, Parts, joined
+from kernelpac.cli.label_table import labelled_by_table
+from kernelpac.images.features import ImageFeatures
+from kernelpac.images.sequence import LazyImages
+from kernelpac.io.folder_walk import is_junk, is_output
+from kernelpac.io.image_folder import ImageFolder, load_images, nothing_read, train_test_folders
+
+
+def read_folder(args: Namespace, features: ImageFeatures, labels: Labels, parts: Parts) -> Dataset:
+    """The images, labelled by their sub-folders or by the table ``--labels``."""
+    source = args.data
+    if args.labels is None and args.groups is not None:
+        raise ValueError(
+            f"{source} is a folder, and --groups names a column. Use --group-by-folder, or give --labels "
+            "a table with that column."
+        )
+    if args.labels is None and labels == "numeric":
+        raise ValueError(f"{source} is a folder. Give --labels a table of paths and numbers.")
+    used = _folders_to_read(source, parts)
+    found: list[tuple[ImageFolder, np.ndarray | None]]
+    if args.labels is None:
+        found = [(_labelled_by_folder(path, labels), None) for path in used]
+    else:
+        found = labelled_by_table(args, used, labels)
+
+    read = []
+    for path, (folder, groups) in zip(used, found, strict=True):
+        if args.group_by_folder:
+            groups = _folder_groups(path, folder, below_class=args.labels is None)
+        read.append(_described(source, path, folder, groups, features))
+    return joined(read)
+
+
+def read_one_image(source: str, features: ImageFeatures, labels: Labels, forms: str) -> Dataset:
+    """The file as an image. If it is none, the refusal ends with ``forms``."""
+    images = LazyImages([source])
+    rows, _, skipped = features.transform_skipping(images)
+    if skipped:
+        raise ValueError(
+            f"{source} is not a table, an array or a readable image ({skipped[0].reason}). {forms}"
+        )
+    if labels in ("required", "numeric"):
+        raise ValueError(f"{source} is a single image. Give a folder with a sub-folder for each class.")
+    return Dataset(source=source, rows=rows, items=[Path(source).name], images=images, features=features)
+
+
+def _folders_to_read(source: str, parts: Parts) -> Sequence[Path]:
+    halves = None if parts == "together" else train_test_folders(source)
+    if halves is None:
+        return [Path(source)]
+    used = halves if parts == "apart" else halves[1:]
+    others = [path for path in sorted(Path(source).iterdir()) if path.is_dir() and path not in used]
+    if unused := [path.name for path in others if not is_junk(path.name) and not is_output(path)]:
+        notice(f"Of {source}, only {' and '.join(p.name for p in used)} is read, not {', '.join(unused)}.")
+    return used
+
+
+def _labelled_by_folder(path: Path, labels: Labels) -> ImageFolder:
+    folder = load_images(path, verify=False, labelled=labels != "ignored")
+    if labels == "optional" and folder.labels is not None and folder.skipped:
+        # Where labels are only a bonus, an image outside the class folders is not given up for them.
+        unlabelled = load_images(path, verify=False, labelled=False)
+        if len(unlabelled) > len(folder):
+            notice(f"Some images of {path} lie outside its sub-folders, so those are not taken for classes.")
+            folder = unlabelled
+    if labels == "required" and folder.labels is None:
+        raise ValueError(
+            f"{path} has no class folders. Put the images of each class in a sub-folder of it, or give "
+            "--labels a table of paths and labels."
+        )
+    return folder
+
+
+def _folder_groups(path: Path, folder: ImageFolder, *, below_class: bool) -> np.ndarray:
+    level = len(folder.root.parts) + below_class
+    inside = np.array([len(file.parts) > level + 1 for file in folder.paths])
+    if not inside.any():
+        where = " below its class folders" if below_class else ""
+        raise ValueError(
+            f"{path} has no sub-folders{where}. Give each group one, or leave --group-by-folder out."
+        )
+    if not inside.all():
+        notice(f"Images of {path} outside any group's folder are each a group: {np.sum(~inside):,} of them.")
+    # A name is one group in every class: joining strangers costs tightness, and parting kin voids the bound.
+    names = [
+        unicodedata.normalize("NFC", file.parts[level]) if grouped else str(file)
+        for file, grouped in zip(folder.paths, inside, strict=True)
+    ]
+    if below_class and folder.labels is not None:
+        pairs = set(zip(names, folder.labels.tolist(), strict=True))
+        if len(pairs) > len(set(names)):
+            notice(f"Sub-folders of {path} that have one name in several classes count as one group.")
+    return np.array(names)
+
+
+def _described(
+    source: str, path: Path, folder: ImageFolder, groups: np.ndarray | None, features: ImageFeatures
+) -> Dataset:
+    rows, kept, damaged = features.transform_skipping(folder.images)
+    skipped = sorted([*folder.skipped, *damaged])
+    if not len(kept):
+        raise nothing_read(path, skipped)
+    depth = len(folder.root.parts) - (path != Path(source))
+    images = folder.images[kept]
+    return Dataset(
+        source=source,
+        rows=rows,
+        items=["/".join(file.parts[depth:]) for file in images.paths],
+        labels=None if folder.labels is None else folder.labels[kept],
+        groups=None if groups is None else groups[kept],
+        images=images,
+        features=features,
+        skipped=[("/".join(file.parts[depth:]), reason) for file, reason in skipped],
+    )

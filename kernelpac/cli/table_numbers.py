@@ -1,0 +1,74 @@
+"""The numbers of a table as they stand, for a spectrum: nothing is scaled or imputed."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kernelpac.cli.console import notice
+from kernelpac.cli.dataset import Dataset
+from kernelpac.cli.table_file import in_words
+from kernelpac.cli.table_notices import note_equal_rows, note_set_aside
+from kernelpac.estimators.table_columns import is_date, is_identifier
+
+_DATE_NAME = re.compile(r"date|datum|datetime|timestamp|yyyy.*", re.IGNORECASE)
+_PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")
+_FEWEST_PACKED_DATES = 5
+
+
+def complete_numbers(data: Dataset) -> tuple[Dataset, dict[str, Any]]:
+    """The columns of numbers and the rows that have them all, and what was left out, for result.json."""
+    table, source = data.rows, data.source
+    for name, column in table.items():
+        if column.dtype.kind == "f" and (infinite := np.isinf(column)).any():
+            raise ValueError(
+                f"Column {name!r} of {source} is infinite in row {infinite.idxmax()}. Correct the cell."
+            )
+    reasons = {name: why for name, column in table.items() if (why := _unusable(name, column))}
+    if len(reasons) == table.shape[1]:
+        found = in_words([f"{name!r} ({why})" for name, why in reasons.items()])
+        raise ValueError(f"{source} has no column of measurements, only {found}. Give a table of numbers.")
+
+    rows = table.drop(columns=list(reasons)).astype(np.float64)
+    gaps = rows.isna()
+    incomplete, by_column = (
+        gaps.any(axis=1).to_numpy(),
+        gaps.sum().sort_values(ascending=False, kind="stable"),
+    )
+    where = in_words([f"{name!r} ({count:,})" for name, count in by_column.items() if count])
+    if np.sum(~incomplete) < 2:
+        raise ValueError(
+            f"{source} has fewer than two complete rows, with gaps in {where}. Fill them in, or leave "
+            "such columns out with --ignore."
+        )
+    note_set_aside(reasons)
+    if incomplete.any():
+        notice(f"Incomplete rows are dropped: {incomplete.sum():,} of {len(rows):,}, for gaps in {where}.")
+    data = replace(data, rows=rows).without(incomplete, "a missing value")
+    return data, {
+        "columns": list(rows),
+        "set_aside": reasons,
+        "n_equal_rows": note_equal_rows(data.rows, data),
+    }
+
+
+def _unusable(name: str, column: pd.Series) -> str | None:
+    if column.isna().all():
+        return "empty"
+    if is_date(column) or _is_numbered_date(name, column.dropna()):
+        return "date"
+    if is_identifier(name, column):
+        return "identifier"
+    return None if column.dtype.kind in "biuf" else "text"
+
+
+def _is_numbered_date(name: str, present: pd.Series) -> bool:
+    """Whether numbers are dates, such as 20240131, whose variance would swamp all the rest."""
+    if present.dtype.kind not in "iuf":
+        return False
+    if _DATE_NAME.fullmatch(name):
+        return True
+    values = present.unique()[:200].tolist()
+    return len(values) >= _FEWEST_PACKED_DATES and all(_PACKED_DATE.fullmatch(f"{v:.12g}") for v in values)
