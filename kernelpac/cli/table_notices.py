@@ -68,7 +68,7 @@ def note_equal_rows(rows: pd.DataFrame, data: Dataset) -> int:
         if data.labels is not None:
             clashes = int((pd.Series(data.labels).groupby(digests).nunique() > 1).sum())
         notice(
-            f"Rows equal to an earlier one in every column used: {repeats:,} of {len(rows):,}. They are kept. "
+            f"Rows equal to an earlier one in every column used: {repeats:,} of {len(rows):,}, all kept. "
             + (f"Sets of equal rows that differ in their target: {clashes:,}. " if clashes else "")
             + "If they are copies of one item, "
             + ("remove them" if data.groups is None else "they must share a group")
