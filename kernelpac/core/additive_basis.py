@@ -1,0 +1,141 @@
+"""Each column's basis functions: centred, nested, and orthogonal on the rows that they were learned from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from kernelpac.blocks import Rows
+
+_QUANTILE_SAMPLE = 2000
+_GRID = 101
+# A function with less than this share of its energy outside the earlier ones adds only rounding.
+_NEW_ENERGY = 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A straight line, then cos(πt/2), sin(πt/2), cos(πt), … Values beyond the range count as its ends.
+
+    Input is the value and, if ``flags_missing``, an indicator of a gap, which becomes the first function.
+    """
+
+    low: float
+    high: float
+    center: float
+    width: float
+    flags_missing: bool
+    count: int
+
+    def __call__(self, block: np.ndarray) -> np.ndarray:
+        x = np.clip(block[:, 0], self.low, self.high)
+        # Nearly linear in the bulk and logarithmic in a long tail, so waves are spent where the rows are.
+        first, last = np.arcsinh((np.array([self.low, self.high]) - self.center) / self.width)
+        t = 2 * (np.arcsinh((x - self.center) / self.width) - first) / (last - first or 1.0) - 1
+        k = np.arange(self.count - 1)
+        waves = np.cos(np.pi / 2 * (t[:, None] * (k // 2 + 1) - k % 2))
+        return np.column_stack([block[:, 1:], (x - self.low) / (self.high - self.low or 1.0), waves])
+
+    def grid(self, size: int) -> np.ndarray:
+        """Evenly spaced inputs over the range, none of them missing."""
+        points = np.zeros((size, 1 + self.flags_missing))
+        points[:, 0] = np.linspace(self.low, self.high, size)
+        return points
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """Indicators of a category's levels. A row with none of them counts as the average row."""
+
+    shares: np.ndarray
+
+    def __call__(self, block: np.ndarray) -> np.ndarray:
+        return np.where(block.any(axis=1, keepdims=True), block, self.shares)
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """The functions of one column, which occupies ``start:stop`` of an encoded row."""
+
+    start: int
+    stop: int
+    raw: Curve | Levels
+    mean: np.ndarray
+    mixing: np.ndarray  # (raw functions, functions)
+
+    def __len__(self) -> int:
+        return int(self.mixing.shape[1])
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        return (self.raw(inputs) - self.mean) @ self.mixing
+
+    @property
+    def orders(self) -> np.ndarray:
+        """For each function, the m of the model that ends with it, or 0 if no model may."""
+        # All levels enter together, and a gap's indicator enters with the straight line.
+        first = len(self) if isinstance(self.raw, Levels) else min(len(self), 1 + self.raw.flags_missing)
+        return np.maximum(np.arange(1, len(self) + 1) - first + 1, 0)
+
+
+def design(terms: Sequence[Term], block: np.ndarray) -> np.ndarray:
+    """All the terms' functions side by side, (n, Σ sizes)."""
+    return np.hstack([np.empty((len(block), 0)), *(term(block[:, term.start : term.stop]) for term in terms)])
+
+
+def learn_terms(
+    rows: Rows, widths: Sequence[int], categorical: Sequence[bool], count: int, rng: np.random.Generator
+) -> list[Term]:
+    """A term for each column, which takes up ``widths[j]`` numbers of a row; curves get ``count`` functions."""
+    extremes = np.array(list(rows.each(lambda block: (block.min(0), block.max(0), block.sum(0)))))
+    low, high, total = extremes[:, 0].min(axis=0), extremes[:, 1].max(axis=0), extremes[:, 2].sum(axis=0)
+    first, center, third = np.quantile(
+        rows.sample(_QUANTILE_SAMPLE, rng).collect(), [0.25, 0.5, 0.75], axis=0
+    )
+    # The floor serves columns that are mostly one value.
+    width = np.maximum(2 * (third - first), (high - low) / 50)
+    width[width == 0] = 1
+    edges = np.cumsum([0, *widths]).tolist()
+    spans = [slice(a, b) for a, b in zip(edges[:-1], edges[1:], strict=True)]
+    raws: list[Curve | Levels] = []
+    for span, is_category in zip(spans, categorical, strict=True):
+        a, b, c, d = (float(values[span.start]) for values in (low, high, center, width))
+        gaps = span.stop - span.start > 1
+        raws.append(
+            Levels(total[span] / total[span].sum()) if is_category else Curve(a, b, c, d, gaps, count)
+        )
+
+    moments = rows.sum(partial(_raw_moments, raws, spans), label="Building the basis")
+    terms = []
+    for raw, span, moment in zip(raws, spans, moments, strict=True):
+        mean = moment[0, 1:] / len(rows)
+        covariance = moment[1:, 1:] / len(rows) - np.outer(mean, mean)
+        mixing = _rotation(covariance) if isinstance(raw, Levels) else _gram_schmidt(raw, mean, covariance)
+        terms.append(Term(span.start, span.stop, raw, mean, mixing))
+    return terms
+
+
+def _raw_moments(raws: list[Curve | Levels], spans: list[slice], block: np.ndarray) -> tuple[np.ndarray, ...]:
+    ones = np.ones((len(block), 1))
+    padded = (np.hstack([ones, raw(block[:, span])]) for raw, span in zip(raws, spans, strict=True))
+    return tuple(values.T @ values for values in padded)
+
+
+def _rotation(covariance: np.ndarray) -> np.ndarray:
+    """Unscaled, so that one prior variance means the same for a rare level as for a common one."""
+    values, vectors = np.linalg.eigh(covariance)
+    return vectors[:, values > 1e-12]
+
+
+def _gram_schmidt(curve: Curve, mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    kept = np.empty((len(mean), 0))
+    for k, vector in enumerate(np.eye(len(mean))):
+        for _ in range(2):  # The second round removes what rounding left of the earlier functions.
+            vector = vector - kept @ (kept.T @ covariance @ vector)
+        energy = vector @ covariance @ vector
+        if energy > _NEW_ENERGY * covariance[k, k] + 1e-13:
+            kept = np.column_stack([kept, vector / np.sqrt(energy)])
+    # A function that is small on the rows can be huge between them; shrinking it tames its prior.
+    between = np.sqrt(np.mean(((curve(curve.grid(_GRID)) - mean) @ kept) ** 2, axis=0))
+    between[: 1 + curve.flags_missing] = 1
+    return kept / np.maximum(between / 2, 1)

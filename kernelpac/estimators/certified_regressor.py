@@ -1,0 +1,153 @@
+"""What the regressors share: the split, the target's scale, predictions and the certificate."""
+
+import warnings
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from kernelpac.blocks import Rows
+from kernelpac.certificates.classification import FITTED, FRESH
+from kernelpac.certificates.regression import RegressionCertificate, automatic_clip, clipped_error_certificate
+from kernelpac.certificates.split import Budget, Split, count_draws, pilot_size, split_rows
+from kernelpac.core.near_duplicates import near_duplicate_share
+from kernelpac.estimators import inputs
+
+# Squared errors, and their sums over many rows, must stay within float64.
+_LARGEST_TARGET = 1e140
+_LEAST_RELATIVE_ERROR = 1e-12
+
+
+class CertifiedRegressor(RegressorMixin, ABC):
+    """A subclass learns from the pilot rows that it is handed, and never sees the others."""
+
+    certificate: str | None
+    confidence: float
+    clip: Any
+    random_state: Any
+    posterior_: Any
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Train and certify. Rows that share a value of ``groups`` count as one draw."""
+        inputs.check_choice("certificate", self.certificate, ("auto", "holdout", None))
+        inputs.check_confidence(self.confidence)
+        if not inputs.is_auto(self.clip):
+            inputs.check_positive('clip (unless it is "auto")', self.clip)
+        self._check_settings()
+        rows = self._rows(X, reset=True)
+        y = _checked_target(y, len(rows))
+        groups = inputs.group_codes(groups, len(rows))
+        rng = inputs.generator(self.random_state)
+
+        method = None if self.certificate is None else "holdout"
+        split = split_rows(len(rows), pilot_size(method, count_draws(len(rows), groups)), rng, groups)
+        self.counted_rows_ = split.counted
+        self.y_mean_, self.y_scale_ = _mean_and_scale(y[split.pilot])
+        error = self._fit_pilot(rows[split.pilot], y[split.pilot], rng)
+        automatic = automatic_clip(self.y_scale_**2 * max(error, _LEAST_RELATIVE_ERROR))
+        self.clip_ = automatic if inputs.is_auto(self.clip) else float(self.clip)
+
+        self.certificate_: RegressionCertificate | None = None
+        if method is not None:
+            self.certificate_ = clipped_error_certificate(
+                self._mean(rows[split.counted]),
+                y[split.counted],
+                self.clip_,
+                split,
+                Budget(self.confidence),
+                FITTED,
+            )
+        if split.n:
+            _warn_of_copies(self._encoded(rows), groups, rng)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The aggregated estimator: the posterior's mean prediction. This is what is certified."""
+        return self._mean(self._new_rows(X))
+
+    def predict_std(self, X: Any) -> np.ndarray:
+        """The posterior's standard deviation of each prediction, without the noise. It is not certified."""
+        rows = self._encoded(self._new_rows(X))
+        return np.asarray(self.y_scale_ * self.posterior_.spread(rows))
+
+    def predict_draws(self, X: Any, n_draws: int = 1, random_state: Any = None) -> np.ndarray:
+        """Predictions of randomised estimators, (n, n_draws). Each column is one function; none is certified."""
+        inputs.check_count("n_draws", n_draws)
+        rows = self._encoded(self._new_rows(X))
+        drawn = self.posterior_.drawn(rows, n_draws, inputs.generator(random_state))
+        return np.asarray(self.y_mean_ + self.y_scale_ * drawn)
+
+    def certify(self, X: Any, y: Any, groups: Any = None) -> RegressionCertificate:
+        """A certificate at ``clip_`` from fresh rows, which played no part in fitting. Changes nothing."""
+        inputs.check_confidence(self.confidence)
+        predicted = self.predict(X)
+        y = _checked_target(y, len(predicted))
+        split = Split.counting_all(len(y), inputs.group_codes(groups, len(y)))
+        return clipped_error_certificate(predicted, y, self.clip_, split, Budget(self.confidence), FRESH)
+
+    @abstractmethod
+    def _check_settings(self) -> None:
+        """Refuse bad values of the subclass's own parameters."""
+
+    @abstractmethod
+    def _fit_pilot(self, rows: Rows, y: np.ndarray, rng: np.random.Generator) -> float:
+        """Set ``posterior_`` for the standardised target, and return its expected squared error on that scale."""
+
+    @abstractmethod
+    def _encoded(self, rows: Rows) -> Rows:
+        """The rows as the posterior takes them."""
+
+    def _rows(self, X: Any, *, reset: bool) -> Rows:
+        return inputs.rows_of(self, X, reset=reset)
+
+    def _new_rows(self, X: Any) -> Rows:
+        check_is_fitted(self, "posterior_")
+        return self._rows(X, reset=False)
+
+    def _standardised(self, y: np.ndarray) -> np.ndarray:
+        return (y - self.y_mean_) / self.y_scale_
+
+    def _mean(self, rows: Rows) -> np.ndarray:
+        if not len(rows):
+            return np.empty(0)
+        return np.asarray(self.y_mean_ + self.y_scale_ * self.posterior_.mean(self._encoded(rows)))
+
+
+def _checked_target(y: Any, n_rows: int) -> np.ndarray:
+    if y is None:
+        raise ValueError("This regressor requires y to be passed, but the target y is None.")
+    column = column_or_1d(y, warn=True)
+    try:
+        values = column.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"y must hold a number for every row ({error}); for classes, use MarginSVC."
+        ) from None
+    if len(values) != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but y has {len(values)} values.")
+    if not np.isfinite(values).all():
+        raise ValueError("y contains NaN or infinity; drop the rows whose target is missing.")
+    if np.abs(values).max() > _LARGEST_TARGET:
+        raise ValueError("y holds values too large to square; rescale it, or remove fill values.")
+    return np.asarray(values)
+
+
+def _mean_and_scale(y: np.ndarray) -> tuple[float, float]:
+    if np.ptp(y) == 0:
+        return float(y[0]), max(abs(float(y[0])), 1.0)
+    if y.std() < 1 / _LARGEST_TARGET:
+        raise ValueError("The differences within y are too small to square; rescale it.")
+    return float(y.mean()), float(y.std())
+
+
+def _warn_of_copies(rows: Rows, groups: np.ndarray | None, rng: np.random.Generator) -> None:
+    share = near_duplicate_share(rows, groups, rng)
+    if share >= 0.03 and share * len(rows) >= 6:
+        warnings.warn(
+            f"About {share:.0%} of the rows have near-duplicates, which straddle the split. If they are "
+            "copies of one item, the certificate is too optimistic: pass groups that put copies together. "
+            "If the source itself repeats items, it stands.",
+            stacklevel=3,
+        )
