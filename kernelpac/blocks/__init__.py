@@ -1,4 +1,4 @@
-"""Passes over the rows: memory limits, memory maps and progress, each handled once."""
+"""Passes over the rows: memory limits, memory maps, Dask and progress, each handled once."""
 
 from kernelpac.blocks.progress import progress_to, stage, track
 from kernelpac.blocks.rows import Rows

@@ -78,7 +78,7 @@ def pilot_size(method: str | None, n: int) -> int:
         "covariance": min(n / 3, 8 * n**0.5),
         "stability": min(0.8 * n, 140_000),
         "kernel clusters": min(n / 2, 60 * n**0.5, 20_000),
-        "neighbor clusters": min(max(n / 2, 2000), 35_000),
+        "neighbor clusters": min(max(n / 2, min(0.8 * n, 3500)), 35_000),
     }[method]
     return round(size)
 

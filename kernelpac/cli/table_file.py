@@ -23,18 +23,15 @@ def open_table(path: str, args: Namespace, as_text: Sequence[str | int]) -> pd.D
 def load_quietly(path: str, args: Namespace, as_text: Sequence[str | int]) -> pd.DataFrame:
     """The table, with the columns ``as_text``, ``--text`` and ``--ignore`` left as they are written."""
     stage("Reading the table")
-    try:
-        return load_table(
-            path,
-            sheet=args.sheet,
-            header="auto" if args.header is None else args.header,
-            decimal=args.decimal or "auto",
-            delimiter=args.delimiter,
-            encoding=args.encoding,
-            text_columns=[*as_text, *args.text, *args.ignore],
-        )
-    except ValueError as error:
-        raise ValueError(str(error).replace("(text_columns= in Python)", "with --text COLUMN")) from error
+    return load_table(
+        path,
+        sheet=args.sheet,
+        header="auto" if args.header is None else args.header,
+        decimal=args.decimal or "auto",
+        delimiter=args.delimiter,
+        encoding=args.encoding,
+        text_columns=[*as_text, *args.text, *args.ignore],
+    )
 
 
 def pass_on_notes(table: pd.DataFrame) -> None:

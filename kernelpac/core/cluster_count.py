@@ -12,6 +12,7 @@ MOST_CLUSTERS = 20
 _SAMPLE = 1500
 # Without any cluster, successive eigenvalues differ by a factor of 4 on a line, and less elsewhere.
 _SHARP_JUMP, _FAIR_JUMP, _LARGEST_JUMP = 5.5, 3.0, 10.0
+_SOFT_JUMP = 1.7
 _BELOW_GAUSSIAN = 0.6
 
 
@@ -60,7 +61,9 @@ def _candidate(spectrum: GraphSpectrum, k: int, rng: np.random.Generator) -> _Ca
     sizeable = np.bincount(labels, minlength=k).min() >= max(
         spectrum.graph.n_neighbors + 1, len(labels) / 200
     )
-    return _Candidate(labels, modularity * float(min(jump, _LARGEST_JUMP)) ** 0.3, bool(sharp and sizeable))
+    # Modularity barely falls as clusters are cut further, so each one also has a small price.
+    score = modularity * float(min(jump, _LARGEST_JUMP if sharp else _SOFT_JUMP)) ** 0.22
+    return _Candidate(labels, score * 0.99 ** min(k, MOST_CLUSTERS), bool(sharp and sizeable))
 
 
 def _easier_to_cut_than_gaussians(

@@ -15,7 +15,8 @@ from kernelpac.core.partition import unit_rows
 from kernelpac.core.projection import Projection, principal_axes
 
 _DIMENSIONS = 128
-_NEIGHBORS = 7
+_WHITEN_ABOVE = 32
+_NEIGHBORS = 6
 _DENSE_UP_TO = 600
 # On a line or a surface few neighbours break the graph by chance, and Lanczos needs many steps.
 _THIN_DIMENSION = 3.0
@@ -98,7 +99,7 @@ class GraphSpectrum:
 
 def neighbor_graph(pilot: Rows, rng: np.random.Generator) -> NeighborGraph:
     """Join each distinct row to its nearest, measuring along the leading principal axes."""
-    projection = principal_axes(pilot, _DIMENSIONS, rng)[0]
+    projection = _graph_axes(pilot, rng)
     points = _distinct(_without_fill_values(pilot.through(projection).collect()))
     index, n = NeighborIndex.of(points, rng), len(points)
     if n == 1:
@@ -106,7 +107,7 @@ def neighbor_graph(pilot: Rows, rng: np.random.Generator) -> NeighborGraph:
 
     probes = index.query(points[rng.permutation(n)[:300]], min(n, 11))[1]
     thin = n > 20 and _dimension(probes) < _THIN_DIMENSION
-    k = int(np.clip(0.55 * np.sqrt(n), _NEIGHBORS, 25)) if thin else _NEIGHBORS
+    k = int(np.clip(0.55 * np.sqrt(n), 7, 25)) if thin else _NEIGHBORS
     k = max(1, min(3 * k if points.shape[1] == 1 else k, n // 4))
 
     rows = Rows(points, pilot.working_memory).through(np.asarray, 256)
@@ -120,6 +121,15 @@ def neighbor_graph(pilot: Rows, rng: np.random.Generator) -> NeighborGraph:
         weights *= np.clip(np.median(reach) / np.maximum(reach[:, None], reach[numbers]), 0.1, 1) ** 6
     directed = sparse.csr_array((weights.ravel(), numbers.ravel(), np.arange(n + 1) * k), shape=(n, n))
     return NeighborGraph(projection, index, sparse.csr_array((directed + directed.T) / 2), k, thin)
+
+
+def _graph_axes(pilot: Rows, rng: np.random.Generator) -> Projection:
+    """Principal axes. With many columns they are slightly whitened, or the first few pick every neighbour."""
+    projection, kept = principal_axes(pilot, _DIMENSIONS, rng)
+    if len(kept) <= _WHITEN_ABOVE or kept[0] <= 0:
+        return projection
+    variances = np.maximum(np.diff(kept, prepend=0) / kept[0], 1e-4)
+    return Projection(projection.center, projection.axes * variances**-0.125)
 
 
 def _without_fill_values(points: np.ndarray) -> np.ndarray:

@@ -42,12 +42,6 @@ def robust_moments(rows: Rows, *, centered: bool, polarise: bool = True, label: 
         location, matrix = location + shift, gram / weights.sum() - np.outer(shift, shift)
     if polarise and n * len(matrix) ** 2 <= _POLARISATION_BUDGET:
         matrix = robust_gram(rows.collect() - location)
-    elif lengths.any():
-        # Weights strong enough for a matrix shrink its trace, so restore that to the robust energy.
-        squares = (lengths / lengths.max()) ** 2
-        matrix *= np.average(squares, weights=influence_weights(lengths)) / np.average(
-            squares, weights=weights
-        )
     return Moments(location, matrix, lengths, weights)
 
 
@@ -60,7 +54,9 @@ def influence_weights(lengths: np.ndarray, d: int = 1) -> np.ndarray:
     if level == 0 or spread <= 1e-9 * level:
         return np.ones(len(lengths))
     # A matrix has about d times the variance of its trace, and the best λ grows with the root of that.
-    lam = min(default_scale(len(squares)) * np.sqrt(d) * level / spread, 1.0)
+    # The cap leaves rows within a few deviations nearly whole, however large d is.
+    rate = default_scale(len(squares))
+    lam = min(max(rate, min(rate * np.sqrt(d) / 2, 0.15)) * level / spread, 1.0)
     a = lam * (squares / (energies(np.sqrt(squares)[None], lam)[0] or level) - 1)
     return np.minimum(np.divide(psi(a), a, out=np.ones_like(a), where=a != 0), 1)
 

@@ -19,7 +19,7 @@ def near_duplicate_share(rows: Rows, groups: np.ndarray | None, rng: np.random.G
     chance about k·εᵈ. So ε is set from the dimension that the neighbours themselves show,
     and dense low-dimensional data is not mistaken for copies.
     """
-    k = min(_NEIGHBOURS, len(rows) // 2)
+    k = min(_NEIGHBOURS, max(len(rows) // 6, min(8, len(rows) // 2)))
     owners = np.arange(len(rows)) if groups is None else groups
     chosen = np.sort(rng.permutation(len(rows))[:_PROBES])
     probes = rows[chosen].collect().astype(np.float64)

@@ -35,28 +35,29 @@ class NeighborIndex:
         sample = points[rng.permutation(len(points))[: 50 * n_cells]]
         centres = sample[:n_cells].copy()
         for _ in range(_LLOYD_STEPS):
-            cells = _nearest(sample, centres, 1)[0][:, 0]
+            cells = nearest(sample, centres, 1)[0][:, 0]
             for cell in np.unique(cells):
                 centres[cell] = sample[cells == cell].mean(axis=0)
-        listed = _nearest(points, centres, _SPILL)[0].ravel()
+        listed = nearest(points, centres, _SPILL)[0].ravel()
         order = np.argsort(listed, kind="stable")
         return cls(points, centres, order // _SPILL, np.searchsorted(listed[order], np.arange(n_cells + 1)))
 
     def query(self, block: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Numbers and squared distances of each row's k nearest points, nearest first."""
         numbers, squared = np.empty((len(block), k), np.intp), np.empty((len(block), k))
-        cells = _nearest(block, self.centres, 1)[0][:, 0]
+        cells = nearest(block, self.centres, 1)[0][:, 0]
         for cell in np.unique(cells):
             members = self.members[self.starts[cell] : self.starts[cell + 1]]
             if len(members) < k:
                 members = np.arange(len(self.points))
             here = np.flatnonzero(cells == cell)
-            found, squared[here] = _nearest(block[here], self.points[members], k)
+            found, squared[here] = nearest(block[here], self.points[members], k)
             numbers[here] = members[found]
         return numbers, squared
 
 
-def _nearest(queries: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+def nearest(queries: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Numbers and squared distances of the k nearest ``points`` to each query, found exactly."""
     numbers, values = np.empty((len(queries), k), np.intp), np.empty((len(queries), k))
     lengths, step = np.einsum("ij,ij->i", points, points), max(1, _MOST_PAIRS // len(points))
     for start in range(0, len(queries), step):

@@ -11,16 +11,17 @@ import numpy as np
 
 from kernelpac.blocks import Rows
 from kernelpac.core.bases import Basis, Expansion
-from kernelpac.core.kernels import FourierKernel, Kernel
+from kernelpac.core.kernels import FourierKernel, GaussianKernel, Kernel
+from kernelpac.core.landmarks import boundary_landmarks
 from kernelpac.core.solver import Solution, Solver
 
 INTERCEPT = 0.25
 # Problems with more entries (rows × basis) first find the rows near the boundary.
 _SCREEN_FROM = 2e7
 _SCOUT_ROWS, _SCOUT_BASIS, _SCOUT_STEPS = 15_000, 500, 20
-_FIRST_ROUND_STEPS = 15
-# Rows whose lead is under 1 have a loss; these allow for leads that are still moving.
-_NEAR_BY_SCOUT, _NEAR = 1.15, 1.15
+_FIRST_ROUND_ROWS, _FIRST_ROUND_STEPS = 40_000, 15
+# Rows whose lead is under 1 have a loss; this allows for leads that are still moving.
+_NEAR = 1.15
 _ROUNDS = 8
 _CALIBRATION_ROWS = 2000
 
@@ -103,50 +104,67 @@ def fit_svm(
     lead = _scouted_leads(rows, codes, n_classes, kernel, C, rng)
     aside = rng.choice(len(rows), min(_CALIBRATION_ROWS, len(rows) // 20), replace=False)
     lead[aside] = np.inf
-    by_lead = np.argsort(lead, kind="stable")
-    # Landmarks near the boundary describe it far better than random ones.
-    pool = max(np.count_nonzero(lead < 1), int(1.2 * n_basis))
-    solver = Solver(Basis.drawn(kernel, rows[np.sort(by_lead[:pool])], n_basis, rng, INTERCEPT))
-    working = np.sort(by_lead[: max(pool, np.count_nonzero(lead < _NEAR_BY_SCOUT))])
-    return _fit_on_working_sets(solver, rows, codes, n_classes, C, working, aside, tol, max_iter)
+    landmarks = None
+    if not isinstance(kernel, FourierKernel):
+        need = np.maximum(np.minimum(_NEAR - lead, 1.5), 1e-3 * np.exp(-np.clip(lead, 0, 50)))
+        landmarks = boundary_landmarks(rows, codes, need, n_basis, isinstance(kernel, GaussianKernel), rng)
+    problem = _Problem(Solver(Basis(kernel, landmarks, INTERCEPT)), rows, codes, C)
+    working = np.argsort(lead, kind="stable")[: max(int(1.2 * n_basis), np.count_nonzero(lead < _NEAR))]
+    return _fit_on_working_sets(problem, n_classes, np.sort(working), aside, tol, max_iter, rng)
+
+
+@dataclass(frozen=True)
+class _Problem:
+    solver: Solver
+    rows: Rows
+    codes: np.ndarray
+    C: float
+
+    def solve(self, chosen: np.ndarray, start: np.ndarray, tol: float, steps: int) -> Solution:
+        """Solve on the chosen rows."""
+        design, codes = self.solver.design(self.rows[chosen]), self.codes[chosen]
+        return solve_svm(self.solver, design, codes, start, self.C, tol=tol, max_iter=steps, label="Training")
+
+    def check(self, solution: Solution) -> tuple[float, np.ndarray]:
+        """The objective over all rows, and each row's lead."""
+        scores = _scores(self.solver, solution).on(self.rows, self.solver.dtype)
+        losses, leads = zip(
+            *scores.each(partial(_loss_and_leads, self.C), self.codes, label="Checking margins"), strict=True
+        )
+        return sum(losses) + solution.squared_norm / 2, np.concatenate(leads)
+
+
+def _loss_and_leads(C: float, scores: np.ndarray, codes: np.ndarray) -> tuple[float, np.ndarray]:
+    return squared_hinge(C, scores, codes)[0], least_lead(scores, codes)
 
 
 def _fit_on_working_sets(
-    solver: Solver,
-    rows: Rows,
-    codes: np.ndarray,
+    problem: _Problem,
     n_classes: int,
-    C: float,
     working: np.ndarray,
     aside: np.ndarray,
     tol: float,
     max_iter: int,
+    rng: np.random.Generator,
 ) -> SvmFit:
     """Solve on the rows near the boundary, then check all rows, until the gap over all is small."""
-    coefficients, unseen, used = np.zeros((len(solver.basis), n_classes)), None, 0
-    for turn in range(_ROUNDS):
-        steps = min(max_iter - used, max_iter if turn else _FIRST_ROUND_STEPS)
-        solution = solve_svm(
-            solver,
-            solver.design(rows[working]),
-            codes[working],
-            coefficients,
-            C,
-            tol=0.8 * tol,
-            max_iter=steps,
-            label="Training",
-        )
-        coefficients, used = solution.coefficients, used + solution.n_iter
-        scores = _scores(solver, solution).of(rows, "Checking margins", solver.dtype)
-        unseen = unseen or (scores[aside], codes[aside])
+    solver = problem.solver
+    # The first round only has to come close, so a sample will do, and it leaves few steps for all the rows.
+    sample = np.sort(rng.permutation(working)[:_FIRST_ROUND_ROWS])
+    start = np.zeros((len(solver.basis), n_classes))
+    solution = problem.solve(sample, start, tol, min(max_iter, _FIRST_ROUND_STEPS))
+    unseen = _scores(solver, solution).of(problem.rows[aside]), problem.codes[aside]
+    used, working = solution.n_iter, sample[:1]
+    for turn in range(_ROUNDS + 1):
+        objective, lead = problem.check(solution)
         # Rows left out have dual variables of zero, so the working set's dual bounds the whole problem.
-        objective = squared_hinge(C, scores, codes)[0] + solution.squared_norm / 2
         solution = replace(solution, objective=objective, n_iter=used)
-        if solution.gap <= tol or used >= max_iter:
+        if solution.gap <= tol or used >= max_iter or turn == _ROUNDS:
             break
-        near = np.flatnonzero(least_lead(scores, codes) < _NEAR)
-        # After the second round the set only grows, so that it cannot cycle.
-        working = near if turn == 0 and len(near) else np.union1d(working, near)
+        # From here on the set only grows, so that it cannot cycle.
+        working = np.union1d(working, np.flatnonzero(lead < _NEAR))
+        solution = problem.solve(working, solution.coefficients, 0.8 * tol, max_iter - used)
+        used += solution.n_iter
     return SvmFit(_scores(solver, solution), solution, unseen)
 
 

@@ -11,6 +11,7 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from kernelpac.blocks import Rows
+from kernelpac.blocks.on_dask import is_dask_array
 
 _PREPROCESSOR_ROWS = 100_000
 
@@ -18,7 +19,11 @@ _PREPROCESSOR_ROWS = 100_000
 def rows_of(estimator: Any, X: Any, *, reset: bool) -> Rows:
     """Validate ``X`` without copying it. With a preprocessor, that decides what ``X`` may hold."""
     check_positive("working_memory", estimator.working_memory)
-    if getattr(estimator, "preprocessor", None) is None:
+    plain = getattr(estimator, "preprocessor", None) is None
+    if is_dask_array(X):
+        X = _checked_dask(X, estimator.working_memory, finite=plain)
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    elif plain:
         X = validate_data(estimator, X, reset=reset, dtype="numeric")
     else:
         if isinstance(X, list | tuple):
@@ -129,6 +134,17 @@ def candidates(name: str, value: Any) -> list[float]:
     for item in values:
         check_positive(name, item)
     return sorted({float(item) for item in values})
+
+
+def _checked_dask(X: Any, working_memory: float, finite: bool) -> Any:
+    if np.isnan(X.shape).any():
+        X = X.copy().compute_chunk_sizes()
+    if finite:
+        if X.ndim != 2 or X.dtype.kind not in "biuf" or not X.size:
+            raise ValueError(f"X must be a 2-D array of real numbers, not {X.dtype} of shape {X.shape}.")
+        if Rows(X, working_memory).sum(lambda block: (np.count_nonzero(~np.isfinite(block)),))[0]:
+            raise ValueError("Input X contains NaN or infinity.")
+    return X
 
 
 def as_array(items: list[Any] | tuple[Any, ...]) -> np.ndarray:

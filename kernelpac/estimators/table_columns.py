@@ -10,6 +10,7 @@ import pandas as pd
 MOST_LEVELS = 100
 _FEWEST_FOR_IDENTIFIER = 10
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)$|^(id[\W_]|index$|row$|unnamed))|[a-z]I[dD]$")
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-\d\d|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)"
     r"|\d\d?[ -][A-Za-z]{3,9}\.?[ -]\d{2,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4})([T ]\d\d?:\d\d.*)?"
@@ -109,8 +110,10 @@ def is_date(column: pd.Series) -> bool:
     if column.dtype.kind in "Mm" or isinstance(column.dtype, pd.PeriodDtype):
         return True
     present = column.dropna().iloc[:200]
-    if column.dtype.kind in "biuf" or not len(present):
+    if column.dtype.kind == "b" or not len(present):
         return False
+    if column.dtype.kind in "iuf":
+        return all(_COMPACT_DATE.fullmatch(_level(value)) for value in present)
     return all(_DATE.fullmatch(str(value).strip()) for value in present)
 
 

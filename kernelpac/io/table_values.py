@@ -21,7 +21,7 @@ from kernelpac.io.table_cells import (
 )
 from kernelpac.io.table_grid import Grid
 
-_AS_TEXT = "text_columns= in Python"
+_AS_TEXT = "--text COLUMN, or text_columns= in Python"
 _TRUTH = {"true": True, "false": False}
 _PADDED_WITH_ZEROS = re.compile(r"-?0\d")
 _COMMON_GAPS = ("", "NA")

@@ -1,0 +1,93 @@
+"""Passes over a Dask array, on whichever scheduler or cluster the user has made current.
+
+Every task derives from the user's own graph and nothing is scattered, so Dask can redo the
+work of a worker that dies.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+# Blocks submitted together. Their results wait in memory, and progress moves once for each batch.
+_BATCH = 128
+
+
+def is_dask_array(source: Any) -> bool:
+    """Whether ``source`` is a Dask array. Dask is not imported to find out."""
+    return type(source).__module__.startswith("dask.array")
+
+
+def in_blocks(source: Any, index: np.ndarray | None, size: int) -> Any:
+    """The chosen rows, chunked as in memory: ``size`` whole rows at a time, whatever the user's chunks."""
+    return (source if index is None else source[index]).rechunk((size, *source.shape[1:]))
+
+
+def block_tasks(blocks: Any, job: Callable[..., Any], aligned: tuple[np.ndarray, ...]) -> list[Any]:
+    """A delayed ``job(block, *aligned_blocks)`` for each chunk."""
+    from dask import delayed
+
+    # As a task of its own, the job and its landmarks travel once to each worker.
+    shared, size = delayed(_Parcel(job), traverse=False), blocks.chunksize[0]
+    return [
+        delayed(_run)(shared, block, *(values[i * size : (i + 1) * size] for values in aligned))
+        for i, block in enumerate(blocks.to_delayed().ravel())
+    ]
+
+
+def results(tasks: list[Any]) -> Iterator[Any]:
+    """Each task's result, in order."""
+    for start in range(0, len(tasks), _BATCH):
+        yield from _computed(*tasks[start : start + _BATCH])
+
+
+def running_totals(tasks: list[Any], add: Callable[[Any, Any], Any]) -> Iterator[Any]:
+    """The total so far, once for each task. The cluster adds the terms, in the same order as in memory."""
+    from dask import delayed
+
+    total: Any = ()
+    for start in range(0, len(tasks), _BATCH):
+        batch = tasks[start : start + _BATCH]
+        (total,) = _computed(reduce(delayed(add), batch, total))
+        yield from [total] * len(batch)
+
+
+def kept(tasks: list[Any], lengths: list[int], example: np.ndarray, size: int) -> Any:
+    """The tasks' blocks as one array that stays in the workers' memory, in chunks of ``size`` rows."""
+    import dask.array as da
+
+    parts = [
+        da.from_delayed(task, (length, *example.shape[1:]), example.dtype)
+        for task, length in zip(tasks, lengths, strict=True)
+    ]
+    with _quiet():
+        return in_blocks(da.concatenate(parts), None, size).persist()
+
+
+class _Parcel:
+    """Keeps Dask from looking inside a job, or taking it for a task."""
+
+    def __init__(self, job: Callable[..., Any]) -> None:
+        self.job = job
+
+
+def _run(parcel: _Parcel, block: np.ndarray, *aligned: np.ndarray) -> Any:
+    return parcel.job(block, *aligned)
+
+
+def _computed(*tasks: Any) -> tuple[Any, ...]:
+    from dask import compute
+
+    with _quiet():
+        return tuple(compute(*tasks))
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    with warnings.catch_warnings():
+        # Landmarks are meant to travel in the graph: scattered data would die with its worker.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield
