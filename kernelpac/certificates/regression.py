@@ -48,8 +48,9 @@ class RegressionCertificate(RiskCertificate):
             return (
                 f"{self._opening}, no mean squared error below the clip of {clip} can be certified ({basis})."
             )
+        where = "a new group" if self.grouped else "new data"
         return (
-            f"{self._opening}, the model's mean squared error on {'a new group' if self.grouped else 'new data'} "
+            f"{self._opening}, the model's mean squared error on {where} "
             f"from the same source, with each squared error clipped at {clip}, "
             f"is at most {rounded_up(self.bound)} ({basis})."
         )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -86,7 +87,7 @@ def design(terms: Sequence[Term], block: np.ndarray) -> np.ndarray:
 def learn_terms(
     rows: Rows, widths: Sequence[int], categorical: Sequence[bool], count: int, rng: np.random.Generator
 ) -> list[Term]:
-    """A term for each column, which takes up ``widths[j]`` numbers of a row; curves get ``count`` functions."""
+    """A term for each column, which is ``widths[j]`` numbers of a row; curves get ``count`` functions."""
     extremes = np.array(list(rows.each(lambda block: (block.min(0), block.max(0), block.sum(0)))))
     low, high, total = extremes[:, 0].min(axis=0), extremes[:, 1].max(axis=0), extremes[:, 2].sum(axis=0)
     first, center, third = np.quantile(
@@ -96,7 +97,7 @@ def learn_terms(
     width = np.maximum(2 * (third - first), (high - low) / 50)
     width[width == 0] = 1
     edges = np.cumsum([0, *widths]).tolist()
-    spans = [slice(a, b) for a, b in zip(edges[:-1], edges[1:], strict=True)]
+    spans = [slice(a, b) for a, b in pairwise(edges)]
     raws: list[Curve | Levels] = []
     for span, is_category in zip(spans, categorical, strict=True):
         a, b, c, d = (float(values[span.start]) for values in (low, high, center, width))

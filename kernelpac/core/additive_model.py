@@ -8,13 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from kernelpac.blocks import Rows
-from kernelpac.core.additive_basis import Term, design
+from kernelpac.core.additive_basis import Levels, Term, design
 from kernelpac.core.additive_moments import Moments
 from kernelpac.core.additive_sampler import AdditiveDraws, AdditivePrior, sample_additive
 from kernelpac.core.chain_diagnostics import mixing
 
-# The prior standard deviation of a first coefficient, where y has variance 1.
-_SCALE = 0.3
+# Prior standard deviations, where y has variance 1. Waves share one, so that fast ones stay within reach.
+_LINE_SCALE, _WAVE_SCALE, _LEVEL_SCALE = 0.25, 0.12, 0.5
 # Variables that are in fewer draws than this barely move a prediction, and their traces are mostly zeros.
 _WATCHED = 0.1
 
@@ -93,7 +93,12 @@ def fit_additive(
         offsets = np.zeros(noise.size + 1, dtype=int)
         return AdditiveModel(list(terms), AdditiveDraws(np.empty(0), np.arange(0), offsets, 0, noise, 0.0))
     orders = np.concatenate([term.orders for term in terms])
-    scales = _SCALE / np.sqrt(np.maximum(orders, 1))
+    scales = np.concatenate([_scales(term) for term in terms])
     prior = AdditivePrior(alpha, orders, scales, radius, noise_shape, noise_scale)
     moments = Moments(rows.through(partial(design, terms), len(orders)), y, widths)
     return AdditiveModel(list(terms), sample_additive(moments, prior, n_chains, n_draws, rng))
+
+
+def _scales(term: Term) -> np.ndarray:
+    first = _LEVEL_SCALE if isinstance(term.raw, Levels) else _LINE_SCALE
+    return np.where(term.orders <= 1, first, _WAVE_SCALE)

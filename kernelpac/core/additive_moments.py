@@ -1,7 +1,5 @@
 """The sums through which an additive model's sampler sees the rows."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from kernelpac.blocks import Rows
@@ -26,19 +24,24 @@ class Moments:
         else:
             self._design = design.cached(2 * 8 * size)
             self.diagonal, self.pull = self._design.sum(lambda b, t: ((b * b).sum(axis=0), t @ b), y)
-        # Fewer than a model's worth of blocks would mean a pass over the rows at every step.
-        self.cross = lru_cache(max(32, int(room / (8 * size * widths.max()))))(self._cross)
+        self._kept: dict[int, np.ndarray] = {}
+        self._spare = int(room / (8 * size * widths.max()))
 
-    def _cross(self, variable: int) -> np.ndarray:
+    def cross(self, variable: int) -> np.ndarray:
         """One variable's rows of ΦᵀΦ."""
         own = slice(self.starts[variable], self.starts[variable] + self.widths[variable])
         if self._gram is not None:
             return self._gram[own]
-        return np.asarray(self._design.sum(lambda block: (block[:, own].T @ block,))[0])
+        if variable not in self._kept:
+            self._kept[variable] = self._design.sum(lambda block: (block[:, own].T @ block,))[0]
+        return self._kept[variable]
 
     def model(self, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The functions in the model that takes ``sizes[j]`` from each block, and their rows of ΦᵀΦ."""
         active = np.flatnonzero(sizes).tolist()
+        # The model's own rows always stay, or every step would be a pass over the data.
+        if len(self._kept) > len(active) + self._spare + 1:
+            self._kept = {j: rows for j, rows in self._kept.items() if sizes[j]}
         if not active:
             return np.arange(0), np.empty((0, len(self.pull)))
         functions = np.concatenate([self.starts[j] + np.arange(sizes[j]) for j in active])

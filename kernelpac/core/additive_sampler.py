@@ -19,6 +19,8 @@ from kernelpac.core.additive_moments import Moments
 
 # Up to this many functions, an exchange costs little more than its Python overhead.
 _FEW_FUNCTIONS = 1000
+# An exchange weighs this many variables exactly; sweeps reach all the others.
+_SHORTLIST = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +56,8 @@ class AdditiveDraws:
 def sample_additive(
     moments: Moments, prior: AdditivePrior, n_chains: int, n_draws: int, rng: np.random.Generator
 ) -> AdditiveDraws:
-    """Run each chain from a random model, discard a warm-up of ``n_draws // 3`` steps, and keep the rest."""
-    warm_up = n_draws // 3
+    """Run each chain from a random model, discard a warm-up of ``n_draws // 4`` steps, and keep the rest."""
+    warm_up = n_draws // 4
     exchanges = 2 if len(moments.pull) <= _FEW_FUNCTIONS else 1
     values, functions, noise, outside = [], [], [], 0
     with single_threaded_blas():
@@ -105,7 +107,6 @@ class Chain:
             d = np.arange(len(self.log_dimension))
             self.log_dimension = gammaln(d + 1) + d * math.log(math.sqrt(2 * math.pi) / 2)
             self.variances = np.full(size, prior.radius**2)
-        self.of_width = [(int(width), np.flatnonzero(widths == width)) for width in np.unique(widths)]
 
         self.sizes, self.theta = np.zeros(p, dtype=int), np.zeros(size)
         self.noise = (moments.energy + 2 * prior.noise_scale) / moments.n
@@ -122,7 +123,7 @@ class Chain:
         p, width = table.shape
         precision = moments.diagonal[table] / self.noise + 1 / self.variances[table]
         # With Gumbel noise added, the largest log weight is a draw; the noise of "out" is subtracted.
-        gumbel = self.rng.gumbel(size=(p, width + 1))
+        gumbel = -np.log(self.rng.standard_exponential((p, width + 1)))
         fixed = self.log_size - np.log(precision * self.variances[table]).cumsum(axis=1) / 2
         fixed += gumbel[:, 1:] - gumbel[:, :1]
         start = 0
@@ -148,26 +149,30 @@ class Chain:
                     unexplained -= self._replace(j, drawn)
 
     def exchange(self) -> bool:
-        """Take out one variable or none, and draw what replaces it, if anything, from all the others.
+        """Take out one variable or none, and draw what replaces it, if anything, from a shortlist.
 
         Returns whether the proposal lay where the prior has mass.
         """
         sizes, active = self.sizes.copy(), np.flatnonzero(self.sizes)
         slot = self.rng.integers(len(active) + 1)
-        sizes[active[slot : slot + 1]] = 0
+        removed = active[slot : slot + 1]
+        sizes[removed] = 0
         count, d = np.count_nonzero(sizes), sizes.sum()
-        if count < len(sizes):
-            gain = self._evidence_gains(sizes) + self.log_size
-            gain += self.log_dimension[d + 1 : d + 1 + gain.shape[1]] - self.log_dimension[d]
-            # A larger model has one more slot, so it leads to this remainder less often.
-            gain += self.log_count[count + 1] - self.log_count[count] + math.log((count + 1) / (count + 2))
-            peak = max(gain.max(), 0.0)
-            cumulative = np.exp(gain.ravel() - peak).cumsum()
-            chosen = np.searchsorted(
-                cumulative, self.rng.random() * (cumulative[-1] + math.exp(-peak)), side="right"
-            )
-            if chosen < gain.size:
-                sizes[chosen // gain.shape[1]] = chosen % gain.shape[1] + 1
+        if count == len(sizes):
+            return self._redraw(sizes)
+        listed, gain = self._evidence_gains(sizes)
+        # The list depends on the remainder alone. A variable that is not on it could not come back.
+        if len(removed) and removed[0] not in listed:
+            return self._redraw(self.sizes)
+        gain += self.log_size[listed]
+        gain += self.log_dimension[d + 1 : d + 1 + gain.shape[1]] - self.log_dimension[d]
+        # A larger model has one more slot, so it leads to this remainder less often.
+        gain += self.log_count[count + 1] - self.log_count[count] + math.log((count + 1) / (count + 2))
+        peak = max(gain.max(), 0.0)
+        cumulative = np.exp(gain.ravel() - peak).cumsum()
+        chosen = cumulative.searchsorted(self.rng.random() * (cumulative[-1] + math.exp(-peak)), "right")
+        if chosen < gain.size:
+            sizes[listed[chosen // gain.shape[1]]] = chosen % gain.shape[1] + 1
         return self._redraw(sizes)
 
     def draw_noise(self) -> None:
@@ -178,29 +183,33 @@ class Chain:
         scale = self.prior.noise_scale + max(self.moments.energy - explained, 0.0) / 2
         self.noise = scale / self.rng.gamma(self.prior.noise_shape + (self.moments.n - 1) / 2)
 
-    def _evidence_gains(self, sizes: np.ndarray) -> np.ndarray:
-        """(p, width): what each outside variable, at each size, adds to the log evidence of a model."""
+    def _evidence_gains(self, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The most promising outside variables, and what each adds to the log evidence at each size."""
         functions, cross, root = self._factored(sizes)
-        shared = cross.T @ (root.T / self.noise)  # (all functions, d)
-        pull = (self.moments.pull - shared @ (root @ self.moments.pull[functions])) / self.noise
+        mean = root.T @ (root @ self.moments.pull[functions]) / self.noise
+        pull = (self.moments.pull - mean @ cross) / self.noise
         precision = self.moments.diagonal / self.noise + 1 / self.variances
-        gains = np.full(self.table.shape, -np.inf)
-        for width, variables in self.of_width:
-            outside = variables[sizes[variables] == 0]
-            if not len(outside):
-                continue
-            own, k = self.table[outside, :width], np.arange(width)
-            overlap = shared[own]
+        listed = np.flatnonzero(sizes == 0)
+        if len(listed) > _SHORTLIST:
+            promise = (pull**2 / precision - np.log(precision * self.variances))[self.table[listed]]
+            promise = (promise.cumsum(axis=1) / 2 + self.log_size[listed]).max(axis=1)
+            listed = listed[np.argpartition(-promise, _SHORTLIST)[:_SHORTLIST]]
+        widths = self.moments.widths[listed]
+        gains = np.zeros((len(listed), self.table.shape[1]))
+        for width in set(widths.tolist()):
+            alike, k = widths == width, np.arange(width)
+            own = self.table[listed[alike], :width]
+            overlap = cross.T[own] @ (root.T / self.noise)  # (variables, width, d)
             # Bordered by the pull, one batched Cholesky factor also holds the forward solve in its last row.
-            bordered = np.empty((len(outside), width + 1, width + 1))
+            bordered = np.empty((len(own), width + 1, width + 1))
             bordered[:, :-1, :-1] = -overlap @ overlap.transpose(0, 2, 1)
             bordered[:, k, k] += precision[own]
             bordered[:, -1, :-1] = bordered[:, :-1, -1] = pull[own]
             bordered[:, -1, -1] = 1e200
             factor = np.linalg.cholesky(bordered)
             terms = factor[:, -1, :-1] ** 2 - np.log(factor[:, k, k] ** 2 * self.variances[own])
-            gains[outside, :width] = terms.cumsum(axis=1) / 2
-        return gains
+            gains[alike, :width] = terms.cumsum(axis=1) / 2
+        return listed, gains
 
     def _factored(self, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A model's functions, their rows of ΦᵀΦ, and R with RᵀR their posterior covariance."""

@@ -45,7 +45,8 @@ class CertifiedRegressor(RegressorMixin, ABC):
         split = split_rows(len(rows), pilot_size(method, count_draws(len(rows), groups)), rng, groups)
         self.counted_rows_ = split.counted
         self.y_mean_, self.y_scale_ = _mean_and_scale(y[split.pilot])
-        error = self._fit_pilot(rows[split.pilot], y[split.pilot], rng)
+        pilot_groups = None if groups is None else groups[split.pilot]
+        error = self._fit_pilot(rows[split.pilot], y[split.pilot], pilot_groups, rng)
         automatic = automatic_clip(self.y_scale_**2 * max(error, _LEAST_RELATIVE_ERROR))
         self.clip_ = automatic if inputs.is_auto(self.clip) else float(self.clip)
 
@@ -73,7 +74,7 @@ class CertifiedRegressor(RegressorMixin, ABC):
         return np.asarray(self.y_scale_ * self.posterior_.spread(rows))
 
     def predict_draws(self, X: Any, n_draws: int = 1, random_state: Any = None) -> np.ndarray:
-        """Predictions of randomised estimators, (n, n_draws). Each column is one function; none is certified."""
+        """Predictions of randomised estimators, (n, n_draws): one function a column, none certified."""
         inputs.check_count("n_draws", n_draws)
         rows = self._encoded(self._new_rows(X))
         drawn = self.posterior_.drawn(rows, n_draws, inputs.generator(random_state))
@@ -92,8 +93,10 @@ class CertifiedRegressor(RegressorMixin, ABC):
         """Refuse bad values of the subclass's own parameters."""
 
     @abstractmethod
-    def _fit_pilot(self, rows: Rows, y: np.ndarray, rng: np.random.Generator) -> float:
-        """Set ``posterior_`` for the standardised target, and return its expected squared error on that scale."""
+    def _fit_pilot(
+        self, rows: Rows, y: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator
+    ) -> float:
+        """Set ``posterior_`` for the standardised target, and return its expected squared error."""
 
     @abstractmethod
     def _encoded(self, rows: Rows) -> Rows:

@@ -9,6 +9,7 @@ from kernelpac.blocks import Rows, track
 from kernelpac.core.bases import Basis
 from kernelpac.core.gaussian_gibbs import KernelFeatures, LinearFeatures, fit_gaussian_gibbs
 from kernelpac.core.kernels import Kernel
+from kernelpac.core.tuning import tuning_sample
 from kernelpac.estimators import inputs
 from kernelpac.estimators.certified_regressor import CertifiedRegressor
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
@@ -32,6 +33,7 @@ class GibbsRegressor(CertifiedRegressor, BaseEstimator):
         Number of landmarks or frequencies.
     temperature : "auto" or float
         1/λ, in the squared units of y. ``"auto"`` is 2σ²/n, with the noise σ² that has the most evidence.
+        With 30 or more groups in the pilot, n counts groups.
     certificate : "auto", "holdout" or None
         The first two hold rows out. None trains on every row.
     clip : "auto" or float
@@ -102,10 +104,12 @@ class GibbsRegressor(CertifiedRegressor, BaseEstimator):
         if not inputs.is_auto(self.temperature):
             inputs.check_positive('temperature (unless it is "auto")', self.temperature)
 
-    def _fit_pilot(self, rows: Rows, y: np.ndarray, rng: np.random.Generator) -> float:
+    def _fit_pilot(
+        self, rows: Rows, y: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator
+    ) -> float:
         self.preprocessor_ = inputs.fit_preprocessor(self.preprocessor, rows, y, rng)
         rows, y = inputs.preprocessed(rows, self.preprocessor_, keep=True), self._standardised(y)
-        sample = rng.permutation(len(rows))[:_TUNING_ROWS]
+        sample = tuning_sample(len(rows), groups, rng)[:_TUNING_ROWS]
         features: LinearFeatures | KernelFeatures
         if self.kernel == "linear":
             features = LinearFeatures.of(rows)
@@ -114,17 +118,26 @@ class GibbsRegressor(CertifiedRegressor, BaseEstimator):
             kernel = self._best_kernel(rows[sample], y[sample], size, rng)
             features = KernelFeatures.of(Basis.drawn(kernel, rows, size, rng))
         noise = None if inputs.is_auto(self.temperature) else self.temperature * len(y) / 2 / self.y_scale_**2
-        self.posterior_ = fit_gaussian_gibbs(features, rows, y, noise)
+        n_draws = len(y)
+        if groups is not None and len(np.unique(groups[sample])) == len(sample):
+            # Mates predict each other, so the noise and the error are judged with one row from each group.
+            n_draws, centred = len(np.unique(groups)), y[sample] - y[sample].mean()
+            alone = fit_gaussian_gibbs(features, rows[sample], centred, None)
+            error = alone.left_out_error(rows[sample], centred)
+            self.posterior_ = fit_gaussian_gibbs(features, rows, y, noise or alone.noise * len(y) / n_draws)
+        else:
+            self.posterior_ = fit_gaussian_gibbs(features, rows, y, noise)
+            error = self.posterior_.left_out_error(rows[sample], y[sample])
 
-        self.noise_std_ = self.y_scale_ * self.posterior_.noise**0.5
-        self.temperature_ = 2 * self.noise_std_**2 / len(y)
+        self.temperature_ = 2 * self.y_scale_**2 * self.posterior_.noise / len(y)
+        self.noise_std_ = (self.temperature_ * n_draws / 2) ** 0.5
         self.gamma_ = self.coef_ = self.intercept_ = None
         if isinstance(features, LinearFeatures):
             self.coef_ = self.y_scale_ * self.posterior_.weights / features.scale
             self.intercept_ = self.y_mean_ - float(self.coef_ @ features.center)
         else:
             self.gamma_ = gamma_of(features.basis.kernel)
-        return self.posterior_.left_out_error(rows[sample], y[sample])
+        return error
 
     def _encoded(self, rows: Rows) -> Rows:
         return inputs.preprocessed(rows, self.preprocessor_)

@@ -24,6 +24,7 @@ from kernelpac.estimators.table_features import TableFeatures
 _WORST_R_HAT = 1.05
 _FEWEST_EFFECTIVE_DRAWS = 100
 _FEWEST_DRAWS = 8
+_TABLE_ROWS = 100_000
 
 
 class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
@@ -46,7 +47,7 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
     categorical : sequence of str or int, optional
         Names or positions of columns that are categories although they hold numbers.
     n_chains, n_draws : int
-        Chains, and draws kept from each after a warm-up a third as long.
+        Chains, and draws kept from each after a warm-up a quarter as long.
     certificate : "auto", "holdout" or None
         The first two hold rows out. None trains on every row.
     clip : "auto" or float
@@ -102,7 +103,7 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
         radius: float = 10.0,
         categorical: Sequence[str | int] | None = None,
         n_chains: int = 4,
-        n_draws: int = 500,
+        n_draws: int = 250,
         certificate: str | None = "auto",
         clip: Any = "auto",
         confidence: float = 0.95,
@@ -177,7 +178,9 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
         validate_data(self, X, reset=reset, skip_check_array=True)
         return Rows(X, self.working_memory)
 
-    def _fit_pilot(self, rows: Rows, y: np.ndarray, rng: np.random.Generator) -> float:
+    def _fit_pilot(
+        self, rows: Rows, y: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator
+    ) -> float:
         rows = self._fit_table(rows, y, rng)
         columns = self.table_features_.columns_
         widths = [len(column.suffixes) for column in columns]
@@ -208,10 +211,10 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
         if not isinstance(table, TableFeatures):
             declared = None if self.categorical is None else list(self.categorical)
             table = TableFeatures(categorical=declared, working_memory=self.working_memory)
-            if self.preprocessor_ is not None:
-                rows = Rows(inputs.preprocessed(rows, self.preprocessor_).collect(), self.working_memory)
-                names = _output_names(self.preprocessor_)
-            table = inputs.fit_preprocessor(table, rows, y, rng)
+            rows = inputs.preprocessed(rows, self.preprocessor_)
+            sample = rows.sample(_TABLE_ROWS, rng)
+            table.fit(sample.raw() if self.preprocessor_ is None else sample.collect())
+            names = _output_names(self.preprocessor_)
         self.table_features_: TableFeatures = table
         own = list(getattr(table, "feature_names_in_", [f"x{i}" for i in range(table.n_features_in_)]))
         self.column_names_ = np.array(own if names is None else names, dtype=object)
@@ -231,8 +234,9 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
             problem = f"{outside:.0%} of the proposals fell outside the ℓ¹ ball; raise radius."
         elif self.r_hat_ > _WORST_R_HAT or self.effective_sample_size_ < _FEWEST_EFFECTIVE_DRAWS:
             problem = (
-                f"R-hat is {self.r_hat_:.3g} (at most {_WORST_R_HAT} is good) and the effective sample size is "
-                f"{self.effective_sample_size_:.0f} (at least {_FEWEST_EFFECTIVE_DRAWS}); raise n_draws."
+                f"R-hat is {self.r_hat_:.3g} (at most {_WORST_R_HAT} is good) and the effective sample "
+                f"size is {self.effective_sample_size_:.0f} (at least {_FEWEST_EFFECTIVE_DRAWS}); "
+                "raise n_draws."
             )
         self.converged_ = problem is None
         if problem:
@@ -247,5 +251,5 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
 def _output_names(preprocessor: Any) -> list[str] | None:
     try:
         return [str(name) for name in preprocessor.get_feature_names_out()]
-    except AttributeError:  # A Pipeline has the method even if one of its steps does not.
+    except AttributeError:  # Also from a Pipeline, which has the method even if a step lacks it.
         return None

@@ -1,0 +1,148 @@
+"""Error, selection, speed and memory of the regressors, beside Guedj and Alquier's figures and peers."""
+
+import time
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from harness import isolated, print_table, run_parts
+from sklearn.datasets import load_diabetes
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import LassoCV, RidgeCV
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import SplineTransformer
+
+from kernelpac import GibbsRegressor, SparseAdditiveRegressor
+
+SEEDS = range(10)
+# The paper calls these "RSS"; they are read here as mean squared distances to the true function.
+PAPER = {50: 0.0318, 200: 0.0320, 400: 0.0335}
+TRUE_COLUMNS = ["x0", "x1", "x2", "x3"]
+NOISE = 0.1
+
+
+def _truth(X: np.ndarray) -> np.ndarray:
+    return -np.sin(2 * X[:, 0]) + X[:, 1] ** 3 + X[:, 2] + np.exp(-X[:, 3]) - np.e / 2
+
+
+def _draw(n: int, p: int, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows of the paper's first model, their targets, and fresh points."""
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(-1, 1, (n, p))
+    return X, _truth(X) + rng.normal(0, NOISE**0.5, n), rng.uniform(-1, 1, (2000, p))
+
+
+def _ours(seed: int, **settings: Any) -> SparseAdditiveRegressor:
+    return SparseAdditiveRegressor(certificate=None, random_state=seed, **settings)
+
+
+def _trial(model: Any, n: int, p: int, seed: int, columns: int | None = None) -> tuple[float, float]:
+    """The distance to the true function, and the processor seconds of the fit."""
+    X, y, fresh = _draw(n, p, seed)
+    start = time.process_time()
+    model.fit(X[:, :columns], y)
+    seconds = time.process_time() - start
+    return float(np.mean((model.predict(fresh[:, :columns]) - _truth(fresh)) ** 2)), seconds
+
+
+def paper(_: Path) -> None:
+    """The paper's first model, n = 200: mean squared distance to the true function over seeds 0 to 9"""
+
+    def rows() -> Any:
+        for p, reported in PAPER.items():
+            models = [_ours(seed) for seed in SEEDS]
+            errors, seconds = np.transpose([_trial(m, 200, p, m.random_state) for m in models])
+            exact = sum(m.selected_columns_ == TRUE_COLUMNS for m in models)
+            mixing = max(m.r_hat_ for m in models), round(min(m.effective_sample_size_ for m in models))
+            yield p, reported, errors.mean(), errors.max(), f"{exact}/{len(SEEDS)}", *mixing, seconds.mean()
+
+    header = ("p", "paper", "ours", "worst seed", "exactly the four", "worst R-hat", "least ESS", "seconds")
+    print_table(header, rows())
+
+
+def peers(_: Path) -> None:
+    """The same model at p = 400, seeds 0 to 2; processor seconds"""
+    makers = {
+        "SparseAdditiveRegressor": (_ours, None),
+        'with prior="uniform"': (lambda seed: _ours(seed, prior="uniform"), None),
+        "LassoCV on splines": (lambda _: make_pipeline(SplineTransformer(), LassoCV()), None),
+        "HistGradientBoostingRegressor": (
+            lambda seed: HistGradientBoostingRegressor(random_state=seed),
+            None,
+        ),
+        "splines, told the four columns": (lambda _: make_pipeline(SplineTransformer(), RidgeCV()), 4),
+    }
+    found = {
+        name: np.mean([_trial(make(seed), 200, 400, seed, columns) for seed in SEEDS[:3]], axis=0)
+        for name, (make, columns) in makers.items()
+    }
+    lasso = found["LassoCV on splines"][1]
+    rows = [(name, error, seconds, seconds / lasso) for name, (error, seconds) in found.items()]
+    print_table(("", "distance", "seconds", "time ÷ LassoCV's"), rows)
+
+
+def noise(_: Path) -> None:
+    """A target of pure noise, n = 200, seeds 0 to 9"""
+
+    def rows() -> Any:
+        for p in (50, 400):
+            draws = (_draw(200, p, seed) for seed in SEEDS)
+            models = [_ours(seed).fit(X, y - _truth(X)) for seed, (X, y, _) in enumerate(draws)]
+            highest = max(m.inclusion_probabilities_.max() for m in models)
+            yield p, sum(bool(m.selected_columns_) for m in models), highest
+
+    print_table(("p", "runs that select a column", "highest inclusion probability"), rows())
+
+
+def _large(n: int) -> tuple[float, float]:
+    return _trial(_ours(0), n, 50, 0)
+
+
+def scale(_: Path) -> None:
+    """The first model with p = 50 and many rows, seed 0"""
+
+    def rows() -> Any:
+        for n in (25_000, 50_000, 100_000):
+            (error, seconds), memory = isolated(_large, n)
+            yield n, error, seconds, memory
+
+    print_table(("n", "distance", "processor seconds", "peak GB"), rows())
+
+
+def diabetes(_: Path) -> None:
+    """Mean squared error on the diabetes data: 5-fold cross-validation, shuffled with seeds 0 to 2"""
+    X, y = load_diabetes(return_X_y=True)
+    models = {
+        "SparseAdditiveRegressor": _ours(0),
+        "GibbsRegressor": GibbsRegressor(certificate=None, random_state=0),
+        "GibbsRegressor, linear": GibbsRegressor(kernel="linear", certificate=None, random_state=0),
+        "LassoCV": LassoCV(),
+        "HistGradientBoostingRegressor": HistGradientBoostingRegressor(random_state=0),
+    }
+    folds = [fold for seed in SEEDS[:3] for fold in KFold(5, shuffle=True, random_state=seed).split(X)]
+    errors = {
+        name: -cross_val_score(model, X, y, cv=folds, scoring="neg_mean_squared_error").mean()
+        for name, model in models.items()
+    }
+    best = min(errors["LassoCV"], errors["HistGradientBoostingRegressor"])
+    print_table(("", "error", "÷ the better peer's"), [(name, e, e / best) for name, e in errors.items()])
+
+
+def certificates(_: Path) -> None:
+    """95% certificates on the first model with p = 50, seed 0"""
+
+    def rows() -> Any:
+        for n in (200, 2000, 20_000):
+            model = SparseAdditiveRegressor(random_state=0)
+            error = NOISE + _trial(model, n, 50, 0)[0]
+            found = model.certificate_
+            yield n, found.n, found.clip, error, found.bound, found.bound / error
+
+    print_table(("n", "held out", "clip", "true unclipped error", "bound", "ratio"), rows())
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    run_parts(__doc__, (paper, peers, noise, scale, diabetes, certificates))
