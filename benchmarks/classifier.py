@@ -2,6 +2,7 @@
 
 import warnings
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from kernelpac import ImageFeatures, MarginSVC, TableFeatures
+from kernelpac.certificates.split import pilot_size
+from kernelpac.core.binomial import binomial_upper
 
 SEEDS = (0, 1, 2)
 IMAGE_SETS = ("MNIST", "Fashion-MNIST")
@@ -39,6 +42,25 @@ def bounds(folder: Path) -> None:
                 yield name, method, *np.mean(results, axis=0)
 
     print_table(("data", "certificate", "deployed", "randomised", "test error"), rows())
+
+
+def splits(folder: Path) -> None:
+    """Expected hold-out bound by the share held out (error from the last 10,000 training images, 3 draws)"""
+    shares = (0.1, 0.2, 0.35, 0.5, 0.65)
+
+    def rows() -> Any:
+        for name in IMAGE_SETS:
+            X, y = _image_features(name, folder)[:2]
+            for n in (300, 2000, 8000):
+                found = np.zeros(len(shares))
+                for seed, (i, share) in product(SEEDS, enumerate(shares)):
+                    train = slice(seed * n, seed * n + round(n * (1 - share)))
+                    model = MarginSVC(certificate=None, random_state=seed).fit(X[train], y[train])
+                    error, held = 1 - model.score(X[-10_000:], y[-10_000:]), round(n * share)
+                    found[i] += binomial_upper(error * held, held, 0.05) / len(SEEDS)
+                yield name, n, *found, round(1 - pilot_size("holdout", n) / n, 2)
+
+    print_table(("data", "n", *map(str, shares), "share that auto takes"), rows())
 
 
 def published(folder: Path) -> None:
@@ -133,4 +155,4 @@ def speed(folder: Path) -> None:
 if __name__ == "__main__":
     # spambase repeats rows by nature.
     warnings.filterwarnings("ignore", "About .* near-duplicates")
-    run_parts(__doc__, (bounds, published, tables, small, speed))
+    run_parts(__doc__, (bounds, splits, published, tables, small, speed))

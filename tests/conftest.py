@@ -1,6 +1,8 @@
+import os
 from pathlib import Path
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 
 @pytest.fixture(scope="session")
@@ -10,3 +12,11 @@ def shared_data() -> Path:
     if not folder.is_dir():
         pytest.skip("needs the third-party data sets, which are not part of the repository")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_thread_for_each_test_process():
+    # Test processes already run side by side, and BLAS threads on top would only spin.
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        threadpool_limits(1)

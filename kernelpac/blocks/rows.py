@@ -74,7 +74,7 @@ class Rows:
         return np.empty(0) if result is None else result
 
     def cached(self, row_bytes: int, label: str | None = None) -> Rows:
-        """The same rows, computed once and kept if they fit in ``working_memory``; on Dask, by the workers."""
+        """The same rows, kept once computed if they fit in ``working_memory``; on Dask, by the workers."""
         if len(self) * row_bytes > _CACHE_SHARE * self.working_memory * MEBIBYTE:
             return self
         if not self._on_dask:
