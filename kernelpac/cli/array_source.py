@@ -10,14 +10,10 @@ from kernelpac.cli.array_keys import data_key
 from kernelpac.cli.array_labels import groups_of_array, labels_of_array
 from kernelpac.cli.console import notice
 from kernelpac.cli.dataset import Dataset, Labels, Parts, joined
-from kernelpac.cli.errors import blamed_on
-from kernelpac.images.features import ImageFeatures
 from kernelpac.io.arrays import array_keys, load_array
 
 
-def read_arrays(
-    args: Namespace, features: ImageFeatures, labels: Labels, parts: Parts, flat_images: bool
-) -> Dataset:
+def read_arrays(args: Namespace, labels: Labels, parts: Parts, flat_images: bool) -> Dataset:
     """The array that ``--key`` or the names pick, with its labels and groups."""
     source, keys = args.data, array_keys(args.data)
     halves = [data_key(keys, "train"), data_key(keys, "test")]
@@ -31,7 +27,7 @@ def read_arrays(
         array = load_array(source, name)
         found = None if labels == "ignored" else labels_of_array(args, name, array.shape, labels)
         groups = None if args.groups is None else groups_of_array(args, name, array.shape)
-        return replace(from_array(source, array, found, features, flat_images=flat_images), groups=groups)
+        return replace(from_array(source, array, found, flat_images=flat_images), groups=groups)
 
     return joined([read(name) for name in chosen])
 
@@ -40,20 +36,17 @@ def from_array(
     source: str,
     array: np.ndarray,
     labels: np.ndarray | None,
-    features: ImageFeatures,
     *,
     flat_images: bool = False,
 ) -> Dataset:
     """A dataset from rows (two dimensions) or from images (three or four)."""
-    _check_array(source, array)
-    data = Dataset(source=source, rows=array, items=range(len(array)), labels=labels)
-    if array.ndim == 2 and not flat_images:
-        return data
-    with blamed_on(source):
-        return replace(data, rows=features.transform(array), images=array, features=features)
+    check_array(source, array)
+    images = array if array.ndim > 2 or flat_images else None
+    return Dataset(source=source, rows=array, items=range(len(array)), labels=labels, images=images)
 
 
-def _check_array(source: str, array: np.ndarray) -> None:
+def check_array(source: str, array: np.ndarray) -> None:
+    """Refuse anything but finite numbers in the shape of rows or images."""
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{source} holds values of type {array.dtype}. Give an array of real numbers.")
     if array.ndim not in (2, 3, 4) or not array.size:

@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from kernelpac.cli.large_rows import rows_at
 from kernelpac.estimators.table_features import TableFeatures
 from kernelpac.images.features import ImageFeatures
+from kernelpac.images.pretrained import DEFAULT_MODEL
 from kernelpac.reports.items import Items
 
 # What a command needs beside the rows: classes ("required" or "optional"), a number for each, or nothing.
@@ -39,7 +41,8 @@ class Dataset:
     source : str
         DATA as the user gave it.
     rows : ndarray of shape (n, d), or DataFrame
-        What the estimator sees. A table's columns are neither scaled nor filled in.
+        What the estimator sees. A table's columns are neither scaled nor filled in. Images stand
+        for their own rows until they are described.
     items : sequence of str or int
         Each row's path relative to DATA, its identifier, or its number.
     labels : ndarray or None
@@ -50,6 +53,8 @@ class Dataset:
         The picture behind each row.
     features : ImageFeatures or None
         What made the rows from the images.
+    embeddings : str or None
+        Or else the user's file that they came from.
     layout : TableLayout or None
         Set for a table.
     skipped : sequence of (item, reason)
@@ -65,12 +70,13 @@ class Dataset:
     groups: np.ndarray | None = None
     images: Any = None
     features: ImageFeatures | None = None
+    embeddings: str | None = None
     layout: TableLayout | None = None
     skipped: Sequence[tuple[str | int, str]] = ()
     test: Dataset | None = None
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.items)
 
     @property
     def n_read(self) -> int:
@@ -82,8 +88,12 @@ class Dataset:
         """What the rows are, in words."""
         if self.layout is not None:
             return f"a table of {self.layout.n_columns:,} column{'s' * (self.layout.n_columns > 1)}"
+        if self.embeddings is not None:
+            return f"images, described by the rows of {self.embeddings}"
         if self.features is None:
             return f"rows of {self.rows.shape[1]:,} numbers"
+        if self.features.kind == "pretrained":
+            return f"images, described by the pretrained model {self.features.model or DEFAULT_MODEL}"
         return f"images, described by their {self.features.kind}"
 
     @property
@@ -103,7 +113,7 @@ class Dataset:
     def remembered(self) -> dict[str, Any]:
         """What a model file keeps, so that later data is read as this was."""
         table = None if self.layout is None else asdict(self.layout)
-        return {"table": table, "grouped": self.groups is not None}
+        return {"table": table, "grouped": self.groups is not None, "embeddings": self.embeddings is not None}
 
     def preprocessor(self) -> TableFeatures | None:
         """The estimator's ``preprocessor=``, which it fits on pilot rows, inside the guarantee."""
@@ -116,11 +126,11 @@ class Dataset:
         items: list[Any] = [self.items[i] for i in positions.tolist()]
         return replace(
             self,
-            rows=self.rows.iloc[positions] if isinstance(self.rows, pd.DataFrame) else self.rows[positions],
+            rows=_taken(self.rows, positions),
             items=items,
             labels=None if self.labels is None else self.labels[positions],
             groups=None if self.groups is None else self.groups[positions],
-            images=None if self.images is None else self.images[positions],
+            images=None if self.images is None else _taken(self.images, positions),
         )
 
     def without(self, unusable: np.ndarray, reason: str) -> Dataset:
@@ -138,12 +148,18 @@ class Dataset:
         return Pipeline(named) if len(named) > 1 else named[0][1]
 
 
+def _taken(values: Any, positions: np.ndarray) -> Any:
+    if isinstance(values, np.ndarray):
+        return rows_at(values, positions)
+    return values.iloc[positions] if isinstance(values, pd.DataFrame) else values[positions]
+
+
 def joined(parts: list[Dataset]) -> Dataset:
     """The first part, with the second, if any, as its test part."""
     if len(parts) == 1:
         return parts[0]
     train, test = parts
-    if train.rows.shape[1] != test.rows.shape[1]:
+    if (train.images is None or test.images is None) and train.rows.shape[1:] != test.rows.shape[1:]:
         raise ValueError(
             f"{train.source} has {train.rows.shape[1]} columns for training and {test.rows.shape[1]} for "
             "testing. Make them agree, or pick one array with --key."

@@ -8,8 +8,9 @@ from sklearn.datasets import load_digits
 
 from kernelpac.cli.array_source import from_array
 from kernelpac.cli.cluster import cluster
+from kernelpac.cli.feature_choice import chosen_features
+from kernelpac.cli.image_rows import described
 from kernelpac.cli.outcome import Outcome
-from kernelpac.cli.sources import chosen_features
 from kernelpac.cli.spectrum import gaussian_spectrum
 from kernelpac.cli.train import train
 
@@ -18,7 +19,8 @@ def run(args: Namespace) -> Outcome:
     """The classifier's results, with the clusters and the spectrum in sub-folders."""
     digits = load_digits()
     images = np.rint(digits.images * 255 / 16).astype(np.uint8)
-    data = from_array("scikit-learn's digits", images, digits.target, chosen_features(args))
+    data = from_array("scikit-learn's digits", images, digits.target)
+    data = described(data, chosen_features(args, data.source, images))
     shared = {"seed": args.seed, "confidence": args.confidence}
     classifier = train(data, "holdout", companion=True, **shared)
     parts = {

@@ -10,13 +10,14 @@ import numpy as np
 from kernelpac.cli.console import notice
 from kernelpac.cli.dataset import Dataset, Labels, Parts, joined
 from kernelpac.cli.label_table import labelled_by_table
-from kernelpac.images.features import ImageFeatures
+from kernelpac.images.decode import decode
+from kernelpac.images.formats import UnreadableImage
 from kernelpac.images.sequence import LazyImages
 from kernelpac.io.folder_walk import is_junk, is_output
-from kernelpac.io.image_folder import ImageFolder, load_images, nothing_read, train_test_folders
+from kernelpac.io.image_folder import ImageFolder, load_images, train_test_folders
 
 
-def read_folder(args: Namespace, features: ImageFeatures, labels: Labels, parts: Parts) -> Dataset:
+def read_folder(args: Namespace, labels: Labels, parts: Parts) -> Dataset:
     """The images, labelled by their sub-folders or by the table ``--labels``."""
     source = args.data
     if args.labels is None and args.groups is not None:
@@ -37,21 +38,22 @@ def read_folder(args: Namespace, features: ImageFeatures, labels: Labels, parts:
     for path, (folder, groups) in zip(used, found, strict=True):
         if args.group_by_folder:
             groups = _folder_groups(path, folder, below_class=args.labels is None)
-        read.append(_described(source, path, folder, groups, features))
+        read.append(_dataset(source, path, folder, groups))
     return joined(read)
 
 
-def read_one_image(source: str, features: ImageFeatures, labels: Labels, forms: str) -> Dataset:
+def read_one_image(source: str, labels: Labels, forms: str) -> Dataset:
     """The file as an image. If it is none, the refusal ends with ``forms``."""
-    images = LazyImages([source])
-    rows, _, skipped = features.transform_skipping(images)
-    if skipped:
+    images = LazyImages([Path(source).absolute()])
+    try:
+        decode(source, at_least=1)
+    except UnreadableImage as error:
         raise ValueError(
-            f"{source} is not a table, an array or a readable image ({skipped[0].reason}). {forms}"
-        )
+            f"{source} is not a table, an array or a readable image ({error.reason}). {forms}"
+        ) from error
     if labels in ("required", "numeric"):
         raise ValueError(f"{source} is a single image. Give a folder with a sub-folder for each class.")
-    return Dataset(source=source, rows=rows, items=[Path(source).name], images=images, features=features)
+    return Dataset(source=source, rows=images, items=[Path(source).name], images=images)
 
 
 def _folders_to_read(source: str, parts: Parts) -> Sequence[Path]:
@@ -103,22 +105,14 @@ def _folder_groups(path: Path, folder: ImageFolder, *, below_class: bool) -> np.
     return np.array(names)
 
 
-def _described(
-    source: str, path: Path, folder: ImageFolder, groups: np.ndarray | None, features: ImageFeatures
-) -> Dataset:
-    rows, kept, damaged = features.transform_skipping(folder.images)
-    skipped = sorted([*folder.skipped, *damaged])
-    if not len(kept):
-        raise nothing_read(path, skipped)
+def _dataset(source: str, path: Path, folder: ImageFolder, groups: np.ndarray | None) -> Dataset:
     depth = len(folder.root.parts) - (path != Path(source))
-    images = folder.images[kept]
     return Dataset(
         source=source,
-        rows=rows,
-        items=["/".join(file.parts[depth:]) for file in images.paths],
-        labels=None if folder.labels is None else folder.labels[kept],
-        groups=None if groups is None else groups[kept],
-        images=images,
-        features=features,
-        skipped=[("/".join(file.parts[depth:]), reason) for file, reason in skipped],
+        rows=folder.images,
+        items=["/".join(file.parts[depth:]) for file in folder.paths],
+        labels=folder.labels,
+        groups=groups,
+        images=folder.images,
+        skipped=[("/".join(file.parts[depth:]), reason) for file, reason in sorted(folder.skipped)],
     )

@@ -65,7 +65,7 @@ class Outcome:
             "n_samples": len(data),
             "n_skipped": len(data.skipped),
             "n_groups": None if data.groups is None else len(set(data.groups.tolist())),
-            "features": None if data.features is None else data.features.kind,
+            "features": data.embeddings if data.features is None else data.features.kind,
             "certificate": as_json(self.certificate),
             **self.details,
             **parts,

@@ -8,6 +8,8 @@ from typing import Any, NoReturn
 
 from kernelpac import __version__
 
+FEATURE_KINDS = ("auto", "gradients", "pixels", "pretrained")
+
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -59,6 +61,7 @@ def build_parser() -> ArgumentParser:
     )
     predict.add_argument("model", metavar="MODEL", help="a model.kpac written by train or cluster")
     _add_data(predict, labels=False)
+    _add_embeddings(predict)
 
     certify = _command(
         commands,
@@ -68,6 +71,7 @@ def build_parser() -> ArgumentParser:
     )
     certify.add_argument("model", metavar="MODEL", help="a model.kpac written by train")
     _add_data(certify, labels=True)
+    _add_embeddings(certify)
     _add_groups(certify)
     _add_confidence(certify)
 
@@ -184,12 +188,29 @@ def _add_groups(parser: ArgumentParser) -> None:
 def _add_fitting(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--features",
-        choices=("auto", "gradients", "pixels"),
+        type=_features,
         default="auto",
-        help="how images are described (default: auto, which is gradients)",
+        metavar="KIND",
+        help="how images are described: gradients, pixels, pretrained, or FILE.npy with a row for each image "
+        "in sorted path order (default: auto, which is pretrained for photos if installed, else gradients)",
+    )
+    parser.add_argument(
+        "--model",
+        dest="embedder",
+        metavar="NAME_OR_FOLDER",
+        help="the pretrained model, on huggingface.co or on disk (default: facebook/dinov2-small)",
     )
     parser.add_argument("--seed", type=_seed, default=0, metavar="N", help="random seed (default: 0)")
     _add_confidence(parser)
+
+
+def _add_embeddings(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--features",
+        type=_embeddings,
+        metavar="FILE.npy",
+        help="for a model fitted on your own embeddings, a row for each image in sorted path order",
+    )
 
 
 def _add_confidence(parser: ArgumentParser) -> None:
@@ -213,7 +234,9 @@ def _add_output(parser: ArgumentParser) -> None:
     group.add_argument("--quiet", action="store_true", help="show no progress")
 
 
-def _number(convert: Callable[[str], Any], valid: Callable[[Any], bool], wanted: str) -> Callable[[str], Any]:
+def _checked(
+    convert: Callable[[str], Any], valid: Callable[[Any], bool], wanted: str
+) -> Callable[[str], Any]:
     def parse(text: str) -> Any:
         try:
             if valid(value := convert(text)):
@@ -225,11 +248,17 @@ def _number(convert: Callable[[str], Any], valid: Callable[[Any], bool], wanted:
     return parse
 
 
-_seed = _number(int, lambda n: n >= 0, "a whole number from 0")
-_count = _number(int, lambda n: n >= 1, "a whole number from 1")
-_positive = _number(float, lambda x: 0 < x < math.inf, "a positive number")
-_kurtosis = _number(float, lambda x: 1 <= x < math.inf, "a number from 1, which is 3 for a Gaussian")
-_confidence = _number(float, lambda p: 0 < p < 1, "a probability between 0 and 1, such as 0.95")
+_seed = _checked(int, lambda n: n >= 0, "a whole number from 0")
+_count = _checked(int, lambda n: n >= 1, "a whole number from 1")
+_positive = _checked(float, lambda x: 0 < x < math.inf, "a positive number")
+_kurtosis = _checked(float, lambda x: 1 <= x < math.inf, "a number from 1, which is 3 for a Gaussian")
+_confidence = _checked(float, lambda p: 0 < p < 1, "a probability between 0 and 1, such as 0.95")
+_embeddings = _checked(str, lambda name: name.lower().endswith(".npy"), "a .npy file of your own embeddings")
+_features = _checked(
+    str,
+    lambda name: name in FEATURE_KINDS or name.lower().endswith(".npy"),
+    f"{', '.join(FEATURE_KINDS)} or a .npy file",
+)
 
 
 def _count_or_auto(text: str) -> int | str:

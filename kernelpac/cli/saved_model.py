@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from kernelpac.cli.console import notice
 from kernelpac.cli.dataset import Dataset, Labels, Parts, TableLayout
 from kernelpac.cli.errors import blamed_on
+from kernelpac.cli.image_rows import described
 from kernelpac.cli.sources import read_dataset, source_kind
 from kernelpac.cli.table_file import names_in_words
 from kernelpac.cli.table_for_model import read_table_for
@@ -65,6 +66,8 @@ class SavedModel:
         """DATA, with its rows as ``estimator`` takes them."""
         inner = getattr(self.estimator, "preprocessor_", None)
         features = self.features or (inner if isinstance(inner, ImageFeatures) else None)
+        if args.features is not None and features is not None:
+            raise ValueError(f"{self.path} describes images itself, as in training. Leave --features out.")
         if source_kind(args) == "table":
             if features is not None:
                 raise ValueError(
@@ -72,12 +75,16 @@ class SavedModel:
                     "array of images."
                 )
             data = read_table_for(args, self._first_step, self._layout, labels)
-        elif features is None:
-            data = self._fitting_rows(read_dataset(args, ImageFeatures(), labels=labels, parts=parts))
         else:
-            data = read_dataset(args, features, labels=labels, parts=parts, flat_images=True)
-            if features is inner:
+            data = read_dataset(args, labels=labels, parts=parts, flat_images=features is not None)
+            if data.images is not None and (how := features or args.features) is not None:
+                data = described(data, how)
+            if features is None:
+                data = self._fitting_rows(data)
+            elif features is inner:
                 return replace(data, rows=data.images)
+        if args.features is not None and data.images is None:
+            notice(f"{args.data} holds rows, not images, so --features is ignored.")
         with blamed_on(data.source):
             for step in self.transformers:
                 data = replace(data, rows=step.transform(data.rows))
@@ -100,13 +107,19 @@ class SavedModel:
     def _fitting_rows(self, data: Dataset) -> Dataset:
         """An array of the model's width, under the model's column names if it has any."""
         width, names = self._first_step.n_features_in_, getattr(self._first_step, "feature_names_in_", None)
-        if data.images is not None or data.rows.shape[1] != width:
-            found = "images" if data.images is not None else data.described
+        bare_images = data.images is not None and data.embeddings is None
+        if bare_images and self.metadata.get("embeddings"):
+            raise ValueError(
+                f"{self.path} was fitted on your own embeddings. Give those of {data.source} with "
+                "--features FILE.npy."
+            )
+        if bare_images or data.rows.shape[1] != width:
+            found = "images" if bare_images else f"rows of {data.rows.shape[1]:,} numbers"
             fitted, remedy = f"rows of {width:,} numbers", f"an array of shape (n, {width})"
             if names is not None:
                 fitted, remedy = "a table", f"a table with the columns {names_in_words(list(names))}"
             raise ValueError(
-                f"{data.source} holds {found}, but {self.path} was fitted on {fitted}. Give {remedy}."
+                f"{data.embeddings or data.source} holds {found}, but {self.path} was fitted on {fitted}. Give {remedy}."
             )
         if names is None:
             return data

@@ -7,9 +7,10 @@ from typing import Literal
 from kernelpac.cli.array_source import read_arrays
 from kernelpac.cli.console import notice
 from kernelpac.cli.dataset import Dataset, Labels, Parts
+from kernelpac.cli.feature_choice import chosen_features
+from kernelpac.cli.image_rows import described
 from kernelpac.cli.image_source import read_folder, read_one_image
 from kernelpac.cli.table_source import read_table
-from kernelpac.images.features import ImageFeatures
 from kernelpac.io.arrays import is_array_file
 from kernelpac.io.table import is_table_file
 
@@ -17,11 +18,6 @@ Kind = Literal["folder", "array", "table", "image"]
 
 _FORMS = "Give a folder of images, a CSV, TSV or xlsx table, a .npy or .npz array, or an IDX file."
 _TABLE_FLAGS = ("target", "id", "text", "ignore", "decimal", "header", "delimiter", "encoding", "sheet")
-
-
-def chosen_features(args: Namespace, auto: str = "gradients") -> ImageFeatures:
-    """The descriptor that ``--features`` asks for."""
-    return ImageFeatures(kind=auto if args.features == "auto" else args.features)
 
 
 def source_kind(args: Namespace) -> Kind:
@@ -51,12 +47,14 @@ def source_kind(args: Namespace) -> Kind:
 
 
 def read_for_fitting(
-    args: Namespace, *, labels: Labels, parts: Parts = "together", features: ImageFeatures | None = None
+    args: Namespace, *, labels: Labels, parts: Parts = "together", auto: str | None = None
 ) -> Dataset:
-    """DATA for a command that fits a model."""
-    data = read_dataset(args, features or chosen_features(args), labels=labels, parts=parts)
-    if data.features is None and args.features != "auto":
-        notice(f"{args.data} holds rows, not images, so --features is ignored.")
+    """DATA for a command that fits a model. ``auto`` fixes what ``--features auto`` means."""
+    data = read_dataset(args, labels=labels, parts=parts)
+    if data.images is not None:
+        data = described(data, chosen_features(args, data.source, data.images, auto))
+    elif args.features != "auto" or args.embedder is not None:
+        notice(f"{args.data} holds rows, not images, so --features and --model are ignored.")
     if len(data) < 2:
         raise ValueError(f"{args.data} holds a single item, and nothing can be learned from one. Give more.")
     return data
@@ -64,13 +62,12 @@ def read_for_fitting(
 
 def read_dataset(
     args: Namespace,
-    features: ImageFeatures,
     *,
     labels: Labels,
     parts: Parts = "together",
     flat_images: bool = False,
 ) -> Dataset:
-    """Read DATA, describing any images by ``features``.
+    """Read DATA, leaving any images to be described.
 
     With ``flat_images``, the rows of a 2-D array are square images too.
     """
@@ -78,8 +75,8 @@ def read_dataset(
         case "table":
             return read_table(args, labels)
         case "array":
-            return read_arrays(args, features, labels, parts, flat_images)
+            return read_arrays(args, labels, parts, flat_images)
         case "folder":
-            return read_folder(args, features, labels, parts)
+            return read_folder(args, labels, parts)
         case "image":
-            return read_one_image(args.data, features, labels, _FORMS)
+            return read_one_image(args.data, labels, _FORMS)

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
+from kernelpac.blocks import Rows
 from kernelpac.cli.console import notice
 from kernelpac.cli.dataset import Dataset
 from kernelpac.cli.errors import blamed_on
+from kernelpac.cli.large_rows import rows_at
 from kernelpac.cli.outcome import Outcome, Table
-from kernelpac.cli.sources import chosen_features, read_for_fitting
+from kernelpac.cli.sources import read_for_fitting
 from kernelpac.cli.standardizing import pilot_scaler
 from kernelpac.cli.table_numbers import complete_numbers
 from kernelpac.estimators.kernel_spectrum import KernelSpectrum
@@ -33,8 +35,8 @@ def run(args: Namespace) -> Outcome:
         raise ValueError(f"-k {args.k} is above the limit of {MOST_EIGENVALUES} eigenvalues. Lower it.")
     kernel = _kernel_asked_for(args)
     # Only components of pixels can be drawn as images.
-    features = chosen_features(args, auto="pixels") if kernel == "linear" else None
-    data, facts = read_for_fitting(args, labels="ignored", features=features), dict[str, Any]()
+    auto = "pixels" if kernel == "linear" else None
+    data, facts = read_for_fitting(args, labels="ignored", auto=auto), dict[str, Any]()
     if data.layout is not None:
         data, facts = complete_numbers(data)
     shared = {"standardize": args.standardize, "seed": args.seed, "confidence": args.confidence}
@@ -173,8 +175,8 @@ def _grey_if_colourless(data: Dataset) -> Dataset:
     shape = _image_shape(data)
     if data.features is None or shape is None or len(shape) == 2:
         return data
-    pixels = data.rows.reshape(-1, 3)
-    if (pixels[:, 1:] != pixels[:, :1]).any():
+    (coloured,) = Rows(data.rows).sum(lambda block: (int(np.ptp(block.reshape(-1, 3), axis=1).any()),))
+    if coloured:
         return data
-    grey = data.features.set_params(color=False)
-    return replace(data, features=grey, rows=grey.transform(data.images))
+    rows = rows_at(data.rows, np.arange(len(data)), lambda block: block[:, ::3])
+    return replace(data, features=data.features.set_params(color=False), rows=rows)

@@ -34,7 +34,7 @@ _SIGNATURE = np.dtype(
     ]
 )
 # ImageFeatures decodes for this size by default, so its pixels give the same signatures.
-_DECODED_FOR = 28
+DECODED_FOR = 28
 _LARGEST_SIDE = 256
 _COMPARED_SIDE = 128
 _SKETCH_SIDE = 32
@@ -108,7 +108,7 @@ def find_copies(images: Any) -> np.ndarray:
             for start in range(0, len(source), step):
                 found[start : start + step] = signatures(source[start : start + step])
         else:
-            results = read_each(lambda item: signatures(pixels_of(item, _DECODED_FOR)[None]), source)
+            results = read_each(lambda item: signatures(pixels_of(item, DECODED_FOR)[None]), source)
             for i, result in enumerate(track(results, "Looking for copies", len(source))):
                 if isinstance(result, Skipped):
                     raise UnreadableImage(*result)
@@ -192,7 +192,7 @@ class _Groups:
     def __init__(self, signatures: np.ndarray, source: Any, parents: np.ndarray) -> None:
         self._signatures = signatures
         self._parents = parents
-        self._values = lru_cache(maxsize=64)(lambda i: _reduced(pixels_of(source[i], _DECODED_FOR)[None]))
+        self._values = lru_cache(maxsize=64)(lambda i: _reduced(pixels_of(source[i], DECODED_FOR)[None]))
         self._sketch = lru_cache(maxsize=4096)(lambda i: _sketch(self._values(i)))
 
     def join_copies(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:

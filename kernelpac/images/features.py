@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from numbers import Integral, Real
 from typing import Any
@@ -27,6 +28,8 @@ _DEFAULT_SIZE = 28
 _LUMA = np.array([0.299, 0.587, 0.114])
 # The descriptor makes many passes over a batch, so it is quickest on one that stays in cache.
 _BATCH_PIXELS = 2**17
+
+Observer = Callable[[Any, np.ndarray], None]
 
 
 class ImageFeatures(TransformerMixin, BaseEstimator):
@@ -118,13 +121,18 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
         """
         return self._describe_all(X, skip=False)[0]
 
-    def transform_skipping(self, images: Any) -> tuple[np.ndarray, np.ndarray, list[Skipped]]:
+    def transform_skipping(
+        self, images: Any, *, on_decode: Observer | None = None
+    ) -> tuple[np.ndarray, np.ndarray, list[Skipped]]:
         """Describe the images, leaving out files that cannot be read.
 
         Parameters
         ----------
         images : array, list or LazyImages
             As for `transform`.
+        on_decode : callable, optional
+            Gets ``(item, pixels)`` for each item of a list, from any thread, so that other work on
+            the pixels needs no second decoding. "pretrained" never calls it.
 
         Returns
         -------
@@ -133,7 +141,7 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
             The position in ``images`` of each row.
         skipped : list of (path, reason)
         """
-        return self._describe_all(images, skip=True)
+        return self._describe_all(images, skip=True, on_decode=on_decode)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the columns, such as ``gradients0``. ``input_features`` is ignored."""
@@ -168,10 +176,13 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
         return int(self.size or _DEFAULT_SIZE)
 
     def _n_columns(self) -> int:
-        blank = np.zeros((1, self._side, self._side), np.float32)
-        return len(self._embed([blank[0]])[0] if self.kind == "pretrained" else self._describe(blank)[0])
+        if self.kind == "pretrained":
+            return self._embedder().width
+        return self._describe(np.zeros((1, self._side, self._side), np.float32)).shape[1]
 
-    def _describe_all(self, images: Any, skip: bool) -> tuple[np.ndarray, np.ndarray, list[Skipped]]:
+    def _describe_all(
+        self, images: Any, skip: bool, on_decode: Observer | None = None
+    ) -> tuple[np.ndarray, np.ndarray, list[Skipped]]:
         self._check_parameters()
         source = as_images(images)
         features = np.empty((len(source), self._n_columns()), np.float32)
@@ -195,7 +206,8 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
         elif isinstance(source, np.ndarray):
             blocks = self._array_blocks(source)
         else:
-            blocks = self._list_blocks(readable(read_each(self._square, source), "Reading images"))
+            squares = read_each(partial(self._square, on_decode), source)
+            blocks = self._list_blocks(readable(squares, "Reading images"))
         done = 0
         # Resizing is many small products; on a busy machine BLAS threads make them ten times slower.
         with single_threaded_blas():
@@ -212,8 +224,11 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
             label="Describing images",
         )
 
-    def _square(self, item: Any) -> np.ndarray:
-        return intensities(pixels_of(item, self._side)[None], self._side, self._side)[0]
+    def _square(self, on_decode: Observer | None, item: Any) -> np.ndarray:
+        pixels = pixels_of(item, self._side)
+        if on_decode is not None:
+            on_decode(item, pixels)
+        return intensities(pixels[None], self._side, self._side)[0]
 
     def _list_blocks(self, squares: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
         length = self._batch_length(self._rows([]))

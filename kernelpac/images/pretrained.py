@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,11 @@ class Embedder:
     revision: str
     mean: np.ndarray
     spread: np.ndarray
+
+    @cached_property
+    def width(self) -> int:
+        """The length of an embedding."""
+        return len(self.embed([self.prepared(np.zeros((1, 1), np.float32), None, True)])[0])
 
     def prepared(self, image: np.ndarray, size: int | None, color: bool) -> np.ndarray:
         """One image as the (3, h, w) input of the network. The whole picture is kept, never a crop."""
@@ -82,7 +87,7 @@ def load_embedder(name: str, revision: str | None) -> Embedder:
     logging.disable_progress_bar()
     try:
         found = _revision(name, revision)
-        pinned = {} if Path(name).is_dir() else {"revision": found}
+        pinned: dict[str, Any] = {} if Path(name).is_dir() else {"revision": found}
         network = AutoModel.from_pretrained(name, use_safetensors=True, trust_remote_code=False, **pinned)
         settings = json.loads(_file(name, "preprocessor_config.json", found).read_text(encoding="utf-8"))
     except Exception as error:  # The hub's client raises many unrelated types.

@@ -65,7 +65,7 @@ def files(run, blobs, make_bars):
         ("cluster table.csv --sheet 2", "not a workbook"),
         ("cluster table.csv --encoding latin-99", "--encoding"),
         ("cluster stray.csv", "line 4 has '5O' in column 'a', which otherwise holds numbers"),
-        ("cluster stray.csv", "with --text COLUMN"),
+        ("cluster stray.csv", "--text COLUMN"),
         ("spectrum table.csv --ignore size", "no column of measurements"),
         ("spectrum stray.csv --ignore a --standardize", "too few to spare"),
         ("spectrum x.npy --kernel linear --gamma 2", "--gamma belongs to --kernel gaussian"),

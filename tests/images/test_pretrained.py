@@ -43,10 +43,11 @@ def test_the_cache_is_keyed_by_content_and_settings(tmp_path, monkeypatch):
     def work(features, *names):
         embedded.clear()
         rows, _, skipped = features.transform_skipping([tmp_path / name for name in names])
-        # One blank image is embedded to learn the width.
-        return len(embedded) - 1, rows, len(skipped)
+        return len(embedded), rows, len(skipped)
 
     features = ImageFeatures("pretrained", size=56)
+    # One blank image is embedded to learn the width.
+    assert len(features.get_feature_names_out()) == 384
     Image.fromarray(CAT).save(tmp_path / "a.png")
     (tmp_path / "bad.png").write_text("no image")
     count, first, n_skipped = work(features, "bad.png", "a.png")

@@ -1,0 +1,72 @@
+"""Turn a dataset's images into rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from kernelpac.blocks import Rows, track
+from kernelpac.cli.dataset import Dataset, joined
+from kernelpac.cli.errors import blamed_on
+from kernelpac.cli.large_rows import gathered
+from kernelpac.cli.own_embeddings import load_embeddings, with_embeddings
+from kernelpac.images.features import ImageFeatures
+from kernelpac.images.inputs import as_images
+from kernelpac.images.sequence import Skipped
+from kernelpac.images.survey import Survey, survey
+from kernelpac.io.image_folder import nothing_read
+
+_FILES_IN_BLOCK = 256
+_EMBEDDED_IN_BLOCK = 64
+
+
+def described(data: Dataset, how: ImageFeatures | str, *, find_copies: bool = False) -> Dataset:
+    """The data with a row for each readable image, from a descriptor or from a file of embeddings."""
+    # A bad file is refused before any image is decoded.
+    features, vectors = (None, load_embeddings(how)) if isinstance(how, str) else (how, None)
+    halves = [replace(data, test=None), *([] if data.test is None else [replace(data.test, skipped=())])]
+    surveyed = [_surveyed(half, features, find_copies) for half in halves]
+    parts = [part for part, _ in surveyed]
+    if vectors is not None:
+        parts = with_embeddings(parts, str(how), vectors)
+    return joined(parts)
+
+
+def _surveyed(
+    data: Dataset, features: ImageFeatures | None, signed: bool
+) -> tuple[Dataset, list[np.ndarray]]:
+    faults: list[str | None] = []
+    signatures: list[np.ndarray] = []
+
+    def blocks() -> Iterator[np.ndarray]:
+        with blamed_on(data.source):
+            for found in _surveys(data, features, signed):
+                faults.extend(found.faults)
+                signatures.extend([] if found.signatures is None else [found.signatures])
+                yield found.rows
+
+    rows = gathered(blocks(), len(data))
+    damaged = [(item, fault) for item, fault in zip(data.items, faults, strict=True) if fault is not None]
+    if damaged:
+        skipped = sorted([*data.skipped, *damaged])
+        if not len(rows):
+            raise nothing_read(data.source, [Skipped(Path(str(item)), reason) for item, reason in skipped])
+        data = replace(data.take(np.flatnonzero([fault is None for fault in faults])), skipped=skipped)
+    return replace(data, rows=rows, features=features), signatures
+
+
+def _surveys(data: Dataset, features: ImageFeatures | None, signed: bool) -> Iterator[Survey]:
+    images, job = as_images(data.images), partial(survey, features, signed)
+    if isinstance(images, np.ndarray):
+        source, size, label = images, Rows(images, width=3 * 28**2).block_rows(), "Describing images"
+    else:
+        source, size, label = np.array([str(path) for path in images]), _FILES_IN_BLOCK, "Reading images"
+    if features is not None and features.kind == "pretrained":
+        size, label = min(size, _EMBEDDED_IN_BLOCK), "Embedding images"
+    elif source.ndim > 1:
+        return Rows(source).each(job, block_rows=size, label=label)
+    # Decoding and the network bring their own threads, so blocks go one at a time.
+    starts = range(0, len(source), size)
+    return track((job(source[start : start + size]) for start in starts), label, len(starts))

@@ -1,0 +1,82 @@
+"""One decoding of each image, for its features and for its signature as a possible copy."""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kernelpac.blocks import progress_to
+from kernelpac.blocks.threads import single_threaded_blas
+from kernelpac.images.copies import DECODED_FOR, signatures
+from kernelpac.images.features import ImageFeatures
+from kernelpac.images.formats import UnreadableImage
+from kernelpac.images.inputs import pixels_of
+from kernelpac.images.sequence import Skipped, read_each
+
+_PROBED = 15
+_PHOTO_SIDE = 64
+# Compression tints a grey picture by less than this share of its range.
+_FAINT_COLOUR = 0.03
+
+
+class Survey(NamedTuple):
+    """A row and a signature for each readable image of a block, and why each of the others is not."""
+
+    rows: np.ndarray
+    signatures: np.ndarray | None
+    faults: list[str | None]
+
+
+def survey(features: ImageFeatures | None, signed: bool, block: np.ndarray) -> Survey:
+    """Go once through a block of pixels or of paths. Without ``features``, the rows have no columns."""
+    # Progress is counted in blocks, by the caller.
+    with progress_to(None), single_threaded_blas():
+        if block.ndim == 1:
+            return _survey_files(features, signed, block.tolist())
+        rows = np.empty((len(block), 0), np.float32) if features is None else features.transform(block)
+        return Survey(rows, signatures(block) if signed else None, [None] * len(block))
+
+
+def are_photos(images: Any) -> bool:
+    """Whether most of a few evenly spaced images are in colour and have a side of 64 pixels or more."""
+    votes = []
+    for at in np.linspace(0, len(images) - 1, min(_PROBED, len(images))).astype(int).tolist():
+        with suppress(UnreadableImage):
+            votes.append(_is_photo(pixels_of(images[at], _PHOTO_SIDE)))
+    return 2 * sum(votes) > len(votes)
+
+
+def _is_photo(image: np.ndarray) -> bool:
+    if image.ndim < 3 or image.shape[2] < 3 or max(image.shape[:2]) < _PHOTO_SIDE:
+        return False
+    step = max(image.shape[:2]) // _PHOTO_SIDE
+    sample = image[::step, ::step, :3].astype(np.float32)
+    return bool(np.ptp(sample, axis=2).max() > _FAINT_COLOUR * np.ptp(sample))
+
+
+def _survey_files(features: ImageFeatures | None, signed: bool, paths: list[str]) -> Survey:
+    found: dict[str, np.ndarray | None] = {}
+
+    def sign(path: str, pixels: np.ndarray) -> None:
+        found[path] = signatures(pixels[None]) if signed else None
+
+    if features is None:
+        rows, kept, skipped = np.empty((len(paths), 0), np.float32), np.arange(len(paths)), list[Skipped]()
+    else:
+        # A signature must not depend on the features, so pixels decoded for another size are of no use.
+        same_pixels = features.size in (None, DECODED_FOR)
+        rows, kept, skipped = features.transform_skipping(paths, on_decode=sign if same_pixels else None)
+    reasons = iter(skipped)
+    faults = [None if read else next(reasons).reason for read in np.isin(np.arange(len(paths)), kept)]
+    if signed or features is None:
+        unseen = [at for at in kept.tolist() if paths[at] not in found]
+        results = read_each(
+            lambda path: sign(path, pixels_of(path, DECODED_FOR)), [paths[at] for at in unseen]
+        )
+        for at, result in zip(unseen, results, strict=True):
+            faults[at] = result.reason if isinstance(result, Skipped) else None
+    rows = rows[np.array([faults[at] is None for at in kept], bool)]
+    if not signed:
+        return Survey(rows, None, faults)
+    parts: list[Any] = [found[path] for path, fault in zip(paths, faults, strict=True) if fault is None]
+    return Survey(rows, np.concatenate([signatures(np.empty((0, 1, 1))), *parts]), faults)
