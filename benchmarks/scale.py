@@ -1,4 +1,4 @@
-"""Time and peak memory at 100,000 and 1,000,000 rows of 128 float32 columns: in memory, from disk, on Dask."""
+"""Time and peak memory at 100,000 and 1,000,000 rows of 128 float32: in memory, from disk, on Dask."""
 
 import re
 import threading

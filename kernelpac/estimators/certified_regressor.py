@@ -1,6 +1,5 @@
 """What the regressors share: the split, the target's scale, predictions and the certificate."""
 
-import warnings
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
@@ -12,7 +11,6 @@ from kernelpac.blocks import Rows
 from kernelpac.certificates.classification import FITTED, FRESH
 from kernelpac.certificates.regression import RegressionCertificate, automatic_clip, clipped_error_certificate
 from kernelpac.certificates.split import Budget, Split, count_draws, pilot_size, split_rows
-from kernelpac.core.near_duplicates import near_duplicate_share
 from kernelpac.estimators import inputs
 
 # Squared errors, and their sums over many rows, must stay within float64.
@@ -61,7 +59,7 @@ class CertifiedRegressor(RegressorMixin, ABC):
                 FITTED,
             )
         if split.n:
-            _warn_of_copies(self._encoded(rows), groups, rng)
+            inputs.warn_of_near_duplicates(self._encoded(rows), groups, rng)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -143,14 +141,3 @@ def _mean_and_scale(y: np.ndarray) -> tuple[float, float]:
     if y.std() < 1 / _LARGEST_TARGET:
         raise ValueError("The differences within y are too small to square; rescale it.")
     return float(y.mean()), float(y.std())
-
-
-def _warn_of_copies(rows: Rows, groups: np.ndarray | None, rng: np.random.Generator) -> None:
-    share = near_duplicate_share(rows, groups, rng)
-    if share >= 0.03 and share * len(rows) >= 6:
-        warnings.warn(
-            f"About {share:.0%} of the rows have near-duplicates, which straddle the split. If they are "
-            "copies of one item, the certificate is too optimistic: pass groups that put copies together. "
-            "If the source itself repeats items, it stands.",
-            stacklevel=3,
-        )

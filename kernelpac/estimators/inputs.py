@@ -1,5 +1,6 @@
 """Turn what users pass into rows, groups and random generators, or say what is wrong with it."""
 
+import warnings
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
@@ -12,6 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from kernelpac.blocks import Rows
 from kernelpac.blocks.on_dask import is_dask_array
+from kernelpac.core.near_duplicates import near_duplicate_share
 
 _PREPROCESSOR_ROWS = 100_000
 
@@ -77,6 +79,18 @@ def group_codes(groups: Any, n_rows: int) -> np.ndarray | None:
     if codes.min() < 0:
         raise ValueError("groups has missing values; give each such row a group, its own if it stands alone.")
     return np.asarray(codes)
+
+
+def warn_of_near_duplicates(rows: Rows, groups: np.ndarray | None, rng: np.random.Generator) -> None:
+    """Warn if many rows have a near copy outside their group."""
+    share = near_duplicate_share(rows, groups, rng)
+    if share >= 0.03 and share * len(rows) >= 6:
+        warnings.warn(
+            f"About {share:.0%} of the rows have near-duplicates, which straddle the split. If they are "
+            "copies of one item, the certificate is too optimistic: pass groups that put copies together. "
+            "If the source itself repeats items, it stands.",
+            stacklevel=3,
+        )
 
 
 def generator(random_state: Any) -> np.random.Generator:

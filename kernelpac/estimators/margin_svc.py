@@ -18,7 +18,6 @@ from kernelpac.core.bases import Basis, Expansion
 from kernelpac.core.bound_training import Counted, Posterior
 from kernelpac.core.calibration import fit_sharpness
 from kernelpac.core.kernels import Kernel
-from kernelpac.core.near_duplicates import near_duplicate_share
 from kernelpac.core.projection import compression
 from kernelpac.core.svm import fit_svm
 from kernelpac.estimators import inputs
@@ -144,7 +143,7 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
                 self.certificate_ = classification.trivial_certificate(method, split, budget)
         self.gamma_ = gamma_of(self.scores_.basis.kernel)
         if split.n:
-            _warn_of_near_duplicates(rows, groups, rng)
+            inputs.warn_of_near_duplicates(rows, groups, rng)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -330,14 +329,3 @@ def _counted(rows: Rows, codes: np.ndarray, split: Split, delta: float) -> Count
     known = codes[split.counted] >= 0
     chosen = split.counted[known]
     return Counted(rows[chosen], codes[chosen], split.weights[known], split.n, delta)
-
-
-def _warn_of_near_duplicates(rows: Rows, groups: np.ndarray | None, rng: np.random.Generator) -> None:
-    share = near_duplicate_share(rows, groups, rng)
-    if share >= 0.03 and share * len(rows) >= 6:
-        warnings.warn(
-            f"About {share:.0%} of the rows have near-duplicates, which straddle the split. If they are "
-            "copies of one item, the certificate is too optimistic: pass groups that put copies together. "
-            "If the source itself repeats items, it stands.",
-            stacklevel=3,
-        )
