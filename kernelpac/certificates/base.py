@@ -13,6 +13,10 @@ INDEPENDENT_ROWS = "The rows are independent draws from one source, and new data
 INDEPENDENT_GROUPS = (
     "The groups are independent draws from one source, and a new group comes from that source."
 )
+DETECTED_COPIES = (
+    "Copies of one image count as one draw. This needs that each original was drawn once and copied "
+    "afterwards, and that the detector of copies joins just those copies."
+)
 NO_RETRY = "The seed and settings were not chosen by trying several and keeping the best certificate."
 NO_OUTSIDE_LEARNING = (
     "Nothing else was first tuned or fitted on these rows: an outside search (such as GridSearchCV) "
