@@ -8,6 +8,7 @@ from kernelpac.cli.console import notice
 from kernelpac.cli.errors import blamed_on
 from kernelpac.cli.evaluation import evaluate, evaluation_json, labels_for, majority_error
 from kernelpac.cli.fingerprint import warn_of_overlap
+from kernelpac.cli.image_copies import assuming_copies
 from kernelpac.cli.outcome import Outcome
 from kernelpac.cli.saved_model import SavedModel
 from kernelpac.estimators.margin_svc import MarginSVC
@@ -31,7 +32,7 @@ def run(args: Namespace) -> Outcome:
         )
     labels = labels_for(model, data)
     with blamed_on(data.source):
-        certificate = model.certify(data.rows, labels, data.groups)
+        certificate = assuming_copies(model.certify(data.rows, labels, data.draws), data)
     if seen := saved.metadata.get("fingerprint"):
         warn_of_overlap(seen, data.rows, data.source, model.preprocessor_)
     findings = ClassifierFindings(

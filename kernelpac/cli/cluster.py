@@ -15,9 +15,11 @@ from kernelpac.cli.console import notices
 from kernelpac.cli.dataset import Dataset
 from kernelpac.cli.errors import blamed_on
 from kernelpac.cli.export import export_clusters
+from kernelpac.cli.image_copies import assuming_copies
 from kernelpac.cli.outcome import Outcome
 from kernelpac.cli.sources import read_for_fitting
 from kernelpac.cli.table_notices import note_fitted_table
+from kernelpac.core.partition import labels_and_leads
 from kernelpac.estimators.eigen_clustering import EigenClustering
 from kernelpac.reports.cluster import Agreement, ClusterFindings, Partition, cluster_lines, cluster_report
 
@@ -39,14 +41,19 @@ def run(args: Namespace) -> Outcome:
 
 def cluster(data: Dataset, k: int | str, *, seed: int, confidence: float) -> tuple[Outcome, np.ndarray]:
     """Fit ``k`` clusters, or as many as the data show. Also returns each row's cluster."""
-    if isinstance(k, int) and k > len(data):
-        raise ValueError(f"{data.source} has {len(data):,} items, too few for {k:,} clusters. Lower -k.")
+    distinct = data.distinct()
+    if isinstance(k, int) and k > len(distinct):
+        items = "items" if data.copies is None else "distinct images"
+        raise ValueError(
+            f"{data.source} has {len(distinct):,} {items}, too few for {k:,} clusters. Lower -k."
+        )
     clustering = partial(
         EigenClustering, confidence=confidence, preprocessor=data.preprocessor(), random_state=seed
     )
     model = clustering(k)
     with blamed_on(data.source):
-        partition = _fitted(model, data)
+        partition, certified = _fitted(model, data, distinct)
+    model.certificate_ = assuming_copies(model.certificate_, data)
     encoder = model.preprocessor_
     table_facts = note_fitted_table(encoder, data)
 
@@ -56,7 +63,7 @@ def cluster(data: Dataset, k: int | str, *, seed: int, confidence: float) -> tup
         runner_up = next(count for count in model.clarity_ if count != 1)
         # Its warnings would be taken to be about the saved model.
         with notices():
-            alternative = _fitted(clustering(runner_up), data)
+            alternative = _fitted(clustering(runner_up), data, distinct)[0]
 
     findings = ClusterFindings(
         certificate=model.certificate_,
@@ -65,12 +72,13 @@ def cluster(data: Dataset, k: int | str, *, seed: int, confidence: float) -> tup
         table=None if encoder is None else data.rows[[column.name for column in encoder.columns_]],
         classes=data.labels,
         partition=partition,
-        n_certified=int(model.certified_.sum()),
+        n_certified=int(certified.sum()),
         clarity=model.clarity_,
         alternative=alternative,
+        copies=data.copies,
     )
     agreement = partition.agreement
-    table = zip(data.items, model.labels_.tolist(), model.certified_.tolist(), strict=True)
+    table = zip(data.items, partition.labels.tolist(), certified.tolist(), strict=True)
     outcome = Outcome(
         command="cluster",
         data=data,
@@ -90,13 +98,23 @@ def cluster(data: Dataset, k: int | str, *, seed: int, confidence: float) -> tup
         model=data.deployable(clusters=model),
         tables={"clusters.csv": (("item", "cluster", "certified"), table)},
     )
-    return outcome, model.labels_
+    return outcome, partition.labels
 
 
-def _fitted(model: EigenClustering, data: Dataset) -> Partition:
-    model.fit(data.rows)
-    agreement = _agreement(data.labels, model.labels_)
-    return Partition(model.n_clusters_, model.labels_, model.leads_, model.isolation(data.rows), agreement)
+def _fitted(model: EigenClustering, data: Dataset, distinct: Dataset) -> tuple[Partition, np.ndarray]:
+    """Fit on one image of each set of copies, and label all. Also returns which labels are certified."""
+    model.fit(distinct.rows)
+    columns = [model.labels_, model.leads_, model.certified_]
+    if data.copies is not None:
+        # A copy is labelled from its own pixels, as the saved model would label it.
+        columns, repeats = [column[data.copies] for column in columns], np.flatnonzero(data.repeats)
+        rows = data.take(repeats).rows
+        own = (*labels_and_leads(model.cluster_scores(rows)), model.is_certified(rows))
+        for column, values in zip(columns, own, strict=True):
+            column[repeats] = values
+    labels, leads, certified = columns
+    agreement = _agreement(data.labels, labels)
+    return Partition(model.n_clusters_, labels, leads, model.isolation(data.rows), agreement), certified
 
 
 def _agreement(classes: np.ndarray | None, clusters: np.ndarray) -> Agreement | None:

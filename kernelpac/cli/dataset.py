@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from sklearn.pipeline import Pipeline
 
 from kernelpac.cli.large_rows import rows_at
@@ -49,6 +52,8 @@ class Dataset:
         Classes, or floats for a numeric target.
     groups : ndarray or None
         Rows that share a value are one draw.
+    copies : ndarray or None
+        Images that share a value are copies of one picture. None if there are none.
     images : ndarray, LazyImages or None
         The picture behind each row.
     features : ImageFeatures or None
@@ -68,6 +73,7 @@ class Dataset:
     items: Sequence[str] | Sequence[int]
     labels: np.ndarray | None = None
     groups: np.ndarray | None = None
+    copies: np.ndarray | None = None
     images: Any = None
     features: ImageFeatures | None = None
     embeddings: str | None = None
@@ -82,6 +88,25 @@ class Dataset:
     def n_read(self) -> int:
         """The rows here and in ``test``."""
         return len(self) + (0 if self.test is None else len(self.test))
+
+    @cached_property
+    def draws(self) -> np.ndarray | None:
+        """What a certificate counts: the user's groups and the sets of copies, joined where they overlap."""
+        if self.groups is None or self.copies is None:
+            return self.copies if self.groups is None else self.groups
+        groups, n = pd.factorize(self.groups)[0], len(self)
+        links = coo_array((np.ones(n), (groups, n + self.copies)), shape=(2 * n, 2 * n))
+        return np.asarray(connected_components(links, directed=False)[1][groups])
+
+    @cached_property
+    def originals(self) -> np.ndarray:
+        """The position of the first image in each set of copies."""
+        return np.arange(len(self)) if self.copies is None else np.unique(self.copies, return_index=True)[1]
+
+    @property
+    def repeats(self) -> np.ndarray:
+        """A mask of the images that copy an earlier one."""
+        return ~np.isin(np.arange(len(self)), self.originals)
 
     @property
     def described(self) -> str:
@@ -130,8 +155,13 @@ class Dataset:
             items=items,
             labels=None if self.labels is None else self.labels[positions],
             groups=None if self.groups is None else self.groups[positions],
+            copies=None if self.copies is None else pd.factorize(self.copies[positions])[0],
             images=None if self.images is None else _taken(self.images, positions),
         )
+
+    def distinct(self) -> Dataset:
+        """One image of each set of copies."""
+        return self if self.copies is None else self.take(self.originals)
 
     def without(self, unusable: np.ndarray, reason: str) -> Dataset:
         """The data with the rows that the mask ``unusable`` marks moved to ``skipped``."""

@@ -48,7 +48,7 @@ def evaluate(
     """
     assert data.labels is not None
     chosen = data if positions is None else data.take(positions)
-    rows, groups = chosen.rows, group_codes(chosen.groups, len(chosen))
+    rows, groups = chosen.rows, group_codes(chosen.draws, len(chosen))
     positions = np.arange(len(data)) if positions is None else positions
     probabilities = model.predict_proba(rows)
     truth = codes_among(model.classes_, labels[positions])
@@ -84,5 +84,5 @@ def evaluation_json(evaluation: Evaluation) -> dict[str, Any]:
 def majority_error(data: Dataset) -> float:
     """The error of always guessing the commonest class. As in a certificate, all groups weigh the same."""
     assert data.labels is not None
-    weights = Split.counting_all(len(data), group_codes(data.groups, len(data))).weights
+    weights = Split.counting_all(len(data), group_codes(data.draws, len(data))).weights
     return max(0.0, float(1 - np.bincount(np.unique(data.labels, return_inverse=True)[1], weights).max()))

@@ -10,6 +10,7 @@ import numpy as np
 from kernelpac.blocks import Rows, track
 from kernelpac.cli.dataset import Dataset, joined
 from kernelpac.cli.errors import blamed_on
+from kernelpac.cli.image_copies import with_copies
 from kernelpac.cli.large_rows import gathered
 from kernelpac.cli.own_embeddings import load_embeddings, with_embeddings
 from kernelpac.images.features import ImageFeatures
@@ -29,6 +30,8 @@ def described(data: Dataset, how: ImageFeatures | str, *, find_copies: bool = Fa
     halves = [replace(data, test=None), *([] if data.test is None else [replace(data.test, skipped=())])]
     surveyed = [_surveyed(half, features, find_copies) for half in halves]
     parts = [part for part, _ in surveyed]
+    if find_copies:
+        parts = with_copies(parts, [np.concatenate(signatures) for _, signatures in surveyed])
     if vectors is not None:
         parts = with_embeddings(parts, str(how), vectors)
     return joined(parts)

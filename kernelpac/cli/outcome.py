@@ -53,6 +53,8 @@ class Outcome:
             write_csv(folder / name, header, rows)
         if data.skipped:
             write_csv(folder / "skipped.csv", ("item", "reason"), data.skipped)
+        if copies := [*_copies(data), *_copies(data.test)]:
+            write_csv(folder / "copies.csv", ("item", "copy_of"), copies)
         if self.export is not None:
             self.export(folder)
 
@@ -64,7 +66,8 @@ class Outcome:
             "data": data.source,
             "n_samples": len(data),
             "n_skipped": len(data.skipped),
-            "n_groups": None if data.groups is None else len(set(data.groups.tolist())),
+            "n_groups": None if data.draws is None else len(set(data.draws.tolist())),
+            "n_copies": len(data) - len(data.originals),
             "features": data.embeddings if data.features is None else data.features.kind,
             "certificate": as_json(self.certificate),
             **self.details,
@@ -96,6 +99,13 @@ def as_json(certificate: Certificate | None) -> dict[str, Any] | None:
 def json_text(result: dict[str, Any]) -> str:
     """Strict JSON: no NaN and no Infinity."""
     return json.dumps(result, indent=2, allow_nan=False)
+
+
+def _copies(data: Dataset | None) -> list[tuple[object, object]]:
+    if data is None or data.copies is None:
+        return []
+    firsts = data.originals[data.copies].tolist()
+    return [(data.items[at], data.items[first]) for at, first in enumerate(firsts) if at != first]
 
 
 def _write_text(path: Path, text: str) -> None:

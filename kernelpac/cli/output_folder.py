@@ -24,6 +24,7 @@ _RESULTS = (
     "spectrum.csv",
     "loadings.csv",
     "skipped.csv",
+    "copies.csv",
     "clusters",
     "cluster/report.html",
     "spectrum/report.html",

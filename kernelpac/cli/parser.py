@@ -127,6 +127,8 @@ def build_parser() -> ArgumentParser:
     )
     _add_fitting(spectrum)
 
+    for command in (train, certify, cluster, spectrum):
+        _add_copies(command)
     for command in commands.choices.values():
         _add_output(command)
     return parser
@@ -152,7 +154,7 @@ def _add_data(parser: ArgumentParser, *, labels: bool) -> None:
         help=f"a folder of images{classes}, a CSV, TSV or xlsx table, a .npy or .npz array, or an IDX file",
     )
     parser.add_argument("--key", help="the array to take from a .npz file")
-    parser.set_defaults(labels=None, target=None, groups=None, group_by_folder=False)
+    parser.set_defaults(labels=None, target=None, groups=None, group_by_folder=False, find_copies=False)
     table = parser.add_argument_group("tables", "A COLUMN is a name, a number from 0, or last.")
     if labels:
         parser.add_argument(
@@ -183,6 +185,16 @@ def _add_groups(parser: ArgumentParser) -> None:
     either.add_argument(
         "--group-by-folder", action="store_true", help="each sub-folder below the class is a group"
     )
+
+
+def _add_copies(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--no-copy-detection",
+        dest="find_copies",
+        action="store_false",
+        help="count each image as a draw of its own, even if it is a copy of another",
+    )
+    parser.set_defaults(find_copies=True)
 
 
 def _add_fitting(parser: ArgumentParser) -> None:

@@ -78,7 +78,7 @@ class SavedModel:
         else:
             data = read_dataset(args, labels=labels, parts=parts, flat_images=features is not None)
             if data.images is not None and (how := features or args.features) is not None:
-                data = described(data, how)
+                data = described(data, how, find_copies=args.find_copies)
             if features is None:
                 data = self._fitting_rows(data)
             elif features is inner:
@@ -119,7 +119,8 @@ class SavedModel:
             if names is not None:
                 fitted, remedy = "a table", f"a table with the columns {names_in_words(list(names))}"
             raise ValueError(
-                f"{data.embeddings or data.source} holds {found}, but {self.path} was fitted on {fitted}. Give {remedy}."
+                f"{data.embeddings or data.source} holds {found}, but {self.path} was fitted on {fitted}. "
+                f"Give {remedy}."
             )
         if names is None:
             return data

@@ -52,7 +52,9 @@ def read_for_fitting(
     """DATA for a command that fits a model. ``auto`` fixes what ``--features auto`` means."""
     data = read_dataset(args, labels=labels, parts=parts)
     if data.images is not None:
-        data = described(data, chosen_features(args, data.source, data.images, auto))
+        data = described(
+            data, chosen_features(args, data.source, data.images, auto), find_copies=args.find_copies
+        )
     elif args.features != "auto" or args.embedder is not None:
         notice(f"{args.data} holds rows, not images, so --features and --model are ignored.")
     if len(data) < 2:

@@ -13,6 +13,7 @@ from kernelpac.blocks import Rows
 from kernelpac.cli.console import notice
 from kernelpac.cli.dataset import Dataset
 from kernelpac.cli.errors import blamed_on
+from kernelpac.cli.image_copies import assuming_copies
 from kernelpac.cli.large_rows import rows_at
 from kernelpac.cli.outcome import Outcome, Table
 from kernelpac.cli.sources import read_for_fitting
@@ -138,13 +139,15 @@ def _fit(
     model: KernelSpectrum | RobustCovariance, data: Dataset, standardize: bool, seed: int
 ) -> tuple[Dataset, StandardScaler | None, Scaling | None]:
     """Fit ``model``, and return the data as it saw them."""
-    fitted, scaler, scaling = data, None, None
+    distinct = data.distinct()
+    fitted, scaler, scaling = distinct, None, None
     if standardize:
-        scaler, rest = pilot_scaler(data, seed)
+        scaler, rest = pilot_scaler(distinct, seed)
         fitted = replace(rest, rows=scaler.transform(rest.rows))
-        scaling = Scaling(len(data) - len(rest), scaler.scale_)
+        scaling = Scaling(len(distinct) - len(rest), scaler.scale_)
     with blamed_on(data.source):
         model.fit(fitted.rows)
+    model.certificate_ = assuming_copies(model.certificate_, data)
     return fitted, scaler, scaling
 
 

@@ -14,6 +14,7 @@ from kernelpac.cli.dataset import Dataset
 from kernelpac.cli.errors import blamed_on
 from kernelpac.cli.evaluation import evaluate, evaluation_json, labels_for, majority_error
 from kernelpac.cli.fingerprint import fingerprint, warn_of_overlap
+from kernelpac.cli.image_copies import assuming_copies
 from kernelpac.cli.outcome import Outcome, as_json
 from kernelpac.cli.sources import read_for_fitting
 from kernelpac.cli.table_notices import note_fitted_table
@@ -42,7 +43,8 @@ def train(data: Dataset, method: str | None, *, companion: bool, seed: int, conf
         certificate=method, confidence=confidence, preprocessor=data.preprocessor(), random_state=seed
     )
     with blamed_on(data.source):
-        model.fit(data.rows, labels, data.groups)
+        model.fit(data.rows, labels, data.draws)
+    model.certificate_ = assuming_copies(model.certificate_, data)
     table_facts = note_fitted_table(model.preprocessor_, data)
     certificate, seen, test_certificate = (
         model.certificate_,
@@ -55,7 +57,9 @@ def train(data: Dataset, method: str | None, *, companion: bool, seed: int, conf
         _warn_of_shared_groups(data, data.test)
         test_labels = labels_for(model, data.test)
         evaluation = evaluate(model, data.test, test_labels, "test")
-        test_certificate = model.certify(data.test.rows, test_labels, data.test.groups)
+        test_certificate = assuming_copies(
+            model.certify(data.test.rows, test_labels, data.test.draws), data.test
+        )
     elif certificate is not None and certificate.method == "holdout" and certificate.n:
         evaluation = evaluate(model, data, labels, "held-out", model.counted_rows_)
     else:
@@ -98,7 +102,7 @@ def _companion_certificate(data: Dataset, seed: int, confidence: float) -> RiskC
     stage("Fitting the companion model for Catoni's bound")
     if len(data) > COMPANION_ROWS:
         # Whole groups are drawn, so that each still counts as the draw that it is.
-        groups = group_codes(data.groups, len(data))
+        groups = group_codes(data.draws, len(data))
         size = max(1, count_draws(len(data), groups) * COMPANION_ROWS // len(data))
         data = data.take(split_rows(len(data), size, np.random.default_rng(seed), groups).pilot)
     assert data.labels is not None
@@ -111,7 +115,7 @@ def _companion_certificate(data: Dataset, seed: int, confidence: float) -> RiskC
     try:
         # Its warnings repeat those of the saved model, or would be taken to be about it.
         with notices():
-            return companion.fit(data.rows, data.labels, data.groups).certificate_
+            return assuming_copies(companion.fit(data.rows, data.labels, data.draws).certificate_, data)
     except ValueError as error:
         # Its smaller pilot may leave no usable column, which must not cost the saved model.
         notice(f"Catoni's bound is left out: {error}")

@@ -22,6 +22,8 @@ _SET_APART = 12
 _ON_THUMBNAIL_MAP = 250
 _ON_SCATTER_MAP = 2000
 _RUNNERS_UP = 5
+_SETS_OF_COPIES = 12
+_IN_SET_OF_COPIES = 6
 
 
 class Agreement(NamedTuple):
@@ -53,6 +55,7 @@ class ClusterFindings:
 
     ``alternative`` is the best other answer, if one cluster won.
     ``table`` holds the columns that ``rows`` encode.
+    Images that share a value of ``copies`` are one picture.
     """
 
     certificate: ClusterCertificate
@@ -64,6 +67,14 @@ class ClusterFindings:
     clarity: dict[int, float]
     alternative: Partition | None = None
     table: pd.DataFrame | None = None
+    copies: np.ndarray | None = None
+
+    @property
+    def originals(self) -> np.ndarray:
+        """The positions of the items that copy no earlier one. Only the duplicates' section shows others."""
+        if self.copies is None:
+            return np.arange(len(self.partition.labels))
+        return np.unique(self.copies, return_index=True)[1]
 
 
 def cluster_lines(findings: ClusterFindings) -> list[str]:
@@ -86,9 +97,10 @@ def cluster_lines(findings: ClusterFindings) -> list[str]:
 def cluster_report(findings: ClusterFindings, run: Run) -> str:
     """The HTML page."""
     partition, items, other = findings.partition, findings.items, findings.alternative
-    few = min(_SET_APART, len(partition.labels) // 20)
-    outliers = np.argsort(-partition.isolation, kind="stable")[:few]
-    by_lead = np.argsort(partition.leads, kind="stable")
+    originals = findings.originals
+    few = min(_SET_APART, len(originals) // 20)
+    outliers = originals[np.argsort(-partition.isolation[originals], kind="stable")[:few]]
+    by_lead = originals[np.argsort(partition.leads[originals], kind="stable")]
     borderline = by_lead[~np.isin(by_lead, outliers)][: few if partition.n_clusters > 1 else 0]
     # A map in one colour would say little.
     mapped = (other or partition).labels
@@ -103,6 +115,7 @@ def cluster_report(findings: ClusterFindings, run: Run) -> str:
         other_clusters=None if other is None else _galleries(findings, other, outliers),
         borderline=list(zip(items.tiles(borderline), partition.labels[borderline], strict=True)),
         outliers=list(zip(items.tiles(outliers), partition.labels[outliers], strict=True)),
+        duplicates=None if findings.copies is None else _duplicates(items, findings.copies),
         candidates=list(findings.clarity.items())[:_RUNNERS_UP],
         profiles=None if findings.table is None else cluster_profiles(findings.table, mapped),
         map=_scatter_map(findings, mapped) if items.images is None else _thumbnail_map(findings, mapped),
@@ -114,7 +127,7 @@ def _galleries(findings: ClusterFindings, partition: Partition, apart: np.ndarra
     # Leads and isolation have no common unit, so their ranks are compared.
     typicality = rankdata(partition.leads) - rankdata(partition.isolation)
     order = np.argsort(-typicality, kind="stable")
-    order = order[~np.isin(order, apart)]
+    order = order[np.isin(order, findings.originals) & ~np.isin(order, apart)]
     most = int(np.clip(_IN_ALL_CLUSTERS // partition.n_clusters, 1, _PER_CLUSTER))
     galleries = []
     for label, size in enumerate(partition.sizes.tolist()):
@@ -137,8 +150,16 @@ def _galleries(findings: ClusterFindings, partition: Partition, apart: np.ndarra
     return galleries
 
 
+def _duplicates(items: Items, copies: np.ndarray) -> dict[str, Any]:
+    sizes = np.bincount(copies)
+    repeated = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 1)]
+    sets = [np.flatnonzero(copies == code) for code in repeated[:_SETS_OF_COPIES]]
+    return {"n": len(repeated), "sets": [(len(same), items.tiles(same[:_IN_SET_OF_COPIES])) for same in sets]}
+
+
 def _thumbnail_map(findings: ClusterFindings, labels: np.ndarray) -> dict[str, Any]:
-    sample = map_sample(len(labels), _ON_THUMBNAIL_MAP)
+    originals = findings.originals
+    sample = originals[map_sample(len(originals), _ON_THUMBNAIL_MAP)]
     cells, side = grid_cells(findings.rows[sample])
     colours = map(cluster_colour, labels[sample].tolist())
     tiles = findings.items.tiles(sample, 64)
