@@ -1,6 +1,7 @@
 """The certificate of a covariance matrix, and how it is computed."""
 
 import math
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernelpac.blocks import Rows
-from kernelpac.certificates.base import rounded_up
+from kernelpac.certificates.base import rounded_down, rounded_up
 from kernelpac.certificates.kernel_spectrum import ASSUMPTIONS
 from kernelpac.certificates.spectrum import SpectrumCertificate
 from kernelpac.certificates.split import Budget
@@ -58,13 +59,16 @@ class CovarianceCertificate(SpectrumCertificate):
         if direction.shape != (len(self.lower_matrix),) or not np.isfinite(direction).all():
             raise ValueError(f"theta must be a vector of {len(self.lower_matrix)} finite numbers.")
 
-        def energy(matrix: np.ndarray, side: int) -> float:
-            rounding = sandwich.ROUNDING * np.abs(matrix).max() * (direction @ direction)
-            return max(0.0, float(direction @ matrix @ direction + side * rounding))
+        # Dividing out θ's size keeps the products finite.
+        size = float(np.abs(direction).max()) or 1.0
+        unit = direction / size
 
-        return energy(self.lower_matrix, -1), math.inf if self.upper_matrix is None else energy(
-            self.upper_matrix, 1
-        )
+        def energy(matrix: np.ndarray, side: int) -> float:
+            rounding = sandwich.ROUNDING * np.abs(matrix).max() * (unit @ unit)
+            return max(0.0, float(unit @ matrix @ unit + side * rounding)) * size * size
+
+        upper = math.inf if self.upper_matrix is None else energy(self.upper_matrix, 1)
+        return min(energy(self.lower_matrix, -1), sys.float_info.max), upper
 
     def to_dict(self) -> dict[str, Any]:
         """As for every certificate, without the two d × d matrices."""
@@ -72,18 +76,20 @@ class CovarianceCertificate(SpectrumCertificate):
 
     def __str__(self) -> str:
         source = "estimated from the sample" if self.kurtosis_estimated else "as given"
-        sentence = f"{self._claim(self.kernel)}, "
-        if self.vacuous:
-            sentence += f"with a kurtosis bound of {rounded_up(self.kurtosis_bound)} ({source})"
-            sentence += f"; roughly {self.n_needed:,} rows would do" if self.n_needed else ""
+        # A condition is rounded down: the certificate was proved for no larger a kurtosis.
+        kurtosis = f"{rounded_down(self.kurtosis_bound)} ({source})"
+        if not self.vacuous:
+            sentence = f"{self._claim(self.kernel)}, provided that no direction's kurtosis exceeds {kurtosis}"
+        elif self.n_needed:
+            sentence = f"{self._claim(self.kernel)}, with a kurtosis bound of {kurtosis}"
+            sentence += f"; roughly {self.n_needed:,} rows would do"
         else:
-            sentence += (
-                f"provided that no direction's kurtosis exceeds {rounded_up(self.kurtosis_bound)} ({source})"
+            sentence = (
+                f"{self._opening}, no eigenvalue of {self.kernel} can be bracketed: the rows show no spread, "
+                f"or they contradict the kurtosis bound of {kurtosis}"
             )
         if self.serially_dependent:
-            sentence += (
-                "; but the rows look serially dependent, and if they are not independent this does not hold"
-            )
+            sentence += "; but the rows look serially dependent, in which case this may not hold"
         return sentence + "."
 
 
@@ -125,24 +131,28 @@ def covariance_certificate(
         rows = counted if centered else counted[rng.permutation(n)[: 2 * draws]]
         low = sandwich.lower_matrix(rows, plan, costs.lower, paired=not centered)
 
-    lower, upper = _eigenvalues(low, -1)[:count], np.full(count, np.inf)
-    if high is not None:
-        upper = _eigenvalues(high, 1)[:count]
-    vacuous = high is None or lower[0] <= 0
+    low = low if np.isfinite(low).all() else np.zeros((d, d))
+    high = high if high is not None and np.isfinite(high).all() else None
+    lower = _eigenvalues(low, -1)[:count]
+    upper = np.full(count, np.inf) if high is None else _eigenvalues(high, 1)[:count]
+    # Limits cross only if an assumption fails, and the lower ones do not rest on the kurtosis.
+    contradicted = bool((upper < lower).any())
+    if contradicted:
+        high, upper = None, np.full(count, np.inf)
+    short_of_rows = not contradicted and (high is None or lower[0] <= 0)
     return CovarianceCertificate(
         confidence=budget.confidence,
         method="matrix-psi",
         n=n,
         assumptions=(*ASSUMPTIONS, _kurtosis_assumption(kurtosis, estimated, centered)),
-        # The limits can cross only if an assumption fails, and then the lower one needs fewer.
         lower=lower,
-        upper=np.maximum(upper, lower),
+        upper=upper,
         kernel="the second-moment matrix" if centered else "the covariance matrix",
         sin_angles=sandwich.eigenspace_sines(low, high, axes, count),
         kurtosis_bound=kurtosis,
         kurtosis_estimated=estimated,
         serially_dependent=serially_dependent,
-        n_needed=_rows_needed(values, kurtosis + excess, len(pilot) + n, budget) if vacuous else None,
+        n_needed=_rows_needed(values, kurtosis + excess, len(pilot) + n, budget) if short_of_rows else None,
         lower_matrix=low,
         upper_matrix=high,
     )
@@ -160,7 +170,8 @@ def _eigenvalues(matrix: np.ndarray, side: int) -> np.ndarray:
 
 def _kurtosis_assumption(kurtosis: float, estimated: bool, centered: bool) -> str:
     about = "zero" if centered else "the mean"
-    text = f"In every direction the kurtosis about {about} is at most {kurtosis:g}; a Gaussian's is 3."
+    most = rounded_down(kurtosis, 6)
+    text = f"In every direction the kurtosis about {about} is at most {most}; a Gaussian's is 3."
     if estimated:
         text += (
             f" This was estimated as {KURTOSIS_MARGIN:g} times the sample's largest, and no sample can"
@@ -172,6 +183,9 @@ def _kurtosis_assumption(kurtosis: float, estimated: bool, centered: bool) -> st
 def _rows_needed(values: np.ndarray, kurtosis: float, n_rows: int, budget: Budget) -> int | None:
     if values[0] <= 0:
         return None
-    effective_rank, cost = values.sum() / values[0], math.log(2 * len(values) / (1 - budget.confidence))
+    # With many columns for the rows, noise alone lifts the sample's first eigenvalue this much.
+    noise = values.sum() / n_rows * (1 + 2 * math.sqrt(n_rows / len(values)))
+    first = max(values[0] - noise, values.mean())
+    effective_rank, cost = values.sum() / first, math.log(2 * len(values) / (1 - budget.confidence))
     needed = max(cost * (6 * kurtosis + 4 * effective_rank + 25), 2 * n_rows)
     return int(float(f"{needed:.2g}"))

@@ -48,12 +48,15 @@ class OracleConstants:
 
     def slack(self, inverse_temperature: float) -> float:
         """a = 4λ(σ² + C²)/(n − wλ), which is below 1 exactly when λ is in range."""
-        if not 0 < inverse_temperature < self.largest_inverse_temperature:
+        room = self.n - self._w * inverse_temperature
+        # At the edge of the range, rounding alone can take a to 1.
+        in_range = 0 < inverse_temperature < self.largest_inverse_temperature
+        if not in_range or inverse_temperature * self._v / room >= 1:
             raise ValueError(
                 f"inverse_temperature must lie between 0 and n/(w + 4(σ² + C²)) = "
                 f"{self.largest_inverse_temperature:.6g}, not {inverse_temperature!r}."
             )
-        return inverse_temperature * self._v / (self.n - self._w * inverse_temperature)
+        return inverse_temperature * self._v / room
 
     @property
     def _w(self) -> float:

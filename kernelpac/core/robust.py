@@ -62,7 +62,9 @@ def robust_gram(X: ArrayLike) -> np.ndarray:
     ndarray of shape (d, d)
     """
     rows = _finite_matrix(X)
-    units = _units(np.mean(rows**2, axis=0))
+    # Robust units: one wild cell would otherwise shrink its whole column below the rounding of the others.
+    energy = energies(rows.T)
+    units = _units(np.where(energy > 0, energy, np.mean(rows**2, axis=0)))
     rows = rows / units
     gram = rows.T @ rows / len(rows)
     # Uncorrelated columns, such as scores, make this the identity, and rounding would pick its axes.

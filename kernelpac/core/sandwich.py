@@ -48,7 +48,7 @@ def plan_on_pilot(
     """Choose the ridge τ and the rates that promise the best first ``count`` intervals."""
     values, axes = np.linalg.eigh(gram)
     # A pilot without spread has no scale to offer, and any positive one is valid.
-    values = np.maximum(values, 0) if values[-1] > 0 else np.ones(len(values))
+    values = np.maximum(values, 0) if values[-1] > 1e-280 else np.ones(len(values))
     squares, wanted = np.square((pilot - center) @ axes), values[::-1][:count]
     smallest = max(values[0] / 100, ROUNDING * values[-1])
     best = (-np.inf, 0.0, 0.0, 0.0)
@@ -107,9 +107,9 @@ def eigenspace_sines(lower: np.ndarray, upper: np.ndarray | None, axes: np.ndarr
             continue
         gap = np.linalg.eigvalsh(low[:k, :k])[0] - _norm(high[k:, k:]) - ROUNDING * high[0, 0]
         if gap > 0:
-            coupling = np.linalg.norm(middle[k:, :k], 2) + math.sqrt(
-                _norm(radius[:k, :k]) * _norm(radius[k:, k:])
-            )
+            # Two roots, since the product of two tiny norms would underflow.
+            unknown = math.sqrt(_norm(radius[:k, :k])) * math.sqrt(_norm(radius[k:, k:]))
+            coupling = np.linalg.norm(middle[k:, :k], 2) + unknown
             sines[k - 1] = math.sin(math.atan(2 * coupling / gap) / 2)
     return sines
 

@@ -14,7 +14,7 @@ from kernelpac.certificates.split import Budget, Split, count_draws, pilot_size,
 from kernelpac.estimators import inputs
 
 # Squared errors, and their sums over many rows, must stay within float64.
-_LARGEST_TARGET = 1e140
+_SMALLEST_SPREAD = 1e-140
 _LEAST_RELATIVE_ERROR = 1e-12
 
 
@@ -130,14 +130,13 @@ def _checked_target(y: Any, n_rows: int) -> np.ndarray:
         raise ValueError(f"X has {n_rows} rows, but y has {len(values)} values.")
     if not np.isfinite(values).all():
         raise ValueError("y contains NaN or infinity; drop the rows whose target is missing.")
-    if np.abs(values).max() > _LARGEST_TARGET:
-        raise ValueError("y holds values too large to square; rescale it, or remove fill values.")
+    inputs.check_squarable("y", float(np.abs(values).max()), column.dtype)
     return np.asarray(values)
 
 
 def _mean_and_scale(y: np.ndarray) -> tuple[float, float]:
     if np.ptp(y) == 0:
         return float(y[0]), max(abs(float(y[0])), 1.0)
-    if y.std() < 1 / _LARGEST_TARGET:
+    if y.std() < _SMALLEST_SPREAD:
         raise ValueError("The differences within y are too small to square; rescale it.")
     return float(y.mean()), float(y.std())

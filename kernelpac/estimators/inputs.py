@@ -129,6 +129,16 @@ def check_count(name: str, value: Any, *, auto: bool = False) -> None:
         raise ValueError(f"{name} must be a whole number of at least 1{also}, not {value!r}.")
 
 
+def check_squarable(name: str, peak: float, dtype: Any) -> None:
+    """Refuse values whose squares or differences float64 cannot hold, as a limit on them would be false."""
+    if peak > 1e100 or 0 < peak < 1e-100:
+        raise ValueError(
+            f"{name} holds values too large or too small to square; rescale it, or remove fill values."
+        )
+    if np.dtype(dtype).kind in "iu" and peak >= 2.0**53:
+        raise ValueError(f"{name} holds integers too large for float64 to tell apart; subtract an offset.")
+
+
 def check_confidence(value: Any) -> None:
     """Refuse a confidence outside (0, 1)."""
     if not isinstance(value, Real) or not 0 < float(value) < 1:

@@ -79,6 +79,7 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         """Estimate from all rows, and certify. ``y`` is ignored."""
         rows, rng = inputs.rows_of(self, X, reset=True), inputs.generator(self.random_state)
         count = self._checked_count(self.n_features_in_)
+        inputs.check_squarable("X", max(rows.each(_peak)), rows.source.dtype)
         centered, estimated = bool(self.assume_centered), inputs.is_auto(self.kurtosis_bound)
         split = split_rows(len(rows), pilot_size("covariance", len(rows)), rng)
         # The diagnostics see every row, so they must not share a stream with the pilot's plan.
@@ -166,3 +167,7 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
                 stacklevel=3,
             )
         return dependent
+
+
+def _peak(block: np.ndarray) -> float:
+    return max(abs(float(block.max())), abs(float(block.min())))

@@ -125,3 +125,58 @@ def test_a_saved_model_keeps_its_certificate(tmp_path):
 def test_bad_settings_are_named(settings, cause):
     with pytest.raises(ValueError, match=cause):
         RobustCovariance(**settings).fit(gaussian(30, 2))
+
+
+def test_one_wild_cell_leaves_the_estimate_whole():
+    X = gaussian(300, 10)
+    X[5, 0] = 1e9
+    model = RobustCovariance().fit(X)
+    assert model.rank_ == 10
+    assert model.eigenvalues_[0] < 3
+
+
+@pytest.mark.parametrize(
+    ("X", "cause"),
+    [
+        (gaussian(30, 2) * 1e140, "square"),
+        (gaussian(30, 2) * 1e-160, "square"),
+        (2**60 + np.eye(30, 2, dtype=int), "offset"),
+    ],
+)
+def test_values_that_float64_would_get_wrong_are_refused(X, cause):
+    with pytest.raises(ValueError, match=cause):
+        RobustCovariance().fit(X)
+
+
+def test_limits_survive_extreme_scales():
+    X = gaussian(3000, 2) * [2, 1]
+    plain, tiny = (
+        RobustCovariance(kurtosis_bound=3, random_state=0).fit(X * s).certificate_ for s in (1, 1e-90)
+    )
+    assert_allclose(tiny.sin_angles, plain.sin_angles, rtol=1e-6)
+    assert plain.energy_interval([1e160, -2e160])[1] == np.inf
+
+
+def test_the_kurtosis_condition_is_never_rounded_up():
+    assert "exceeds 3 (as given)" in str(
+        RobustCovariance(kurtosis_bound=3.001).fit(gaussian(2000, 2)).certificate_
+    )
+
+
+def test_a_contradicted_kurtosis_bound_gives_no_upper_limit():
+    X = (np.random.default_rng(0).random((20_000, 1)) < 0.002).astype(float)
+    with pytest.warns(UserWarning, match="kurtosis"):
+        found = RobustCovariance(kurtosis_bound=1, assume_centered=True, random_state=0).fit(X).certificate_
+    assert found.upper[0] == np.inf
+    assert "contradict" in str(found)
+
+
+def test_the_forecast_allows_for_many_columns():
+    needed = (
+        RobustCovariance(1, kurtosis_bound=3, random_state=0).fit(gaussian(60, 150)).certificate_.n_needed
+    )
+    assert (
+        not RobustCovariance(1, kurtosis_bound=3, random_state=0)
+        .fit(gaussian(needed, 150))
+        .certificate_.vacuous
+    )
