@@ -32,9 +32,9 @@ def run(args: Namespace) -> Outcome:
         )
     labels = labels_for(model, data)
     with blamed_on(data.source):
-        certificate = assuming_copies(model.certify(data.rows, labels, data.draws), data)
+        certificate = assuming_copies(model.certify(data.X, labels, data.draws), data)
     if seen := saved.metadata.get("fingerprint"):
-        warn_of_overlap(seen, data.rows, data.source, model.preprocessor_)
+        warn_of_overlap(seen, data.X, data.source, model.preprocessor_)
     findings = ClassifierFindings(
         certificate=certificate,
         majority_error=majority_error(data),

@@ -11,12 +11,13 @@ from sklearn.metrics import normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
 from kernelpac.blocks import stage
+from kernelpac.certificates.stability import StabilityCertificate
 from kernelpac.cli.console import notices
 from kernelpac.cli.dataset import Dataset
 from kernelpac.cli.errors import blamed_on
 from kernelpac.cli.export import export_clusters
 from kernelpac.cli.image_copies import assuming_copies
-from kernelpac.cli.outcome import Outcome
+from kernelpac.cli.outcome import Outcome, as_json
 from kernelpac.cli.sources import read_for_fitting
 from kernelpac.cli.table_notices import note_fitted_table
 from kernelpac.core.partition import labels_and_leads
@@ -29,7 +30,9 @@ def run(args: Namespace) -> Outcome:
     if args.export and os.path.isfile(args.data):
         raise ValueError(f"{args.data} is not a folder, so it has no files to export. Leave --export out.")
     data = read_for_fitting(args, labels="optional")
-    outcome, labels = cluster(data, args.k, seed=args.seed, confidence=args.confidence)
+    outcome, labels = cluster(
+        data, args.k, stability=args.stability, seed=args.seed, confidence=args.confidence
+    )
     if args.export is None:
         return outcome
     return replace(
@@ -39,7 +42,9 @@ def run(args: Namespace) -> Outcome:
     )
 
 
-def cluster(data: Dataset, k: int | str, *, seed: int, confidence: float) -> tuple[Outcome, np.ndarray]:
+def cluster(
+    data: Dataset, k: int | str, *, stability: bool = False, seed: int, confidence: float
+) -> tuple[Outcome, np.ndarray]:
     """Fit ``k`` clusters, or as many as the data show. Also returns each row's cluster."""
     distinct = data.distinct()
     if isinstance(k, int) and k > len(distinct):
@@ -76,6 +81,7 @@ def cluster(data: Dataset, k: int | str, *, seed: int, confidence: float) -> tup
         clarity=model.clarity_,
         alternative=alternative,
         copies=data.copies,
+        stability=_stability(model, distinct, data) if stability else None,
     )
     agreement = partition.agreement
     table = zip(data.items, partition.labels.tolist(), certified.tolist(), strict=True)
@@ -91,6 +97,7 @@ def cluster(data: Dataset, k: int | str, *, seed: int, confidence: float) -> tup
             "sizes": partition.sizes.tolist(),
             "n_certified": findings.n_certified,
             "clarity": {str(count): score for count, score in model.clarity_.items()},
+            "stability": as_json(findings.stability),
             "accuracy": None if agreement is None else agreement.accuracy,
             "nmi": None if agreement is None else agreement.nmi,
         },
@@ -103,18 +110,25 @@ def cluster(data: Dataset, k: int | str, *, seed: int, confidence: float) -> tup
 
 def _fitted(model: EigenClustering, data: Dataset, distinct: Dataset) -> tuple[Partition, np.ndarray]:
     """Fit on one image of each set of copies, and label all. Also returns which labels are certified."""
-    model.fit(distinct.rows)
+    model.fit(distinct.X)
     columns = [model.labels_, model.leads_, model.certified_]
     if data.copies is not None:
         # A copy is labelled from its own pixels, as the saved model would label it.
         columns, repeats = [column[data.copies] for column in columns], np.flatnonzero(data.repeats)
-        rows = data.take(repeats).rows
+        rows = data.take(repeats).X
         own = (*labels_and_leads(model.cluster_scores(rows)), model.is_certified(rows))
         for column, values in zip(columns, own, strict=True):
             column[repeats] = values
     labels, leads, certified = columns
     agreement = _agreement(data.labels, labels)
-    return Partition(model.n_clusters_, labels, leads, model.isolation(data.rows), agreement), certified
+    return Partition(model.n_clusters_, labels, leads, model.isolation(data.X), agreement), certified
+
+
+def _stability(model: EigenClustering, distinct: Dataset, data: Dataset) -> StabilityCertificate:
+    stage("Fitting twice more, for stability")
+    # The warnings of those two fits would be taken to be about the saved model.
+    with blamed_on(data.source), notices():
+        return assuming_copies(model.stability(distinct.X), data)
 
 
 def _agreement(classes: np.ndarray | None, clusters: np.ndarray) -> Agreement | None:

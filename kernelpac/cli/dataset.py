@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -14,6 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.pipeline import Pipeline
 
 from kernelpac.cli.large_rows import rows_at
+from kernelpac.cli.scheduler import on_cluster
 from kernelpac.estimators.table_features import TableFeatures
 from kernelpac.images.features import ImageFeatures
 from kernelpac.images.pretrained import DEFAULT_MODEL
@@ -90,6 +91,11 @@ class Dataset:
         return len(self) + (0 if self.test is None else len(self.test))
 
     @cached_property
+    def X(self) -> Any:
+        """The rows for an estimator: a Dask array if there is a cluster and they are no table."""
+        return on_cluster(self.rows)
+
+    @cached_property
     def draws(self) -> np.ndarray | None:
         """What a certificate counts: the user's groups and the sets of copies, joined where they overlap."""
         if self.groups is None or self.copies is None:
@@ -146,12 +152,12 @@ class Dataset:
             return None
         return TableFeatures(categorical=list(self.layout.categorical) or None)
 
-    def take(self, positions: np.ndarray) -> Dataset:
-        """The rows at ``positions``, with all that belongs to them."""
+    def take(self, positions: np.ndarray, step: Callable[[Any], Any] | None = None) -> Dataset:
+        """The rows at ``positions``, after a row-wise ``step`` if any, with all that belongs to them."""
         items: list[Any] = [self.items[i] for i in positions.tolist()]
         return replace(
             self,
-            rows=_taken(self.rows, positions),
+            rows=_taken(self.rows, positions, step),
             items=items,
             labels=None if self.labels is None else self.labels[positions],
             groups=None if self.groups is None else self.groups[positions],
@@ -178,10 +184,11 @@ class Dataset:
         return Pipeline(named) if len(named) > 1 else named[0][1]
 
 
-def _taken(values: Any, positions: np.ndarray) -> Any:
+def _taken(values: Any, positions: np.ndarray, step: Callable[[Any], Any] | None = None) -> Any:
     if isinstance(values, np.ndarray):
-        return rows_at(values, positions)
-    return values.iloc[positions] if isinstance(values, pd.DataFrame) else values[positions]
+        return rows_at(values, positions, step)
+    chosen = values.iloc[positions] if isinstance(values, pd.DataFrame) else values[positions]
+    return chosen if step is None else step(chosen)
 
 
 def joined(parts: list[Dataset]) -> Dataset:

@@ -48,7 +48,7 @@ def evaluate(
     """
     assert data.labels is not None
     chosen = data if positions is None else data.take(positions)
-    rows, groups = chosen.rows, group_codes(chosen.draws, len(chosen))
+    rows, groups = chosen.X, group_codes(chosen.draws, len(chosen))
     positions = np.arange(len(data)) if positions is None else positions
     probabilities = model.predict_proba(rows)
     truth = codes_among(model.classes_, labels[positions])

@@ -1,5 +1,6 @@
 """Recognise training rows that come back as test data, where they would void a certificate."""
 
+from collections.abc import Callable
 from hashlib import blake2b
 from typing import Any
 
@@ -17,16 +18,14 @@ def fingerprint(rows: Any, preprocessor: Any = None) -> list[str]:
 
     A table is digested as the fitted ``preprocessor`` encodes it, so its format does not matter.
     """
-    return sorted(set(_digests(rows, preprocessor)))[:_KEPT]
+    return _smallest(_digests(rows, preprocessor, _smallest))
 
 
 def warn_of_overlap(training: list[str], rows: Any, name: str, preprocessor: Any = None) -> None:
     """Give a notice if a fair share of ``rows`` is among those behind the fingerprint ``training``."""
-    digests, known = _digests(rows, preprocessor), set(training)
     # A full fingerprint knows nothing of digests beyond its last.
-    comparable = (
-        digests if len(training) < _KEPT else [digest for digest in digests if digest <= training[-1]]
-    )
+    last, known = training[-1] if len(training) >= _KEPT else "f" * 16, set(training)
+    comparable = _digests(rows, preprocessor, lambda digests: [d for d in digests if d <= last])
     share = sum(digest in known for digest in comparable) / max(len(comparable), 1)
     if share >= 0.01:
         notice(
@@ -35,8 +34,12 @@ def warn_of_overlap(training: list[str], rows: Any, name: str, preprocessor: Any
         )
 
 
-def _digests(rows: Any, preprocessor: Any) -> list[str]:
+def _smallest(digests: list[str]) -> list[str]:
+    return sorted(set(digests))[:_KEPT]
+
+
+def _digests(rows: Any, preprocessor: Any, chosen: Callable[[list[str]], list[str]]) -> list[str]:
     def of_block(block: np.ndarray) -> list[str]:
-        return [blake2b(row.tobytes(), digest_size=8).hexdigest() for row in block.astype("<f8")]
+        return chosen([blake2b(row.tobytes(), digest_size=8).hexdigest() for row in block.astype("<f8")])
 
     return [digest for block in preprocessed(Rows(rows), preprocessor).each(of_block) for digest in block]

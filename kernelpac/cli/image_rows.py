@@ -1,9 +1,11 @@
 """Turn a dataset's images into rows."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from kernelpac.cli.errors import blamed_on
 from kernelpac.cli.image_copies import with_copies
 from kernelpac.cli.large_rows import gathered
 from kernelpac.cli.own_embeddings import load_embeddings, with_embeddings
+from kernelpac.cli.scheduler import check_shared, is_connected, on_cluster
 from kernelpac.images.features import ImageFeatures
 from kernelpac.images.inputs import as_images
 from kernelpac.images.sequence import Skipped
@@ -51,7 +54,9 @@ def _surveyed(
                 yield found.rows
 
     rows = gathered(blocks(), len(data))
-    damaged = [(item, fault) for item, fault in zip(data.items, faults, strict=True) if fault is not None]
+    damaged: list[Any] = [
+        (item, fault) for item, fault in zip(data.items, faults, strict=True) if fault is not None
+    ]
     if damaged:
         skipped = sorted([*data.skipped, *damaged])
         if not len(rows):
@@ -63,13 +68,20 @@ def _surveyed(
 def _surveys(data: Dataset, features: ImageFeatures | None, signed: bool) -> Iterator[Survey]:
     images, job = as_images(data.images), partial(survey, features, signed)
     if isinstance(images, np.ndarray):
-        source, size, label = images, Rows(images, width=3 * 28**2).block_rows(), "Describing images"
+        # The map itself, not a view of it, is what workers can open for themselves.
+        source = data.images if data.images.ndim > 2 else images
+        size, label = Rows(images, width=3 * 28**2).block_rows(), "Describing images"
     else:
         source, size, label = np.array([str(path) for path in images]), _FILES_IN_BLOCK, "Reading images"
-    if features is not None and features.kind == "pretrained":
+    if embedded := features is not None and features.kind == "pretrained":
         size, label = min(size, _EMBEDDED_IN_BLOCK), "Embedding images"
-    elif source.ndim > 1:
-        return Rows(source).each(job, block_rows=size, label=label)
-    # Decoding and the network bring their own threads, so blocks go one at a time.
-    starts = range(0, len(source), size)
-    return track((job(source[start : start + size]) for start in starts), label, len(starts))
+    if is_connected() and source.ndim == 1:
+        check_shared(os.path.abspath(data.source))
+    if is_connected() or (source.ndim > 1 and not embedded):
+        # Workers forget the array once nothing here refers to it.
+        rows = Rows(on_cluster(source, size))
+        yield from rows.each(job, block_rows=size, label=label)
+    else:
+        # Decoding and the network bring their own threads, so blocks go one at a time.
+        starts = range(0, len(source), size)
+        yield from track((job(source[start : start + size]) for start in starts), label, len(starts))

@@ -11,6 +11,7 @@ import numpy as np
 
 from kernelpac.blocks import Rows
 from kernelpac.blocks.rows import DEFAULT_WORKING_MEMORY, MEBIBYTE
+from kernelpac.cli.scheduler import is_connected
 
 # The estimator needs the rest of the working memory for itself.
 MOST_BYTES_IN_MEMORY = DEFAULT_WORKING_MEMORY * MEBIBYTE // 4
@@ -40,8 +41,10 @@ def gathered(blocks: Iterable[np.ndarray], most_rows: int) -> np.ndarray:
 
 
 def _mapped(blocks: Iterable[np.ndarray], example: np.ndarray) -> np.ndarray:
+    # Workers need a name to open. Without one, not even a kill leaves the file behind.
+    opened: Any = tempfile.NamedTemporaryFile if is_connected() else tempfile.TemporaryFile
     with ExitStack() as cleanup:
-        file, done = cleanup.enter_context(tempfile.TemporaryFile(buffering=0)), 0
+        file, done = cleanup.enter_context(opened(buffering=0, prefix="kernelpac-")), 0
         for block in blocks:
             _append(file, block)
             done += len(block)

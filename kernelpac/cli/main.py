@@ -43,10 +43,11 @@ def _run(args: Namespace) -> str:
     from kernelpac.cli.console import notices, progress_bars
     from kernelpac.cli.outcome import json_text
     from kernelpac.cli.output_folder import OutputFolder
+    from kernelpac.cli.scheduler import connected
 
     output = OutputFolder.checked(args.output, args.command, force=args.force, data=args.data)
     command = import_module(f"kernelpac.cli.{args.command}")
-    with progress_bars(quiet=args.quiet) as say, notices(say) as noticed:
+    with progress_bars(quiet=args.quiet) as say, notices(say) as noticed, connected(args.scheduler):
         outcome = command.run(args)
         with output.staged() as staging:
             result = outcome.write(staging, noticed)

@@ -90,6 +90,9 @@ def build_parser() -> ArgumentParser:
     cluster.add_argument(
         "--export", choices=("copy", "link"), help="fill a folder for each cluster with copies or links"
     )
+    cluster.add_argument(
+        "--stability", action="store_true", help="also bound how often two fits on disjoint items disagree"
+    )
     _add_fitting(cluster)
 
     spectrum = _command(
@@ -130,6 +133,9 @@ def build_parser() -> ArgumentParser:
     for command in (train, certify, cluster, spectrum):
         _add_copies(command)
     for command in commands.choices.values():
+        command.add_argument(
+            "--scheduler", metavar="ADDRESS", help="work on this Dask cluster (default: on this machine)"
+        )
         _add_output(command)
     return parser
 

@@ -25,12 +25,12 @@ def run(args: Namespace) -> Outcome:
     data = saved.read(args, labels="ignored")
     if isinstance(model, MarginSVC):
         with blamed_on(data.source):
-            probabilities = model.predict_proba(data.rows)
+            probabilities = model.predict_proba(data.X)
         predictions, sureness = model.classes_[probabilities.argmax(axis=1)], probabilities.max(axis=1)
         columns = {"prediction": predictions.tolist(), "probability": [f"{p:.6g}" for p in sureness]}
     else:
         with blamed_on(data.source):
-            scores = np.abs(model.cluster_scores(data.rows))
+            scores = np.abs(model.cluster_scores(data.X))
         predictions, sureness = scores.argmax(axis=1), scores.max(axis=1)
         columns = {"prediction": predictions.tolist()}
     names, counts = np.unique(predictions, return_counts=True)

@@ -5,6 +5,7 @@ from argparse import Namespace
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
@@ -12,6 +13,7 @@ from kernelpac.cli.console import notice
 from kernelpac.cli.dataset import Dataset, Labels, Parts, TableLayout
 from kernelpac.cli.errors import blamed_on
 from kernelpac.cli.image_rows import described
+from kernelpac.cli.large_rows import rows_at
 from kernelpac.cli.sources import read_dataset, source_kind
 from kernelpac.cli.table_file import names_in_words
 from kernelpac.cli.table_for_model import read_table_for
@@ -87,7 +89,7 @@ class SavedModel:
             notice(f"{args.data} holds rows, not images, so --features is ignored.")
         with blamed_on(data.source):
             for step in self.transformers:
-                data = replace(data, rows=step.transform(data.rows))
+                data = replace(data, rows=_transformed(step, data.rows))
         return data
 
     @property
@@ -125,4 +127,10 @@ class SavedModel:
         if names is None:
             return data
         notice(f"The columns of {data.source} are taken to be {names_in_words(list(names))}, in that order.")
-        return replace(data, rows=pd.DataFrame(data.rows, columns=names))
+        return replace(data, rows=pd.DataFrame(data.rows, columns=names, copy=False))
+
+
+def _transformed(step: Any, rows: Any) -> Any:
+    if isinstance(rows, np.memmap):
+        return rows_at(rows, np.arange(len(rows)), lambda block: np.asarray(step.transform(block)))
+    return step.transform(rows)

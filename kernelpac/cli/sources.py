@@ -40,6 +40,8 @@ def source_kind(args: Namespace) -> Kind:
         raise ValueError(f"{source} is not a folder, so --group-by-folder does not apply. Use --groups.")
     if args.labels is not None and kind == "table":
         raise ValueError(f"{source} is a table. Name its column of labels with --target, not --labels.")
+    if args.scheduler is not None and kind == "table":
+        notice(f"{source} is a table, so it is worked on here. The cluster takes arrays and images.")
     side_table = any(file is not None and is_table_file(file) for file in (args.labels, args.groups))
     if table_flags and kind != "table" and not side_table:
         raise ValueError(f"{source} is not a table, so --{table_flags[0]} does not apply. Leave it out.")

@@ -55,7 +55,7 @@ def gaussian_spectrum(
     model = KernelSpectrum(k, gamma=gamma or "auto", confidence=confidence, random_state=seed)
     fitted, scaler, scaling = _fit(model, data, standardize, seed)
     certificate, estimates = model.certificate_, model.eigenvalues_
-    scores = None if data.images is None else model.transform(fitted.rows)
+    scores = None if data.images is None else model.transform(fitted.X)
     return Outcome(
         command="spectrum",
         data=data,
@@ -104,7 +104,7 @@ def linear_spectrum(
         rows=np.asarray(fitted.rows),
         columns=names if data.images is None else None,
         image_shape=_image_shape(data),
-        scores=None if data.images is None else model.transform(fitted.rows),
+        scores=None if data.images is None else model.transform(fitted.X),
         scaling=scaling,
     )
     tables = {"spectrum.csv": _bands(model)}
@@ -142,11 +142,10 @@ def _fit(
     distinct = data.distinct()
     fitted, scaler, scaling = distinct, None, None
     if standardize:
-        scaler, rest = pilot_scaler(distinct, seed)
-        fitted = replace(rest, rows=scaler.transform(rest.rows))
-        scaling = Scaling(len(distinct) - len(rest), scaler.scale_)
+        scaler, fitted = pilot_scaler(distinct, seed)
+        scaling = Scaling(len(distinct) - len(fitted), scaler.scale_)
     with blamed_on(data.source):
-        model.fit(fitted.rows)
+        model.fit(fitted.X)
     model.certificate_ = assuming_copies(model.certificate_, data)
     return fitted, scaler, scaling
 

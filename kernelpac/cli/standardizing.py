@@ -11,7 +11,7 @@ from kernelpac.estimators.inputs import generator
 
 
 def pilot_scaler(data: Dataset, seed: int) -> tuple[StandardScaler, Dataset]:
-    """A scaler fitted on random rows, and the other rows, unscaled and in the order of the file.
+    """A scaler fitted on random rows, and the other rows, scaled and in the order of the file.
 
     The order matters because it is what shows serial dependence.
     """
@@ -27,4 +27,4 @@ def pilot_scaler(data: Dataset, seed: int) -> tuple[StandardScaler, Dataset]:
     if len(flat) and data.images is None:
         names = [data.column_names[at] for at in flat]
         notice(f"Columns that are constant in the pilot rows keep their units: {names_in_words(names)}.")
-    return scaler, data.take(split.counted)
+    return scaler, data.take(split.counted, scaler.transform)

@@ -43,22 +43,22 @@ def train(data: Dataset, method: str | None, *, companion: bool, seed: int, conf
         certificate=method, confidence=confidence, preprocessor=data.preprocessor(), random_state=seed
     )
     with blamed_on(data.source):
-        model.fit(data.rows, labels, data.draws)
+        model.fit(data.X, labels, data.draws)
     model.certificate_ = assuming_copies(model.certificate_, data)
     table_facts = note_fitted_table(model.preprocessor_, data)
     certificate, seen, test_certificate = (
         model.certificate_,
-        fingerprint(data.rows, model.preprocessor_),
+        fingerprint(data.X, model.preprocessor_),
         None,
     )
 
     if data.test is not None:
-        warn_of_overlap(seen, data.test.rows, "the test data", model.preprocessor_)
+        warn_of_overlap(seen, data.test.X, "the test data", model.preprocessor_)
         _warn_of_shared_groups(data, data.test)
         test_labels = labels_for(model, data.test)
         evaluation = evaluate(model, data.test, test_labels, "test")
         test_certificate = assuming_copies(
-            model.certify(data.test.rows, test_labels, data.test.draws), data.test
+            model.certify(data.test.X, test_labels, data.test.draws), data.test
         )
     elif certificate is not None and certificate.method == "holdout" and certificate.n:
         evaluation = evaluate(model, data, labels, "held-out", model.counted_rows_)
@@ -115,7 +115,7 @@ def _companion_certificate(data: Dataset, seed: int, confidence: float) -> RiskC
     try:
         # Its warnings repeat those of the saved model, or would be taken to be about it.
         with notices():
-            return assuming_copies(companion.fit(data.rows, data.labels, data.draws).certificate_, data)
+            return assuming_copies(companion.fit(data.X, data.labels, data.draws).certificate_, data)
     except ValueError as error:
         # Its smaller pilot may leave no usable column, which must not cost the saved model.
         notice(f"Catoni's bound is left out: {error}")

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from kernelpac.certificates.cluster import ClusterCertificate
+from kernelpac.certificates.stability import StabilityCertificate
 from kernelpac.reports.figures import cluster_colour, scatter_plot, scree_plot
 from kernelpac.reports.items import Items
 from kernelpac.reports.maps import flat_view, grid_cells, map_sample
@@ -68,6 +69,7 @@ class ClusterFindings:
     alternative: Partition | None = None
     table: pd.DataFrame | None = None
     copies: np.ndarray | None = None
+    stability: StabilityCertificate | None = None
 
     @property
     def originals(self) -> np.ndarray:
@@ -79,6 +81,11 @@ class ClusterFindings:
 
 def cluster_lines(findings: ClusterFindings) -> list[str]:
     """The findings for a terminal, to follow the certificate."""
+    stability = [] if findings.stability is None else [f"Stability, separately: {findings.stability}"]
+    return [*_partition_lines(findings), *stability]
+
+
+def _partition_lines(findings: ClusterFindings) -> list[str]:
     partition, other = findings.partition, findings.alternative
     if partition.n_clusters == 1:
         also = "" if other is None else f" The report shows the best other answer, -k {other.n_clusters}."

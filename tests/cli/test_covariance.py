@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import kernelpac
-from kernelpac.cli import spectrum
+from kernelpac.cli import sources, spectrum
 
 SPREADS = np.array([10, 3, 1])
 
@@ -68,7 +68,7 @@ def test_a_table_takes_the_gaussian_kernel_too(run):
 
 
 def test_grey_images_get_eigen_images_of_their_pixels(run, bars, monkeypatch):
-    monkeypatch.setattr(spectrum, "chosen_features", lambda _, auto: kernelpac.ImageFeatures(auto, size=8))
+    monkeypatch.setattr(sources, "chosen_features", lambda *given: kernelpac.ImageFeatures(given[-1], size=8))
     run("spectrum", bars, "--kernel", "linear", "-k", 2, "-o", "out")
     model, folder = kernelpac.load("out/model.kpac"), kernelpac.load_images(bars)
     assert model["spectrum"].components_.shape == (2, 64)
