@@ -1,4 +1,4 @@
-"""``kernelpac certify``: bound a saved classifier's error from fresh labelled data."""
+"""``kernelpac certify``: bound a saved model's error from fresh labelled data."""
 
 from argparse import Namespace
 from functools import partial
@@ -11,30 +11,43 @@ from kernelpac.cli.fingerprint import warn_of_overlap
 from kernelpac.cli.image_copies import assuming_copies
 from kernelpac.cli.outcome import Outcome
 from kernelpac.cli.saved_model import SavedModel
+from kernelpac.estimators.certified_regressor import CertifiedRegressor
 from kernelpac.estimators.margin_svc import MarginSVC
 from kernelpac.reports.classifier import ClassifierFindings, classifier_lines, classifier_report
+from kernelpac.reports.regression import fresh_rows_report
 
 
 def run(args: Namespace) -> Outcome:
     """Certify MODEL on DATA. The model file is not changed."""
     saved = SavedModel.opened(args.model)
-    if not isinstance(saved.estimator, MarginSVC):
+    model = saved.estimator
+    if not isinstance(model, MarginSVC | CertifiedRegressor):
         raise ValueError(
-            f"{saved.path} holds {saved.kind}, and only a classifier has an error rate to certify. "
-            "Give a model that kernelpac train wrote."
+            f"{saved.path} holds {saved.kind}, and only a classifier or a regressor has an error to certify. "
+            "Give a model that train or regress wrote."
         )
-    model = saved.estimator.set_params(confidence=args.confidence)
-    data = saved.read(args, labels="required", parts="test")
+    model.confidence = args.confidence
+    data = saved.read(args, labels="required" if isinstance(model, MarginSVC) else "numeric", parts="test")
     if saved.metadata.get("grouped") and data.groups is None:
         notice(
             f"The model was trained on groups, but the items of {data.source} are counted as independent. "
             "If they come in groups too, the bound is too low: give --groups or --group-by-folder."
         )
-    labels = labels_for(model, data)
+    labels = labels_for(model, data) if isinstance(model, MarginSVC) else data.labels
     with blamed_on(data.source):
         certificate = assuming_copies(model.certify(data.X, labels, data.draws), data)
     if seen := saved.metadata.get("fingerprint"):
-        warn_of_overlap(seen, data.X, data.source, model.preprocessor_)
+        warn_of_overlap(seen, data.X, data.source, None if saved.first_step is model else saved.first_step)
+    if not isinstance(model, MarginSVC):
+        return Outcome(
+            command="certify",
+            data=data,
+            certificate=certificate,
+            lines=[f"Observed mean squared error, without the clip: {certificate.observed_unclipped:.4g}."],
+            details={"model": saved.path},
+            report=partial(fresh_rows_report, certificate),
+        )
+    assert labels is not None
     findings = ClassifierFindings(
         certificate=certificate,
         majority_error=majority_error(data),

@@ -20,7 +20,7 @@ def build_parser() -> ArgumentParser:
     """The parser. Each command is run by the module of its name in this package."""
     parser = _Parser(
         prog="kernelpac",
-        description="Classify, cluster and measure spectra, with a certificate for each answer.",
+        description="Classify, regress, cluster and measure spectra, with a certificate for each answer.",
         epilog="examples:\n  kernelpac demo\n  kernelpac train photos\n  kernelpac cluster --help",
         formatter_class=RawDescriptionHelpFormatter,
     )
@@ -55,21 +55,21 @@ def build_parser() -> ArgumentParser:
     predict = _command(
         commands,
         "predict",
-        "label new data with a saved classifier or saved clusters",
+        "label new data with a saved classifier, regressor or clustering",
         "kernelpac-train/model.kpac new-photos",
         "kernelpac-train/model.kpac new-visits.csv --id visit",
     )
-    predict.add_argument("model", metavar="MODEL", help="a model.kpac written by train or cluster")
+    predict.add_argument("model", metavar="MODEL", help="a model.kpac written by train, regress or cluster")
     _add_data(predict, labels=False)
     _add_embeddings(predict)
 
     certify = _command(
         commands,
         "certify",
-        "bound a saved classifier's error from labelled data that it has never seen",
+        "bound a saved model's error from labelled data that it has never seen",
         "kernelpac-train/model.kpac fresh-photos --confidence 0.99",
     )
-    certify.add_argument("model", metavar="MODEL", help="a model.kpac written by train")
+    certify.add_argument("model", metavar="MODEL", help="a model.kpac written by train or regress")
     _add_data(certify, labels=True)
     _add_embeddings(certify)
     _add_groups(certify)
@@ -130,6 +130,33 @@ def build_parser() -> ArgumentParser:
     )
     _add_fitting(spectrum)
 
+    regress = _command(
+        commands,
+        "regress",
+        "predict a number from the few columns that matter, and bound the error",
+        "houses.csv --target price",
+        "visits.xlsx --target pressure --groups patient --text ward",
+    )
+    _add_data(regress, labels=True, images=False)
+    _add_groups(regress, images=False)
+    regress.add_argument(
+        "--certificate",
+        choices=("auto", "holdout", "none"),
+        default="auto",
+        help="none trains on every row (default: auto, which is holdout)",
+    )
+    regress.add_argument(
+        "--clip",
+        type=_positive,
+        metavar="C",
+        help="the most that one squared error counts for (default: 16 times the noise variance)",
+    )
+    regress.add_argument(
+        "--draws", type=_draws, metavar="N", help="draws kept from each chain; more help them mix"
+    )
+    _add_seed(regress)
+    _add_confidence(regress)
+
     for command in (train, certify, cluster, spectrum):
         _add_copies(command)
     for command in commands.choices.values():
@@ -152,12 +179,13 @@ def _command(commands: Any, name: str, summary: str, *examples: str) -> Argument
     )
 
 
-def _add_data(parser: ArgumentParser, *, labels: bool) -> None:
+def _add_data(parser: ArgumentParser, *, labels: bool, images: bool = True) -> None:
     classes = " (sub-folders are classes)" if labels else ""
+    folder = f"a folder of images{classes}, " if images else ""
     parser.add_argument(
         "data",
         metavar="DATA",
-        help=f"a folder of images{classes}, a CSV, TSV or xlsx table, a .npy or .npz array, or an IDX file",
+        help=f"{folder}a CSV, TSV or xlsx table, a .npy or .npz array, or an IDX file",
     )
     parser.add_argument("--key", help="the array to take from a .npz file")
     parser.set_defaults(labels=None, target=None, groups=None, group_by_folder=False, find_copies=False)
@@ -166,7 +194,8 @@ def _add_data(parser: ArgumentParser, *, labels: bool) -> None:
         parser.add_argument(
             "--labels",
             metavar="FILE",
-            help="for an array, a file with a label for each row; for a folder, a table of paths and labels",
+            help="for an array, a file with a label for each row"
+            + "; for a folder, a table of paths and labels" * images,
         )
         table.add_argument("--target", metavar="COLUMN", help="the labels, which are never a feature")
     table.add_argument("--id", metavar="COLUMN", help="what names each row in the results")
@@ -182,15 +211,16 @@ def _add_data(parser: ArgumentParser, *, labels: bool) -> None:
     table.add_argument("--sheet", metavar="NAME", help="a workbook's sheet, by name or by number from 0")
 
 
-def _add_groups(parser: ArgumentParser) -> None:
+def _add_groups(parser: ArgumentParser, *, images: bool = True) -> None:
     about = "Items that belong together, such as those of one patient, count as one draw."
     either = parser.add_argument_group("groups", about).add_mutually_exclusive_group()
     either.add_argument(
         "--groups", metavar="COLUMN", help="the column of groups; for an array, a file with one for each row"
     )
-    either.add_argument(
-        "--group-by-folder", action="store_true", help="each sub-folder below the class is a group"
-    )
+    if images:
+        either.add_argument(
+            "--group-by-folder", action="store_true", help="each sub-folder below the class is a group"
+        )
 
 
 def _add_copies(parser: ArgumentParser) -> None:
@@ -218,8 +248,12 @@ def _add_fitting(parser: ArgumentParser) -> None:
         metavar="NAME_OR_FOLDER",
         help="the pretrained model, on huggingface.co or on disk (default: facebook/dinov2-small)",
     )
-    parser.add_argument("--seed", type=_seed, default=0, metavar="N", help="random seed (default: 0)")
+    _add_seed(parser)
     _add_confidence(parser)
+
+
+def _add_seed(parser: ArgumentParser) -> None:
+    parser.add_argument("--seed", type=_seed, default=0, metavar="N", help="random seed (default: 0)")
 
 
 def _add_embeddings(parser: ArgumentParser) -> None:
@@ -268,6 +302,7 @@ def _checked(
 
 _seed = _checked(int, lambda n: n >= 0, "a whole number from 0")
 _count = _checked(int, lambda n: n >= 1, "a whole number from 1")
+_draws = _checked(int, lambda n: n >= 8, "a whole number from 8")
 _positive = _checked(float, lambda x: 0 < x < math.inf, "a positive number")
 _kurtosis = _checked(float, lambda x: 1 <= x < math.inf, "a number from 1, which is 3 for a Gaussian")
 _confidence = _checked(float, lambda p: 0 < p < 1, "a probability between 0 and 1, such as 0.95")

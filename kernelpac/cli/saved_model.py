@@ -50,7 +50,7 @@ class SavedModel:
         if not os.path.isfile(path):
             fault = "is not a model file" if os.path.exists(path) else "does not exist"
             raise ValueError(
-                f"{path} {fault}. Give the model.kpac that train or cluster wrote, then the data."
+                f"{path} {fault}. Give the model.kpac that train, regress or cluster wrote, then the data."
             )
         model = load(path)
         steps = [step for _, step in model.steps] if isinstance(model, Pipeline) else [model]
@@ -76,7 +76,7 @@ class SavedModel:
                     f"{args.data} is a table, but {self.path} was fitted on images. Give a folder or an "
                     "array of images."
                 )
-            data = read_table_for(args, self._first_step, self._layout, labels)
+            data = read_table_for(args, self.first_step, self._layout, labels)
         else:
             data = read_dataset(args, labels=labels, parts=parts, flat_images=features is not None)
             if data.images is not None and (how := features or args.features) is not None:
@@ -93,9 +93,10 @@ class SavedModel:
         return data
 
     @property
-    def _first_step(self) -> Any:
+    def first_step(self) -> Any:
+        """The fitted step that first sees a table or rows."""
         step = [*self.transformers, self.estimator][0]
-        inner = getattr(step, "preprocessor_", None)
+        inner = getattr(step, "preprocessor_", None) or getattr(step, "table_features_", None)
         return step if inner is None else inner
 
     @property
@@ -108,7 +109,7 @@ class SavedModel:
 
     def _fitting_rows(self, data: Dataset) -> Dataset:
         """An array of the model's width, under the model's column names if it has any."""
-        width, names = self._first_step.n_features_in_, getattr(self._first_step, "feature_names_in_", None)
+        width, names = self.first_step.n_features_in_, getattr(self.first_step, "feature_names_in_", None)
         bare_images = data.images is not None and data.embeddings is None
         if bare_images and self.metadata.get("embeddings"):
             raise ValueError(

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from kernelpac.certificates.spectrum import SpectrumCertificate
+from kernelpac.estimators.effects import Effect
 from kernelpac.reports.items import data_uri, picture_uri
 
 _BLUE = "#1f5fa8"
@@ -104,9 +105,32 @@ def scatter_plot(points: np.ndarray, labels: np.ndarray, axis_names: tuple[str, 
     return _encoded(axes)
 
 
-def _axes(height: float) -> Axes:
+def effect_plot(effect: Effect, rug: np.ndarray, limits: tuple[float, float]) -> str:
+    """A numeric column's effect in its credible band, above a tick for each value in ``rug``."""
+    axes = _axes(2.4, width=3.8)
+    axes.axhline(0, color="#8993a1", linewidth=0.6)
+    axes.fill_between(effect.values, effect.lower, effect.upper, color="#a9c8ec", linewidth=0)
+    axes.plot(effect.values, effect.mean, color=_BLUE)
+    axes.vlines(rug, 0, 0.05, transform=axes.get_xaxis_transform(), color="black", linewidth=0.5, alpha=0.4)
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.set(ylabel="effect", ylim=limits)
+    return _encoded(axes)
+
+
+def histogram_plot(values: np.ndarray) -> str:
+    """How predicted values are spread."""
+    axes = _axes(2.8)
+    # Values that differ only by rounding cannot be parted into bins.
+    margin = 1e-9 * np.abs(values).max() or 1.0
+    axes.hist(values, 30, range=(values.min() - margin, values.max() + margin), color=_BLUE)
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlabel="prediction", ylabel="rows")
+    return _encoded(axes)
+
+
+def _axes(height: float, width: float = 5) -> Axes:
     # Narrow enough for its text to stay legible on a phone.
-    axes = Figure(figsize=(5, height), dpi=220, layout="constrained").add_subplot()
+    axes = Figure(figsize=(width, height), dpi=220, layout="constrained").add_subplot()
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 

@@ -100,7 +100,7 @@ def test_refusal(run, command, words):
     assert sorted(os.listdir()) == before
 
 
-@pytest.mark.parametrize("command", ["demo", "train", "predict", "certify", "cluster", "spectrum"])
+@pytest.mark.parametrize("command", ["demo", "train", "predict", "certify", "cluster", "spectrum", "regress"])
 def test_help_has_an_example(run, command):
     assert f"example:\n  kernelpac {command} " in run(command, "--help").out
 

@@ -105,7 +105,7 @@ def test_resizing_keeps_a_flat_image_exactly_flat():
 def test_twelve_bit_and_signed_data_keep_their_gradients():
     images = noise(2, 28, 28)
     expected = ImageFeatures().transform(images)
-    assert_allclose(ImageFeatures().transform(images * np.uint16(16)), expected, atol=1e-4)
+    assert_allclose(ImageFeatures().transform(images.astype(np.uint16) * 16), expected, atol=1e-4)
     assert_allclose(ImageFeatures().transform(images.astype(np.int16) - 1000), expected, atol=1e-3)
 
 

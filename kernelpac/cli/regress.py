@@ -1,0 +1,136 @@
+"""``kernelpac regress``: find the columns that matter to a number, and bound the error."""
+
+from argparse import Namespace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from kernelpac.blocks import Rows
+from kernelpac.certificates.split import Split
+from kernelpac.cli.console import notice
+from kernelpac.cli.dataset import Dataset
+from kernelpac.cli.errors import blamed_on
+from kernelpac.cli.fingerprint import fingerprint
+from kernelpac.cli.linear_baseline import linear_predictions
+from kernelpac.cli.outcome import Outcome
+from kernelpac.cli.sources import read_dataset, source_kind
+from kernelpac.cli.table_notices import note_fitted_table
+from kernelpac.estimators.inputs import group_codes, preprocessed
+from kernelpac.estimators.sparse_additive import SparseAdditiveRegressor
+from kernelpac.estimators.table_columns import as_levels, as_numbers
+from kernelpac.reports.maps import map_sample
+from kernelpac.reports.regression import (
+    Diagnostics,
+    HeldOutErrors,
+    RegressionFindings,
+    ShownEffect,
+    regression_lines,
+    regression_report,
+)
+
+_MOST_EFFECTS = 24
+_IN_RUG = 500
+
+
+def run(args: Namespace) -> Outcome:
+    """Fit a sparse additive model to DATA."""
+    data = _read(args)
+    assert data.labels is not None
+    model = SparseAdditiveRegressor(
+        categorical=None if data.layout is None else list(data.layout.categorical) or None,
+        certificate=None if args.certificate == "none" else args.certificate,
+        clip=args.clip or "auto",
+        confidence=args.confidence,
+        random_state=args.seed,
+    )
+    model.n_draws = args.draws or model.n_draws
+    with blamed_on(data.source):
+        model.fit(data.rows, data.labels, data.draws)
+    table_facts = {} if data.layout is None else note_fitted_table(model.table_features_, data)
+    training = np.delete(np.arange(len(data)), model.counted_rows_)
+    inclusion = dict(zip(model.column_names_.tolist(), model.inclusion_probabilities_.tolist(), strict=True))
+    findings = RegressionFindings(
+        certificate=model.certificate_,
+        target="the target" if data.layout is None else str(data.layout.target),
+        inclusion={name: share for name, share in inclusion.items() if name not in model.set_aside_},
+        selected=model.selected_columns_,
+        effects=_effects(model, data, training),
+        errors=_held_out_errors(model, data, training),
+        intercept=model.intercept_,
+        noise_std=model.noise_std_,
+        diagnostics=Diagnostics(
+            model.r_hat_, model.effective_sample_size_, bool(model.converged_), model.n_chains, model.n_draws
+        ),
+    )
+    return Outcome(
+        command="regress",
+        data=data,
+        certificate=model.certificate_,
+        lines=regression_lines(findings),
+        details={
+            "seed": args.seed,
+            **table_facts,
+            "selected_columns": model.selected_columns_,
+            "inclusion_probabilities": inclusion,
+            "intercept": model.intercept_,
+            "noise_std": model.noise_std_,
+            "held_out": None if findings.errors is None else _finite(findings.errors._asdict()),
+            "diagnostics": _finite(findings.diagnostics._asdict()),
+        },
+        report=partial(regression_report, findings),
+        model=model,
+        model_metadata={"fingerprint": fingerprint(data.rows, model.table_features_)},
+    )
+
+
+def _read(args: Namespace) -> Dataset:
+    data = None if source_kind(args) in ("folder", "image") else read_dataset(args, labels="numeric")
+    if data is None or data.images is not None:
+        raise ValueError(
+            f"{args.data} holds images, and regress selects among columns. Give a table of them."
+        )
+    if len(data) < 2:
+        raise ValueError(f"{args.data} holds a single item, and nothing can be learned from one. Give more.")
+    if args.scheduler is not None and data.layout is None:
+        notice("The additive model is fitted here, not on the cluster.")
+    return data
+
+
+def _held_out_errors(
+    model: SparseAdditiveRegressor, data: Dataset, training: np.ndarray
+) -> HeldOutErrors | None:
+    if not len(model.counted_rows_):
+        return None
+    y, held_out = data.labels, data.take(model.counted_rows_)
+    assert y is not None
+    encoded = preprocessed(Rows(data.rows), model.table_features_)
+    weights = Split.counting_all(len(held_out), group_codes(held_out.draws, len(held_out))).weights
+    answers = (
+        model.predict(held_out.rows),
+        linear_predictions(encoded, y, training, model.counted_rows_),
+        y[training].mean(),
+    )
+    with np.errstate(over="ignore"):
+        ours, linear, mean = (float(weights @ (held_out.labels - answer) ** 2) for answer in answers)
+    return HeldOutErrors(len(held_out), ours, linear, mean)
+
+
+def _effects(model: SparseAdditiveRegressor, data: Dataset, training: np.ndarray) -> list[ShownEffect]:
+    """The selected columns' effects, the largest first, with where the training rows lie."""
+    effects = sorted(map(model.effect, model.selected_columns_), key=lambda effect: -np.ptp(effect.mean))
+    names, shown = model.column_names_.tolist(), []
+    for effect in effects[:_MOST_EFFECTS]:
+        column = pd.DataFrame(data.rows, copy=False).iloc[:, names.index(effect.name)].iloc[training]
+        if effect.categorical:
+            counts = pd.Series(as_levels(column)).value_counts()
+            shown.append(ShownEffect(effect, counts.reindex(effect.values, fill_value=0).to_numpy()))
+        else:
+            values = as_numbers(effect.name, column.iloc[map_sample(len(column), _IN_RUG)])
+            shown.append(ShownEffect(effect, values[~np.isnan(values)]))
+    return shown
+
+
+def _finite(figures: dict[str, float]) -> dict[str, float | None]:
+    """Strict JSON has no infinity, which is the R-hat of chains that never met."""
+    return {name: value if np.isfinite(value) else None for name, value in figures.items()}
