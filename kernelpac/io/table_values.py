@@ -119,7 +119,7 @@ def _plain_numbers(column: str, decimal: str) -> tuple[np.ndarray, str] | None:
         values = np.loadtxt([line], np.int64 if whole else np.float64, delimiter=",", comments=None, ndmin=1)
     except ValueError:
         return None
-    if not has_mark and (np.abs(values) >= 2**53).any():
+    if not has_mark and (np.abs(values, dtype=np.float64) >= 2**53).any():
         return None
     return values, mark if has_mark else ""
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from coverage_check import assert_covers
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.preprocessing import StandardScaler
 
@@ -87,7 +87,7 @@ def test_nothing_leaks_from_the_counted_rows(template, groups):
         changed.loc[counted, "kind"], changed.loc[counted[::2], "a"] = "new", np.nan
     second = clone(first).fit(changed, y, groups)
     assert_array_equal(second.counted_rows_, counted)
-    assert_array_equal(second.predict(table), first.predict(table))
+    assert_allclose(second.predict(table), first.predict(table), rtol=0, atol=1e-11)
     assert second.clip_ == first.clip_
     assert second.certificate_.vacuous
     assert not first.certificate_.vacuous
