@@ -9,7 +9,7 @@ from typing import Any
 from tqdm import tqdm
 
 from kernelpac.blocks import progress_to
-from kernelpac.cli.errors import one_line
+from kernelpac.cli.wording import for_terminal
 
 _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
 
@@ -58,7 +58,7 @@ def notices(say: Callable[[str], None] | None = None) -> Iterator[list[str]]:
     noticed: list[str] = []
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        text = one_line(str(message))
+        text = for_terminal(str(message))
         if text not in noticed:
             noticed.append(text)
             if say is not None:

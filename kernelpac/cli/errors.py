@@ -4,6 +4,8 @@ import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from kernelpac.cli.wording import for_terminal
+
 _REMEDIES = {
     errno.ENOENT: "Check the path.",
     errno.EACCES: "Check its permissions.",
@@ -30,9 +32,4 @@ def explained(error: Exception, data: str | None) -> str:
     if isinstance(error, OSError) and error.errno:
         where = f"{error.filename}: " if error.filename else ""
         return f"{where}{error.strerror}. {_REMEDIES.get(error.errno, 'Check the path and the disk.')}"
-    return one_line(str(error))
-
-
-def one_line(text: str) -> str:
-    """The text without its line breaks."""
-    return " ".join(line.strip() for line in text.splitlines())
+    return for_terminal(str(error))

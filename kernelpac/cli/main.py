@@ -45,7 +45,8 @@ def _run(args: Namespace) -> str:
     from kernelpac.cli.output_folder import OutputFolder
     from kernelpac.cli.scheduler import connected
 
-    output = OutputFolder.checked(args.output, args.command, force=args.force, data=args.data)
+    others = [getattr(args, flag, None) for flag in ("labels", "groups")]
+    output = OutputFolder.checked(args.output, args.command, force=args.force, data=args.data, others=others)
     command = import_module(f"kernelpac.cli.{args.command}")
     with progress_bars(quiet=args.quiet) as say, notices(say) as noticed, connected(args.scheduler):
         outcome = command.run(args)

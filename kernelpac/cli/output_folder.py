@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
@@ -39,8 +39,16 @@ class OutputFolder:
     stem: str | None = None
 
     @classmethod
-    def checked(cls, named: str | None, command: str, *, force: bool, data: str | None) -> Self:
-        """The folder named by ``-o``, or a new one. Nothing is created yet."""
+    def checked(
+        cls,
+        named: str | None,
+        command: str,
+        *,
+        force: bool,
+        data: str | None,
+        others: Iterable[str | None] = (),
+    ) -> Self:
+        """The folder named by ``-o``, or a new one. ``others`` are further inputs. Nothing is created yet."""
         stem = f"kernelpac-{command}"
         folder = cls(_first_free(stem), stem) if named is None else cls(Path(named))
         path = folder.path
@@ -56,6 +64,11 @@ class OutputFolder:
         ):
             raise ValueError(f"{path} holds the data, which is never changed. Name a new folder with -o.")
         taken = [name for name in _RESULTS if os.path.lexists(path / name)]
+        for given in filter(None, (data, *others)):
+            if any(Path(given).resolve().is_relative_to((path / name).resolve()) for name in taken):
+                raise ValueError(
+                    f"{given} is an input, which results in {path} could replace. Choose another -o."
+                )
         if taken and not force:
             raise ValueError(
                 f"{path} already holds results ({taken[0]}). Replace them with --force, or choose another -o."
