@@ -35,9 +35,11 @@ def run(args: Namespace) -> Outcome:
         )
     labels = labels_for(model, data) if isinstance(model, MarginSVC) else data.labels
     with blamed_on(data.source):
-        certificate = assuming_copies(model.certify(data.X, labels, data.draws), data)
+        certificate = assuming_copies(model.certify(data.rows_for(model), labels, data.draws), data)
     if seen := saved.metadata.get("fingerprint"):
-        warn_of_overlap(seen, data.X, data.source, None if saved.first_step is model else saved.first_step)
+        warn_of_overlap(
+            seen, data.rows_for(model), data.source, None if saved.first_step is model else saved.first_step
+        )
     if not isinstance(model, MarginSVC):
         return Outcome(
             command="certify",

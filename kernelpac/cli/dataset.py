@@ -13,8 +13,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.pipeline import Pipeline
 
+from kernelpac.cli.console import notice
 from kernelpac.cli.large_rows import rows_at
-from kernelpac.cli.scheduler import on_cluster
+from kernelpac.cli.scheduler import is_connected, on_cluster
+from kernelpac.estimators.sparse_additive import SparseAdditiveRegressor
 from kernelpac.estimators.table_features import TableFeatures
 from kernelpac.images.features import ImageFeatures
 from kernelpac.images.pretrained import DEFAULT_MODEL
@@ -89,6 +91,14 @@ class Dataset:
     def n_read(self) -> int:
         """The rows here and in ``test``."""
         return len(self) + (0 if self.test is None else len(self.test))
+
+    def rows_for(self, estimator: Any) -> Any:
+        """`X`, unless the estimator would only fetch a Dask array back whole."""
+        if not isinstance(estimator, SparseAdditiveRegressor):
+            return self.X
+        if is_connected() and self.layout is None:
+            notice("The additive model runs here, not on the cluster.")
+        return self.rows
 
     @cached_property
     def X(self) -> Any:

@@ -53,7 +53,7 @@ def run(args: Namespace) -> Outcome:
 
 def _values(model: CertifiedRegressor, path: str, data: Dataset) -> Outcome:
     with blamed_on(data.source):
-        values = model.predict(data.X)
+        values = model.predict(data.rows_for(model))
     return Outcome(
         command="predict",
         data=data,

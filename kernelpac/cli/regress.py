@@ -8,7 +8,6 @@ import pandas as pd
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates.split import Split
-from kernelpac.cli.console import notice
 from kernelpac.cli.dataset import Dataset
 from kernelpac.cli.errors import blamed_on
 from kernelpac.cli.fingerprint import fingerprint
@@ -46,7 +45,7 @@ def run(args: Namespace) -> Outcome:
     )
     model.n_draws = args.draws or model.n_draws
     with blamed_on(data.source):
-        model.fit(data.rows, data.labels, data.draws)
+        model.fit(data.rows_for(model), data.labels, data.draws)
     table_facts = {} if data.layout is None else note_fitted_table(model.table_features_, data)
     training = np.delete(np.arange(len(data)), model.counted_rows_)
     inclusion = dict(zip(model.column_names_.tolist(), model.inclusion_probabilities_.tolist(), strict=True))
@@ -92,8 +91,6 @@ def _read(args: Namespace) -> Dataset:
         )
     if len(data) < 2:
         raise ValueError(f"{args.data} holds a single item, and nothing can be learned from one. Give more.")
-    if args.scheduler is not None and data.layout is None:
-        notice("The additive model is fitted here, not on the cluster.")
     return data
 
 

@@ -82,6 +82,13 @@ def test_workers_decode_the_images(run, address, make_bars, monkeypatch):
     assert sum(run("predict", "m", "data", "--scheduler", address, "--json").result["counts"].values()) == 24
 
 
+def test_the_additive_model_says_that_it_stays_here(run, address, blobs):
+    np.save("x.npy", blobs[0])
+    np.save("y.npy", blobs[1])
+    run("regress", "x.npy", "--labels", "y.npy", "--draws", 8, "-o", "m")
+    assert "runs here" in run("predict", "m", "x.npy", "--scheduler", address).err
+
+
 def test_a_silent_address_is_refused(run, bars, monkeypatch):
     pytest.importorskip("distributed")
     monkeypatch.setattr(scheduler, "PATIENCE_SECONDS", 0.2)
