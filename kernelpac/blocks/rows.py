@@ -112,14 +112,15 @@ class Rows:
         size = block_rows or self.block_rows()
         starts = range(0, len(self), size)
         if self._on_dask:
-            return track(on_dask.results(self._tasks(function, aligned, size)), label, len(starts))
+            yield from track(on_dask.results(self._tasks(function, aligned, size)), label, len(starts))
+            return
 
         def job(start: int) -> Any:
             block = self._fetch(start, start + size)
             return _run_block(function, self.steps, block, *(a[start : start + size] for a in aligned))
 
         side_by_side = int(self.working_memory * MEBIBYTE / (_TEMPORARIES / 2 * self._block_bytes()))
-        return track(map_in_threads(job, starts, side_by_side), label, len(starts))
+        yield from track(map_in_threads(job, starts, side_by_side), label, len(starts))
 
     def block_rows(self) -> int:
         """Rows in a block: always even, so that no pair of neighbours is cut."""

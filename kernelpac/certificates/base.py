@@ -17,6 +17,10 @@ DETECTED_COPIES = (
     "Copies of one image count as one draw. This needs that each original was drawn once and copied "
     "afterwards, and that the detector of copies joins just those copies."
 )
+GUESSED_FEATURES = (
+    "The features were picked by whether a few images look like colour photos. Another sample from this "
+    "source would get the same answer; if the source is mixed, name the features."
+)
 NO_RETRY = "The seed and settings were not chosen by trying several and keeping the best certificate."
 NO_OUTSIDE_LEARNING = (
     "Nothing else was first tuned or fitted on these rows: an outside search (such as GridSearchCV) "

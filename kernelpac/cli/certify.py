@@ -5,10 +5,10 @@ from functools import partial
 
 from kernelpac.certificates.classification import rows_to_halve_gap
 from kernelpac.cli.console import notice
+from kernelpac.cli.dataset import with_assumptions
 from kernelpac.cli.errors import blamed_on
 from kernelpac.cli.evaluation import evaluate, evaluation_json, labels_for, majority_error
 from kernelpac.cli.fingerprint import warn_of_overlap
-from kernelpac.cli.image_copies import assuming_copies
 from kernelpac.cli.outcome import Outcome
 from kernelpac.cli.saved_model import SavedModel
 from kernelpac.estimators.certified_regressor import CertifiedRegressor
@@ -35,7 +35,7 @@ def run(args: Namespace) -> Outcome:
         )
     labels = labels_for(model, data) if isinstance(model, MarginSVC) else data.labels
     with blamed_on(data.source):
-        certificate = assuming_copies(model.certify(data.rows_for(model), labels, data.draws), data)
+        certificate = with_assumptions(model.certify(data.rows_for(model), labels, data.draws), data)
     if seen := saved.metadata.get("fingerprint"):
         warn_of_overlap(
             seen, data.rows_for(model), data.source, None if saved.first_step is model else saved.first_step

@@ -13,10 +13,9 @@ from sklearn.metrics.cluster import contingency_matrix
 from kernelpac.blocks import stage
 from kernelpac.certificates.stability import StabilityCertificate
 from kernelpac.cli.console import notices
-from kernelpac.cli.dataset import Dataset
+from kernelpac.cli.dataset import Dataset, with_assumptions
 from kernelpac.cli.errors import blamed_on
 from kernelpac.cli.export import export_clusters
-from kernelpac.cli.image_copies import assuming_copies
 from kernelpac.cli.outcome import Outcome, as_json
 from kernelpac.cli.sources import read_for_fitting
 from kernelpac.cli.table_notices import note_fitted_table
@@ -58,7 +57,7 @@ def cluster(
     model = clustering(k)
     with blamed_on(data.source):
         partition, certified = _fitted(model, data, distinct)
-    model.certificate_ = assuming_copies(model.certificate_, data)
+    model.certificate_ = with_assumptions(model.certificate_, data)
     encoder = model.preprocessor_
     table_facts = note_fitted_table(encoder, data)
 
@@ -128,7 +127,7 @@ def _stability(model: EigenClustering, distinct: Dataset, data: Dataset) -> Stab
     stage("Fitting twice more, for stability")
     # The warnings of those two fits would be taken to be about the saved model.
     with blamed_on(data.source), notices():
-        return assuming_copies(model.stability(distinct.X), data)
+        return with_assumptions(model.stability(distinct.X), data)
 
 
 def _agreement(classes: np.ndarray | None, clusters: np.ndarray) -> Agreement | None:

@@ -13,6 +13,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.pipeline import Pipeline
 
+from kernelpac.certificates.base import DETECTED_COPIES, GUESSED_FEATURES
 from kernelpac.cli.console import notice
 from kernelpac.cli.large_rows import rows_at
 from kernelpac.cli.scheduler import is_connected, on_cluster
@@ -61,8 +62,10 @@ class Dataset:
         The picture behind each row.
     features : ImageFeatures or None
         What made the rows from the images.
+    features_guessed : bool
+        Whether a look at the images chose between two kinds of features.
     embeddings : str or None
-        Or else the user's file that they came from.
+        The user's file that the rows came from, in place of ``features``.
     layout : TableLayout or None
         Set for a table.
     skipped : sequence of (item, reason)
@@ -79,6 +82,7 @@ class Dataset:
     copies: np.ndarray | None = None
     images: Any = None
     features: ImageFeatures | None = None
+    features_guessed: bool = False
     embeddings: str | None = None
     layout: TableLayout | None = None
     skipped: Sequence[tuple[str | int, str]] = ()
@@ -192,6 +196,14 @@ class Dataset:
             (name, step) for name, step in {"features": self.features, **steps}.items() if step is not None
         ]
         return Pipeline(named) if len(named) > 1 else named[0][1]
+
+
+def with_assumptions(certificate: Any, data: Dataset) -> Any:
+    """The certificate, if any, with the assumptions that the reading of ``data`` adds."""
+    if certificate is None:
+        return None
+    added = [DETECTED_COPIES] * (data.copies is not None) + [GUESSED_FEATURES] * data.features_guessed
+    return replace(certificate, assumptions=(*certificate.assumptions, *added))
 
 
 def _taken(values: Any, positions: np.ndarray, step: Callable[[Any], Any] | None = None) -> Any:

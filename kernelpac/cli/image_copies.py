@@ -1,12 +1,10 @@
-"""Copies of one image: find them, tell the user, and state what counting them once assumes."""
+"""Copies of one image: find them and tell the user."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from kernelpac.certificates.base import DETECTED_COPIES
 from kernelpac.cli.console import notice
 from kernelpac.cli.dataset import Dataset
 from kernelpac.cli.table_file import in_words
@@ -33,13 +31,6 @@ def with_copies(parts: list[Dataset], signatures: list[np.ndarray]) -> list[Data
         # A chain of copies through one part must not shape the groups of the other.
         found = [group_copies(own, part.images) for own, part in zip(signatures, parts, strict=True)]
     return [_noted(part, pd.factorize(codes)[0]) for part, codes in zip(parts, found, strict=True)]
-
-
-def assuming_copies(certificate: Any, data: Dataset) -> Any:
-    """The certificate, if any, with the assumption that it needs if ``data`` has copies."""
-    if certificate is None or data.copies is None:
-        return certificate
-    return replace(certificate, assumptions=(*certificate.assumptions, DETECTED_COPIES))
 
 
 def _noted(data: Dataset, codes: np.ndarray) -> Dataset:

@@ -78,9 +78,7 @@ def _surveys(data: Dataset, features: ImageFeatures | None, signed: bool) -> Ite
     if is_connected() and source.ndim == 1:
         check_shared(os.path.abspath(data.source))
     if is_connected() or (source.ndim > 1 and not embedded):
-        # Workers forget the array once nothing here refers to it.
-        rows = Rows(on_cluster(source, size))
-        yield from rows.each(job, block_rows=size, label=label)
+        yield from Rows(on_cluster(source, size)).each(job, block_rows=size, label=label)
     else:
         # Decoding and the network bring their own threads, so blocks go one at a time.
         starts = range(0, len(source), size)

@@ -2,6 +2,7 @@
 
 import os
 from argparse import Namespace
+from dataclasses import replace
 from typing import Literal
 
 from kernelpac.cli.array_source import read_arrays
@@ -11,6 +12,7 @@ from kernelpac.cli.feature_choice import chosen_features
 from kernelpac.cli.image_rows import described
 from kernelpac.cli.image_source import read_folder, read_one_image
 from kernelpac.cli.table_source import read_table
+from kernelpac.images.pretrained import is_installed
 from kernelpac.io.arrays import is_array_file
 from kernelpac.io.table import is_table_file
 
@@ -57,6 +59,8 @@ def read_for_fitting(
         data = described(
             data, chosen_features(args, data.source, data.images, auto), find_copies=args.find_copies
         )
+        had_choice = args.features == "auto" and args.embedder is None and auto is None and is_installed()
+        data = replace(data, features_guessed=had_choice)
     elif args.features != "auto" or args.embedder is not None:
         notice(f"{args.data} holds rows, not images, so --features and --model are ignored.")
     if len(data) < 2:

@@ -11,9 +11,8 @@ from sklearn.preprocessing import StandardScaler
 
 from kernelpac.blocks import Rows
 from kernelpac.cli.console import notice
-from kernelpac.cli.dataset import Dataset
+from kernelpac.cli.dataset import Dataset, with_assumptions
 from kernelpac.cli.errors import blamed_on
-from kernelpac.cli.image_copies import assuming_copies
 from kernelpac.cli.large_rows import rows_at
 from kernelpac.cli.outcome import Outcome, Table
 from kernelpac.cli.sources import read_for_fitting
@@ -146,7 +145,7 @@ def _fit(
         scaling = Scaling(len(distinct) - len(fitted), scaler.scale_)
     with blamed_on(data.source):
         model.fit(fitted.X)
-    model.certificate_ = assuming_copies(model.certificate_, data)
+    model.certificate_ = with_assumptions(model.certificate_, data)
     return fitted, scaler, scaling
 
 

@@ -1,6 +1,5 @@
 """The numbers of a table as they stand, for a spectrum: nothing is scaled or imputed."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -12,10 +11,6 @@ from kernelpac.cli.dataset import Dataset
 from kernelpac.cli.table_file import in_words
 from kernelpac.cli.table_notices import note_equal_rows, note_set_aside
 from kernelpac.estimators.table_columns import is_date, is_identifier
-
-_DATE_NAME = re.compile(r"date|datum|datetime|timestamp|yyyy.*", re.IGNORECASE)
-_PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")
-_FEWEST_PACKED_DATES = 5
 
 
 def complete_numbers(data: Dataset) -> tuple[Dataset, dict[str, Any]]:
@@ -57,18 +52,8 @@ def complete_numbers(data: Dataset) -> tuple[Dataset, dict[str, Any]]:
 def _unusable(name: str, column: pd.Series) -> str | None:
     if column.isna().all():
         return "empty"
-    if is_date(column) or _is_numbered_date(name, column.dropna()):
+    if is_date(name, column):
         return "date"
     if is_identifier(name, column):
         return "identifier"
     return None if column.dtype.kind in "biuf" else "text"
-
-
-def _is_numbered_date(name: str, present: pd.Series) -> bool:
-    """Whether numbers are dates, such as 20240131, whose variance would swamp all the rest."""
-    if present.dtype.kind not in "iuf":
-        return False
-    if _DATE_NAME.fullmatch(name):
-        return True
-    values = present.unique()[:200].tolist()
-    return len(values) >= _FEWEST_PACKED_DATES and all(_PACKED_DATE.fullmatch(f"{v:.12g}") for v in values)

@@ -10,11 +10,10 @@ from kernelpac.certificates.classification import rows_to_halve_gap
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import count_draws, split_rows
 from kernelpac.cli.console import notice, notices
-from kernelpac.cli.dataset import Dataset
+from kernelpac.cli.dataset import Dataset, with_assumptions
 from kernelpac.cli.errors import blamed_on
 from kernelpac.cli.evaluation import evaluate, evaluation_json, labels_for, majority_error
 from kernelpac.cli.fingerprint import fingerprint, warn_of_overlap
-from kernelpac.cli.image_copies import assuming_copies
 from kernelpac.cli.outcome import Outcome, as_json
 from kernelpac.cli.sources import read_for_fitting
 from kernelpac.cli.table_notices import note_fitted_table
@@ -44,7 +43,7 @@ def train(data: Dataset, method: str | None, *, companion: bool, seed: int, conf
     )
     with blamed_on(data.source):
         model.fit(data.X, labels, data.draws)
-    model.certificate_ = assuming_copies(model.certificate_, data)
+    model.certificate_ = with_assumptions(model.certificate_, data)
     table_facts = note_fitted_table(model.preprocessor_, data)
     certificate, seen, test_certificate = (
         model.certificate_,
@@ -57,7 +56,7 @@ def train(data: Dataset, method: str | None, *, companion: bool, seed: int, conf
         _warn_of_shared_groups(data, data.test)
         test_labels = labels_for(model, data.test)
         evaluation = evaluate(model, data.test, test_labels, "test")
-        test_certificate = assuming_copies(
+        test_certificate = with_assumptions(
             model.certify(data.test.X, test_labels, data.test.draws), data.test
         )
     elif certificate is not None and certificate.method == "holdout" and certificate.n:
@@ -115,7 +114,7 @@ def _companion_certificate(data: Dataset, seed: int, confidence: float) -> RiskC
     try:
         # Its warnings repeat those of the saved model, or would be taken to be about it.
         with notices():
-            return assuming_copies(companion.fit(data.X, data.labels, data.draws).certificate_, data)
+            return with_assumptions(companion.fit(data.X, data.labels, data.draws).certificate_, data)
     except ValueError as error:
         # Its smaller pilot may leave no usable column, which must not cost the saved model.
         notice(f"Catoni's bound is left out: {error}")

@@ -12,7 +12,7 @@ MOST_CLUSTERS = 20
 _SAMPLE = 1500
 # Without any cluster, successive eigenvalues differ by a factor of 4 on a line, and less elsewhere.
 _SHARP_JUMP, _FAIR_JUMP, _LARGEST_JUMP = 5.5, 3.0, 10.0
-_SOFT_JUMP = 1.7
+_SOFT_JUMP = 1.5
 _BELOW_GAUSSIAN = 0.6
 
 

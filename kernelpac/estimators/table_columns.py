@@ -10,7 +10,9 @@ import pandas as pd
 MOST_LEVELS = 100
 _FEWEST_FOR_IDENTIFIER = 10
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)$|^(id[\W_]|index$|row$|unnamed))|[a-z]I[dD]$")
-_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+_DATE_NAME = re.compile(r"date|datum|datetime|timestamp|yyyy.*", re.IGNORECASE)
+_PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")
+_FEWEST_PACKED_DATES = 5
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-\d\d|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)"
     r"|\d\d?[ -][A-Za-z]{3,9}\.?[ -]\d{2,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4})([T ]\d\d?:\d\d.*)?"
@@ -105,15 +107,19 @@ def as_levels(column: pd.Series) -> np.ndarray:
     return np.asarray(np.array([*map(_level, values), ""], dtype=object)[codes])
 
 
-def is_date(column: pd.Series) -> bool:
-    """Whether the column holds dates or times."""
+def is_date(name: str, column: pd.Series) -> bool:
+    """Whether the column holds dates or times, as such, as text or as numbers like 20240131."""
     if column.dtype.kind in "Mm" or isinstance(column.dtype, pd.PeriodDtype):
         return True
     present = column.dropna().iloc[:200]
     if column.dtype.kind == "b" or not len(present):
         return False
     if column.dtype.kind in "iuf":
-        return all(_COMPACT_DATE.fullmatch(_level(value)) for value in present)
+        values = column.dropna().unique()[:200]
+        packed = len(values) >= _FEWEST_PACKED_DATES and all(
+            _PACKED_DATE.fullmatch(_level(v)) for v in values
+        )
+        return packed or bool(_DATE_NAME.fullmatch(name))
     return all(_DATE.fullmatch(str(value).strip()) for value in present)
 
 

@@ -138,7 +138,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         numbers = as_numbers(name, column) if not declared and holds_numbers(column) else None
         if column.isna().all():
             self.set_aside_[name] = "empty"
-        elif not declared and is_date(column):
+        elif not declared and is_date(name, column):
             self.set_aside_[name] = "date"
         elif not declared and (named or numbers is None) and is_identifier(name, column):
             self.set_aside_[name] = "identifier"

@@ -1,0 +1,55 @@
+"""Write the golden files of the current format version. Existing files are never replaced.
+
+Each holds a small model and, as metadata, its inputs and what it answered when it was saved.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import make_pipeline
+
+import kernelpac as kp
+from kernelpac.io.model_archive import FORMAT_VERSION
+
+
+def models():
+    rng = np.random.default_rng(0)
+    y = np.arange(2600) % 3
+    X = 5 * np.eye(3)[y] + rng.standard_normal((2600, 3))
+    few, names = X[:300], np.array(["ant", "bee", "cow"])[y[:300]]
+    table = pd.DataFrame({"size": few[:, 0], "kind": rng.choice(["a", "b"], 300)})
+    images = (rng.random((60, 8, 8)) * np.eye(8)[np.arange(60) % 2 * 4, None] * 255).round()
+    small = {"n_basis": 12, "random_state": 0}
+
+    for method in ("holdout", "margin", "prior"):
+        yield method, kp.MarginSVC(certificate=method, **small), few, names, "predict_proba"
+    yield "fourier", kp.MarginSVC(feature_map="fourier", **small), few, names, "decision_function"
+    yield "cosine", kp.MarginSVC(kernel="cosine", **small), few, names, "predict"
+    yield "table", kp.MarginSVC(preprocessor=kp.TableFeatures(), **small), table, names, "predict_proba"
+    pipeline = make_pipeline(kp.ImageFeatures(), kp.MarginSVC(**small))
+    yield "images", pipeline, images.astype(int), np.arange(60) % 2, "decision_function"
+    yield "clusters", kp.EigenClustering(3, **small), X, None, "cluster_scores"
+    yield "spectrum", kp.KernelSpectrum(3, **small), few, None, "transform"
+    yield "covariance", kp.RobustCovariance(random_state=0), X[:1000], None, "mahalanobis"
+    yield "nystrom", kp.Nystrom(**small), few, None, "transform"
+    yield "random-fourier", kp.RandomFourier(**small), few, None, "transform"
+    yield "gibbs", kp.GibbsRegressor(**small), few, np.sin(few[:, 0]), "predict"
+    target = np.sin(few[:, 0]) + (table["kind"] == "a") + 0.1 * few[:, 1]
+    yield "additive", kp.SparseAdditiveRegressor(random_state=0), table, target, "predict"
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).parent / f"format-{FORMAT_VERSION}"
+    folder.mkdir(exist_ok=True)
+    for name, model, X, y, method in models():
+        if not (folder / f"{name}.kpac").exists():
+            model.fit(X, y)
+            last = model[-1] if hasattr(model, "steps") else model
+            metadata = {
+                "input": X[:5].to_dict("list") if isinstance(X, pd.DataFrame) else X[:5].tolist(),
+                "method": method,
+                "output": getattr(model, method)(X[:5]).tolist(),
+                "certificate": last.certificate_.to_dict() if hasattr(last, "certificate_") else {},
+            }
+            kp.save(model, folder / f"{name}.kpac", metadata)

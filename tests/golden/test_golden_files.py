@@ -1,0 +1,32 @@
+"""Model files saved by earlier releases still open whole."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from kernelpac import load
+from kernelpac.io.model_archive import FORMAT_VERSION
+from kernelpac.io.model_file import load_metadata
+
+FILES = sorted(Path(__file__).parent.glob("format-*/*.kpac"))
+
+
+def test_every_format_version_has_files():
+    assert {file.parent.name for file in FILES} == {f"format-{v}" for v in range(1, FORMAT_VERSION + 1)}
+
+
+@pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parent.name}/{file.stem}")
+def test_a_golden_file_answers_as_when_it_was_saved(file):
+    model, saved = load(file), load_metadata(file)
+    X = pd.DataFrame(saved["input"]) if isinstance(saved["input"], dict) else np.array(saved["input"])
+    output = getattr(model, saved["method"])(X)
+    if output.dtype.kind == "f":
+        # Image features are float32, and their last bits differ between processors.
+        np.testing.assert_allclose(output, saved["output"], atol=1e-4 if file.stem == "images" else 1e-8)
+    else:
+        assert output.tolist() == saved["output"]
+    last = model[-1] if hasattr(model, "steps") else model
+    for name, value in saved["certificate"].items():
+        assert name == "sentence" or last.certificate_.to_dict()[name] == value
