@@ -18,6 +18,8 @@ _DIMENSIONS = 128
 _WHITEN_ABOVE = 32
 _NEIGHBORS = 6
 _DENSE_UP_TO = 600
+# On smaller graphs, functions beyond the k-th are mostly noise.
+_FEWEST_FOR_EXTRA = 1000
 # On a line or a surface few neighbours break the graph by chance, and Lanczos needs many steps.
 _THIN_DIMENSION = 3.0
 
@@ -87,14 +89,16 @@ class GraphSpectrum:
         centres = np.array([points[self.pieces == piece].mean(axis=0) for piece in range(n_pieces)])
         return np.asarray(np.eye(k)[cut_tree(linkage(centres, "ward"), k).ravel()[self.pieces]])
 
-    def embedding(self, k: int, rng: np.random.Generator) -> GraphEmbedding:
-        """The map for k clusters."""
-        graph, index = self.graph, self.graph.index
+    def embedding(self, k: int, extra: int, rng: np.random.Generator) -> GraphEmbedding:
+        """The map for k clusters, with ``extra`` further functions that fade if the k-th gap is wide."""
+        graph, index, vectors = self.graph, self.graph.index, self.coordinates(k)
+        reliable = len(graph) >= _FEWEST_FOR_EXTRA and not graph.thin
+        if extra and reliable and self.pieces.max() + 1 < k < len(self.values):
+            roughness = self.values[: k + extra] + self.values[k - 1] / 2 + 1e-12
+            vectors = unit_rows(self.vectors[:, : k + extra] / np.sqrt(roughness))
         if len(self.kept) < len(graph):
             index = NeighborIndex.of(index.points[self.kept], rng)
-        return GraphEmbedding(
-            graph.projection, index, self.coordinates(k), min(graph.n_neighbors, _NEIGHBORS)
-        )
+        return GraphEmbedding(graph.projection, index, vectors, min(graph.n_neighbors, _NEIGHBORS))
 
 
 def neighbor_graph(pilot: Rows, rng: np.random.Generator) -> NeighborGraph:

@@ -23,6 +23,8 @@ from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel
 from kernelpac.estimators.stability import stability_of
 
 _EXTRA_DIRECTIONS = 30
+# They make small samples' clusters better and the eigengap narrower, so they are used if no row is counted.
+_EXTRA_FUNCTIONS = 4
 # The embedding has a scale of its own: clusters sit on orthogonal unit vectors.
 _EMBEDDING_GAMMA = 2.0
 
@@ -112,7 +114,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
 
         self.preprocessor_ = inputs.fit_preprocessor(self.preprocessor, rows[split.pilot], None, rng)
         rows = inputs.preprocessed(rows, self.preprocessor_, keep=True)
-        k = self._fit_embedding(rows[split.pilot], rng)
+        k = self._fit_embedding(rows[split.pilot], 0 if split.n else _EXTRA_FUNCTIONS, rng)
         rows = self._embedded(rows)
         if self.embedding_ is not None:
             rows = rows.cached(8 * k, "Embedding rows")
@@ -169,7 +171,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         inputs.check_choice("rotate", self.rotate, (True, False, np.True_, np.False_))
         inputs.check_confidence(self.confidence)
 
-    def _fit_embedding(self, pilot: Rows, rng: np.random.Generator) -> int:
+    def _fit_embedding(self, pilot: Rows, extra: int, rng: np.random.Generator) -> int:
         """Settle the number of clusters, and learn the embedding if one is wanted."""
         self.embedding_: GraphEmbedding | None = None
         self.clarity_: dict[int, float] = {}
@@ -177,7 +179,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         if self.affinity_ == "kernel" and not auto:
             return int(self.n_clusters)
         graph = neighbor_graph(pilot, rng)
-        spectrum = graph.spectrum(MOST_CLUSTERS + 1 if auto else int(self.n_clusters), rng)
+        spectrum = graph.spectrum(MOST_CLUSTERS + 1 if auto else int(self.n_clusters) + extra, rng)
         if auto:
             self.clarity_ = clarity_by_count(spectrum, rng)
             if len(graph) == 1 < len(pilot):
@@ -187,7 +189,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         if k == 1:
             self.affinity_ = "kernel"
         if self.affinity_ == "neighbors":
-            self.embedding_ = spectrum.embedding(k, rng)
+            self.embedding_ = spectrum.embedding(k, extra, rng)
         return k
 
     def _fit_directions(self, pilot: Rows, k: int, rng: np.random.Generator) -> Expansion:

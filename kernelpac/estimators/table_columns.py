@@ -115,10 +115,8 @@ def is_date(name: str, column: pd.Series) -> bool:
     if column.dtype.kind == "b" or not len(present):
         return False
     if column.dtype.kind in "iuf":
-        values = column.dropna().unique()[:200]
-        packed = len(values) >= _FEWEST_PACKED_DATES and all(
-            _PACKED_DATE.fullmatch(_level(v)) for v in values
-        )
+        values = [_level(value) for value in column.dropna().unique()[:200]]
+        packed = len(values) >= _FEWEST_PACKED_DATES and all(map(_PACKED_DATE.fullmatch, values))
         return packed or bool(_DATE_NAME.fullmatch(name))
     return all(_DATE.fullmatch(str(value).strip()) for value in present)
 
