@@ -50,15 +50,30 @@ class Solver:
         self.dtype: np.dtype[Any] = np.dtype(np.float32 if len(basis) >= _FLOAT32_FROM else np.float64)
         # With w = root @ coefficients, ‖θ‖ = ‖w‖ up to the jitter.
         self._root = basis.factor(_JITTER[self.dtype], self.dtype)
+        # An estimate of E[z zᵀ] for the orthonormal features z; only its upper triangle is read.
         self._covariance: np.ndarray | None = None
         self._conditioner: tuple[float, np.ndarray] | None = None
 
     def design(self, rows: Rows) -> Rows:
         """The rows' inner products with the basis, kept in memory if they fit."""
-        if self._covariance is None:
-            self._covariance = self._feature_covariance(rows)
-        lazy = rows.through(partial(self.basis.design, dtype=self.dtype), len(self.basis))
-        return lazy.cached(len(self.basis) * self.dtype.itemsize)
+        if self._covariance is None and self.basis.landmarks is None:
+            # Fourier features have no landmarks to stand for the rows.
+            self.condition_on(rows, rows_per_vector=2)
+        elif self._covariance is None:
+            self._covariance = linalg.get_lapack_funcs("lauum", (self._root,))(self._root)[0] / len(
+                self.basis
+            )
+        return self._lazy_design(rows).cached(len(self.basis) * self.dtype.itemsize)
+
+    def condition_on(self, rows: Rows, rows_per_vector: int) -> None:
+        """Build the preconditioner from evenly spaced rows: dearer than from landmarks, and closer."""
+        sample = rows[np.arange(0, len(rows), max(1, len(rows) // (rows_per_vector * len(self.basis))))]
+        features = self._lazy_design(sample)
+        if self.basis.landmarks is not None:
+            features = features.through(partial(_orthonormal, self._root))
+        self._covariance = self._conditioner = None
+        (total,) = features.sum(gram_of, block_rows=len(self.basis))
+        self._covariance = np.asfortranarray(total / len(sample))
 
     def minimise(
         self,
@@ -112,15 +127,8 @@ class Solver:
             )
         return best
 
-    def _feature_covariance(self, rows: Rows) -> np.ndarray:
-        """An estimate of E[z zᵀ] for the orthonormal features z; only the upper triangle is filled."""
-        size = len(self.basis)
-        if self.basis.landmarks is not None:
-            return np.asarray(linalg.get_lapack_funcs("lauum", (self._root,))(self._root)[0] / size)
-        # Fourier features have no landmarks to stand for the rows, so take evenly spaced ones.
-        sample = rows[np.arange(0, len(rows), max(1, len(rows) // (2 * size)))]
-        (total,) = sample.through(partial(self.basis.design, dtype=self.dtype), size).sum(gram_of)
-        return np.asfortranarray(total / len(sample))
+    def _lazy_design(self, rows: Rows) -> Rows:
+        return rows.through(partial(self.basis.design, dtype=self.dtype), len(self.basis))
 
     def _conditioning(self, curvature: float) -> np.ndarray:
         """Upper triangular R with RᵀR near the Hessian. One within a factor of three is reused."""
@@ -137,6 +145,10 @@ class Solver:
 def _loss_and_pull(loss: Loss, coefficients: np.ndarray, block: np.ndarray, *aligned: Any) -> tuple[Any, ...]:
     total, slope = loss(_thin_product(block, coefficients), *aligned)
     return total, (slope.astype(block.dtype, copy=False).T @ block).T
+
+
+def _orthonormal(root: np.ndarray, block: np.ndarray) -> np.ndarray:
+    return _solve(root, block.T, transposed=True).T
 
 
 def _thin_product(block: np.ndarray, coefficients: np.ndarray) -> np.ndarray:

@@ -23,6 +23,9 @@ _FIRST_ROUND_ROWS, _FIRST_ROUND_STEPS = 40_000, 15
 # Rows whose lead is under 1 have a loss; this allows for leads that are still moving.
 _NEAR = 1.15
 _ROUNDS = 8
+# In rows for each basis vector: on so large a working set, a preconditioner measured on a sample
+# of it costs about two steps and saves a quarter of them.
+_MEASURED_FROM, _MEASURED_ROWS = 20, 5
 _CALIBRATION_ROWS = 2000
 
 
@@ -163,6 +166,8 @@ def _fit_on_working_sets(
             break
         # From here on the set only grows, so that it cannot cycle.
         working = np.union1d(working, np.flatnonzero(lead < _NEAR))
+        if turn == 0 and len(working) > _MEASURED_FROM * len(solver.basis):
+            solver.condition_on(problem.rows[working], _MEASURED_ROWS)
         solution = problem.solve(working, solution.coefficients, 0.8 * tol, max_iter - used)
         used += solution.n_iter
     return SvmFit(_scores(solver, solution), solution, unseen)

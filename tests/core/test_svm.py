@@ -6,6 +6,7 @@ from scipy.optimize import approx_fprime, minimize
 
 from kernelpac.blocks import Rows
 from kernelpac.core import svm
+from kernelpac.core.bases import Basis
 from kernelpac.core.kernels import FourierKernel, GaussianKernel
 from kernelpac.core.solver import Solver
 
@@ -94,3 +95,26 @@ def test_screening_solves_the_same_problem_as_the_plain_path(kernel, monkeypatch
     assert screened.solution.dual <= whole.objective
     assert screened.solution.objective == pytest.approx(whole.objective, rel=1.1e-3)
     assert np.mean(screened.scores(X).argmax(axis=1) == plain.scores(X).argmax(axis=1)) > 0.99
+
+
+def test_a_preconditioner_measured_on_the_rows_mends_unrepresentative_landmarks():
+    X, y = SOURCE.draw(3000, np.random.default_rng(0))
+    solver = Solver(Basis(KERNEL, X[:60] / 3, svm.INTERCEPT))
+    design, start = solver.design(Rows(X)), np.zeros((60, 3))
+    guessed = svm.solve_svm(solver, design, y, start, 1.0, tol=1e-4, max_iter=2000)
+    solver.condition_on(Rows(X), rows_per_vector=5)
+    measured = svm.solve_svm(solver, design, y, start, 1.0, tol=1e-4, max_iter=2000)
+    assert measured.objective == pytest.approx(guessed.objective, rel=1e-4)
+    assert measured.n_iter < guessed.n_iter / 2
+
+
+def test_a_large_working_set_reaches_the_same_optimum(monkeypatch):
+    X, y = SOURCE.draw(3000, np.random.default_rng(0))
+    monkeypatch.setattr(svm, "_SCREEN_FROM", 0)
+    monkeypatch.setattr(svm, "_SCOUT_BASIS", 40)
+    monkeypatch.setattr(svm, "_MEASURED_FROM", np.inf)
+    guessed = fit(X, y, 100, 1e-4).solution
+    monkeypatch.setattr(svm, "_MEASURED_FROM", 0)
+    measured = fit(X, y, 100, 1e-4).solution
+    assert measured.n_iter != guessed.n_iter
+    assert measured.objective == pytest.approx(guessed.objective, rel=1e-4)
