@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelpac.blocks import progress_to
 from kernelpac.blocks.threads import single_threaded_blas
-from kernelpac.images.copies import DECODED_FOR, signatures
+from kernelpac.images.copy_signatures import DECODED_FOR, signatures
 from kernelpac.images.features import ImageFeatures
 from kernelpac.images.formats import UnreadableImage
 from kernelpac.images.inputs import pixels_of

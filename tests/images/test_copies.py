@@ -12,7 +12,8 @@ from skimage import data
 from sklearn.datasets import load_digits
 
 from kernelpac.images import copies
-from kernelpac.images.copies import find_copies, group_copies, signatures
+from kernelpac.images.copies import find_copies, group_copies
+from kernelpac.images.copy_signatures import signatures
 from kernelpac.images.decode import decode
 from kernelpac.images.sequence import LazyImages
 
@@ -53,8 +54,8 @@ def articles():
 @pytest.fixture
 def pixel_tests(monkeypatch):
     calls = []
-    original = copies._pixels_agree
-    monkeypatch.setattr(copies, "_pixels_agree", lambda a, b: calls.append(1) or original(a, b))
+    original = copies.pixels_agree
+    monkeypatch.setattr(copies, "pixels_agree", lambda a, b: calls.append(1) or original(a, b))
     return calls
 
 
