@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-# Blocks submitted together. Their results wait in memory, and progress moves once for each batch.
+# Tasks submitted together. Their results wait in memory, and progress moves once for each batch.
 _BATCH = 128
 
 
@@ -21,20 +21,21 @@ def is_dask_array(source: Any) -> bool:
     return type(source).__module__.startswith("dask.array")
 
 
-def in_blocks(source: Any, index: np.ndarray | None, size: int) -> Any:
-    """The chosen rows, chunked as in memory: ``size`` whole rows at a time, whatever the user's chunks."""
+def in_chunks(source: Any, index: np.ndarray | None, size: int) -> Any:
+    """The chosen rows, ``size`` whole rows at a time, whatever the user's chunks."""
     return (source if index is None else source[index]).rechunk((size, *source.shape[1:]))
 
 
-def block_tasks(blocks: Any, job: Callable[..., Any], aligned: tuple[np.ndarray, ...]) -> list[Any]:
-    """A delayed ``job(block, *aligned_blocks)`` for each chunk."""
+def chunk_tasks(chunks: Any, job: Callable[..., Any], aligned: tuple[np.ndarray, ...]) -> list[Any]:
+    """A delayed ``job(chunk, *aligned_chunks)`` for each chunk."""
     from dask import delayed
 
     # As a task of its own, the job and its landmarks travel once to each worker.
-    shared, size = delayed(_Parcel(job), traverse=False), blocks.chunksize[0]
+    shared, size = delayed(_Parcel(job), traverse=False), chunks.chunksize[0]
+    # Fusing would define the user's keys anew in each pass, which the scheduler warns may deadlock.
     return [
-        delayed(_run)(shared, block, *(values[i * size : (i + 1) * size] for values in aligned))
-        for i, block in enumerate(blocks.to_delayed().ravel())
+        delayed(_run)(shared, chunk, *(values[i * size : (i + 1) * size] for values in aligned))
+        for i, chunk in enumerate(chunks.to_delayed(optimize_graph=False).ravel())
     ]
 
 
@@ -56,15 +57,20 @@ def running_totals(tasks: list[Any], add: Callable[[Any, Any], Any]) -> Iterator
 
 
 def kept(tasks: list[Any], lengths: list[int], example: np.ndarray, size: int) -> Any:
-    """The tasks' blocks as one array that stays in the workers' memory, in chunks of ``size`` rows."""
+    """The tasks' results as one array that stays in the workers' memory, in chunks of ``size`` rows."""
     import dask.array as da
 
     parts = [
         da.from_delayed(task, (length, *example.shape[1:]), example.dtype)
         for task, length in zip(tasks, lengths, strict=True)
     ]
+    return gathered(da.concatenate(parts), None, size)
+
+
+def gathered(source: Any, index: np.ndarray | None, size: int) -> Any:
+    """`in_chunks`, computed once and left in the workers' memory."""
     with _quiet():
-        return in_blocks(da.concatenate(parts), None, size).persist()
+        return in_chunks(source, index, size).persist(optimize_graph=False)
 
 
 class _Parcel:
@@ -74,8 +80,8 @@ class _Parcel:
         self.job = job
 
 
-def _run(parcel: _Parcel, block: np.ndarray, *aligned: np.ndarray) -> Any:
-    return parcel.job(block, *aligned)
+def _run(parcel: _Parcel, chunk: np.ndarray, *aligned: np.ndarray) -> Any:
+    return parcel.job(chunk, *aligned)
 
 
 def _computed(*tasks: Any) -> tuple[Any, ...]:

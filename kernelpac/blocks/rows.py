@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import accumulate
+from functools import partial, reduce
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,10 @@ _LARGEST_BLOCK_BYTES = 32 * MEBIBYTE
 _TEMPORARIES = 8
 # The rest is left for the blocks of passes that run while a cache is held.
 _CACHE_SHARE = 0.7
+# Scheduling a task costs about as much as running a block, so long passes put several blocks in each.
+_MOST_BLOCKS_IN_TASK, _FEWEST_TASKS = 32, 32
+
+_Combine = Callable[[Iterable[Any]], Any]
 
 
 @dataclass(frozen=True)
@@ -75,14 +79,15 @@ class Rows:
 
     def cached(self, row_bytes: int, label: str | None = None) -> Rows:
         """The same rows, kept once computed if they fit in ``working_memory``; on Dask, by the workers."""
-        if len(self) * row_bytes > _CACHE_SHARE * self.working_memory * MEBIBYTE:
-            return self
+        if not self._fits(row_bytes):
+            return self._gathered() if self._on_dask else self
         if not self._on_dask:
             return Rows(self.collect(label), self.working_memory)
         example, size = self[np.arange(1)].collect(), self.block_rows()
-        lengths = [min(size, len(self) - start) for start in range(0, len(self), size)]
+        chunk = self._task_rows(size)
+        lengths = [min(chunk, len(self) - start) for start in range(0, len(self), chunk)]
         new_size = Rows(example, self.working_memory).block_rows()
-        kept = on_dask.kept(self._tasks(np.asarray, (), size), lengths, example, new_size)
+        kept = on_dask.kept(self._tasks(np.asarray, (), size, _joined), lengths, example, new_size)
         return Rows(kept, self.working_memory)
 
     def sum(
@@ -95,11 +100,13 @@ class Rows:
         """Add up, term by term, the tuples ``function(block, *aligned_blocks)``."""
         size = block_rows or self.block_rows()
         if self._on_dask:
-            totals = on_dask.running_totals(self._tasks(function, aligned, size), _add)
-        else:
-            totals = accumulate(self.each(function, *aligned, block_rows=size), _add)
-        last = deque(track(totals, label, -(-len(self) // size)), maxlen=1)
-        return last[0] if last else ()
+            tasks = self._tasks(function, aligned, size, _total)
+            return deque(track(on_dask.running_totals(tasks, _add), label, len(tasks)), maxlen=1)[0]
+        # Adding task by task, as a cluster does, gives the same rounding.
+        in_task = self._task_rows(size) // size
+        blocks = enumerate(self.each(function, *aligned, block_rows=size, label=label))
+        runs = groupby(blocks, lambda numbered: numbered[0] // in_task)
+        return _total(_total(terms for _, terms in run) for _, run in runs)
 
     def each(
         self,
@@ -112,7 +119,8 @@ class Rows:
         size = block_rows or self.block_rows()
         starts = range(0, len(self), size)
         if self._on_dask:
-            yield from track(on_dask.results(self._tasks(function, aligned, size)), label, len(starts))
+            results = on_dask.results(self._tasks(function, aligned, size, list))
+            yield from track(chain.from_iterable(results), label, len(starts))
             return
 
         def job(start: int) -> Any:
@@ -124,8 +132,7 @@ class Rows:
 
     def block_rows(self) -> int:
         """Rows in a block: always even, so that no pair of neighbours is cut."""
-        columns = int(np.prod(getattr(self.source, "shape", (0, 1))[1:]))
-        return 2 * max(1, int(self._block_bytes() / (16 * max(self.width, columns))))
+        return 2 * max(1, int(self._block_bytes() / (16 * max(self.width, self._columns))))
 
     def square_block_rows(self) -> int:
         """Rows in a block whose function forms a float64 matrix of all its pairs."""
@@ -134,13 +141,38 @@ class Rows:
     def _block_bytes(self) -> float:
         return min(_LARGEST_BLOCK_BYTES, self.working_memory * MEBIBYTE / _TEMPORARIES)
 
+    def _fits(self, row_bytes: int) -> bool:
+        return len(self) * row_bytes <= _CACHE_SHARE * self.working_memory * MEBIBYTE
+
+    def _gathered(self) -> Rows:
+        """Keep the rows before any step on the workers, if they fit, to spare each pass a shuffle."""
+        if not self._fits(self._columns * self.source.dtype.itemsize):
+            return self
+        source = on_dask.gathered(self.source, self.index, self._task_rows(self.block_rows()))
+        return replace(self, source=source, index=None)
+
+    def _task_rows(self, size: int) -> int:
+        """Rows in a task of whole blocks. Before any step they take no more memory than a block may."""
+        # Callers set a size of their own for dear blocks, such as images, or for large results.
+        if size != self.block_rows():
+            return size
+        fitting = int(self._block_bytes() / (16 * size * max(1, self._columns)))
+        return size * max(1, min(_MOST_BLOCKS_IN_TASK, fitting, len(self) // (size * _FEWEST_TASKS)))
+
+    @property
+    def _columns(self) -> int:
+        return int(np.prod(getattr(self.source, "shape", (0, 1))[1:]))
+
     @property
     def _on_dask(self) -> bool:
         return on_dask.is_dask_array(self.source) and len(self) > 0
 
-    def _tasks(self, function: Callable[..., Any], aligned: tuple[np.ndarray, ...], size: int) -> list[Any]:
-        blocks = on_dask.in_blocks(self.source, self.index, size)
-        return on_dask.block_tasks(blocks, partial(_run_block, function, self.steps), aligned)
+    def _tasks(
+        self, function: Callable[..., Any], aligned: tuple[np.ndarray, ...], size: int, combine: _Combine
+    ) -> list[Any]:
+        chunks = on_dask.in_chunks(self.source, self.index, self._task_rows(size))
+        job = partial(_run_chunk, partial(_run_block, function, self.steps), size, combine)
+        return on_dask.chunk_tasks(chunks, job, aligned)
 
     def _fetch(self, start: int, stop: int) -> Any:
         where = slice(start, stop) if self.index is None else self.index[start:stop]
@@ -149,6 +181,20 @@ class Rows:
 
 def _add(total: tuple[Any, ...], terms: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(a + b for a, b in zip(total, terms, strict=True)) if total else terms
+
+
+def _total(terms: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
+    return reduce(_add, terms, ())
+
+
+def _joined(blocks: Iterable[np.ndarray]) -> np.ndarray:
+    return np.concatenate(list(blocks))
+
+
+def _run_chunk(job: Callable[..., Any], size: int, combine: _Combine, *arrays: np.ndarray) -> Any:
+    """Combine the results of ``job`` on each block of a task's rows and of the arrays aligned with them."""
+    starts = range(0, len(arrays[0]), size)
+    return combine(job(*(values[start : start + size] for values in arrays)) for start in starts)
 
 
 def _run_block(

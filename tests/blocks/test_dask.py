@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_blobs
 
 from kernelpac import EigenClustering, KernelSpectrum, MarginSVC, RobustCovariance
-from kernelpac.blocks import progress_to
+from kernelpac.blocks import Rows, progress_to
 
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
@@ -89,3 +89,25 @@ def test_a_memory_map_gives_the_same_model(tmp_path, name):
     np.save(tmp_path / "X.npy", X)
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
     assert_same(clone(ESTIMATORS[name]).fit(mapped, y), clone(ESTIMATORS[name]).fit(X, y))
+
+
+def test_tasks_of_many_blocks_round_exactly_as_in_memory(client):
+    data = np.random.default_rng(0).standard_normal((2001, 2), dtype=np.float32)
+    chosen, weights = np.arange(2001)[::-1], np.linspace(0, 1, 2001, dtype=np.float32)
+
+    def view(source):
+        return Rows(source, working_memory=0.1)[chosen].through(lambda block: np.tile(block, 100), 200)
+
+    def weighted(block, weights):
+        return (weights @ block,)
+
+    here, there = view(data), view(da.from_array(data, chunks=300))
+    with distributed.get_task_stream(client) as stream:
+        (total,) = there.sum(weighted, weights)
+    assert 0 < sum("_run" in str(task["key"]) for task in stream.data) < len(here) / here.block_rows() / 4
+    assert_array_equal(total, here.sum(weighted, weights)[0])
+    assert_allclose(total, weights @ np.tile(data[chosen], 100), rtol=1e-4)
+    assert list(there.each(len)) == list(here.each(len))
+    # The first fits in memory after the step, and the second only before it.
+    for row_bytes in (1, 800):
+        assert_array_equal(there.cached(row_bytes).collect(), here.collect())
