@@ -39,7 +39,8 @@ def bounds(folder: Path) -> None:
                     model = MarginSVC(certificate=method, random_state=seed).fit(X, y)
                     found = model.certificate_
                     results.append((found.bound, found.gibbs_bound or np.nan, 1 - model.score(test, truth)))
-                yield name, method, *np.mean(results, axis=0)
+                deployed, randomised, error = np.mean(results, axis=0)
+                yield name, method, deployed, "" if np.isnan(randomised) else randomised, error
 
     print_table(("data", "certificate", "deployed", "randomised", "test error"), rows())
 

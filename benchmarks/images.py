@@ -1,5 +1,6 @@
 """Speed and memory of reading large photos, beside scikit-image."""
 
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,17 +12,19 @@ from skimage import data, io, transform
 
 from kernelpac import ImageFeatures, load_images
 
-COUNT = 16
+COUNT = 8
+READERS = ("kernelpac", "scikit-image", "scikit-image, no anti-aliasing")
 
 
 def _read(reader: str, folder: str) -> float:
     if reader == "kernelpac":
         return timed(lambda: ImageFeatures("pixels").transform(load_images(folder).images))[1]
-    return timed(lambda: [transform.resize(io.imread(path), (28, 28)) for path in Path(folder).iterdir()])[1]
+    resize = partial(transform.resize, output_shape=(28, 28), anti_aliasing=reader == "scikit-image")
+    return timed(lambda: [resize(io.imread(path)) for path in Path(folder).iterdir()])[1]
 
 
 def jpeg(_: Path) -> None:
-    """Sixteen JPEG photos to 28 × 28 pixels: load_images and ImageFeatures against imread and resize"""
+    """Eight JPEG photos to 28 × 28 pixels: load_images and ImageFeatures against imread and resize"""
 
     def rows() -> Any:
         for width, height in ((1000, 750), (4000, 3000)):
@@ -31,10 +34,11 @@ def jpeg(_: Path) -> None:
             with TemporaryDirectory() as folder:
                 for number in range(COUNT):
                     photo.save(Path(folder, f"{number}.jpg"), quality=90)
-                ours, theirs = (isolated(_read, reader, folder) for reader in ("kernelpac", "scikit-image"))
-            yield width * height / 1e6, *ours, *theirs, theirs[0] / ours[0]
+                runs = {reader: isolated(_read, reader, folder) for reader in READERS}
+            for reader, (seconds, memory) in runs.items():
+                yield width * height / 1e6, reader, seconds, seconds / runs["kernelpac"][0], memory
 
-    print_table(("megapixels", "seconds", "peak GB", "scikit-image: seconds", "peak GB", "ratio"), rows())
+    print_table(("megapixels", "", "seconds", "ratio", "peak GB"), rows())
 
 
 if __name__ == "__main__":

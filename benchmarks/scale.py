@@ -1,5 +1,6 @@
 """Time and peak memory at 100,000 and 1,000,000 rows of 128 float32: in memory, from disk, on Dask."""
 
+import os
 import re
 import threading
 import warnings
@@ -44,8 +45,6 @@ def _fit(estimator: Any, file: Path, mode: str) -> tuple[float, float]:
     X, processes = np.load(file, mmap_mode=None if mode == "memory" else "r"), ["self"]
     with ExitStack() as stack:
         if mode == "dask":
-            import os
-
             import dask.array as da
             from dask import delayed
             from distributed import Client

@@ -124,9 +124,8 @@ def kernel_speed(folder: Path) -> None:
     ours = timed(KernelSpectrum(gamma=0.01, random_state=0).fit, X)[1]
     rows = [("KernelSpectrum, with its certificate", ours, 1.0)]
     for solver in ("arpack", "randomized"):
-        seconds = timed(KernelPCA(10, kernel="rbf", gamma=0.01, eigen_solver=solver, random_state=0).fit, X)[
-            1
-        ]
+        peer = KernelPCA(10, kernel="rbf", gamma=0.01, eigen_solver=solver, random_state=0)
+        seconds = timed(peer.fit, X)[1]
         rows.append((f"KernelPCA, {solver}", seconds, seconds / ours))
     print_table(("", "seconds", "ratio"), rows)
 
