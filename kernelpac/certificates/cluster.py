@@ -45,11 +45,12 @@ class ClusterCertificate(SpectrumCertificate):
         k = len(self.share_lower)
         opening = f"There are no clear clusters; {self._opening.lower()}" if k == 1 else self._opening
         if self.vacuous:
-            reason = (
-                f"roughly {self.n_needed:,} rows in all would do"
-                if self.n_needed is not None
-                else f"the gap after eigenvalue {k} looks too small for any number of rows"
-            )
+            reason = f"the gap after eigenvalue {k} looks too small for any number of rows"
+            if self.n_needed is not None:
+                reason = f"roughly {self.n_needed:,} rows in all would do"
+            elif not self.n:
+                # So small a sample may hide a gap that a larger one would show.
+                reason = f"there are too few rows to set any aside, and judging by these few, {reason}"
             return f"{opening}, no label can be certified for {self.kernel}: {reason}."
         directions = (
             "the one direction lies" if k == 1 else f"the {k} directions that define the clusters lie"

@@ -46,6 +46,7 @@ def test_certificates_are_frozen_values_in_strict_json(certificate):
         (replace(RISK, bound=1.0, n=0), "too few rows"),
         (replace(SPECTRUM, lower=np.zeros(3)), "too few"),
         (replace(CLUSTER, sin_angle=1.0, n_needed=12_000), "12,000 rows"),
+        (replace(CLUSTER, sin_angle=1.0, n=0), "too few rows"),
     ],
 )
 def test_vacuous_certificates_say_so(certificate, words):
