@@ -11,6 +11,7 @@ import pytest
 
 import kernelpac
 from kernelpac.cli.main import main
+from kernelpac.images import pretrained
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,6 +25,10 @@ def examples(page):
     return [text for kind, text in blocks if kind == "python"], [
         c for c in commands if c.startswith("kernelpac ")
     ]
+
+
+def can_run(example):
+    return "pretrained" not in example or pretrained.is_installed()
 
 
 @pytest.fixture
@@ -46,10 +51,12 @@ def test_the_examples_run(page):
     if any("import dask" in text for text in code):
         pytest.importorskip("dask")
     namespace = {}
-    for text in code:
+    for text in filter(can_run, code):
         exec(compile(text, str(page), "exec"), namespace)
-    for command in commands:
+    for command in filter(can_run, commands):
         assert main([*shlex.split(command, comments=True)[1:], "--quiet"]) == 0, command
+    if not all(map(can_run, code + commands)):
+        pytest.skip("one example needs the pretrained extra; the others ran")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
