@@ -56,13 +56,13 @@ class Solver:
 
     def design(self, rows: Rows) -> Rows:
         """The rows' inner products with the basis, kept in memory if they fit."""
-        if self._covariance is None and self.basis.landmarks is None:
-            # Fourier features have no landmarks to stand for the rows.
-            self.condition_on(rows, rows_per_vector=2)
-        elif self._covariance is None:
-            self._covariance = linalg.get_lapack_funcs("lauum", (self._root,))(self._root)[0] / len(
-                self.basis
-            )
+        if self._covariance is None:
+            if self.basis.landmarks is None:
+                # Fourier features have no landmarks to stand for the rows.
+                self.condition_on(rows, rows_per_vector=2)
+            else:
+                lauum = linalg.get_lapack_funcs("lauum", (self._root,))
+                self._covariance = lauum(self._root)[0] / len(self.basis)
         return self._lazy_design(rows).cached(len(self.basis) * self.dtype.itemsize)
 
     def condition_on(self, rows: Rows, rows_per_vector: int) -> None:
@@ -71,6 +71,7 @@ class Solver:
         features = self._lazy_design(sample)
         if self.basis.landmarks is not None:
             features = features.through(partial(_orthonormal, self._root))
+        # Free the old matrices before the new one is summed.
         self._covariance = self._conditioner = None
         (total,) = features.sum(gram_of, block_rows=len(self.basis))
         self._covariance = np.asfortranarray(total / len(sample))
