@@ -1,0 +1,166 @@
+"""Warnings and refusals that carry the option which settles them.
+
+A message is a fact and a remedy. The fact may quote the user's text, and is never rewritten. The remedy is
+our own text, with options in braces, so that each interface can spell them in its own way:
+
+| in a remedy | in Python | in a shell |
+|---|---|---|
+| `{target}` | `target=` | the flag |
+| `{labels:FILE}` | `labels=` | the flag, then `FILE` |
+| `{kernel=gaussian}` | `kernel='gaussian'` | the flag, then `gaussian` |
+| `{header=False}`, `{standardize=True}` | the same | the switch |
+"""
+
+import re
+import sys
+import warnings
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Self
+
+from sklearn.exceptions import ConvergenceWarning
+
+_OPTION = re.compile(r"\{(\w+)(?::([^}]+)|=([^}]+))?\}")
+_FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
+
+
+class Option(NamedTuple):
+    """An option in a remedy, with a word that stands for its value, or else the value to give."""
+
+    name: str
+    placeholder: str | None = None
+    value: str | None = None
+
+
+Spelling = Callable[[Option], str]
+
+
+def as_keyword(option: Option) -> str:
+    """The option as a Python caller writes it."""
+    if option.value is None:
+        return f"{option.name}="
+    return (
+        f"{option.name}={option.value if option.value in ('True', 'False', 'None') else repr(option.value)}"
+    )
+
+
+def as_flag(option: Option) -> str:
+    """The option as it is typed in a shell. Every flag is its option's name, with dashes."""
+    name = ("no-" if option.value == "False" else "") + option.name.replace("_", "-")
+    value = {"True": None, "False": None, "None": "none"}.get(option.value or "", option.value)
+    return " ".join(filter(None, ["-" * min(len(name), 2) + name, option.placeholder or value]))
+
+
+def spelled(remedy: str, spelling: Spelling = as_keyword) -> str:
+    """A remedy with its options written out."""
+    return _OPTION.sub(lambda found: spelling(Option(*found.groups())), remedy)
+
+
+class Message:
+    """What a warning and a refusal share.
+
+    Attributes
+    ----------
+    fact : str
+        What was found.
+    remedy : str
+        What to do about it, with options in braces. It may be empty.
+    """
+
+    def __init__(self, fact: str, remedy: str = "", spelling: Spelling = as_keyword) -> None:
+        self.fact, self.remedy = fact, remedy
+        # Exceptions are pickled by their arguments, and the whole text is the first.
+        self.args = (self.text(spelling),)
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        """The names of the options in the remedy."""
+        return tuple(dict.fromkeys(found[1] for found in _OPTION.finditer(self.remedy)))
+
+    @property
+    def option(self) -> str | None:
+        """The name of the option that settles it, if one does."""
+        return next(iter(self.options), None)
+
+    def text(self, spelling: Spelling = as_keyword) -> str:
+        """The fact and the remedy. ``spelling`` writes each option."""
+        return f"{self.fact} {spelled(self.remedy, spelling)}".strip()
+
+    def about(self, source: object) -> Self:
+        """The same message, opening with the name of the data."""
+        return type(self)(f"{source}: {self.fact}".strip(), self.remedy)
+
+    def within(self, options: Collection[str], renamed: Mapping[str, str]) -> Self:
+        """The message for a caller who has only these ``options``, some of them under other names."""
+        remedy = _OPTION.sub(lambda m: m[0].replace(m[1], renamed.get(m[1], m[1]), 1), self.remedy)
+        followable = all(found[1] in options for found in _OPTION.finditer(remedy))
+        return type(self)(self.fact, remedy if followable or not self.fact else "")
+
+
+class InputError(Message, ValueError):
+    """Bad input. It is a ``ValueError`` whose ``option`` names the argument that would mend it."""
+
+
+class KernelpacWarning(Message, UserWarning):
+    """The base of every warning. ``option`` names the argument that settles it, or is None."""
+
+
+class ReadingWarning(KernelpacWarning):
+    """A guess about how the data is written, or a part of it that is not used."""
+
+
+class DependenceWarning(KernelpacWarning):
+    """Rows seem to belong together, as copies or as a series, while a certificate needs independent ones."""
+
+
+class OverlapWarning(KernelpacWarning):
+    """Data that should be new to a model was seen in its training."""
+
+
+class AssumptionWarning(KernelpacWarning):
+    """The data speak against a setting or an assumption, such as a bound on the kurtosis."""
+
+
+class ScarceDataWarning(KernelpacWarning):
+    """There are too few rows, or too few different ones, for what was asked."""
+
+
+class SetupWarning(KernelpacWarning):
+    """A package, a model or a cluster is missing or unused, so the work is done in another way."""
+
+
+class NotConvergedWarning(KernelpacWarning, ConvergenceWarning):
+    """A solver or a sampler stopped short of its goal. Certificates stay valid."""
+
+
+def warn(notice: KernelpacWarning) -> None:
+    """Give a warning that points at the first caller outside this package."""
+    frame: Any = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "kernelpac":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(notice, stacklevel=level)
+
+
+@contextmanager
+def caught(listener: Callable[[KernelpacWarning], None] = lambda _: None) -> Iterator[None]:
+    """Within the block, hand each warning to ``listener`` and show none."""
+
+    def hand_over(message: Warning | str, *_: Any, **__: Any) -> None:
+        listener(message if isinstance(message, KernelpacWarning) else KernelpacWarning(str(message)))
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        for category in _FOR_DEVELOPERS:
+            warnings.simplefilter("ignore", category)
+        warnings.showwarning = hand_over
+        yield
+
+
+@contextmanager
+def blamed_on(source: object) -> Iterator[None]:
+    """Put the name of the data before refusals from code that sees only arrays."""
+    try:
+        yield
+    except ValueError as error:
+        raise (error if isinstance(error, InputError) else InputError(str(error))).about(source) from error
