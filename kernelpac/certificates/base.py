@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelpac.core.kernels import CallableKernel, Kernel
+from kernelpac.core.kernels.normalised import CallableKernel, Kernel
 
 INDEPENDENT_ROWS = "The rows are independent draws from one source, and new data comes from that source."
 INDEPENDENT_GROUPS = (

@@ -13,8 +13,8 @@ from kernelpac.certificates.base import (
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split
 from kernelpac.core.binomial import binomial_upper, mean_upper
-from kernelpac.core.bound_training import Counted, Posterior
-from kernelpac.core.margin_bounds import deployed_bound, leads, miss_probability, pac_bayes_kl
+from kernelpac.core.classification.bound_training import Counted, Posterior
+from kernelpac.core.classification.margin_bounds import deployed_bound, leads, miss_probability, pac_bayes_kl
 
 FITTED = (NO_RETRY, f"{NO_OUTSIDE_LEARNING} In that case, use certify on fresh rows.")
 FRESH = (

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates.base import rounded_down, rounded_up
-from kernelpac.certificates.kernel_spectrum import ASSUMPTIONS
-from kernelpac.certificates.spectrum import SpectrumCertificate
+from kernelpac.certificates.kernel_spectrum_bounds import ASSUMPTIONS
+from kernelpac.certificates.spectrum_statement import SpectrumCertificate
 from kernelpac.certificates.split import Budget
-from kernelpac.core import sandwich
-from kernelpac.core.diagnostics import sample_kurtosis
-from kernelpac.core.moments import robust_moments
+from kernelpac.core.covariance import sandwich
+from kernelpac.core.covariance.diagnostics import sample_kurtosis
+from kernelpac.core.covariance.moments import robust_moments
 
 # A sample's kurtosis is usually below the true one, so an estimate is raised by this factor.
 KURTOSIS_MARGIN = 1.5

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from kernelpac.blocks import Rows
 from kernelpac.certificates.base import INDEPENDENT_ROWS, Certificate, rounded_up
 from kernelpac.certificates.split import Budget
-from kernelpac.core.finite_gibbs import gibbs_posterior
-from kernelpac.core.margin_bounds import pac_bayes_kl
+from kernelpac.core.classification.margin_bounds import pac_bayes_kl
+from kernelpac.core.regression.finite_gibbs import gibbs_posterior
 
 _FIXED = "The predictors, the loss and the prior were fixed without looking at these rows."
 

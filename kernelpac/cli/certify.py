@@ -11,8 +11,8 @@ from kernelpac.cli.evaluation import evaluate, evaluation_json, labels_for, majo
 from kernelpac.cli.fingerprint import warn_of_overlap
 from kernelpac.cli.outcome import Outcome
 from kernelpac.cli.saved_model import SavedModel
-from kernelpac.estimators.certified_regressor import CertifiedRegressor
-from kernelpac.estimators.margin_svc import MarginSVC
+from kernelpac.estimators.classification.margin_svc import MarginSVC
+from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor
 from kernelpac.reports.classifier import ClassifierFindings, classifier_lines, classifier_report
 from kernelpac.reports.regression import fresh_rows_report
 

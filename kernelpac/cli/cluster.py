@@ -19,8 +19,8 @@ from kernelpac.cli.export import export_clusters
 from kernelpac.cli.outcome import Outcome, as_json
 from kernelpac.cli.sources import read_for_fitting
 from kernelpac.cli.table_notices import note_fitted_table
-from kernelpac.core.partition import labels_and_leads
-from kernelpac.estimators.eigen_clustering import EigenClustering
+from kernelpac.core.clustering.partition import labels_and_leads
+from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
 from kernelpac.reports.cluster import Agreement, ClusterFindings, Partition, cluster_lines, cluster_report
 
 

@@ -17,8 +17,8 @@ from kernelpac.certificates.base import DETECTED_COPIES, GUESSED_FEATURES
 from kernelpac.cli.console import notice
 from kernelpac.cli.large_rows import rows_at
 from kernelpac.cli.scheduler import is_connected, on_cluster
-from kernelpac.estimators.sparse_additive import SparseAdditiveRegressor
-from kernelpac.estimators.table_features import TableFeatures
+from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor
+from kernelpac.estimators.tables.features import TableFeatures
 from kernelpac.images.features import ImageFeatures
 from kernelpac.images.pretrained import DEFAULT_MODEL
 from kernelpac.reports.items import Items

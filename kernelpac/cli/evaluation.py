@@ -8,9 +8,9 @@ from kernelpac.certificates.split import Split
 from kernelpac.cli.console import notice
 from kernelpac.cli.dataset import Dataset
 from kernelpac.cli.table_target import meaning
+from kernelpac.estimators.classification.labels import codes_among, listed
+from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.inputs import group_codes
-from kernelpac.estimators.labels import codes_among, listed
-from kernelpac.estimators.margin_svc import MarginSVC
 from kernelpac.reports.classifier import Evaluation
 
 

@@ -14,7 +14,7 @@ from kernelpac.cli.console import notice
 from kernelpac.cli.dataset import Labels
 from kernelpac.cli.table_file import group_values, load_quietly, names_in_words, open_table
 from kernelpac.cli.table_target import target_values
-from kernelpac.estimators.table_columns import as_levels
+from kernelpac.estimators.tables.columns import as_levels
 from kernelpac.images.sequence import Skipped
 from kernelpac.io.image_folder import ImageFolder, load_images
 from kernelpac.io.table import find_column, is_table_file

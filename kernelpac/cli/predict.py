@@ -9,9 +9,9 @@ from kernelpac.cli.dataset import Dataset
 from kernelpac.cli.errors import blamed_on
 from kernelpac.cli.outcome import Outcome
 from kernelpac.cli.saved_model import SavedModel
-from kernelpac.estimators.certified_regressor import CertifiedRegressor
-from kernelpac.estimators.eigen_clustering import EigenClustering
-from kernelpac.estimators.margin_svc import MarginSVC
+from kernelpac.estimators.classification.margin_svc import MarginSVC
+from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
+from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor
 from kernelpac.reports.predictions import predictions_report
 from kernelpac.reports.regression import values_report
 

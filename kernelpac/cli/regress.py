@@ -16,8 +16,8 @@ from kernelpac.cli.outcome import Outcome
 from kernelpac.cli.sources import read_dataset, source_kind
 from kernelpac.cli.table_notices import note_fitted_table
 from kernelpac.estimators.inputs import group_codes, preprocessed
-from kernelpac.estimators.sparse_additive import SparseAdditiveRegressor
-from kernelpac.estimators.table_columns import as_levels, as_numbers
+from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor
+from kernelpac.estimators.tables.columns import as_levels, as_numbers
 from kernelpac.reports.maps import map_sample
 from kernelpac.reports.regression import (
     Diagnostics,

@@ -17,10 +17,10 @@ from kernelpac.cli.large_rows import rows_at
 from kernelpac.cli.sources import read_dataset, source_kind
 from kernelpac.cli.table_file import names_in_words
 from kernelpac.cli.table_for_model import read_table_for
-from kernelpac.estimators.eigen_clustering import EigenClustering
-from kernelpac.estimators.kernel_spectrum import KernelSpectrum
-from kernelpac.estimators.margin_svc import MarginSVC
-from kernelpac.estimators.robust_covariance import RobustCovariance
+from kernelpac.estimators.classification.margin_svc import MarginSVC
+from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
+from kernelpac.estimators.spectra.kernel_spectrum import KernelSpectrum
+from kernelpac.estimators.spectra.robust_covariance import RobustCovariance
 from kernelpac.images.features import ImageFeatures
 from kernelpac.io.model_file import load, load_metadata
 

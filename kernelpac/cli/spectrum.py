@@ -18,8 +18,8 @@ from kernelpac.cli.outcome import Outcome, Table
 from kernelpac.cli.sources import read_for_fitting
 from kernelpac.cli.standardizing import pilot_scaler
 from kernelpac.cli.table_numbers import complete_numbers
-from kernelpac.estimators.kernel_spectrum import KernelSpectrum
-from kernelpac.estimators.robust_covariance import MOST_COLUMNS, RobustCovariance
+from kernelpac.estimators.spectra.kernel_spectrum import KernelSpectrum
+from kernelpac.estimators.spectra.robust_covariance import MOST_COLUMNS, RobustCovariance
 from kernelpac.reports.covariance import CovarianceFindings, covariance_lines, covariance_report
 from kernelpac.reports.spectrum import Scaling, spectrum_lines, spectrum_report
 

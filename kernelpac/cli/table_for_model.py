@@ -12,8 +12,8 @@ from kernelpac.cli.errors import blamed_on
 from kernelpac.cli.table_file import is_headerless, load_quietly, names_in_words, pass_on_notes
 from kernelpac.cli.table_notices import note_imputed, note_unseen_levels
 from kernelpac.cli.table_source import Roles, flagged_as_text, no_target, table_dataset
-from kernelpac.estimators.table_columns import CategoryColumn, as_numbers
-from kernelpac.estimators.table_features import TableFeatures
+from kernelpac.estimators.tables.columns import CategoryColumn, as_numbers
+from kernelpac.estimators.tables.features import TableFeatures
 
 
 def read_table_for(args: Namespace, first: Any, fitted: TableLayout | None, labels: Labels) -> Dataset:

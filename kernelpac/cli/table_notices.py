@@ -8,8 +8,8 @@ import pandas as pd
 from kernelpac.cli.console import notice
 from kernelpac.cli.dataset import Dataset
 from kernelpac.cli.table_file import in_words
-from kernelpac.estimators.table_columns import CategoryColumn, as_levels
-from kernelpac.estimators.table_features import TableFeatures
+from kernelpac.estimators.tables.columns import CategoryColumn, as_levels
+from kernelpac.estimators.tables.features import TableFeatures
 
 # The encoder sees pilot rows alone, so it cannot speak for the whole column.
 _REASONS = {"constant": "constant in the pilot rows", "empty": "empty in the pilot rows"}

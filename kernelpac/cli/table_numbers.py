@@ -10,7 +10,7 @@ from kernelpac.cli.console import notice
 from kernelpac.cli.dataset import Dataset
 from kernelpac.cli.table_file import in_words
 from kernelpac.cli.table_notices import note_equal_rows, note_set_aside
-from kernelpac.estimators.table_columns import is_date, is_identifier
+from kernelpac.estimators.tables.columns import is_date, is_identifier
 
 
 def complete_numbers(data: Dataset) -> tuple[Dataset, dict[str, Any]]:

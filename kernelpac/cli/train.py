@@ -17,8 +17,8 @@ from kernelpac.cli.fingerprint import fingerprint, warn_of_overlap
 from kernelpac.cli.outcome import Outcome, as_json
 from kernelpac.cli.sources import read_for_fitting
 from kernelpac.cli.table_notices import note_fitted_table
+from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.inputs import group_codes
-from kernelpac.estimators.margin_svc import MarginSVC
 from kernelpac.reports.classifier import ClassifierFindings, classifier_lines, classifier_report
 
 COMPANION_ROWS = 60_000

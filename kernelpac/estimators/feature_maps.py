@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks import Rows
-from kernelpac.core.bases import Basis, Expansion
+from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.estimators import inputs
 from kernelpac.estimators.kernel_settings import check_kernel_settings, gamma_of, single_kernel
 

@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from kernelpac.blocks import Rows
 from kernelpac.blocks.on_dask import is_dask_array
-from kernelpac.core.near_duplicates import near_duplicate_share
+from kernelpac.core.kernels.near_duplicates import near_duplicate_share
 
 _PREPROCESSOR_ROWS = 100_000
 

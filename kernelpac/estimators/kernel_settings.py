@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kernelpac.blocks import Rows
-from kernelpac.core.kernels import (
+from kernelpac.core.kernels.normalised import (
     MEDIAN_SAMPLE,
     CallableKernel,
     CosineKernel,

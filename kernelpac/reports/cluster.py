@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from kernelpac.certificates.cluster import ClusterCertificate
+from kernelpac.certificates.cluster_statement import ClusterCertificate
 from kernelpac.certificates.stability import StabilityCertificate
 from kernelpac.reports.figures import cluster_colour, scatter_plot, scree_plot
 from kernelpac.reports.items import Items

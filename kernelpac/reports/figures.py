@@ -9,8 +9,8 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from kernelpac.certificates.spectrum import SpectrumCertificate
-from kernelpac.estimators.effects import Effect
+from kernelpac.certificates.spectrum_statement import SpectrumCertificate
+from kernelpac.estimators.regression.effects import Effect
 from kernelpac.reports.items import data_uri, picture_uri
 
 _BLUE = "#1f5fa8"

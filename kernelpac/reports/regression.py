@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelpac.certificates.regression import RegressionCertificate
-from kernelpac.estimators.effects import Effect
+from kernelpac.estimators.regression.effects import Effect
 from kernelpac.reports.figures import effect_plot, histogram_plot
 from kernelpac.reports.items import Items
 from kernelpac.reports.page import Run, render

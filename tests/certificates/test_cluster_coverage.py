@@ -11,10 +11,10 @@ from sklearn.preprocessing import StandardScaler
 
 from kernelpac import EigenClustering
 from kernelpac.blocks import Rows
-from kernelpac.certificates.clustering import cluster_certificate
+from kernelpac.certificates.cluster_bounds import cluster_certificate
 from kernelpac.certificates.split import Budget, pilot_size, split_rows
-from kernelpac.core.bases import Basis, Expansion
-from kernelpac.core.kernels import CosineKernel
+from kernelpac.core.kernels.bases import Basis, Expansion
+from kernelpac.core.kernels.normalised import CosineKernel
 from kernelpac.estimators.inputs import generator
 
 TIGHT = Population.of(blobs(200, np.random.default_rng(0), spread=0.5)[0])

@@ -11,9 +11,9 @@ from sklearn.preprocessing import StandardScaler
 
 from kernelpac import MarginSVC
 from kernelpac.certificates import classification
-from kernelpac.core import bound_training
 from kernelpac.core.binomial import kl_upper, mean_upper
-from kernelpac.core.bound_training import MARGINS, PRIOR_SCALES
+from kernelpac.core.classification import bound_training
+from kernelpac.core.classification.bound_training import MARGINS, PRIOR_SCALES
 
 TWO, FIVE = GaussianClasses(2), GaussianClasses(5, radius=3)
 

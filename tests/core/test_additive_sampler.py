@@ -9,11 +9,11 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 
 from kernelpac.blocks import Rows
-from kernelpac.core import additive_sampler
-from kernelpac.core.additive_basis import design, learn_terms
-from kernelpac.core.additive_moments import Moments
-from kernelpac.core.additive_sampler import AdditivePrior, Chain, sample_additive
-from kernelpac.core.chain_diagnostics import mixing
+from kernelpac.core.regression import additive_sampler
+from kernelpac.core.regression.additive_basis import design, learn_terms
+from kernelpac.core.regression.additive_moments import Moments
+from kernelpac.core.regression.additive_sampler import AdditivePrior, Chain, sample_additive
+from kernelpac.core.regression.chain_diagnostics import mixing
 
 WIDTHS = np.array([2, 2, 1, 2])
 # The last block is a category: both its functions enter, or neither.

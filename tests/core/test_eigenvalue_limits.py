@@ -5,11 +5,11 @@ from known_truths import naive_gaussian
 from numpy.testing import assert_allclose
 
 from kernelpac.blocks import Rows
-from kernelpac.core.bases import Basis, Expansion
-from kernelpac.core.eigenfunctions import robust_eigenfunctions, sample_eigenfunctions
-from kernelpac.core.eigenvalue_limits import energy_limits, ordered
-from kernelpac.core.kernels import CosineKernel, GaussianKernel
-from kernelpac.core.residuals import largest_eigenvalue_bound, measure_residuals
+from kernelpac.core.kernels.bases import Basis, Expansion
+from kernelpac.core.kernels.normalised import CosineKernel, GaussianKernel
+from kernelpac.core.spectra.eigenfunctions import robust_eigenfunctions, sample_eigenfunctions
+from kernelpac.core.spectra.eigenvalue_limits import energy_limits, ordered
+from kernelpac.core.spectra.residuals import largest_eigenvalue_bound, measure_residuals
 
 X = np.random.default_rng(0).standard_normal((600, 2))
 KERNEL = GaussianKernel(0.5, np.zeros(2))

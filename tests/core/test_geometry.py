@@ -5,10 +5,10 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from kernelpac.blocks import Rows
-from kernelpac.core.near_duplicates import near_duplicate_share
-from kernelpac.core.neighbors import NeighborIndex
-from kernelpac.core.partition import best_rotation, labels_and_leads
-from kernelpac.core.projection import principal_axes
+from kernelpac.core.clustering.partition import best_rotation, labels_and_leads
+from kernelpac.core.kernels.near_duplicates import near_duplicate_share
+from kernelpac.core.kernels.neighbors import NeighborIndex
+from kernelpac.core.kernels.projection import principal_axes
 
 
 @pytest.mark.parametrize(("n", "recall"), [(500, 1), (8000, 0.95)])

@@ -5,8 +5,14 @@ from numpy.testing import assert_allclose
 from sklearn.metrics.pairwise import cosine_similarity, laplacian_kernel
 
 from kernelpac.blocks import Rows
-from kernelpac.core.bases import Basis, Expansion
-from kernelpac.core.kernels import CallableKernel, CosineKernel, FourierKernel, GaussianKernel, median_gamma
+from kernelpac.core.kernels.bases import Basis, Expansion
+from kernelpac.core.kernels.normalised import (
+    CallableKernel,
+    CosineKernel,
+    FourierKernel,
+    GaussianKernel,
+    median_gamma,
+)
 
 X = np.random.default_rng(0).standard_normal((80, 3))
 GAUSSIAN = GaussianKernel(0.4, np.zeros(3))

@@ -7,8 +7,8 @@ from scipy.optimize import approx_fprime, brentq
 from scipy.special import ndtr
 
 from kernelpac import catoni_bound, catoni_hinge_bound, catoni_kl_bound
-from kernelpac.core.bound_training import noisy_margin_loss
-from kernelpac.core.margin_bounds import deployed_bound, leads, miss_probability
+from kernelpac.core.classification.bound_training import noisy_margin_loss
+from kernelpac.core.classification.margin_bounds import deployed_bound, leads, miss_probability
 
 BOUNDS = [catoni_bound, catoni_hinge_bound, catoni_kl_bound]
 # Half the margins are 1.5 and half are 2, with β = 4, ‖θ‖² = 9 and n = 1,000.

@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose
 
 from kernelpac import psi, robust_energy, robust_gram
 from kernelpac.blocks import Rows
-from kernelpac.core.moments import influence_weights, robust_moments
-from kernelpac.core.robust import default_scale
+from kernelpac.core.covariance.moments import influence_weights, robust_moments
+from kernelpac.core.covariance.robust import default_scale
 
 
 def brute_force_energy(squares, scale):

@@ -5,10 +5,10 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime, minimize
 
 from kernelpac.blocks import Rows
-from kernelpac.core import svm
-from kernelpac.core.bases import Basis
-from kernelpac.core.kernels import FourierKernel, GaussianKernel
-from kernelpac.core.solver import Solver
+from kernelpac.core.classification import svm
+from kernelpac.core.classification.solver import Solver
+from kernelpac.core.kernels.bases import Basis
+from kernelpac.core.kernels.normalised import FourierKernel, GaussianKernel
 
 KERNEL = GaussianKernel(0.5, np.zeros(2))
 SOURCE = GaussianClasses(3, radius=2)

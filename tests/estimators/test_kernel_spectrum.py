@@ -4,7 +4,7 @@ from known_truths import brackets, gaussian_spectrum, naive_gaussian
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kernelpac import KernelSpectrum, robust_energy
-from kernelpac.core import moments
+from kernelpac.core.covariance import moments
 
 X = np.random.default_rng(0).standard_normal((400, 2))
 

@@ -1,0 +1,62 @@
+"""Certificates on a partition."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from kernelpac.certificates.base import rounded_up
+from kernelpac.certificates.spectrum_statement import SpectrumCertificate
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ClusterCertificate(SpectrumCertificate):
+    """How far the k directions that define the clusters are from the kernel's true eigenspace.
+
+    It bounds sampling error for the stated kernel. It does not say that the clusters mean anything.
+
+    Attributes
+    ----------
+    lower, upper : ndarray
+        Limits on the k + 1 leading eigenvalues.
+    sin_angle : float
+        A bound on the sine of the largest angle between the directions and that eigenspace.
+    share_lower, share_upper : ndarray
+        Limits on the share of new points that ``predict`` puts in each cluster.
+    n_needed : int or None
+        If vacuous, a rough forecast of the rows that would do; None if the gap looks too small for any.
+    """
+
+    sin_angle: float
+    share_lower: np.ndarray
+    share_upper: np.ndarray
+    n_needed: int | None = None
+
+    @property
+    def vacuous(self) -> bool:
+        return self.sin_angle >= 1
+
+    @property
+    def required_lead(self) -> float:
+        """By how much a point's best score must lead its second for its label to be certified."""
+        return math.inf if self.vacuous else 2 * math.sqrt(2) * math.sin(math.asin(self.sin_angle) / 2)
+
+    def __str__(self) -> str:
+        k = len(self.share_lower)
+        opening = f"There are no clear clusters; {self._opening.lower()}" if k == 1 else self._opening
+        if self.vacuous:
+            reason = f"the gap after eigenvalue {k} looks too small for any number of rows"
+            if self.n_needed is not None:
+                reason = f"roughly {self.n_needed:,} rows in all would do"
+            elif not self.n:
+                # So small a sample may hide a gap that a larger one would show.
+                reason = f"there are too few rows to set any aside, and judging by these few, {reason}"
+            return f"{opening}, no label can be certified for {self.kernel}: {reason}."
+        directions = (
+            "the one direction lies" if k == 1 else f"the {k} directions that define the clusters lie"
+        )
+        return (
+            f"{opening}, {directions} within {rounded_up(math.degrees(math.asin(self.sin_angle)))}° "
+            f"of the true leading eigenspace of {self.kernel}, "
+            "and a basis of that eigenspace gives every certified row the same label."
+        )

@@ -1,0 +1,35 @@
+"""Compute the certificate of a kernel spectrum."""
+
+import numpy as np
+
+from kernelpac.blocks import Rows
+from kernelpac.certificates.base import INDEPENDENT_ROWS, NO_OUTSIDE_LEARNING, NO_RETRY, kernel_assumptions
+from kernelpac.certificates.spectrum_statement import SpectrumCertificate
+from kernelpac.certificates.split import Budget
+from kernelpac.core.kernels.bases import Expansion
+from kernelpac.core.spectra.eigenvalue_limits import energy_limits, ordered
+from kernelpac.core.spectra.residuals import measure_residuals
+
+ASSUMPTIONS = (INDEPENDENT_ROWS, NO_RETRY, NO_OUTSIDE_LEARNING)
+
+
+def spectrum_certificate(
+    directions: Expansion, pilot: Rows, counted: Rows, count: int, budget: Budget, rng: np.random.Generator
+) -> SpectrumCertificate:
+    """Intervals for ``count`` eigenvalues, given orthonormal ``directions`` learned on ``pilot`` alone."""
+    lower, upper = ordered(np.zeros(count), np.ones(count))
+    if len(counted):
+        scores = directions.on(counted)
+        residuals = measure_residuals(counted, directions, rng)
+        delta = budget.spend(among=2 * count)
+        limits = energy_limits(directions.on(pilot), scores, residuals, count, delta, rng)
+        lower, upper = ordered(limits.least_within, limits.most_outside)
+    return SpectrumCertificate(
+        confidence=budget.confidence,
+        method="pilot-directions",
+        n=len(counted),
+        assumptions=(*ASSUMPTIONS, *kernel_assumptions(directions.basis.kernel)),
+        lower=lower,
+        upper=upper,
+        kernel=str(directions.basis.kernel),
+    )

@@ -1,0 +1,1 @@
+"""The margin SVM, its tuning and its PAC-Bayes bounds."""

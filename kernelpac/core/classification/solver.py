@@ -1,0 +1,170 @@
+"""Minimise ‖θ‖²/2 plus a weighted sum of row losses, over θ in a basis.
+
+L-BFGS runs under the preconditioner of Falkon (Rudi, Carratino and Rosasco, 2017), which
+takes the landmarks as a sample of the rows. No matrix larger than rows × basis is formed.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import linalg, optimize
+
+from kernelpac.blocks import Rows, stage
+from kernelpac.blocks.threads import single_threaded_blas
+from kernelpac.core.kernels.bases import Basis, gram_of
+
+# (scores, *aligned) → (total loss, its gradient in the scores)
+Loss = Callable[..., tuple[float, np.ndarray]]
+
+# Small problems gain nothing from float32.
+_FLOAT32_FROM = 1000
+_LARGE_BLOCK, _THIN_ROWS = 2**18, 12
+_JITTER = {np.dtype(np.float32): 1e-3, np.dtype(np.float64): 1e-6}
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Coefficients, with what is known of their distance from the optimum."""
+
+    coefficients: np.ndarray
+    squared_norm: float
+    objective: float
+    # For a convex loss, no θ has a smaller objective than this.
+    dual: float
+    n_iter: int
+
+    @property
+    def gap(self) -> float:
+        """The duality gap, relative to the objective."""
+        return max(0.0, 1 - self.dual / self.objective) if self.objective > 0 else 0.0
+
+
+class Solver:
+    """The factorisations for one basis, kept across related problems."""
+
+    def __init__(self, basis: Basis) -> None:
+        self.basis = basis
+        self.dtype: np.dtype[Any] = np.dtype(np.float32 if len(basis) >= _FLOAT32_FROM else np.float64)
+        # With w = root @ coefficients, ‖θ‖ = ‖w‖ up to the jitter.
+        self._root = basis.factor(_JITTER[self.dtype], self.dtype)
+        # An estimate of E[z zᵀ] for the orthonormal features z; only its upper triangle is read.
+        self._covariance: np.ndarray | None = None
+        self._conditioner: tuple[float, np.ndarray] | None = None
+
+    def design(self, rows: Rows) -> Rows:
+        """The rows' inner products with the basis, kept in memory if they fit."""
+        if self._covariance is None:
+            if self.basis.landmarks is None:
+                # Fourier features have no landmarks to stand for the rows.
+                self.condition_on(rows, rows_per_vector=2)
+            else:
+                lauum = linalg.get_lapack_funcs("lauum", (self._root,))
+                self._covariance = lauum(self._root)[0] / len(self.basis)
+        return self._lazy_design(rows).cached(len(self.basis) * self.dtype.itemsize)
+
+    def condition_on(self, rows: Rows, rows_per_vector: int) -> None:
+        """Build the preconditioner from evenly spaced rows: dearer than from landmarks, and closer."""
+        sample = rows[np.arange(0, len(rows), max(1, len(rows) // (rows_per_vector * len(self.basis))))]
+        features = self._lazy_design(sample)
+        if self.basis.landmarks is not None:
+            features = features.through(partial(_orthonormal, self._root))
+        # Free the old matrices before the new one is summed.
+        self._covariance = self._conditioner = None
+        (total,) = features.sum(gram_of, block_rows=len(self.basis))
+        self._covariance = np.asfortranarray(total / len(sample))
+
+    def minimise(
+        self,
+        loss: Loss,
+        design: Rows,
+        aligned: tuple[np.ndarray, ...],
+        start: np.ndarray,
+        *,
+        curvature: float,
+        tol: float,
+        max_iter: int,
+        label: str | None = None,
+    ) -> Solution:
+        """Descend from ``start`` until the relative duality gap is at most ``tol``.
+
+        ``curvature`` is a guess at the loss's second derivative summed over the rows; it
+        affects speed alone.
+        """
+        outer = self._conditioning(curvature)
+        best = Solution(start, 0.0, np.inf, 0.0, 0)
+
+        def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+            nonlocal best
+            w = _solve(outer, flat.reshape(start.shape))
+            coefficients = _solve(self._root, w)
+            total, pull = design.sum(partial(_loss_and_pull, loss, coefficients), *aligned)
+            gradient = _solve(self._root, pull, transposed=True) + w
+            value = total + _square(w) / 2
+            # The objective is 1-strongly convex in w, so half the squared gradient is a duality gap.
+            dual = max(best.dual, value - _square(gradient) / 2)
+            kept = (coefficients, _square(w), value)
+            if value >= best.objective:
+                kept = (best.coefficients, best.squared_norm, best.objective)
+            best = Solution(*kept, dual, best.n_iter + 1)
+            if label:
+                stage(label, best.n_iter)
+            return value, _solve(outer, gradient, transposed=True).astype(np.float64).ravel()
+
+        def stop_if_converged(_: np.ndarray) -> None:
+            if best.gap <= tol:
+                raise StopIteration
+
+        with single_threaded_blas():
+            optimize.minimize(
+                objective,
+                (outer @ (self._root @ start.astype(self.dtype))).astype(np.float64).ravel(),
+                jac=True,
+                method="L-BFGS-B",
+                callback=stop_if_converged,
+                options={"maxiter": max_iter, "maxfun": 2 * max_iter, "ftol": 0, "gtol": 0},
+            )
+        return best
+
+    def _lazy_design(self, rows: Rows) -> Rows:
+        return rows.through(partial(self.basis.design, dtype=self.dtype), len(self.basis))
+
+    def _conditioning(self, curvature: float) -> np.ndarray:
+        """Upper triangular R with RᵀR near the Hessian. One within a factor of three is reused."""
+        if self._conditioner is None or not 1 / 3 < curvature / self._conditioner[0] < 3:
+            assert self._covariance is not None, "design() comes first"
+            hessian = self._covariance * self.dtype.type(curvature)
+            # The second term outweighs the rounding of a large Hessian.
+            ridge = 1 + 10 * np.finfo(self.dtype).eps * np.trace(hessian)
+            hessian[np.diag_indices(len(hessian))] += ridge
+            self._conditioner = curvature, linalg.cholesky(hessian, overwrite_a=True, check_finite=False)
+        return self._conditioner[1]
+
+
+def _loss_and_pull(loss: Loss, coefficients: np.ndarray, block: np.ndarray, *aligned: Any) -> tuple[Any, ...]:
+    total, slope = loss(_thin_product(block, coefficients), *aligned)
+    return total, (slope.astype(block.dtype, copy=False).T @ block).T
+
+
+def _orthonormal(root: np.ndarray, block: np.ndarray) -> np.ndarray:
+    return _solve(root, block.T, transposed=True).T
+
+
+def _thin_product(block: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """block @ coefficients, a few rows at a time: BLAS then skips a costly repacking of the block."""
+    whole = len(block) - len(block) % _THIN_ROWS
+    if block.size <= _LARGE_BLOCK or coefficients.shape[1] > 16:
+        return np.asarray(block @ coefficients)
+    stacked = block[:whole].reshape(-1, _THIN_ROWS, block.shape[1]) @ np.ascontiguousarray(coefficients)
+    return np.vstack([stacked.reshape(whole, coefficients.shape[1]), block[whole:] @ coefficients])
+
+
+def _square(values: np.ndarray) -> float:
+    return float(np.square(values).sum(dtype=np.float64))
+
+
+def _solve(upper: np.ndarray, right: np.ndarray, transposed: bool = False) -> np.ndarray:
+    trsm = linalg.blas.strsm if upper.dtype == np.float32 else linalg.blas.dtrsm
+    return np.asarray(trsm(1.0, upper, right, trans_a=transposed))

@@ -1,0 +1,191 @@
+"""The many-class margin SVM of Weston and Watkins, with the squared hinge.
+
+It minimises Σ_c ‖θ_c‖²/2 + C Σ_i Σ_{c ≠ y_i} (1 − (s_{y_i} − s_c))₊², where s_c = ⟨θ_c, K_x⟩.
+The intercept is a constant added to the kernel, so it is penalised like any other weight.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from kernelpac.blocks import Rows
+from kernelpac.core.classification.landmarks import boundary_landmarks
+from kernelpac.core.classification.solver import Solution, Solver
+from kernelpac.core.kernels.bases import Basis, Expansion
+from kernelpac.core.kernels.normalised import FourierKernel, GaussianKernel, Kernel
+
+INTERCEPT = 0.25
+# Problems with more entries (rows × basis) first find the rows near the boundary.
+_SCREEN_FROM = 2e7
+_SCOUT_ROWS, _SCOUT_BASIS, _SCOUT_STEPS = 15_000, 500, 20
+_FIRST_ROUND_ROWS, _FIRST_ROUND_STEPS = 40_000, 15
+# Rows whose lead is under 1 have a loss; this allows for leads that are still moving.
+_NEAR = 1.15
+_ROUNDS = 8
+# In rows for each basis vector: on so large a working set, a preconditioner measured on a sample
+# of it costs about two steps and saves a quarter of them.
+_MEASURED_FROM, _MEASURED_ROWS = 20, 5
+_CALIBRATION_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class SvmFit:
+    """Trained scores and the solver's last state."""
+
+    scores: Expansion
+    solution: Solution
+    # Scores and classes of rows that the model had not yet seen when it scored them, if any.
+    unseen: tuple[np.ndarray, np.ndarray] | None = None
+
+
+def squared_hinge(C: float, scores: np.ndarray, codes: np.ndarray) -> tuple[float, np.ndarray]:
+    """The weighted loss of a block, and its gradient in the scores."""
+    own = np.arange(len(codes)), codes
+    shortfall = np.maximum(scores - scores[own][:, None] + 1, 0)
+    shortfall[own] = 0
+    total = float(np.square(shortfall).sum(dtype=np.float64))
+    shortfall[own] = -shortfall.sum(axis=1)
+    return C * total, 2 * C * shortfall
+
+
+def least_lead(scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """By how much each row's own class leads its strongest rival."""
+    own = np.arange(len(codes)), codes
+    rivals = scores.copy()
+    rivals[own] = -np.inf
+    return np.asarray(scores[own] - rivals.max(axis=1))
+
+
+def solve_svm(
+    solver: Solver,
+    design: Rows,
+    codes: np.ndarray,
+    start: np.ndarray,
+    C: float,
+    *,
+    tol: float,
+    max_iter: int,
+    label: str | None = None,
+) -> Solution:
+    """One convex solve on the rows of ``design``."""
+    # Only a row's few violated margins bend the loss, and each class meets a part of them.
+    curvature = 2 * C * len(design) * min(0.5, 2 / start.shape[1])
+    return solver.minimise(
+        partial(squared_hinge, C),
+        design,
+        (codes,),
+        start,
+        curvature=curvature,
+        tol=tol,
+        max_iter=max_iter,
+        label=label,
+    )
+
+
+def fit_svm(
+    rows: Rows,
+    codes: np.ndarray,
+    n_classes: int,
+    kernel: Kernel,
+    C: float,
+    n_basis: int,
+    rng: np.random.Generator,
+    *,
+    tol: float,
+    max_iter: int,
+) -> SvmFit:
+    """Train on all ``rows``, whose classes are coded 0 to ``n_classes`` − 1."""
+    if len(rows) * n_basis < _SCREEN_FROM or n_basis <= _SCOUT_BASIS or len(rows) < 2 * n_basis:
+        solver = Solver(Basis.drawn(kernel, rows, n_basis, rng, INTERCEPT))
+        start = np.zeros((len(solver.basis), n_classes))
+        solution = solve_svm(
+            solver, solver.design(rows), codes, start, C, tol=tol, max_iter=max_iter, label="Training"
+        )
+        return SvmFit(_scores(solver, solution), solution)
+
+    lead = _scouted_leads(rows, codes, n_classes, kernel, C, rng)
+    aside = rng.choice(len(rows), min(_CALIBRATION_ROWS, len(rows) // 20), replace=False)
+    lead[aside] = np.inf
+    landmarks = None
+    if not isinstance(kernel, FourierKernel):
+        need = np.maximum(np.minimum(_NEAR - lead, 1.5), 1e-3 * np.exp(-np.clip(lead, 0, 50)))
+        landmarks = boundary_landmarks(rows, codes, need, n_basis, isinstance(kernel, GaussianKernel), rng)
+    problem = _Problem(Solver(Basis(kernel, landmarks, INTERCEPT)), rows, codes, C)
+    working = np.argsort(lead, kind="stable")[: max(int(1.2 * n_basis), np.count_nonzero(lead < _NEAR))]
+    return _fit_on_working_sets(problem, n_classes, np.sort(working), aside, tol, max_iter, rng)
+
+
+@dataclass(frozen=True)
+class _Problem:
+    solver: Solver
+    rows: Rows
+    codes: np.ndarray
+    C: float
+
+    def solve(self, chosen: np.ndarray, start: np.ndarray, tol: float, steps: int) -> Solution:
+        """Solve on the chosen rows."""
+        design, codes = self.solver.design(self.rows[chosen]), self.codes[chosen]
+        return solve_svm(self.solver, design, codes, start, self.C, tol=tol, max_iter=steps, label="Training")
+
+    def check(self, solution: Solution) -> tuple[float, np.ndarray]:
+        """The objective over all rows, and each row's lead."""
+        scores = _scores(self.solver, solution).on(self.rows, self.solver.dtype)
+        losses, leads = zip(
+            *scores.each(partial(_loss_and_leads, self.C), self.codes, label="Checking margins"), strict=True
+        )
+        return sum(losses) + solution.squared_norm / 2, np.concatenate(leads)
+
+
+def _loss_and_leads(C: float, scores: np.ndarray, codes: np.ndarray) -> tuple[float, np.ndarray]:
+    return squared_hinge(C, scores, codes)[0], least_lead(scores, codes)
+
+
+def _fit_on_working_sets(
+    problem: _Problem,
+    n_classes: int,
+    working: np.ndarray,
+    aside: np.ndarray,
+    tol: float,
+    max_iter: int,
+    rng: np.random.Generator,
+) -> SvmFit:
+    """Solve on the rows near the boundary, then check all rows, until the gap over all is small."""
+    solver = problem.solver
+    # The first round only has to come close, so a sample will do, and it leaves few steps for all the rows.
+    sample = np.sort(rng.permutation(working)[:_FIRST_ROUND_ROWS])
+    start = np.zeros((len(solver.basis), n_classes))
+    solution = problem.solve(sample, start, tol, min(max_iter, _FIRST_ROUND_STEPS))
+    unseen = _scores(solver, solution).of(problem.rows[aside]), problem.codes[aside]
+    used, working = solution.n_iter, sample[:1]
+    for turn in range(_ROUNDS + 1):
+        objective, lead = problem.check(solution)
+        # Rows left out have dual variables of zero, so the working set's dual bounds the whole problem.
+        solution = replace(solution, objective=objective, n_iter=used)
+        if solution.gap <= tol or used >= max_iter or turn == _ROUNDS:
+            break
+        # From here on the set only grows, so that it cannot cycle.
+        working = np.union1d(working, np.flatnonzero(lead < _NEAR))
+        if turn == 0 and len(working) > _MEASURED_FROM * len(solver.basis):
+            solver.condition_on(problem.rows[working], _MEASURED_ROWS)
+        solution = problem.solve(working, solution.coefficients, 0.8 * tol, max_iter - used)
+        used += solution.n_iter
+    return SvmFit(_scores(solver, solution), solution, unseen)
+
+
+def _scouted_leads(
+    rows: Rows, codes: np.ndarray, n_classes: int, kernel: Kernel, C: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Every row's lead under a small, quick model."""
+    chosen = np.sort(rng.choice(len(rows), min(len(rows), _SCOUT_ROWS), replace=False))
+    scout = kernel.gaussian if isinstance(kernel, FourierKernel) else kernel
+    solver = Solver(Basis.drawn(scout, rows, _SCOUT_BASIS, rng, INTERCEPT))
+    start = np.zeros((len(solver.basis), n_classes))
+    solution = solve_svm(
+        solver, solver.design(rows[chosen]), codes[chosen], start, C, tol=0, max_iter=_SCOUT_STEPS
+    )
+    return least_lead(_scores(solver, solution).of(rows, "Finding the boundary", solver.dtype), codes)
+
+
+def _scores(solver: Solver, solution: Solution) -> Expansion:
+    return Expansion(solver.basis, solution.coefficients.astype(np.float64))

@@ -1,0 +1,101 @@
+"""Choose a bandwidth and a C on a sample of the rows that the model may see."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kernelpac.blocks import Rows, track
+from kernelpac.blocks.threads import single_threaded_blas
+from kernelpac.core.classification.calibration import fit_sharpness
+from kernelpac.core.classification.solver import Solver
+from kernelpac.core.classification.svm import INTERCEPT, solve_svm
+from kernelpac.core.kernels.bases import Basis
+from kernelpac.core.kernels.normalised import Kernel
+
+TUNING_ROWS = 3000
+_BASIS = 300
+_FOLDS = 3
+_RIDGES = (1e-3, 1e-2, 0.1, 1.0, 10.0)
+
+
+def tuning_sample(n_rows: int, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    """Row numbers in random order; one for each group if there are enough, as mates flatter validation."""
+    order = rng.permutation(n_rows)
+    if groups is not None:
+        firsts = np.sort(np.unique(groups[order], return_index=True)[1])
+        order = order[firsts] if len(firsts) >= 30 else order
+    return order[:TUNING_ROWS]
+
+
+def handicaps(multiples: np.ndarray, n_rows: int) -> np.ndarray:
+    """Factors on the loss of wide kernels, which a small basis flatters more the more rows there are."""
+    return np.asarray(np.maximum(multiples, 1) / multiples) ** (0.02 * np.log(max(1, n_rows / _BASIS)))
+
+
+def c_growth(n_rows: int) -> float:
+    """The factor by which the best C on all rows tends to exceed the best on the tuning sample."""
+    return float(np.clip(n_rows / TUNING_ROWS, 1, 20) ** (1 / 3))
+
+
+def choose_kernel(
+    sample: np.ndarray,
+    codes: np.ndarray,
+    n_classes: int,
+    kernels: Sequence[Kernel],
+    handicaps: np.ndarray | float,
+) -> Kernel:
+    """The kernel with the least leave-one-out loss, times its handicap, under ridge regression.
+
+    Ridge regression on the class indicators prefers much the same bandwidth as the SVM does,
+    and its leave-one-out scores have a closed form.
+    """
+    if len(kernels) == 1:
+        return kernels[0]
+
+    def loss(kernel: Kernel) -> float:
+        basis = _small_basis(kernel, sample)
+        features = basis.design(sample) @ np.linalg.inv(basis.factor(1e-6))
+        values, vectors = np.linalg.eigh(features.T @ features)
+        features = features @ vectors
+        targets = np.eye(n_classes)[codes]
+        squares, pull = features**2, features.T @ targets
+        losses = []
+        for ridge in _RIDGES:
+            leverage = (squares @ (1 / (values + ridge)))[:, None]
+            fitted = features @ (pull / (values + ridge)[:, None])
+            losses.append(np.mean(((fitted - targets) / (1 - leverage)) ** 2))
+        return float(min(losses))
+
+    with single_threaded_blas():
+        losses = np.array([loss(kernel) for kernel in track(kernels, "Choosing the bandwidth", len(kernels))])
+    return kernels[int(np.argmin(losses * handicaps))]
+
+
+def choose_c(
+    sample: np.ndarray, codes: np.ndarray, n_classes: int, kernel: Kernel, candidates: Sequence[float]
+) -> tuple[float, float]:
+    """The C with the least cross-validated log loss, and the sharpness that calibrates its scores."""
+    folds = np.arange(len(sample)) % _FOLDS
+    results: list[tuple[float, float, float]] = []
+    with single_threaded_blas():
+        solver = Solver(_small_basis(kernel, sample))
+        design = solver.design(Rows(sample)).collect()
+        starts = [np.zeros((len(solver.basis), n_classes))] * _FOLDS
+        for C in track(sorted(candidates), "Choosing C", len(candidates)):
+            scores = np.zeros((len(sample), n_classes))
+            for fold in range(min(_FOLDS, len(sample))):
+                train = folds != fold
+                starts[fold] = solve_svm(
+                    solver, Rows(design[train]), codes[train], starts[fold], C, tol=0.05, max_iter=30
+                ).coefficients
+                scores[~train] = design[~train] @ starts[fold]
+            sharpness, loss = fit_sharpness(scores, codes)
+            results.append((loss, C, sharpness))
+            if loss > 1.02 * min(results)[0]:
+                break
+    return min(results)[1:]
+
+
+def _small_basis(kernel: Kernel, sample: np.ndarray) -> Basis:
+    # Landmarks serve a Fourier kernel too, and far more cheaply than its own features.
+    return Basis(getattr(kernel, "gaussian", kernel), sample[:_BASIS], INTERCEPT)

@@ -1,0 +1,1 @@
+"""The neighbour embedding, the number of clusters and the partition."""

@@ -1,0 +1,191 @@
+"""A fixed map from rows to unit vectors, learned from the neighbour graph of pilot rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.cluster.hierarchy import cut_tree, linkage
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import LinearOperator, eigsh, splu
+
+from kernelpac.blocks import Rows, stage
+from kernelpac.blocks.threads import single_threaded_blas
+from kernelpac.core.clustering.partition import unit_rows
+from kernelpac.core.kernels.neighbors import NeighborIndex
+from kernelpac.core.kernels.projection import Projection, principal_axes
+
+_DIMENSIONS = 128
+_WHITEN_ABOVE = 32
+_NEIGHBORS = 6
+_DENSE_UP_TO = 600
+# On smaller graphs, functions beyond the k-th are mostly noise.
+_FEWEST_FOR_EXTRA = 1000
+# On a line or a surface few neighbours break the graph by chance, and Lanczos needs many steps.
+_THIN_DIMENSION = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class GraphEmbedding:
+    """Sends a row to the mean of its nearest pilot rows' vectors, scaled to length 1."""
+
+    projection: Projection
+    index: NeighborIndex
+    vectors: np.ndarray
+    n_neighbors: int
+
+    def __call__(self, block: np.ndarray) -> np.ndarray:
+        numbers, squared = self.index.query(self.projection(block), self.n_neighbors)
+        return unit_rows(np.einsum("ij,ijk->ik", _closeness(squared), self.vectors[numbers]))
+
+    def isolation(self, block: np.ndarray) -> np.ndarray:
+        """Each row's distance to the furthest of its neighbours."""
+        return np.asarray(np.sqrt(self.index.query(self.projection(block), self.n_neighbors)[1][:, -1]))
+
+
+@dataclass(frozen=True)
+class NeighborGraph:
+    """The neighbour graph of the distinct pilot rows."""
+
+    projection: Projection
+    index: NeighborIndex
+    adjacency: sparse.csr_array
+    n_neighbors: int
+    thin: bool
+
+    def __len__(self) -> int:
+        return len(self.index.points)
+
+    def spectrum(self, count: int, rng: np.random.Generator) -> "GraphSpectrum":
+        """The ``count`` smoothest functions on the graph, leaving out pieces too small to be clusters."""
+        pieces = connected_components(self.adjacency, directed=False)[1]
+        sizes = np.bincount(pieces)
+        kept = np.flatnonzero(sizes[pieces] >= min(sizes.max(), len(self) / (20 * max(count, 10))))
+        pieces = np.unique(pieces[kept], return_inverse=True)[1]
+        adjacency = self.adjacency[kept][:, kept]
+        stage("Embedding the graph")
+        with single_threaded_blas():
+            values, vectors = _laplacian_eigenpairs(adjacency, pieces, min(count, len(kept)), self.thin, rng)
+        return GraphSpectrum(self, kept, adjacency, pieces, values, vectors)
+
+
+@dataclass(frozen=True)
+class GraphSpectrum:
+    """Eigenvalues of the normalised Laplacian, ascending, with eigenvectors on the ``kept`` points."""
+
+    graph: NeighborGraph
+    kept: np.ndarray
+    adjacency: sparse.csr_array
+    pieces: np.ndarray
+    values: np.ndarray
+    vectors: np.ndarray
+
+    def coordinates(self, k: int) -> np.ndarray:
+        """A unit vector of k numbers for each kept point."""
+        n_pieces = int(self.pieces.max()) + 1
+        if n_pieces <= k:
+            return unit_rows(self.vectors[:, :k] @ np.eye(min(k, len(self.values)), k))
+        # The graph cannot say which of its pieces belong together, but their positions can.
+        points = self.graph.index.points[self.kept]
+        centres = np.array([points[self.pieces == piece].mean(axis=0) for piece in range(n_pieces)])
+        return np.asarray(np.eye(k)[cut_tree(linkage(centres, "ward"), k).ravel()[self.pieces]])
+
+    def embedding(self, k: int, extra: int, rng: np.random.Generator) -> GraphEmbedding:
+        """The map for k clusters, with ``extra`` further functions that fade if the k-th gap is wide."""
+        graph, index, vectors = self.graph, self.graph.index, self.coordinates(k)
+        reliable = len(graph) >= _FEWEST_FOR_EXTRA and not graph.thin
+        if extra and reliable and self.pieces.max() + 1 < k < len(self.values):
+            roughness = self.values[: k + extra] + self.values[k - 1] / 2 + 1e-12
+            vectors = unit_rows(self.vectors[:, : k + extra] / np.sqrt(roughness))
+        if len(self.kept) < len(graph):
+            index = NeighborIndex.of(index.points[self.kept], rng)
+        return GraphEmbedding(graph.projection, index, vectors, min(graph.n_neighbors, _NEIGHBORS))
+
+
+def neighbor_graph(pilot: Rows, rng: np.random.Generator) -> NeighborGraph:
+    """Join each distinct row to its nearest, measuring along the leading principal axes."""
+    projection = _graph_axes(pilot, rng)
+    points = _distinct(_without_fill_values(pilot.through(projection).collect()))
+    index, n = NeighborIndex.of(points, rng), len(points)
+    if n == 1:
+        return NeighborGraph(projection, index, sparse.csr_array(np.ones((1, 1))), 1, False)
+
+    probes = index.query(points[rng.permutation(n)[:300]], min(n, 11))[1]
+    thin = n > 20 and _dimension(probes) < _THIN_DIMENSION
+    k = int(np.clip(0.55 * np.sqrt(n), 7, 25)) if thin else _NEIGHBORS
+    k = max(1, min(3 * k if points.shape[1] == 1 else k, n // 4))
+
+    rows = Rows(points, pilot.working_memory).through(np.asarray, 256)
+    found = list(rows.each(lambda block: index.query(block, k + 1), label="Finding neighbours"))
+    numbers, squared = (np.concatenate(part)[:, 1:] for part in zip(*found, strict=True))
+    # Each end of an edge brings its own scale, so dense and sparse regions are treated alike.
+    reach = np.sqrt(squared[:, -1]) + 1e-150
+    weights = np.maximum(np.exp(-squared / (reach[:, None] * reach[numbers])), 1e-4)
+    if thin:
+        # In few dimensions distances measure density, and weakening sparse links deepens the valleys.
+        weights *= np.clip(np.median(reach) / np.maximum(reach[:, None], reach[numbers]), 0.1, 1) ** 6
+    directed = sparse.csr_array((weights.ravel(), numbers.ravel(), np.arange(n + 1) * k), shape=(n, n))
+    return NeighborGraph(projection, index, sparse.csr_array((directed + directed.T) / 2), k, thin)
+
+
+def _graph_axes(pilot: Rows, rng: np.random.Generator) -> Projection:
+    """Principal axes. With many columns they are slightly whitened, or the first few pick every neighbour."""
+    projection, kept = principal_axes(pilot, _DIMENSIONS, rng)
+    if len(kept) <= _WHITEN_ABOVE or kept[0] <= 0:
+        return projection
+    variances = np.maximum(np.diff(kept, prepend=0) / kept[0], 1e-4)
+    return Projection(projection.center, projection.axes * variances**-0.125)
+
+
+def _without_fill_values(points: np.ndarray) -> np.ndarray:
+    """The points less a few that are absurdly far, beside which all other distances would round to zero."""
+    size = np.abs(points - np.median(points, axis=0)).max(axis=1)
+    far = size > 1e3 * np.median(size)
+    return points[~far] if np.median(size) > 0 and far.mean() < 0.03 else points
+
+
+def _distinct(points: np.ndarray) -> np.ndarray:
+    """The points without repeats, in their order. Copies would be each other's only neighbours."""
+    # A matrix product may round equal rows differently, so compare them on a fine grid.
+    step = 1e-7 * np.median(np.abs(points - np.median(points, axis=0)).max(axis=1))
+    grid = np.round(points / max(step, 1e-13 * np.abs(points).max(), 1e-300)) + 0.0
+    keys = np.ascontiguousarray(grid).view(np.dtype((np.void, 8 * grid.shape[1]))).ravel()
+    return points[np.sort(np.unique(keys, return_index=True)[1])]
+
+
+def _dimension(squared: np.ndarray) -> float:
+    """The Levina–Bickel estimate of intrinsic dimension, from distances to self and then neighbours."""
+    ratios = np.log((squared[:, -1:] + 1e-300) / (squared[:, 1:-1] + 1e-300)) / 2
+    return 1 / max(float(np.median(ratios.mean(axis=1))), 1e-9)
+
+
+def _closeness(squared: np.ndarray) -> np.ndarray:
+    return np.asarray(np.exp(-2 * squared / (squared[:, -1:] + 1e-300)))
+
+
+def _laplacian_eigenpairs(
+    adjacency: sparse.csr_array, pieces: np.ndarray, count: int, thin: bool, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    n = len(pieces)
+    root = np.sqrt(adjacency.sum(axis=1))
+    walk = sparse.csr_array(adjacency / root[:, None] / root)
+    # Each piece gives a known eigenvector with eigenvalue 0. Lanczos would miss some of such a tie.
+    flat = root[:, None] * np.eye(int(pieces.max()) + 1)[pieces]
+    flat /= np.linalg.norm(flat, axis=0)
+    more = count - flat.shape[1]
+    if more <= 0:
+        return np.zeros(flat.shape[1]), flat
+
+    def deflated(vector: np.ndarray) -> np.ndarray:
+        return np.asarray(vector - flat @ (flat.T @ vector))
+
+    if n <= max(_DENSE_UP_TO, 3 * count):
+        vectors = linalg.eigh(walk.toarray() - 3 * flat @ flat.T, subset_by_index=(n - more, n - 1))[1]
+    else:
+        lazy = sparse.eye_array(n) + walk
+        apply = splu(sparse.csc_array((2 + 1e-6) * sparse.eye_array(n) - lazy)).solve if thin else lazy.dot
+        operator = LinearOperator((n, n), lambda vector: deflated(apply(vector)), dtype=np.float64)
+        start = deflated(rng.standard_normal(n))
+        vectors = eigsh(operator, more, which="LA", v0=start, ncv=min(n, 2 * more + 20), tol=1e-5)[1]
+    values = np.maximum(1 - np.einsum("ij,ij->j", vectors, walk @ vectors), 0)
+    order = np.argsort(values, kind="stable")
+    return np.concatenate([np.zeros(flat.shape[1]), values[order]]), np.hstack([flat, vectors[:, order]])

@@ -1,0 +1,1 @@
+"""The ψ-energy, robust moments, and matrix limits on a covariance."""

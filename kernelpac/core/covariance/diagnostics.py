@@ -1,0 +1,77 @@
+"""Checks of a covariance certificate's two assumptions: bounded kurtosis and independent rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from kernelpac.blocks import Rows
+from kernelpac.core.covariance.moments import whitener
+
+_MOST_NUMBERS = 1e7
+_STARTS, _STEPS = 8, 10
+_LAGS = 10
+_FALSE_ALARM = 1e-3
+
+
+@dataclass(frozen=True)
+class Kurtosis:
+    """The largest sample kurtosis that a search over directions found."""
+
+    largest: float
+    # A value that the true kurtosis very likely exceeds, sampling noise allowed for.
+    at_least: float
+
+
+def sample_kurtosis(rows: Rows, centered: bool, rng: np.random.Generator) -> Kurtosis:
+    """Look along the columns, the principal axes, and directions that a power method finds.
+
+    A direction found on one half is scored on the other: on its own rows it could point at a
+    single one, and show a huge kurtosis for Gaussian data.
+    """
+    width = rows[np.arange(1)].collect().shape[1]
+    sample = rows[rng.permutation(len(rows))[: int(_MOST_NUMBERS / width)]].collect().astype(np.float64)
+    if not centered:
+        sample -= sample.mean(axis=0)
+    found = [_scored(sample)]
+    if len(sample) >= 20:
+        halves = np.array_split(sample, 2)
+        found += [_scored(other @ _suspects(half)) for half, other in (halves, halves[::-1])]
+    return Kurtosis(*(float(max(values)) for values in zip(*found, strict=True)))
+
+
+def looks_serially_dependent(*series: np.ndarray) -> bool:
+    """Whether the ranks of any series are autocorrelated, by the Ljung–Box test."""
+    n = len(series[0])
+    if n < 5 * _LAGS:
+        return False
+    for values in series:
+        ranks = stats.rankdata(values) - (n + 1) / 2
+        total = max(float(ranks @ ranks), 1e-300)
+        terms = [(ranks[lag:] @ ranks[:-lag] / total) ** 2 / (n - lag) for lag in range(1, _LAGS + 1)]
+        if stats.chi2.sf(n * (n + 2) * sum(terms), _LAGS) < _FALSE_ALARM / len(series):
+            return True
+    return False
+
+
+def _suspects(sample: np.ndarray) -> np.ndarray:
+    """Principal axes, and local maxima of the fourth moment reached from the furthest rows."""
+    axes = whitener(sample.T @ sample / len(sample))
+    white = sample @ axes
+    directions = white[np.argsort(np.einsum("ij,ij->i", white, white))[-_STARTS:]].T
+    for _ in range(_STEPS):
+        scores = white @ (directions / np.maximum(np.linalg.norm(directions, axis=0), 1e-300))
+        directions = white.T @ (scores * scores * scores)
+    return np.hstack([axes, axes @ directions])
+
+
+def _scored(projections: np.ndarray) -> tuple[float, float]:
+    squares = projections * projections
+    energy = squares.mean(axis=0)
+    fourth = np.square(squares[:, energy > 0] / energy[energy > 0])
+    largest, at_least = fourth.mean(axis=0).max(initial=1), 1.0
+    # Clipping lowers the mean and tames its standard error, so that heavy tails can be significant.
+    for ceiling in (len(fourth) ** 1.5, len(fourth) / 2, len(fourth) / 20):
+        np.minimum(fourth, ceiling, out=fourth)
+        at_least = (fourth.mean(axis=0) - 3 * fourth.std(axis=0) / np.sqrt(len(fourth))).max(initial=at_least)
+    return largest, at_least

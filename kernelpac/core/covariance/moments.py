@@ -1,0 +1,78 @@
+"""A robust mean and second moment of rows, from ψ."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from kernelpac.blocks import Rows
+from kernelpac.core.covariance.robust import default_scale, energies, psi, robust_gram, weighted_gram
+from kernelpac.core.kernels.projection import Projection
+
+# Polarisation takes n·d² logarithms many times over; beyond this the reweighted matrix stands in.
+_POLARISATION_BUDGET = 3e6
+_START_ROWS = 5000
+_PASSES = 3
+
+
+@dataclass(frozen=True)
+class Moments:
+    """A centre and the positive semi-definite second moment about it."""
+
+    location: np.ndarray
+    matrix: np.ndarray
+    # For each row: how far out it lies, in whitened units, and its weight in (0, 1].
+    lengths: np.ndarray
+    weights: np.ndarray
+
+
+def robust_moments(rows: Rows, *, centered: bool, polarise: bool = True, label: str | None = None) -> Moments:
+    """The mean (zero if ``centered``), and the matrix by polarisation where that is affordable."""
+    n = len(rows)
+    sample = rows[np.arange(0, n, max(1, n // _START_ROWS))].collect().astype(np.float64)
+    location = np.zeros(sample.shape[1]) if centered else np.median(sample, axis=0)
+    # The first whitening must be robust itself, or a far row would look ordinary.
+    matrix = np.diag(energies((sample - location).T))
+    for _ in range(_PASSES):
+        whiten = Projection(location, whitener(matrix, ridge=min(1, len(matrix) / n)))
+        lengths = rows.through(whiten).through(partial(np.linalg.norm, axis=1)).collect()
+        weights = influence_weights(lengths, len(matrix))
+        total, gram = rows.sum(partial(_weighted_sums, location), weights, label=label)
+        shift = np.zeros_like(location) if centered else total / weights.sum()
+        location, matrix = location + shift, gram / weights.sum() - np.outer(shift, shift)
+    if polarise and n * len(matrix) ** 2 <= _POLARISATION_BUDGET:
+        matrix = robust_gram(rows.collect() - location)
+    return Moments(location, matrix, lengths, weights)
+
+
+def influence_weights(lengths: np.ndarray, d: int = 1) -> np.ndarray:
+    """ψ(a)/a for a = λ(‖z‖²/e − 1): the weights under which the mean of ‖z‖² is its robust energy e."""
+    squares = (lengths / max(lengths.max(), 1e-300)) ** 2
+    level = energies(np.sqrt(squares)[None])[0]
+    # The variance that sets λ is robust too, so that one far row does not switch ψ off.
+    spread = np.sqrt(energies((squares - level)[None])[0])
+    if level == 0 or spread <= 1e-9 * level:
+        return np.ones(len(lengths))
+    # A matrix has about d times the variance of its trace, and the best λ grows with the root of that.
+    # The cap leaves rows within a few deviations nearly whole, however large d is.
+    rate = default_scale(len(squares))
+    lam = min(max(rate, min(rate * np.sqrt(d) / 2, 0.15)) * level / spread, 1.0)
+    a = lam * (squares / (energies(np.sqrt(squares)[None], lam)[0] or level) - 1)
+    return np.minimum(np.divide(psi(a), a, out=np.ones_like(a), where=a != 0), 1)
+
+
+def whitener(matrix: np.ndarray, ridge: float = 0.0) -> np.ndarray:
+    """Columns that take rows with this second moment to unit energy, whatever the units of each column.
+
+    There is one for each direction with any energy, so their number is the rank.
+    """
+    variances = np.diag(matrix)
+    units = np.sqrt(np.where(variances > 0, variances, np.inf))
+    values, vectors = np.linalg.eigh(matrix / np.outer(units, units))
+    kept = values + ridge > 1e-11 * values[-1]
+    return np.asarray(vectors[:, kept] / np.sqrt(values[kept] + ridge) / units[:, None])
+
+
+def _weighted_sums(location: np.ndarray, block: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+    centred = np.subtract(block, location, dtype=np.float64)
+    return weights @ centred, *weighted_gram(centred, weights)

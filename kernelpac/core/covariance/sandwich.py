@@ -1,0 +1,132 @@
+"""Matrices L ≼ G ≼ H around a covariance with heavy tails. The argument is in docs/mathematics.md."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from kernelpac.blocks import Rows
+from kernelpac.core.covariance.robust import psi, weighted_gram
+from kernelpac.core.kernels.projection import Projection
+
+# Eigenvalues this far below the largest are lost to float64 rounding.
+ROUNDING = 1e-13
+_RATES = np.geomspace(0.003, 0.9, 36)
+_MOST_ANGLES = 20
+
+
+@dataclass(frozen=True)
+class Costs:
+    """log(1/δ) for each claim, the matrix ones with their factor d, over the draws behind it."""
+
+    lower: float
+    upper: float
+    trace: float
+
+    def trace_factor(self, kurtosis: float) -> float:
+        """By how much the sample mean of ‖z‖² may fall short of the true one."""
+        room = 1 - math.sqrt(2 * kurtosis * self.trace)
+        return 1 / room if room > 0 else math.inf
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the pilot fixes: an invertible whitening z = (x − center) @ axes / spreads, and two λ."""
+
+    center: np.ndarray
+    axes: np.ndarray
+    spreads: np.ndarray
+    lower_rate: float
+    upper_rate: float
+
+
+def plan_on_pilot(
+    pilot: np.ndarray, center: np.ndarray, gram: np.ndarray, count: int, kurtosis: float, costs: Costs
+) -> Plan:
+    """Choose the ridge τ and the rates that promise the best first ``count`` intervals."""
+    values, axes = np.linalg.eigh(gram)
+    # A pilot without spread has no scale to offer, and any positive one is valid.
+    values = np.maximum(values, 0) if values[-1] > 1e-280 else np.ones(len(values))
+    squares, wanted = np.square((pilot - center) @ axes), values[::-1][:count]
+    smallest = max(values[0] / 100, ROUNDING * values[-1])
+    best = (-np.inf, 0.0, 0.0, 0.0)
+    for ridge in np.geomspace(smallest, 10 * values[-1], 30):
+        sizes = squares @ (1 / (values + ridge))
+        # New rows are longer than the pilot's own under its whitening, as in leave-one-out.
+        sizes /= np.maximum(1 - sizes / len(pilot), 1 / len(pilot)) if len(pilot) < 50 * len(values) else 1
+        trace, kept = max(float(sizes.mean()), 1e-12), (wanted / (wanted + ridge) + 1e-300)[:, None]
+        # Each rate is given by the bias b that it causes.
+        upper_rates = 2 * _RATES / (kurtosis * trace * min(costs.trace_factor(kurtosis), 10))
+        lower_rates = 2 * _RATES / min(kurtosis * trace, 2 * kept.max() + float(np.mean(sizes**2)) / trace)
+        with np.errstate(over="ignore"):
+            highs = (1 - _RATES) / (1 + costs.upper / (upper_rates * kept))
+            lows = 1 / (1 + _RATES) - costs.lower / (lower_rates * kept)
+        # If no lower limit is positive, get the first as near to it as can be.
+        low = int(np.argmax(np.maximum(lows, 0).sum(axis=0) + 1e-6 * lows[0]))
+        usable = np.maximum(lows[:, low], 0) + 1e-6 * np.eye(1, len(wanted))[0]
+        high = int(np.argmax(usable @ highs))
+        best = max(best, (float(usable @ highs[:, high]), ridge, lower_rates[low], upper_rates[high]))
+    return Plan(center, axes, np.sqrt(values + best[1]), *map(float, best[2:]))
+
+
+def lower_matrix(rows: Rows, plan: Plan, cost: float, *, paired: bool) -> np.ndarray:
+    """L, from the rows or, if their mean is unknown, from pairs. It assumes nothing about the tails."""
+    draws, n = (rows.through(_pair_differences), len(rows) // 2) if paired else (rows, len(rows))
+    whiten = Projection(np.zeros_like(plan.center), plan.axes / plan.spreads)
+    total, _ = draws.through(whiten).sum(partial(_soft_gram, np.log1p, plan.lower_rate), label="Certifying")
+    return _unwhitened((total / n - cost * np.eye(len(total))) / plan.lower_rate, plan)
+
+
+def upper_matrix(rows: Rows, plan: Plan, kurtosis: float, costs: Costs) -> np.ndarray | None:
+    """H, given the kurtosis of the rows about the plan's centre; None if there are too few."""
+    whiten = Projection(plan.center, plan.axes / plan.spreads)
+    total, trace = rows.through(whiten).sum(partial(_soft_gram, psi, plan.upper_rate), label="Certifying")
+    bias = plan.upper_rate * kurtosis * float(trace) / len(rows) * costs.trace_factor(kurtosis) / 2
+    if not bias < 1:
+        return None
+    matrix = (total / len(rows) + costs.upper * np.eye(len(total))) / (plan.upper_rate * (1 - bias))
+    return _unwhitened(matrix, plan)
+
+
+def _pair_differences(block: np.ndarray) -> np.ndarray:
+    """(x − x′)/√2 for neighbouring rows: draws with mean zero and the rows' covariance."""
+    return np.asarray(np.subtract(block[1::2], block[:-1:2], dtype=np.float64) / math.sqrt(2))
+
+
+def eigenspace_sines(lower: np.ndarray, upper: np.ndarray | None, axes: np.ndarray, count: int) -> np.ndarray:
+    """For k up to ``count``, a bound on the sine of the angle from the first k axes to G's eigenspace."""
+    sines = np.where(np.arange(1, count + 1) == len(axes), 0.0, 1.0)
+    if upper is None:
+        return sines
+    low, high = axes.T @ lower @ axes, axes.T @ upper @ axes
+    middle, radius = (high + low) / 2, (high - low) / 2
+    for k in range(1, min(count, len(axes) - 1, _MOST_ANGLES) + 1):
+        if low[k - 1, k - 1] <= high[k, k]:
+            continue
+        gap = np.linalg.eigvalsh(low[:k, :k])[0] - _norm(high[k:, k:]) - ROUNDING * high[0, 0]
+        if gap > 0:
+            # Two roots, since the product of two tiny norms would underflow.
+            unknown = math.sqrt(_norm(radius[:k, :k])) * math.sqrt(_norm(radius[k:, k:]))
+            coupling = np.linalg.norm(middle[k:, :k], 2) + unknown
+            sines[k - 1] = math.sin(math.atan(2 * coupling / gap) / 2)
+    return sines
+
+
+def _soft_gram(
+    soften: Callable[[np.ndarray], np.ndarray], rate: float, z: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Σ soften(λ‖z‖²)·zzᵀ/‖z‖², and Σ‖z‖²."""
+    sizes = np.einsum("ij,ij->i", z, z)
+    return weighted_gram(z, soften(rate * sizes) / np.maximum(sizes, 1e-300))[0], float(sizes.sum())
+
+
+def _unwhitened(matrix: np.ndarray, plan: Plan) -> np.ndarray:
+    inverse = plan.axes * plan.spreads
+    result = inverse @ matrix @ inverse.T
+    return np.asarray((result + result.T) / 2)
+
+
+def _norm(matrix: np.ndarray) -> float:
+    return float(np.abs(np.linalg.eigvalsh(matrix)).max())

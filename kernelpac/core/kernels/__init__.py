@@ -1,0 +1,1 @@
+"""Kernels, their finite spans, and distances between rows."""

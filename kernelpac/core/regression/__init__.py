@@ -1,0 +1,1 @@
+"""Gibbs posteriors: finite, Gaussian and sparse additive."""

@@ -1,0 +1,104 @@
+"""Fit the sparse additive posterior to encoded rows, and read predictions and effects from its draws."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from kernelpac.blocks import Rows
+from kernelpac.core.regression.additive_basis import Levels, Term, design
+from kernelpac.core.regression.additive_moments import Moments
+from kernelpac.core.regression.additive_sampler import AdditiveDraws, AdditivePrior, sample_additive
+from kernelpac.core.regression.chain_diagnostics import mixing
+
+# Prior standard deviations, where y has variance 1. Waves share one, so that fast ones stay within reach.
+_LINE_SCALE, _WAVE_SCALE, _LEVEL_SCALE = 0.25, 0.12, 0.5
+# Variables that are in fewer draws than this barely move a prediction, and their traces are mostly zeros.
+_WATCHED = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class AdditiveModel:
+    """Draws of a sum of terms, for a centred target of variance 1."""
+
+    terms: list[Term]
+    draws: AdditiveDraws
+
+    def mean(self, rows: Rows) -> np.ndarray:
+        """The aggregated estimator, (n,)."""
+        mean = np.asarray(self.draws.coefficients().sum(axis=0)) / self.draws.noise.size
+        return self._design(rows).through(lambda block: block @ mean).collect("Predicting")
+
+    def spread(self, rows: Rows) -> np.ndarray:
+        """The standard deviation of the draws' predictions, (n,)."""
+        return self._values(rows, self.draws.coefficients()).through(partial(np.std, axis=1)).collect()
+
+    def drawn(self, rows: Rows, count: int, rng: np.random.Generator) -> np.ndarray:
+        """The predictions of ``count`` of the draws, (n, count)."""
+        chosen = rng.integers(self.draws.noise.size, size=count)
+        return self._values(rows, self.draws.coefficients()[chosen]).collect()
+
+    def effect(self, variable: int, inputs: np.ndarray) -> np.ndarray:
+        """Every draw of one term at these inputs, (draws, points)."""
+        start = sum(map(len, self.terms[:variable]))
+        own = self.draws.coefficients()[:, start : start + len(self.terms[variable])]
+        return np.asarray(own @ self.terms[variable](inputs).T)
+
+    def inclusion(self) -> np.ndarray:
+        """The share of draws that use each term."""
+        return np.asarray((self._strengths() > 0).sum(axis=0)) / self.draws.noise.size
+
+    def diagnostics(self) -> tuple[float, float]:
+        """The worst R-hat and effective sample size over the noise, the model's size and the terms in use."""
+        strengths = self._strengths()
+        watched = strengths[:, np.flatnonzero(self.inclusion() >= _WATCHED)].toarray().T
+        traces = [self.draws.noise, np.diff(self.draws.offsets), *watched]
+        r_hats, sizes = zip(*(mixing(trace.reshape(self.draws.noise.shape)) for trace in traces), strict=True)
+        return max(r_hats), min(sizes)
+
+    def _strengths(self) -> sparse.csr_array:
+        """(draws, terms): each term's ℓ¹ norm."""
+        owners = np.repeat(np.arange(len(self.terms)), np.array([len(t) for t in self.terms], dtype=int))
+        entries = (np.ones(len(owners)), (np.arange(len(owners)), owners))
+        return abs(self.draws.coefficients()) @ sparse.csr_array(entries, (len(owners), len(self.terms)))
+
+    def _design(self, rows: Rows) -> Rows:
+        return rows.through(partial(design, self.terms), self.draws.n_functions)
+
+    def _values(self, rows: Rows, coefficients: sparse.csr_array) -> Rows:
+        return self._design(rows).through(lambda block: (coefficients @ block.T).T, coefficients.shape[0])
+
+
+def fit_additive(
+    rows: Rows,
+    y: np.ndarray,
+    terms: Sequence[Term],
+    rng: np.random.Generator,
+    *,
+    alpha: float,
+    radius: float | None,
+    n_chains: int,
+    n_draws: int,
+) -> AdditiveModel:
+    """Sample the posterior for a standardised ``y``, with ``terms`` learned on these very rows."""
+    # Negligible beside any real noise, yet an exact fit cannot drive σ² down to where factorisations fail.
+    noise_shape, noise_scale = 0.5, 1e-4 + 1e-7 * len(y)
+    widths = np.array([len(term) for term in terms if len(term)], dtype=int)
+    if not len(widths):
+        noise = (noise_scale + y @ y / 2) / rng.gamma(
+            noise_shape + (len(y) - 1) / 2, size=(n_chains, n_draws)
+        )
+        offsets = np.zeros(noise.size + 1, dtype=int)
+        return AdditiveModel(list(terms), AdditiveDraws(np.empty(0), np.arange(0), offsets, 0, noise, 0.0))
+    orders = np.concatenate([term.orders for term in terms])
+    scales = np.concatenate([_scales(term) for term in terms])
+    prior = AdditivePrior(alpha, orders, scales, radius, noise_shape, noise_scale)
+    moments = Moments(rows.through(partial(design, terms), len(orders)), y, widths)
+    return AdditiveModel(list(terms), sample_additive(moments, prior, n_chains, n_draws, rng))
+
+
+def _scales(term: Term) -> np.ndarray:
+    first = _LEVEL_SCALE if isinstance(term.raw, Levels) else _LINE_SCALE
+    return np.where(term.orders <= 1, first, _WAVE_SCALE)

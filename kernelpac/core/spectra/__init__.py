@@ -1,0 +1,1 @@
+"""A kernel's eigenfunctions, and limits on its eigenvalues."""

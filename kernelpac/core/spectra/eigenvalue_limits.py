@@ -1,0 +1,158 @@
+"""Limits on the eigenvalues of a normalised kernel's operator, from directions fixed on pilot rows.
+
+Each limit rests on one scalar inequality, for one unknown but fixed eigenvector, so no
+dimension enters. The argument is in docs/mathematics.md, under "Kernel spectra".
+"""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from kernelpac.blocks import Rows
+from kernelpac.core.covariance.robust import weighted_gram
+from kernelpac.core.spectra.residuals import ROUNDING, Residuals
+
+# An upper limit takes log(1 − ‖z‖²), so its weights stay below 1.
+_MOST_UPPER_WEIGHT = 0.9
+_SLACKS = np.geomspace(1e-3, 1, 22)
+_PLANNING_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class _Bet:
+    """Squared weights, fixed on the pilot, for the directions ``first`` onward and for the residual."""
+
+    first: int
+    weights: np.ndarray
+    # Zero for a lower limit, which does not look at the residual.
+    residual_weight: float = 0.0
+
+    def excess(self, scores: np.ndarray) -> np.ndarray:
+        """How far each row's factor, −log(1 − ‖z‖²)/‖z‖² or log(1 + ‖z‖²)/‖z‖², is from 1."""
+        squares = scores**2
+        size = squares[:, self.first : self.first + len(self.weights)] @ self.weights + 1e-300
+        if not self.residual_weight:
+            return np.asarray(np.maximum(1 - np.log1p(size) / size, 0))
+        size += self.residual_weight * np.maximum(1 - squares.sum(axis=1), 0)
+        return np.asarray(np.maximum(-np.log1p(-size) / size - 1, 0))
+
+
+@dataclass(frozen=True)
+class EnergyLimits:
+    """For each k from 0: limits on the energy within directions 0 to k, and outside directions 0 to k − 1."""
+
+    least_within: np.ndarray
+    most_outside: np.ndarray
+    # mean f fᵀ on the counted rows.
+    gram: np.ndarray
+
+
+def energy_limits(
+    pilot_scores: Rows, scores: Rows, residuals: Residuals, count: int, delta: float, rng: np.random.Generator
+) -> EnergyLimits:
+    """Limits that bracket the first ``count`` eigenvalues; each single limit uses ``delta``.
+
+    The scores are coordinates along the same orthonormal directions, on pilot and on counted rows.
+    """
+    cost = math.log(1 / delta) / len(scores)
+    pilot = pilot_scores.sample(_PLANNING_ROWS, rng).collect()
+    width = pilot.shape[1]
+    lows = [_plan_lower(pilot, k, cost) for k in range(min(count, width))]
+    highs = [_plan_upper(pilot, k, cost) for k in range(min(count, width + 1))]
+    gram, excesses, peaks = _summarise(scores, lows + highs)
+
+    lower, upper = np.zeros(count), np.ones(count)
+    for k, bet in enumerate(lows):
+        lower[k] = _lower_limit(gram, excesses[k], bet, cost)
+    for k, bet in enumerate(highs):
+        at = len(lows) + k
+        upper[k] = _upper_limit(gram, excesses[at], peaks[at], bet, residuals, cost)
+    return EnergyLimits(lower, upper, gram)
+
+
+def ordered(lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Tighten limits by what is always true: the eigenvalues descend and add up to 1."""
+    lower = np.maximum.accumulate(lower[::-1])[::-1]
+    upper = np.minimum(upper, (1 - np.cumsum(lower) + lower))
+    upper = np.minimum.accumulate(np.minimum(upper, 1 / np.arange(1, len(upper) + 1)))
+    return np.minimum(lower, upper), upper
+
+
+def _summarise(scores: Rows, bets: list[_Bet]) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
+    """mean f fᵀ; for each bet, that mean weighted by the excess; and each bet's largest excess."""
+    totals: list[np.ndarray] = []
+    peaks = np.zeros(len(bets))
+    for terms, block_peaks in scores.each(partial(_block_terms, bets)):
+        totals = [a + b for a, b in zip(totals, terms, strict=True)] if totals else terms
+        peaks = np.maximum(peaks, block_peaks)
+    gram, *excesses = (total / len(scores) for total in totals)
+    return gram, excesses, peaks
+
+
+def _block_terms(bets: list[_Bet], scores: np.ndarray) -> tuple[list[np.ndarray], list[float]]:
+    terms, peaks = [scores.T @ scores], []
+    for bet in bets:
+        excess = bet.excess(scores)
+        terms += weighted_gram(scores[:, bet.first : bet.first + len(bet.weights)], excess)
+        peaks.append(float(excess.max()))
+    return terms, peaks
+
+
+def _plan_lower(pilot: np.ndarray, k: int, cost: float) -> _Bet:
+    """Weights on directions 0 to k. Those with energy to spare get little, which keeps ‖z‖ small."""
+    energy = np.mean(pilot[:, : k + 1] ** 2, axis=0) + ROUNDING
+    weakest = int(energy.argmin())
+    spare = (energy - energy[weakest]) / 2
+    bets = [_Bet(0, cost / (slack * energy[weakest] + spare)) for slack in _SLACKS]
+    return min(bets, key=lambda bet: _forecast(bet, pilot, weakest, cost / bet.weights[weakest]))
+
+
+def _plan_upper(pilot: np.ndarray, k: int, cost: float) -> _Bet:
+    """Weights on directions k onward and on the residual, smaller the further each is below the k-th."""
+    if k == pilot.shape[1]:
+        return _Bet(k, np.empty(0), _MOST_UPPER_WEIGHT)
+    energy = np.mean(pilot[:, k:] ** 2, axis=0) + ROUNDING
+    top = energy.max()
+    spare, residual_spare = (top - energy) / 2, (top - energy[-1]) / 3
+    least = cost / _MOST_UPPER_WEIGHT
+    penalties = least + _SLACKS * top
+    bets = [_Bet(k, cost / (penalty + spare), cost / (penalty + residual_spare)) for penalty in penalties]
+    return min(bets, key=lambda bet: _forecast(bet, pilot, k, cost / bet.weights.max()))
+
+
+def _forecast(bet: _Bet, pilot: np.ndarray, k: int, penalty: float) -> float:
+    return penalty + float(bet.excess(pilot) @ pilot[:, k] ** 2) / len(pilot)
+
+
+def _lower_limit(gram: np.ndarray, excess: np.ndarray, bet: _Bet, cost: float) -> float:
+    """A lower limit on the least energy within the span of the bet's directions."""
+    size = len(bet.weights)
+    matrix = gram[:size, :size] - excess - np.diag(cost / bet.weights)
+    return max(0.0, float(np.linalg.eigvalsh(matrix)[0]) - ROUNDING)
+
+
+def _upper_limit(
+    gram: np.ndarray, excess: np.ndarray, peak: float, bet: _Bet, residuals: Residuals, cost: float
+) -> float:
+    """An upper limit on the greatest energy outside the first directions."""
+    k, outside = bet.first, residuals.norm + cost / bet.residual_weight
+    if not len(bet.weights):
+        return outside + peak * residuals.norm
+    inside = gram[k:, k:] + excess + np.diag(cost / bet.weights)
+    outside += peak * residuals.norm
+
+    # Each cross term is split between the two blocks; any split is valid, so search for the best.
+    def limit(log_room: float, share: float) -> float:
+        room = math.exp(log_room)
+        matrix = inside + residuals.coupling[k:, k:] / ((1 - share) * room)
+        matrix += excess * (peak * residuals.norm / (share * room))
+        return max(float(np.linalg.eigvalsh(matrix)[-1]), outside + room)
+
+    options = {"xatol": 0.005}
+    return ROUNDING + min(
+        float(minimize_scalar(limit, bounds=(-16, 0), args=(share,), method="bounded", options=options).fun)
+        for share in (0.1, 0.4)
+    )

@@ -1,0 +1,76 @@
+"""What fixed directions leave of a kernel's sample operator, bounded with the exact kernel.
+
+Write each embedding as x = V f + r, with f its scores and r orthogonal to the directions V.
+The sample operator then has the blocks A = mean f fᵀ, B = mean r fᵀ and D = mean r rᵀ.
+B and D involve all pairs of rows. But each is an average over blocks of rows, so convexity
+bounds it by the pairs within each block, in time linear in the rows.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from kernelpac.blocks import Rows
+from kernelpac.core.kernels.bases import Expansion
+
+# Added wherever float64 rounding of kernel values could make a limit too tight.
+ROUNDING = 1e-8
+_POWER_STEPS = 12
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Upper bounds on the blocks of the sample operator that the scores do not give."""
+
+    coupling: np.ndarray  # ≽ BᵀB
+    norm: float  # ≥ ‖D‖
+
+
+def measure_residuals(rows: Rows, directions: Expansion, rng: np.random.Generator) -> Residuals:
+    """Bound B and D for ``rows``, given the orthonormal ``directions``."""
+    # Valid in any order, but tight only if each block resembles the whole, and files often come sorted.
+    shuffled = rows[rng.permutation(len(rows))]
+    n_blocks = -(-len(rows) // rows.square_block_rows())
+    coupling, norm = shuffled.sum(
+        partial(_block_terms, directions), block_rows=-(-len(rows) // n_blocks), label="Certifying"
+    )
+    return Residuals(coupling / len(rows), norm / len(rows) + ROUNDING)
+
+
+def _block_terms(directions: Expansion, block: np.ndarray) -> tuple[np.ndarray, float]:
+    scores = directions(block)
+    residual = directions.basis.kernel(block, block)
+    residual -= scores @ scores.T
+    coupling = scores.T @ (residual @ scores) / len(block)
+    return (coupling + coupling.T) / 2, largest_eigenvalue_bound(residual)
+
+
+def largest_eigenvalue_bound(matrix: np.ndarray) -> float:
+    """A number proven not to be below the largest eigenvalue of a symmetric matrix, which is overwritten.
+
+    Power iteration only guesses, from below. The proof is that guess·I − matrix has a Cholesky factor.
+    """
+    size, frobenius = len(matrix), float(np.linalg.norm(matrix))
+    # max() and min() would drop a NaN further on, and leave a limit that ignores the residual.
+    if not np.isfinite(frobenius):
+        raise ValueError("The kernel is not finite on some rows; look for huge values in X.")
+    if size <= 256:
+        return max(0.0, float(np.linalg.eigvalsh(matrix)[-1]))
+    span = matrix[:, np.argsort(np.diag(matrix))[:: size // 8]]
+    for _ in range(_POWER_STEPS):
+        span = np.linalg.qr(span)[0]
+        previous, span = span, matrix @ span
+    guess = 1.05 * float(np.linalg.eigvalsh(previous.T @ span)[-1]) + ROUNDING
+
+    diagonal = np.diag(matrix).copy()
+    np.negative(matrix, out=matrix)
+    while 0 < guess < frobenius:
+        np.fill_diagonal(matrix, guess - diagonal)
+        try:
+            np.linalg.cholesky(matrix)
+        except np.linalg.LinAlgError:
+            guess *= 1.3
+        else:
+            return guess
+    return frobenius

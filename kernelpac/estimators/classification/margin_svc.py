@@ -1,0 +1,331 @@
+"""The certified margin classifier."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from kernelpac.blocks import Rows
+from kernelpac.certificates import classification
+from kernelpac.certificates.risk import RiskCertificate
+from kernelpac.certificates.split import Budget, Split, count_draws, pilot_size, split_rows
+from kernelpac.core.classification import bound_training, tuning
+from kernelpac.core.classification.bound_training import Counted, Posterior
+from kernelpac.core.classification.calibration import fit_sharpness
+from kernelpac.core.classification.svm import fit_svm
+from kernelpac.core.kernels.bases import Basis, Expansion
+from kernelpac.core.kernels.normalised import Kernel
+from kernelpac.core.kernels.projection import compression
+from kernelpac.estimators import inputs
+from kernelpac.estimators.classification.labels import checked_labels, coded_classes, codes_among, listed
+from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
+
+_GAMMA_MULTIPLES = np.array([1 / 32, 1 / 8, 1 / 3, 1.0, 3.0, 10.0])
+_MARGIN_GAMMA_MULTIPLES = np.array([1 / 8, 1 / 4, 1 / 2, 1.0, 2.0, 4.0, 8.0])
+_AUTO_C = (0.03, 0.15, 0.7, 3.0, 15.0, 70.0)
+
+
+class MarginSVC(ClassifierMixin, BaseEstimator):
+    """A kernel support vector machine that bounds its own error on new data.
+
+    Parameters
+    ----------
+    C : "auto", float or list of float
+        Weight of the squared hinge loss. ``"auto"`` and lists are searched inside the guarantee.
+        With ``certificate="margin"`` the bound sets this balance, and ``C`` is not used.
+    kernel : "gaussian", "cosine" or callable
+        A callable takes two blocks of rows, or two single rows, and has k(x, x) = 1.
+    gamma : "auto", float or list of float
+        Bandwidth in exp(−γ‖x − y‖²). ``"auto"`` searches around 2 over the median squared distance.
+    feature_map : "nystrom" or "fourier"
+    n_basis : "auto" or int
+        Number of landmarks or frequencies.
+    certificate : "auto", "holdout", "margin", "prior" or None
+        ``"holdout"`` counts errors on rows that the model never saw. ``"margin"`` is Catoni's
+        dimension-free bound, which counts the training rows. ``"prior"`` is that bound around a
+        model learned on pilot rows. ``"auto"`` takes the tightest, ``"holdout"``. None trains on every row.
+    confidence : float
+        The certificate is true with at least this probability.
+    preprocessor : transformer, optional
+        Cloned and fitted on pilot rows, inside the guarantee.
+    tol : float
+        The SVM stops once its duality gap is this fraction of its objective.
+    max_iter : int
+        Most solver steps; a ``ConvergenceWarning`` says if they did not suffice.
+    random_state : int, Generator, RandomState or None
+    working_memory : float
+        MiB for blocks and cached kernel values.
+
+    Attributes
+    ----------
+    certificate_ : RiskCertificate or None
+    classes_ : ndarray
+    counted_rows_ : ndarray
+        Numbers of the rows that the certificate rests on. With ``"holdout"`` the model never saw them.
+    gamma_, C_ : float or None
+        The values used, where they apply.
+    dual_gap_ : float or None
+        The SVM's relative duality gap.
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> MarginSVC(random_state=0).fit(X, y).certificate_.bound < 0.05
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        C: Any = "auto",
+        kernel: Any = "gaussian",
+        gamma: Any = "auto",
+        feature_map: str = "nystrom",
+        n_basis: int | str = "auto",
+        certificate: str | None = "auto",
+        confidence: float = 0.95,
+        preprocessor: Any = None,
+        tol: float = 0.05,
+        max_iter: int = 1000,
+        random_state: Any = None,
+        working_memory: float = 1024,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.feature_map = feature_map
+        self.n_basis = n_basis
+        self.certificate = certificate
+        self.confidence = confidence
+        self.preprocessor = preprocessor
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.working_memory = working_memory
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Train and certify. Rows that share a value of ``groups`` count as one draw."""
+        self._check_settings()
+        rows = inputs.rows_of(self, X, reset=True)
+        labels = checked_labels(y, len(rows))
+        self.classes_, codes = coded_classes(labels)
+        groups = inputs.group_codes(groups, len(rows))
+        rng = inputs.generator(self.random_state)
+
+        method = "holdout" if self.certificate == "auto" else self.certificate
+        split = split_rows(len(rows), pilot_size(method, count_draws(len(rows), groups)), rng, groups)
+        budget = Budget(self.confidence)
+        self.counted_rows_ = split.counted
+        rows = self._fit_representation(rows, labels, split, rng)
+        codes = self._fit_class_list(codes, split)
+        self.C_: float | None = None
+        self.dual_gap_: float | None = None
+        self.certificate_: RiskCertificate | None = None
+
+        # Only one class among the pilot rows, or none of them among the others, leaves no margin to bound.
+        has_margins = len(self.known_) > 1 and bool((codes[split.counted] >= 0).any())
+        if method == "margin" and has_margins:
+            self._fit_margin(rows, codes, split, budget, rng)
+        else:
+            pilot_groups = None if groups is None else groups[split.pilot]
+            self._fit_svm(rows[split.pilot], codes[split.pilot], pilot_groups, rng)
+            if method == "prior" and has_margins:
+                self._fit_prior(rows, codes, split, budget, rng)
+            elif method == "holdout" and split.n:
+                self._certify_holdout(rows[split.counted], codes[split.counted], split, budget)
+            elif method is not None:
+                self.certificate_ = classification.trivial_certificate(method, split, budget)
+        self.gamma_ = gamma_of(self.scores_.basis.kernel)
+        if split.n:
+            inputs.warn_of_near_duplicates(rows, groups, rng)
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Scores, (n, classes); for two classes, the second's lead over the first, (n,)."""
+        scores = self._class_scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class with the highest score."""
+        winners = self._class_scores(X).argmax(axis=1)
+        return np.asarray(self.classes_[winners])
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Calibrated probabilities whose largest is always ``predict``'s class. They are not certified."""
+        scores = self._class_scores(X)
+        probabilities = softmax(self.sharpness_ * scores, axis=1)
+        # Scores too close for the exponential to tell apart must still agree with predict.
+        tied = np.flatnonzero(probabilities.argmax(axis=1) != scores.argmax(axis=1))
+        probabilities[tied, scores[tied].argmax(axis=1)] += 1e-15
+        return np.asarray(probabilities)
+
+    def certify(self, X: Any, y: Any, groups: Any = None) -> RiskCertificate:
+        """A hold-out certificate from fresh rows, which played no part in fitting. Changes nothing."""
+        wrong, _, split = self._fresh_mistakes(X, y, groups)
+        return classification.holdout_certificate(wrong, split, Budget(self.confidence), classification.FRESH)
+
+    def class_bounds(self, X: Any, y: Any, groups: Any = None) -> np.ndarray:
+        """Upper limits on the error within each of ``classes_``, from rows that the model never saw.
+
+        They hold together at ``confidence``, as a statement of their own beside ``certificate_``.
+        """
+        wrong, codes, split = self._fresh_mistakes(X, y, groups)
+        return classification.class_error_limits(
+            wrong, codes, len(self.classes_), split, Budget(self.confidence)
+        )
+
+    def _check_settings(self) -> None:
+        check_kernel_settings(self.kernel, self.gamma, self.feature_map, self.n_basis)
+        inputs.check_choice("certificate", self.certificate, ("auto", "holdout", "margin", "prior", None))
+        inputs.check_confidence(self.confidence)
+        inputs.check_positive("tol", self.tol)
+        inputs.check_count("max_iter", self.max_iter)
+        if not inputs.is_auto(self.C):
+            inputs.candidates("C", self.C)
+
+    def _fit_representation(self, rows: Rows, y: np.ndarray, split: Split, rng: np.random.Generator) -> Rows:
+        """Learn the preprocessor and the projection on the pilot, and pass all rows through them."""
+        self.preprocessor_ = inputs.fit_preprocessor(
+            self.preprocessor, rows[split.pilot], y[split.pilot], rng
+        )
+        rows = inputs.preprocessed(rows, self.preprocessor_, keep=True)
+        self.projection_ = None
+        if self.kernel == "gaussian" and inputs.is_auto(self.gamma):
+            self.projection_ = compression(rows[split.pilot], inputs.n_columns(rows), rng)
+        if self.projection_ is None:
+            return rows
+        return rows.through(self.projection_).cached(4 * 8 * self.projection_.axes.shape[1])
+
+    def _fit_class_list(self, codes: np.ndarray, split: Split) -> np.ndarray:
+        """Keep the classes that the pilot shows, and recode rows among them; −1 marks the others."""
+        self.known_ = np.unique(codes[split.pilot])
+        if len(self.known_) < len(self.classes_):
+            warnings.warn(
+                f"The random split left no pilot row of the rare classes "
+                f"{listed(np.delete(self.classes_, self.known_))}, so they are never predicted and the "
+                "certificate counts them as errors. Add rows of them, or use certificate=None.",
+                stacklevel=3,
+            )
+        return codes_among(self.known_, np.arange(len(self.classes_)))[codes]
+
+    def _kernels(
+        self, pilot: Rows, multiples: np.ndarray, size: int, rng: np.random.Generator
+    ) -> list[Kernel]:
+        n_frequencies = size if self.feature_map == "fourier" else None
+        return candidate_kernels(
+            pilot, self.kernel, self.gamma, rng, n_frequencies=n_frequencies, multiples=multiples.tolist()
+        )
+
+    def _basis_size(self, n_rows: int, most: int) -> int:
+        if not inputs.is_auto(self.n_basis):
+            return int(self.n_basis)
+        size = min(most, max(1000, int(17 * np.sqrt(n_rows))))
+        return size // 2 if self.feature_map == "fourier" else size
+
+    def _fit_svm(self, rows: Rows, codes: np.ndarray, groups: Any, rng: np.random.Generator) -> None:
+        """Tune and train on ``rows`` alone."""
+        n_classes, size = len(self.known_), self._basis_size(len(rows), 4000)
+        kernels = self._kernels(rows, _GAMMA_MULTIPLES, size, rng)
+        if n_classes == 1:
+            basis = Basis.drawn(kernels[0], rows, 1, rng)
+            self.scores_, self.sharpness_, self.n_iter_ = Expansion(basis, np.zeros((len(basis), 1))), 1.0, 1
+            return
+        chosen = tuning.tuning_sample(len(rows), groups, rng)
+        sample = rows[chosen].collect()
+        handicaps = tuning.handicaps(_GAMMA_MULTIPLES, len(rows)) if inputs.is_auto(self.gamma) else 1.0
+        kernel = tuning.choose_kernel(sample, codes[chosen], n_classes, kernels, handicaps)
+        grid = _AUTO_C if inputs.is_auto(self.C) else inputs.candidates("C", self.C)
+        self.C_, self.sharpness_ = tuning.choose_c(sample, codes[chosen], n_classes, kernel, grid)
+        if inputs.is_auto(self.C):
+            self.C_ *= tuning.c_growth(len(rows))
+
+        fit = fit_svm(
+            rows, codes, n_classes, kernel, self.C_, size, rng, tol=self.tol, max_iter=self.max_iter
+        )
+        self.scores_, self.n_iter_, self.dual_gap_ = fit.scores, fit.solution.n_iter, fit.solution.gap
+        if fit.unseen is not None:
+            self.sharpness_ = fit_sharpness(*fit.unseen)[0]
+        if self.dual_gap_ > self.tol:
+            warnings.warn(
+                f"The SVM stopped after {self.n_iter_} steps with a duality gap of {self.dual_gap_:.2g}, "
+                f"above tol={self.tol:g}. Any certificate is still valid; raise max_iter or lower C.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+    def _certify_holdout(self, rows: Rows, codes: np.ndarray, split: Split, budget: Budget) -> None:
+        scores = self.scores_.of(rows, "Certifying")
+        wrong = scores.argmax(axis=1) != codes
+        self.certificate_ = classification.holdout_certificate(wrong, split, budget, classification.FITTED)
+        # A temperature cannot change a prediction, so the held-out rows may set it.
+        if len(self.known_) > 1 and np.count_nonzero(codes >= 0) >= 200:
+            self.sharpness_ = fit_sharpness(scores[codes >= 0], codes[codes >= 0])[0]
+
+    def _fit_margin(
+        self, rows: Rows, codes: np.ndarray, split: Split, budget: Budget, rng: np.random.Generator
+    ) -> None:
+        # Frequencies define the kernel, so their number must not depend on the size of counted groups.
+        size = self._basis_size(split.n, 3000)
+        kernels = self._kernels(rows[split.pilot], _MARGIN_GAMMA_MULTIPLES, size, rng)
+        counted = _counted(rows, codes, split, budget.spend(among=len(kernels) * len(bound_training.MARGINS)))
+        posterior = bound_training.train_over_kernels(kernels, counted, len(self.known_), size, rng)
+        self.n_iter_ = 0
+        self._adopt("margin", posterior, counted, split, budget, rng)
+
+    def _fit_prior(
+        self, rows: Rows, codes: np.ndarray, split: Split, budget: Budget, rng: np.random.Generator
+    ) -> None:
+        grid_points = len(bound_training.PRIOR_SCALES) * len(bound_training.MARGINS)
+        counted = _counted(rows, codes, split, budget.spend(among=grid_points))
+        self._adopt(
+            "prior", bound_training.train_near_prior(self.scores_, counted, rng), counted, split, budget, rng
+        )
+
+    def _adopt(
+        self,
+        method: str,
+        posterior: Posterior,
+        counted: Counted,
+        split: Split,
+        budget: Budget,
+        rng: np.random.Generator,
+    ) -> None:
+        self.scores_ = posterior.scores
+        self.n_iter_ += posterior.n_iter
+        self.certificate_ = classification.margin_certificate(method, posterior, counted, split, budget)
+        # A model trained on its bound barely overfits, so its own rows can calibrate it.
+        sample = counted.thinned(tuning.TUNING_ROWS, rng)
+        self.sharpness_ = fit_sharpness(self.scores_.of(sample.rows), sample.codes)[0]
+
+    def _class_scores(self, X: Any) -> np.ndarray:
+        check_is_fitted(self, "scores_")
+        rows = inputs.preprocessed(inputs.rows_of(self, X, reset=False), self.preprocessor_)
+        known = self.scores_.of(
+            rows if self.projection_ is None else rows.through(self.projection_), "Predicting"
+        )
+        if len(self.known_) == len(self.classes_):
+            return known
+        # A class that the pilot missed must never win.
+        scores = np.repeat(known.min(axis=1, keepdims=True) - 5 / self.sharpness_, len(self.classes_), axis=1)
+        scores[:, self.known_] = known
+        return scores
+
+    def _fresh_mistakes(self, X: Any, y: Any, groups: Any) -> tuple[np.ndarray, np.ndarray, Split]:
+        inputs.check_confidence(self.confidence)
+        winners = self._class_scores(X).argmax(axis=1)
+        codes = codes_among(self.classes_, checked_labels(y, len(winners)))
+        if (codes < 0).all():
+            raise ValueError(f"None of these labels is among the model's classes: {listed(self.classes_)}.")
+        return winners != codes, codes, Split.counting_all(len(codes), inputs.group_codes(groups, len(codes)))
+
+
+def _counted(rows: Rows, codes: np.ndarray, split: Split, delta: float) -> Counted:
+    known = codes[split.counted] >= 0
+    chosen = split.counted[known]
+    return Counted(rows[chosen], codes[chosen], split.weights[known], split.n, delta)

@@ -1,0 +1,236 @@
+"""Clusters from the robust eigenvectors of a kernel, with certified labels."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import check_is_fitted
+
+from kernelpac.blocks import Rows
+from kernelpac.certificates.cluster_bounds import cluster_certificate
+from kernelpac.certificates.split import Budget, fewest_to_split, pilot_size, split_rows
+from kernelpac.certificates.stability import StabilityCertificate
+from kernelpac.core.clustering.cluster_count import MOST_CLUSTERS, clarity_by_count
+from kernelpac.core.clustering.graph_embedding import GraphEmbedding, neighbor_graph
+from kernelpac.core.clustering.partition import ROTATION_ROWS, best_rotation, labels_and_leads
+from kernelpac.core.kernels.bases import Basis, Expansion
+from kernelpac.core.kernels.normalised import Kernel
+from kernelpac.core.spectra.eigenfunctions import robust_eigenfunctions, sample_eigenfunctions
+from kernelpac.core.spectra.residuals import ROUNDING
+from kernelpac.estimators import inputs
+from kernelpac.estimators.clustering.stability import stability_of
+from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
+
+_EXTRA_DIRECTIONS = 30
+# They make small samples' clusters better and the eigengap narrower, so they are used if no row is counted.
+_EXTRA_FUNCTIONS = 4
+# The embedding has a scale of its own: clusters sit on orthogonal unit vectors.
+_EMBEDDING_GAMMA = 2.0
+
+
+class EigenClustering(ClusterMixin, BaseEstimator):
+    """Partition rows by argmax |⟨K_x, v⟩| over the kernel's leading robust eigenvectors v.
+
+    Parameters
+    ----------
+    n_clusters : "auto" or int
+        ``"auto"`` chooses up to 20, and answers 1 if there are no clear clusters.
+    affinity : "auto", "neighbors" or "kernel"
+        ``"neighbors"`` puts the kernel on an embedding learned from the neighbour graph of pilot
+        rows, which follows curved clusters. ``"kernel"`` puts it on the rows themselves. ``"auto"``
+        is ``"neighbors"`` unless ``kernel`` or ``gamma`` is set.
+    rotate : bool
+        Turn the eigenvectors within their span so that each points at one cluster. With
+        ``affinity="kernel"`` and ``rotate=False`` this is the literal rule of Catoni's talk.
+    kernel : "gaussian", "cosine" or callable
+    gamma : "auto", float or list of float
+        Bandwidth for the data as the kernel sees it. From a list, pilot rows pick the widest eigengap.
+    feature_map : "nystrom" or "fourier"
+    n_basis : "auto" or int
+        Number of landmarks or frequencies.
+    confidence : float
+    preprocessor : transformer, optional
+        Cloned and fitted on pilot rows, inside the guarantee.
+    random_state : int, Generator, RandomState or None
+    working_memory : float
+        MiB for blocks.
+
+    Attributes
+    ----------
+    labels_ : ndarray
+        Each row's cluster, numbered from the largest among the pilot rows.
+    certified_ : ndarray of bool
+        Whether a basis of the kernel's true leading eigenspace gives the row the same label.
+    leads_ : ndarray
+        By how much each row's best score leads its second: small for borderline rows.
+    n_clusters_ : int
+    clarity_ : dict
+        With ``n_clusters="auto"``, each candidate's score, best first. One cluster scores 1.
+    certificate_ : ClusterCertificate
+    affinity_ : str
+    gamma_ : float or None
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | str = "auto",
+        *,
+        affinity: str = "auto",
+        rotate: bool = True,
+        kernel: Any = "gaussian",
+        gamma: Any = "auto",
+        feature_map: str = "nystrom",
+        n_basis: int | str = "auto",
+        confidence: float = 0.95,
+        preprocessor: Any = None,
+        random_state: Any = None,
+        working_memory: float = 1024,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.affinity = affinity
+        self.rotate = rotate
+        self.kernel = kernel
+        self.gamma = gamma
+        self.feature_map = feature_map
+        self.n_basis = n_basis
+        self.confidence = confidence
+        self.preprocessor = preprocessor
+        self.random_state = random_state
+        self.working_memory = working_memory
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the partition on pilot rows, certify it on the others, and label all. ``y`` is ignored."""
+        self._check_settings()
+        rows, rng = inputs.rows_of(self, X, reset=True), inputs.generator(self.random_state)
+        if not inputs.is_auto(self.n_clusters) and int(self.n_clusters) > len(rows):
+            raise ValueError(
+                f"n_clusters={self.n_clusters} needs at least as many rows, but n_samples={len(rows)}."
+            )
+        plain = self.kernel != "gaussian" or not inputs.is_auto(self.gamma)
+        self.affinity_ = self.affinity if self.affinity != "auto" else "kernel" if plain else "neighbors"
+        method = "kernel clusters" if self.affinity_ == "kernel" else "neighbor clusters"
+        split = split_rows(len(rows), pilot_size(method, len(rows)), rng)
+
+        self.preprocessor_ = inputs.fit_preprocessor(self.preprocessor, rows[split.pilot], None, rng)
+        rows = inputs.preprocessed(rows, self.preprocessor_, keep=True)
+        k = self._fit_embedding(rows[split.pilot], 0 if split.n else _EXTRA_FUNCTIONS, rng)
+        rows = self._embedded(rows)
+        if self.embedding_ is not None:
+            rows = rows.cached(8 * k, "Embedding rows")
+        directions = self._fit_directions(rows[split.pilot], k, rng)
+        self._fit_rotation(directions, rows[split.pilot], rng)
+
+        kernel = str(directions.basis.kernel)
+        self.certificate_ = cluster_certificate(
+            directions,
+            self.rotation_,
+            rows[split.pilot],
+            rows[split.counted],
+            kernel if self.embedding_ is None else f"{kernel} on the learned neighbour embedding",
+            fewest_to_split(method),
+            Budget(self.confidence),
+            rng,
+        )
+        self.labels_, self.leads_ = labels_and_leads(self.scores_.of(rows, "Labelling"))
+        self.certified_ = self._proven(self.leads_)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The cluster of each row."""
+        return labels_and_leads(self.cluster_scores(X))[0]
+
+    def is_certified(self, X: Any) -> np.ndarray:
+        """For each row, whether its label is certified, by the same rule as ``certified_``."""
+        return self._proven(labels_and_leads(self.cluster_scores(X))[1])
+
+    def cluster_scores(self, X: Any) -> np.ndarray:
+        """⟨K_x, v⟩ for each row and each cluster's unit direction v, (n, n_clusters_)."""
+        rows = self._prepared(X)
+        return self.scores_.of(self._embedded(rows), "Labelling")
+
+    def isolation(self, X: Any) -> np.ndarray:
+        """How far each row is from the bulk of the pilot rows, for ranking outliers. It is not certified."""
+        rows = self._prepared(X)
+        if self.embedding_ is not None:
+            return rows.through(self.embedding_.isolation, 256).collect()
+        return np.asarray(1 - np.linalg.norm(self.scores_.of(rows), axis=1))
+
+    def stability(self, X: Any) -> StabilityCertificate:
+        """Bound how often two fits with these settings, on disjoint rows of ``X``, disagree on new points.
+
+        Each fit gets 40% of the rows. Their labels are matched on those, and disagreements are
+        counted on the rest. It is a statement of its own beside ``certificate_``, and changes nothing.
+        """
+        return stability_of(self, X)
+
+    def _check_settings(self) -> None:
+        check_kernel_settings(self.kernel, self.gamma, self.feature_map, self.n_basis)
+        inputs.check_count("n_clusters", self.n_clusters, auto=True)
+        inputs.check_choice("affinity", self.affinity, ("auto", "neighbors", "kernel"))
+        inputs.check_choice("rotate", self.rotate, (True, False, np.True_, np.False_))
+        inputs.check_confidence(self.confidence)
+
+    def _fit_embedding(self, pilot: Rows, extra: int, rng: np.random.Generator) -> int:
+        """Settle the number of clusters, and learn the embedding if one is wanted."""
+        self.embedding_: GraphEmbedding | None = None
+        self.clarity_: dict[int, float] = {}
+        auto = inputs.is_auto(self.n_clusters)
+        if self.affinity_ == "kernel" and not auto:
+            return int(self.n_clusters)
+        graph = neighbor_graph(pilot, rng)
+        spectrum = graph.spectrum(MOST_CLUSTERS + 1 if auto else int(self.n_clusters) + extra, rng)
+        if auto:
+            self.clarity_ = clarity_by_count(spectrum, rng)
+            if len(graph) == 1 < len(pilot):
+                warnings.warn("The rows are identical, so they form one cluster.", stacklevel=3)
+        k = next(iter(self.clarity_)) if auto else int(self.n_clusters)
+        # An embedding for one cluster is a constant, and there would be nothing to certify.
+        if k == 1:
+            self.affinity_ = "kernel"
+        if self.affinity_ == "neighbors":
+            self.embedding_ = spectrum.embedding(k, extra, rng)
+        return k
+
+    def _fit_directions(self, pilot: Rows, k: int, rng: np.random.Generator) -> Expansion:
+        """Orthonormal directions, the robust eigenvectors first."""
+        embedded = self.embedding_ is not None
+        size = max(300 if embedded else 600, 4 * k) if inputs.is_auto(self.n_basis) else int(self.n_basis)
+        gamma = _EMBEDDING_GAMMA if embedded and inputs.is_auto(self.gamma) else self.gamma
+        n_frequencies = size if self.feature_map == "fourier" else None
+
+        def eigenpairs(kernel: Kernel) -> tuple[np.ndarray, Expansion]:
+            return sample_eigenfunctions(pilot, Basis.drawn(kernel, pilot, size, rng), k + _EXTRA_DIRECTIONS)
+
+        kernels = candidate_kernels(pilot, self.kernel, gamma, rng, n_frequencies=n_frequencies)
+        values, functions = max(
+            map(eigenpairs, kernels), key=lambda pair: -np.diff(np.pad(pair[0], (0, k + 1)))[k - 1]
+        )
+        self.n_clusters_, self.gamma_ = min(k, len(values)), gamma_of(functions.basis.kernel)
+        if self.n_clusters_ < k:
+            warnings.warn(
+                f"Only {self.n_clusters_} of the {k} clusters can be formed: the rows are identical or "
+                "nearly so, or n_basis is too small.",
+                stacklevel=3,
+            )
+        return robust_eigenfunctions(pilot, values, functions, self.n_clusters_)[1]
+
+    def _fit_rotation(self, directions: Expansion, pilot: Rows, rng: np.random.Generator) -> None:
+        leading = directions.first(self.n_clusters_)
+        scores = leading.of(pilot.sample(ROTATION_ROWS, rng))
+        rotation = best_rotation(scores, rng) if self.rotate else np.eye(self.n_clusters_)
+        labels = labels_and_leads(scores @ rotation)[0]
+        # Largest first, and equal sizes in order of appearance, so that rounding cannot renumber them.
+        member = labels[:, None] == np.arange(self.n_clusters_)
+        self.rotation_ = rotation[:, np.lexsort((member.argmax(axis=0), -member.sum(axis=0)))]
+        self.scores_ = leading.combined(self.rotation_)
+
+    def _prepared(self, X: Any) -> Rows:
+        check_is_fitted(self, "labels_")
+        return inputs.preprocessed(inputs.rows_of(self, X, reset=False), self.preprocessor_)
+
+    def _embedded(self, rows: Rows) -> Rows:
+        return rows if self.embedding_ is None else rows.through(self.embedding_, 256)
+
+    def _proven(self, leads: np.ndarray) -> np.ndarray:
+        return np.asarray(leads > self.certificate_.required_lead + ROUNDING)

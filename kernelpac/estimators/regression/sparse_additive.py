@@ -1,0 +1,255 @@
+"""The sparse additive regressor."""
+
+import warnings
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_array
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from kernelpac.blocks import Rows
+from kernelpac.core.regression.additive_basis import learn_terms
+from kernelpac.core.regression.additive_model import fit_additive
+from kernelpac.estimators import inputs
+from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor
+from kernelpac.estimators.regression.effects import Effect, effect_of
+from kernelpac.estimators.tables.columns import CategoryColumn
+from kernelpac.estimators.tables.features import TableFeatures
+
+_WORST_R_HAT = 1.05
+_FEWEST_EFFECTIVE_DRAWS = 100
+_FEWEST_DRAWS = 8
+_TABLE_ROWS = 100_000
+
+
+class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
+    """A sum of one curve for each of a few columns, which it selects (Guedj and Alquier's prior).
+
+    It takes a raw table, as ``TableFeatures`` does: any units, text, and missing values. Beyond the
+    training range a curve keeps its value at the nearest end. An unseen level adds nothing, which is
+    the training rows' average effect.
+
+    Parameters
+    ----------
+    prior : "gaussian" or "uniform"
+        The prior on a model's coefficients. ``"uniform"`` is on the ℓ¹ ball of ``radius``.
+    alpha : float
+        Each basis function multiplies a model's prior mass by this; between 0 and 1/2.
+    max_basis : int
+        The most basis functions for one numeric column. The first is a straight line.
+    radius : float
+        For ``prior="uniform"``, in standard deviations of y.
+    categorical : sequence of str or int, optional
+        Names or positions of columns that are categories although they hold numbers.
+    n_chains, n_draws : int
+        Chains, and draws kept from each after a warm-up a quarter as long.
+    certificate : "auto", "holdout" or None
+        The first two hold rows out. None trains on every row.
+    clip : "auto" or float
+        The most that one squared error counts for in the certificate. ``"auto"`` is 16 times the
+        noise variance found on the pilot. A number must be chosen without looking at these rows.
+    confidence : float
+        The certificate is true with at least this probability.
+    preprocessor : transformer, optional
+        Cloned and fitted on pilot rows. Unless it is a ``TableFeatures``, its output columns
+        are the ones that are selected and reported.
+    random_state : int, Generator, RandomState or None
+    working_memory : float
+        MiB for blocks and for sums over the rows.
+
+    Attributes
+    ----------
+    column_names_ : ndarray of str
+        The table's names, or x0, x1, …
+    inclusion_probabilities_ : ndarray
+        For each column, the posterior probability that it is used; 0 if it was set aside.
+    selected_columns_ : list of str
+        The columns for which that exceeds 1/2, in the table's order.
+    set_aside_ : dict
+        For each column that was not a candidate, why: "identifier", "date", "constant" or "empty".
+    intercept_, noise_std_ : float
+        In the units of y. A prediction is the intercept plus every column's effect.
+    r_hat_, effective_sample_size_ : float
+        The worst over the noise, the model's size and each column in at least a tenth of the draws.
+    converged_ : bool
+        False, with a ``ConvergenceWarning``, if R-hat is above 1.05, the effective size is below 100,
+        or the ℓ¹ ball refused most proposals. The certificate holds either way.
+    certificate_ : RegressionCertificate or None
+    counted_rows_ : ndarray
+        Numbers of the held-out rows, which the model never saw.
+    clip_ : float
+    table_features_ : TableFeatures
+        The fitted encoding; its ``aligned`` matches a new table's columns by name.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> "bmi" in SparseAdditiveRegressor(random_state=0).fit(X, y).selected_columns_
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        prior: str = "gaussian",
+        alpha: float = 0.25,
+        max_basis: int = 9,
+        radius: float = 10.0,
+        categorical: Sequence[str | int] | None = None,
+        n_chains: int = 4,
+        n_draws: int = 250,
+        certificate: str | None = "auto",
+        clip: Any = "auto",
+        confidence: float = 0.95,
+        preprocessor: Any = None,
+        random_state: Any = None,
+        working_memory: float = 1024,
+    ) -> None:
+        self.prior = prior
+        self.alpha = alpha
+        self.max_basis = max_basis
+        self.radius = radius
+        self.categorical = categorical
+        self.n_chains = n_chains
+        self.n_draws = n_draws
+        self.certificate = certificate
+        self.clip = clip
+        self.confidence = confidence
+        self.preprocessor = preprocessor
+        self.random_state = random_state
+        self.working_memory = working_memory
+
+    def effect(self, column: str | int, *, level: float = 0.95, n_points: int = 100) -> Effect:
+        """One column's effect with its credible band, by name or position."""
+        check_is_fitted(self, "posterior_")
+        inputs.check_count("n_points", n_points)
+        if not isinstance(level, Real) or not 0 < level < 1:
+            raise ValueError(f"level must lie between 0 and 1, as 0.95 does, not {level!r}.")
+        names = self.column_names_.tolist()
+        name = names[column] if isinstance(column, Integral) and 0 <= column < len(names) else column
+        if name not in names:
+            raise ValueError(f"{column!r} is not the name or position of one of the {len(names)} columns.")
+        if name in self.set_aside_:
+            raise ValueError(f"Column {name!r} was set aside ({self.set_aside_[name]}), so it has no effect.")
+        columns = self.table_features_.columns_
+        variable = [names[found.position] for found in columns].index(name)
+        return effect_of(
+            self.posterior_, variable, str(name), columns[variable], self.y_scale_, level, n_points
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _check_settings(self) -> None:
+        inputs.check_choice("prior", self.prior, ("gaussian", "uniform"))
+        if not isinstance(self.alpha, Real) or not 0 < self.alpha < 0.5:
+            raise ValueError(f"alpha must lie between 0 and 1/2, not {self.alpha!r}.")
+        inputs.check_positive("radius", self.radius)
+        for name in ("max_basis", "n_chains", "n_draws"):
+            inputs.check_count(name, getattr(self, name))
+        if self.n_draws < _FEWEST_DRAWS:
+            raise ValueError(
+                f"n_draws must be at least {_FEWEST_DRAWS} for the diagnostics, not {self.n_draws}."
+            )
+        if isinstance(self.categorical, str | Integral):
+            raise ValueError(f"categorical must be a list of columns, such as [{self.categorical!r}].")
+        if self.categorical is not None and self.preprocessor is not None:
+            raise ValueError(
+                "Give categorical or a preprocessor, not both; a preprocessor encodes categories itself."
+            )
+
+    def _rows(self, X: Any, *, reset: bool) -> Rows:
+        if self.preprocessor is not None:
+            return inputs.rows_of(self, X, reset=reset)
+        inputs.check_positive("working_memory", self.working_memory)
+        if not isinstance(X, pd.DataFrame):
+            X = inputs.as_array(X) if isinstance(X, list | tuple) else X
+            X = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+        elif not X.size:
+            raise ValueError(f"The table has {X.shape[0]} rows and {X.shape[1]} columns.")
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        return Rows(X, self.working_memory)
+
+    def _fit_pilot(
+        self, rows: Rows, y: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator
+    ) -> float:
+        rows = self._fit_table(rows, y, rng)
+        columns = self.table_features_.columns_
+        widths = [len(column.suffixes) for column in columns]
+        categorical = [isinstance(column, CategoryColumn) for column in columns]
+        self.posterior_ = fit_additive(
+            rows,
+            self._standardised(y),
+            learn_terms(rows, widths, categorical, self.max_basis, rng),
+            rng,
+            alpha=self.alpha,
+            radius=self.radius if self.prior == "uniform" else None,
+            n_chains=self.n_chains,
+            n_draws=self.n_draws,
+        )
+        self.inclusion_probabilities_ = np.zeros(len(self.column_names_))
+        self.inclusion_probabilities_[[column.position for column in columns]] = self.posterior_.inclusion()
+        self.selected_columns_ = self.column_names_[self.inclusion_probabilities_ > 0.5].tolist()
+        noise = float(np.median(self.posterior_.draws.noise))
+        self.intercept_, self.noise_std_ = self.y_mean_, self.y_scale_ * noise**0.5
+        self._diagnose()
+        return noise
+
+    def _fit_table(self, rows: Rows, y: np.ndarray, rng: np.random.Generator) -> Rows:
+        """Learn the preprocessor and the columns' encoding, and return the encoded pilot."""
+        self.preprocessor_ = inputs.fit_preprocessor(self.preprocessor, rows, y, rng)
+        table: Any = self.preprocessor_
+        names = None
+        if not isinstance(table, TableFeatures):
+            declared = None if self.categorical is None else list(self.categorical)
+            table = TableFeatures(categorical=declared, working_memory=self.working_memory)
+            rows = inputs.preprocessed(rows, self.preprocessor_)
+            sample = rows.sample(_TABLE_ROWS, rng)
+            table.fit(sample.raw() if self.preprocessor_ is None else sample.collect())
+            names = _output_names(self.preprocessor_)
+        self.table_features_: TableFeatures = table
+        own = list(getattr(table, "feature_names_in_", [f"x{i}" for i in range(table.n_features_in_)]))
+        self.column_names_ = np.array(own if names is None else names, dtype=object)
+        self.set_aside_ = {self.column_names_[own.index(name)]: why for name, why in table.set_aside_.items()}
+        return inputs.preprocessed(rows, table, keep=True)
+
+    def _encoded(self, rows: Rows) -> Rows:
+        if not isinstance(self.preprocessor_, TableFeatures):
+            rows = inputs.preprocessed(rows, self.preprocessor_)
+        return inputs.preprocessed(rows, self.table_features_)
+
+    def _diagnose(self) -> None:
+        self.r_hat_, self.effective_sample_size_ = self.posterior_.diagnostics()
+        outside, problem = self.posterior_.draws.outside_ball, None
+        # Chains that the ball has frozen can agree with each other perfectly.
+        if outside > 0.5:
+            problem = f"{outside:.0%} of the proposals fell outside the ℓ¹ ball; raise radius."
+        elif self.r_hat_ > _WORST_R_HAT or self.effective_sample_size_ < _FEWEST_EFFECTIVE_DRAWS:
+            problem = (
+                f"R-hat is {self.r_hat_:.3g} (at most {_WORST_R_HAT} is good) and the effective sample "
+                f"size is {self.effective_sample_size_:.0f} (at least {_FEWEST_EFFECTIVE_DRAWS}); "
+                "raise n_draws."
+            )
+        self.converged_ = problem is None
+        if problem:
+            warnings.warn(
+                f"The chains have not mixed: {problem} Inclusion probabilities and credible bands may be "
+                "off; any certificate is still valid.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+
+
+def _output_names(preprocessor: Any) -> list[str] | None:
+    try:
+        return [str(name) for name in preprocessor.get_feature_names_out()]
+    except AttributeError:  # Also from a Pipeline, which has the method even if a step lacks it.
+        return None

@@ -1,0 +1,110 @@
+"""Certified eigenvalues of a kernel's Gram operator."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from kernelpac.blocks import Rows
+from kernelpac.certificates.kernel_spectrum_bounds import spectrum_certificate
+from kernelpac.certificates.split import Budget, pilot_size, split_rows
+from kernelpac.core.kernels.bases import Basis
+from kernelpac.core.spectra.eigenfunctions import (
+    SPARE_DIRECTIONS,
+    robust_eigenfunctions,
+    sample_eigenfunctions,
+)
+from kernelpac.estimators import inputs
+from kernelpac.estimators.feature_maps import KernelTransformer
+from kernelpac.estimators.kernel_settings import check_kernel_settings, gamma_of, single_kernel
+
+# Directions beyond those asked for shrink the residual, and with it the upper limits.
+_EXTRA_DIRECTIONS = 90
+
+
+class KernelSpectrum(KernelTransformer):
+    """Leading eigenvalues and eigenvectors of G = E[K_x K_xᵀ], with intervals for the eigenvalues.
+
+    Parameters
+    ----------
+    n_components : int
+        How many eigenvalues to estimate and certify.
+    kernel : "gaussian", "cosine" or callable
+    gamma : "auto" or float
+        ``"auto"`` is 2 over the median squared distance among pilot rows.
+    feature_map : "nystrom" or "fourier"
+        With Nyström features the intervals hold for the exact kernel, however few the landmarks.
+        With Fourier features they hold for the random kernel that was drawn.
+    n_basis : "auto" or int
+        Number of landmarks or frequencies.
+    confidence : float
+        All the intervals hold together with at least this probability.
+    random_state : int, Generator, RandomState or None
+    working_memory : float
+        MiB for blocks.
+
+    Attributes
+    ----------
+    eigenvalues_ : ndarray
+        Robust estimates from all rows, moved inside their intervals if need be. They are
+        uncentred and divided by n, unlike ``KernelPCA``'s.
+    certificate_ : SpectrumCertificate
+    gamma_ : float or None
+    """
+
+    def __init__(
+        self,
+        n_components: int = 10,
+        *,
+        kernel: Any = "gaussian",
+        gamma: Any = "auto",
+        feature_map: str = "nystrom",
+        n_basis: int | str = "auto",
+        confidence: float = 0.95,
+        random_state: Any = None,
+        working_memory: float = 1024,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.gamma = gamma
+        self.feature_map = feature_map
+        self.n_basis = n_basis
+        self.confidence = confidence
+        self.random_state = random_state
+        self.working_memory = working_memory
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Estimate and certify. ``transform`` then gives each row's scores along the eigenvectors."""
+        check_kernel_settings(self.kernel, self.gamma, self.feature_map, self.n_basis)
+        inputs.check_count("n_components", self.n_components)
+        inputs.check_confidence(self.confidence)
+        rows, rng = inputs.rows_of(self, X, reset=True), inputs.generator(self.random_state)
+        count, fourier = self.n_components, self.feature_map == "fourier"
+        size = max(500 if fourier else 1000, 2 * count) if inputs.is_auto(self.n_basis) else int(self.n_basis)
+
+        split = split_rows(len(rows), pilot_size("spectrum", len(rows)), rng)
+        pilot = rows[split.pilot]
+        kernel = single_kernel(pilot, self.kernel, self.gamma, rng, n_frequencies=size if fourier else None)
+        basis = Basis.drawn(kernel, pilot, size, rng)
+        _, directions = sample_eigenfunctions(pilot, basis, count + _EXTRA_DIRECTIONS)
+        self.certificate_ = spectrum_certificate(
+            directions, pilot, rows[split.counted], count, Budget(self.confidence), rng
+        )
+
+        # The estimate promises nothing, so it may use every row.
+        basis = Basis.drawn(kernel, rows, size, rng)
+        values, functions = robust_eigenfunctions(
+            rows, *sample_eigenfunctions(rows, basis, count + SPARE_DIRECTIONS), count
+        )
+        # Beyond the rank of the data, eigenvalues and scores are zero.
+        self.eigenfunctions_ = functions.first(count)
+        values = np.pad(values, (0, count))[:count]
+        self.eigenvalues_ = np.clip(values, self.certificate_.lower, self.certificate_.upper)
+        self.gamma_ = gamma_of(kernel)
+        return self
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.eigenvalues_)
+
+    def _features(self, rows: Rows) -> Rows:
+        return self.eigenfunctions_.on(rows)

@@ -1,0 +1,173 @@
+"""A covariance matrix for heavy tails, with certified eigenvalues."""
+
+import warnings
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.covariance import EmpiricalCovariance
+from sklearn.utils.validation import check_is_fitted
+
+from kernelpac.blocks import Rows
+from kernelpac.certificates.covariance import covariance_certificate, estimated_kurtosis
+from kernelpac.certificates.split import Budget, pilot_size, split_rows
+from kernelpac.core.covariance.diagnostics import looks_serially_dependent, sample_kurtosis
+from kernelpac.core.covariance.moments import robust_moments, whitener
+from kernelpac.core.kernels.projection import Projection
+from kernelpac.estimators import inputs
+
+MOST_COLUMNS = 10_000
+_SERIES_ROWS = 100_000
+
+
+class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, EmpiricalCovariance):
+    """Estimate a covariance from the ψ-energy, and certify its spectrum. It is also a robust PCA.
+
+    It estimates the source's true covariance, tails included. Unlike ``MinCovDet`` it does not
+    discard a share of the rows as contamination.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        How many eigenvalues to report and certify; all by default.
+    kurtosis_bound : "auto" or float
+        κ with E⟨θ, x − mean⟩⁴ ≤ κ·Var(⟨θ, x⟩)² in every direction θ. It is 3 for a Gaussian, so it
+        is not pandas' excess kurtosis. ``"auto"`` estimates it, and makes the certificate conditional.
+    assume_centered : bool
+        Take the mean to be zero. The certificate is then about E[x xᵀ].
+    confidence : float
+    random_state : int, Generator, RandomState or None
+        Affects the certificate alone.
+    working_memory : float
+        MiB for blocks.
+
+    Attributes
+    ----------
+    covariance_, precision_ : ndarray of shape (d, d)
+        The estimate, positive semi-definite, and its inverse; a generalised one if ``rank_`` < d.
+    location_ : ndarray
+    eigenvalues_ : ndarray
+        Descending.
+    components_ : ndarray of shape (n_components, d)
+    rank_ : int
+    weights_ : ndarray
+        For each row, its weight in (0, 1]. Rows far out get small ones.
+    certificate_ : CovarianceCertificate
+    """
+
+    store_precision = True
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        kurtosis_bound: float | str = "auto",
+        assume_centered: bool = False,
+        confidence: float = 0.95,
+        random_state: Any = None,
+        working_memory: float = 1024,
+    ) -> None:
+        self.n_components = n_components
+        self.kurtosis_bound = kurtosis_bound
+        self.assume_centered = assume_centered
+        self.confidence = confidence
+        self.random_state = random_state
+        self.working_memory = working_memory
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Estimate from all rows, and certify. ``y`` is ignored."""
+        rows, rng = inputs.rows_of(self, X, reset=True), inputs.generator(self.random_state)
+        count = self._checked_count(self.n_features_in_)
+        inputs.check_squarable("X", max(rows.each(_peak)), rows.source.dtype)
+        centered, estimated = bool(self.assume_centered), inputs.is_auto(self.kurtosis_bound)
+        split = split_rows(len(rows), pilot_size("covariance", len(rows)), rng)
+        # The diagnostics see every row, so they must not share a stream with the pilot's plan.
+        diagnostic_rng, rng = rng.spawn(2)
+
+        moments = robust_moments(rows, centered=centered, label="Estimating")
+        self.location_, self.covariance_, self.weights_ = moments.location, moments.matrix, moments.weights
+        values, axes = np.linalg.eigh(self.covariance_)
+        values, axes = np.maximum(values[::-1], 0), axes[:, ::-1]
+        axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(axes))])
+        self.eigenvalues_, self.components_ = values[:count], axes[:, :count].T.copy()
+        white = whitener(self.covariance_)
+        self.precision_, self.rank_ = white @ white.T, white.shape[1]
+
+        seen = sample_kurtosis(rows, centered, diagnostic_rng)
+        kurtosis = estimated_kurtosis(seen.largest) if estimated else float(self.kurtosis_bound)
+        if seen.at_least > kurtosis:
+            warnings.warn(
+                f"The sample's kurtosis reaches {seen.largest:.3g}, which clearly exceeds the kurtosis bound "
+                f"of {kurtosis:g}, so the upper limits cannot be trusted. The bound is over all directions, "
+                "and is 3 for a Gaussian.",
+                stacklevel=2,
+            )
+        self.certificate_ = covariance_certificate(
+            rows[split.pilot],
+            rows[split.counted],
+            values,
+            axes,
+            count,
+            centered=centered,
+            kurtosis=kurtosis,
+            estimated=estimated,
+            serially_dependent=self._warn_if_dependent(rows, moments.lengths),
+            budget=Budget(self.confidence),
+            rng=rng,
+        )
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Scores along ``components_``, about ``location_``."""
+        check_is_fitted(self)
+        rows = inputs.rows_of(self, X, reset=False)
+        return rows.through(Projection(self.location_, self.components_.T)).collect()
+
+    def mahalanobis(self, X: Any) -> np.ndarray:
+        """Squared Mahalanobis distances from ``location_``."""
+        check_is_fitted(self)
+        white = inputs.rows_of(self, X, reset=False).through(
+            Projection(self.location_, whitener(self.covariance_))
+        )
+        return white.through(partial(np.linalg.norm, axis=1)).collect() ** 2
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def _checked_count(self, d: int) -> int:
+        inputs.check_confidence(self.confidence)
+        inputs.check_choice("assume_centered", self.assume_centered, (True, False, np.True_, np.False_))
+        if not inputs.is_auto(self.kurtosis_bound):
+            inputs.check_positive("kurtosis_bound", self.kurtosis_bound)
+            if float(self.kurtosis_bound) < 1:
+                raise ValueError(
+                    "kurtosis_bound is at least 1, and 3 for a Gaussian: add 3 to an excess kurtosis."
+                )
+        if d > MOST_COLUMNS:
+            raise ValueError(f"X has {d:,} columns, above the limit of {MOST_COLUMNS:,}; use KernelSpectrum.")
+        if self.n_components is None:
+            return d
+        inputs.check_count("n_components", self.n_components)
+        if self.n_components > d:
+            raise ValueError(
+                f"n_components={self.n_components} exceeds the number of columns, n_features={d}."
+            )
+        return int(self.n_components)
+
+    def _warn_if_dependent(self, rows: Rows, lengths: np.ndarray) -> bool:
+        head = np.arange(min(len(rows), _SERIES_ROWS))
+        first = rows[head].through(Projection(self.location_, self.components_[0])).collect()
+        dependent = looks_serially_dependent(lengths[head], first, np.abs(first))
+        if dependent:
+            warnings.warn(
+                "The rows do not look independent: their size or level is serially correlated. The "
+                "certificate assumes independent rows. If the file is merely sorted, it stands.",
+                stacklevel=3,
+            )
+        return dependent
+
+
+def _peak(block: np.ndarray) -> float:
+    return max(abs(float(block.max())), abs(float(block.min())))
