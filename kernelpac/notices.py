@@ -51,6 +51,11 @@ def as_flag(option: Option) -> str:
     return " ".join(filter(None, ["-" * min(len(name), 2) + name, option.placeholder or value]))
 
 
+def as_flag_and_keyword(option: Option) -> str:
+    """The option for a reader who may be using either interface."""
+    return f"{as_flag(option)} ({as_keyword(option)} in Python)"
+
+
 def spelled(remedy: str, spelling: Spelling = as_keyword) -> str:
     """A remedy with its options written out."""
     return _OPTION.sub(lambda found: spelling(Option(*found.groups())), remedy)

@@ -9,7 +9,7 @@ import pandas as pd
 from kernelpac.cli.console import notice
 from kernelpac.cli.dataset import Labels
 from kernelpac.cli.table_file import names_in_words
-from kernelpac.io.table_cells import is_missing, read_number
+from kernelpac.io.table import is_missing, read_number
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _PADDED = re.compile(r"-?0[0-9]")
@@ -30,8 +30,8 @@ def meaning(label: str) -> Decimal | str:
     """What spellings of one class share, as 1 and 1.0 do, or TRUE and true. Codes like 01 are text."""
     if label.lower() in ("true", "false"):
         return label.lower()
-    number = None if _PADDED.match(label) else read_number(label, ".") or read_number(label, ",")
-    return label if number is None else Decimal(number.spelling)
+    numbers = () if _PADDED.match(label) else (read_number(label, mark) for mark in ".,")
+    return next((number for number in numbers if number is not None), label)
 
 
 def _numbers(column: pd.Series, where: str) -> tuple[np.ndarray, np.ndarray]:

@@ -15,6 +15,8 @@ from kernelpac.io.npy import ARCHIVE_ERRORS, Layout, check_size, read_data, read
 
 # For compressed data, which has to fit in memory. Plain files are mapped and have no limit.
 MAX_UNPACKED_BYTES = 16 * 2**30
+# Booleans, numbers, text and times. Objects would need pickle.
+PLAIN_KINDS = "biufcUSmM"
 
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _IDX_DIMENSIONS = range(1, 9)

@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
+from kernelpac.io.arrays import PLAIN_KINDS
 from kernelpac.io.model_classes import FROM_SCIKIT_LEARN, allowed_classes
-from kernelpac.io.npy import PLAIN_KINDS
 
 _BIT_GENERATORS = {
     cls.__name__: cls

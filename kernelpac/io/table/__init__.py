@@ -1,21 +1,33 @@
 """Tables from CSV, TSV and xlsx files."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
+from kernelpac.io import table_cells
 from kernelpac.io.table_bulk import read_in_bulk
+from kernelpac.io.table_cells import is_missing
 from kernelpac.io.table_encoding import decoded_lines
 from kernelpac.io.table_grid import read_grid
 from kernelpac.io.table_names import column_position, find_column
 from kernelpac.io.table_text import text_blocks
 from kernelpac.io.table_values import typed_columns
 from kernelpac.io.table_workbook import workbook_blocks
+from kernelpac.notices import ReadingWarning
 
-__all__ = ["find_column", "is_table_file", "load_table"]
+__all__ = [
+    "TableFile",
+    "find_column",
+    "is_missing",
+    "is_table_file",
+    "load_table",
+    "open_table",
+    "read_number",
+]
 
 # Formats that are not read are listed too, so that their users are told what to do.
 _SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
@@ -107,3 +119,55 @@ def is_table_file(path: str | os.PathLike[str]) -> bool:
     """Whether ``path`` is a file for `load_table`, going by its suffix in any letter case."""
     path = Path(path)
     return path.is_file() and path.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
+
+
+def read_number(cell: str, mark: str) -> Decimal | None:
+    """The number in a stripped cell whose decimal mark is ``mark``, if there is one."""
+    number = table_cells.read_number(cell, mark)
+    return None if number is None else Decimal(number.spelling)
+
+
+class TableFile:
+    """A table whose layout is known."""
+
+    def __init__(self, path: str | os.PathLike[str], **options: Any) -> None:
+        self._path, self._options = path, options
+        data, found = Path(path).read_bytes(), options["header"]
+        try:
+            if data.startswith(_ZIP):
+                blocks = workbook_blocks(data, options["sheet"], [])
+            else:
+                lines = decoded_lines(data, options["encoding"], [])
+                blocks, _ = text_blocks(lines, options["delimiter"], options["decimal"])
+            self.names = read_grid(
+                blocks, None if found == "auto" else found, data.startswith(_ZIP), []
+            ).names
+        except ValueError:
+            self.names = list(self.read())
+
+    def head(self, n: int) -> pd.DataFrame:
+        """The first ``n`` rows, as text."""
+        return self.read(self.names).head(n)
+
+    def read(
+        self, text_columns: Iterable[str | int] = (), decimals: Mapping[str, str] | None = None
+    ) -> pd.DataFrame:
+        """The whole table."""
+        frame = load_table(self._path, text_columns=text_columns, **self._options)
+        frame.attrs.update(notices=[ReadingWarning(note) for note in frame.attrs["notes"]], decimals={})
+        return frame
+
+
+def open_table(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | int | None = None,
+    header: bool | Literal["auto"] = "auto",
+    decimal: str = "auto",
+    delimiter: str | None = None,
+    encoding: str | None = None,
+) -> TableFile:
+    """Work out the layout of a table. The arguments are those of `load_table`."""
+    return TableFile(
+        path, sheet=sheet, header=header, decimal=decimal, delimiter=delimiter, encoding=encoding
+    )
