@@ -1,6 +1,5 @@
 """Turn what users pass into rows, groups and random generators, or say what is wrong with it."""
 
-import warnings
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
@@ -14,6 +13,7 @@ from sklearn.utils.validation import validate_data
 from kernelpac.blocks import Rows
 from kernelpac.blocks.on_dask import is_dask_array
 from kernelpac.core.kernels.near_duplicates import near_duplicate_share
+from kernelpac.notices import DependenceWarning, warn
 
 _PREPROCESSOR_ROWS = 100_000
 
@@ -85,11 +85,13 @@ def warn_of_near_duplicates(rows: Rows, groups: np.ndarray | None, rng: np.rando
     """Warn if many rows have a near copy outside their group."""
     share = near_duplicate_share(rows, groups, rng)
     if share >= 0.03 and share * len(rows) >= 6:
-        warnings.warn(
-            f"About {share:.0%} of the rows have near-duplicates, which straddle the split. If they are "
-            "copies of one item, the certificate is too optimistic: pass groups that put copies together. "
-            "If the source itself repeats items, it stands.",
-            stacklevel=3,
+        warn(
+            DependenceWarning(
+                f"About {share:.0%} of the rows have near-duplicates, which straddle the split. If the "
+                "source itself repeats items, the certificate stands. If they are copies of one item, it is "
+                "too optimistic.",
+                "In that case pass groups: keep copies together with {groups}.",
+            )
         )
 
 

@@ -1,11 +1,12 @@
 """Class labels of any type, checked and coded."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
+
+from kernelpac.notices import ScarceDataWarning, warn
 
 _RARE = 3
 
@@ -39,10 +40,11 @@ def coded_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; a classifier needs at least two.")
     if (counts < _RARE).any():
-        warnings.warn(
-            f"Rare classes, with fewer than {_RARE} rows each: {listed(classes[counts < _RARE])}. "
-            "The model can hardly learn them.",
-            stacklevel=3,
+        warn(
+            ScarceDataWarning(
+                f"Rare classes, with fewer than {_RARE} rows each: {listed(classes[counts < _RARE])}. "
+                "The model can hardly learn them."
+            )
         )
     return classes, codes
 

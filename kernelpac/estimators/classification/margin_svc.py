@@ -1,12 +1,10 @@
 """The certified margin classifier."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks import Rows
@@ -23,6 +21,7 @@ from kernelpac.core.kernels.projection import compression
 from kernelpac.estimators import inputs
 from kernelpac.estimators.classification.labels import checked_labels, coded_classes, codes_among, listed
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
+from kernelpac.notices import NotConvergedWarning, ScarceDataWarning, warn
 
 _GAMMA_MULTIPLES = np.array([1 / 32, 1 / 8, 1 / 3, 1.0, 3.0, 10.0])
 _MARGIN_GAMMA_MULTIPLES = np.array([1 / 8, 1 / 4, 1 / 2, 1.0, 2.0, 4.0, 8.0])
@@ -55,7 +54,7 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
     tol : float
         The SVM stops once its duality gap is this fraction of its objective.
     max_iter : int
-        Most solver steps; a ``ConvergenceWarning`` says if they did not suffice.
+        Most solver steps; a ``NotConvergedWarning`` says if they did not suffice.
     random_state : int, Generator, RandomState or None
     working_memory : float
         MiB for blocks and cached kernel values.
@@ -206,11 +205,13 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
         """Keep the classes that the pilot shows, and recode rows among them; −1 marks the others."""
         self.known_ = np.unique(codes[split.pilot])
         if len(self.known_) < len(self.classes_):
-            warnings.warn(
-                f"The random split left no pilot row of the rare classes "
-                f"{listed(np.delete(self.classes_, self.known_))}, so they are never predicted and the "
-                "certificate counts them as errors. Add rows of them, or use certificate=None.",
-                stacklevel=3,
+            warn(
+                ScarceDataWarning(
+                    "The random split left no training row of the rare classes "
+                    f"{listed(np.delete(self.classes_, self.known_))}, so they are never predicted and the "
+                    "certificate counts them as errors.",
+                    "Add rows of them, or use {certificate=None}.",
+                )
             )
         return codes_among(self.known_, np.arange(len(self.classes_)))[codes]
 
@@ -252,11 +253,12 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
         if fit.unseen is not None:
             self.sharpness_ = fit_sharpness(*fit.unseen)[0]
         if self.dual_gap_ > self.tol:
-            warnings.warn(
-                f"The SVM stopped after {self.n_iter_} steps with a duality gap of {self.dual_gap_:.2g}, "
-                f"above tol={self.tol:g}. Any certificate is still valid; raise max_iter or lower C.",
-                ConvergenceWarning,
-                stacklevel=3,
+            warn(
+                NotConvergedWarning(
+                    f"The SVM stopped after {self.n_iter_} steps with a duality gap of {self.dual_gap_:.2g}, "
+                    "short of its goal. Any certificate is still valid.",
+                    "To let it finish, raise {max_iter} or lower {C}.",
+                )
             )
 
     def _certify_holdout(self, rows: Rows, codes: np.ndarray, split: Split, budget: Budget) -> None:

@@ -1,6 +1,5 @@
 """Clusters from the robust eigenvectors of a kernel, with certified labels."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +20,7 @@ from kernelpac.core.spectra.residuals import ROUNDING
 from kernelpac.estimators import inputs
 from kernelpac.estimators.clustering.stability import stability_of
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
+from kernelpac.notices import ScarceDataWarning, warn
 
 _EXTRA_DIRECTIONS = 30
 # They make small samples' clusters better and the eigengap narrower, so they are used if no row is counted.
@@ -183,7 +183,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         if auto:
             self.clarity_ = clarity_by_count(spectrum, rng)
             if len(graph) == 1 < len(pilot):
-                warnings.warn("The rows are identical, so they form one cluster.", stacklevel=3)
+                warn(ScarceDataWarning("The rows are identical, so they form one cluster."))
         k = next(iter(self.clarity_)) if auto else int(self.n_clusters)
         # An embedding for one cluster is a constant, and there would be nothing to certify.
         if k == 1:
@@ -208,10 +208,12 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         )
         self.n_clusters_, self.gamma_ = min(k, len(values)), gamma_of(functions.basis.kernel)
         if self.n_clusters_ < k:
-            warnings.warn(
-                f"Only {self.n_clusters_} of the {k} clusters can be formed: the rows are identical or "
-                "nearly so, or n_basis is too small.",
-                stacklevel=3,
+            warn(
+                ScarceDataWarning(
+                    f"Only {self.n_clusters_} of the {k} clusters can be formed: as the model sees them, "
+                    "the rows are identical or nearly so.",
+                    "If they do differ, raise {n_basis}.",
+                )
             )
         return robust_eigenfunctions(pilot, values, functions, self.n_clusters_)[1]
 

@@ -1,6 +1,5 @@
 """The sparse additive regressor."""
 
-import warnings
 from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -20,6 +18,7 @@ from kernelpac.estimators.regression.certified_regressor import CertifiedRegress
 from kernelpac.estimators.regression.effects import Effect, effect_of
 from kernelpac.estimators.tables.columns import CategoryColumn
 from kernelpac.estimators.tables.features import TableFeatures
+from kernelpac.notices import NotConvergedWarning, warn
 
 _WORST_R_HAT = 1.05
 _FEWEST_EFFECTIVE_DRAWS = 100
@@ -77,7 +76,7 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
     r_hat_, effective_sample_size_ : float
         The worst over the noise, the model's size and each column in at least a tenth of the draws.
     converged_ : bool
-        False, with a ``ConvergenceWarning``, if R-hat is above 1.05, the effective size is below 100,
+        False, with a ``NotConvergedWarning``, if R-hat is above 1.05, the effective size is below 100,
         or the ℓ¹ ball refused most proposals. The certificate holds either way.
     certificate_ : RegressionCertificate or None
     counted_rows_ : ndarray
@@ -231,20 +230,22 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
         outside, problem = self.posterior_.draws.outside_ball, None
         # Chains that the ball has frozen can agree with each other perfectly.
         if outside > 0.5:
-            problem = f"{outside:.0%} of the proposals fell outside the ℓ¹ ball; raise radius."
+            problem = f"{outside:.0%} of the proposals fell outside the ℓ¹ ball."
+            remedy = "To help them mix, raise {radius}."
         elif self.r_hat_ > _WORST_R_HAT or self.effective_sample_size_ < _FEWEST_EFFECTIVE_DRAWS:
             problem = (
                 f"R-hat is {self.r_hat_:.3g} (at most {_WORST_R_HAT} is good) and the effective sample "
-                f"size is {self.effective_sample_size_:.0f} (at least {_FEWEST_EFFECTIVE_DRAWS}); "
-                "raise n_draws."
+                f"size is {self.effective_sample_size_:.0f} (at least {_FEWEST_EFFECTIVE_DRAWS})."
             )
+            remedy = "To help them mix, raise {n_draws}."
         self.converged_ = problem is None
         if problem:
-            warnings.warn(
-                f"The chains have not mixed: {problem} Inclusion probabilities and credible bands may be "
-                "off; any certificate is still valid.",
-                ConvergenceWarning,
-                stacklevel=4,
+            warn(
+                NotConvergedWarning(
+                    f"The chains have not mixed: {problem} Inclusion probabilities and credible bands may be "
+                    "off; any certificate is still valid.",
+                    remedy,
+                )
             )
 
 

@@ -1,6 +1,5 @@
 """A covariance matrix for heavy tails, with certified eigenvalues."""
 
-import warnings
 from functools import partial
 from typing import Any, Self
 
@@ -16,6 +15,7 @@ from kernelpac.core.covariance.diagnostics import looks_serially_dependent, samp
 from kernelpac.core.covariance.moments import robust_moments, whitener
 from kernelpac.core.kernels.projection import Projection
 from kernelpac.estimators import inputs
+from kernelpac.notices import AssumptionWarning, DependenceWarning, warn
 
 MOST_COLUMNS = 10_000
 _SERIES_ROWS = 100_000
@@ -97,11 +97,13 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         seen = sample_kurtosis(rows, centered, diagnostic_rng)
         kurtosis = estimated_kurtosis(seen.largest) if estimated else float(self.kurtosis_bound)
         if seen.at_least > kurtosis:
-            warnings.warn(
-                f"The sample's kurtosis reaches {seen.largest:.3g}, which clearly exceeds the kurtosis bound "
-                f"of {kurtosis:g}, so the upper limits cannot be trusted. The bound is over all directions, "
-                "and is 3 for a Gaussian.",
-                stacklevel=2,
+            warn(
+                AssumptionWarning(
+                    f"The sample's kurtosis reaches {seen.largest:.3g}, which clearly exceeds the kurtosis "
+                    f"bound of {kurtosis:g}, so the upper limits cannot be trusted. The bound is over all "
+                    "directions, and is 3 for a Gaussian.",
+                    "Raise {kurtosis_bound}, or leave it to be estimated.",
+                )
             )
         self.certificate_ = covariance_certificate(
             rows[split.pilot],
@@ -161,10 +163,11 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         first = rows[head].through(Projection(self.location_, self.components_[0])).collect()
         dependent = looks_serially_dependent(lengths[head], first, np.abs(first))
         if dependent:
-            warnings.warn(
-                "The rows do not look independent: their size or level is serially correlated. The "
-                "certificate assumes independent rows. If the file is merely sorted, it stands.",
-                stacklevel=3,
+            warn(
+                DependenceWarning(
+                    "The rows do not look independent: their size or level is serially correlated. The "
+                    "certificate assumes independent rows. If the file is merely sorted, it stands."
+                )
             )
         return dependent
 
