@@ -4,7 +4,7 @@ import numpy as np
 from figure_file import save
 from matplotlib.figure import Figure
 
-from kernelpac import SparseAdditiveRegressor
+from kernelpac import EffectDisplay, SparseAdditiveRegressor
 
 TRUE = [lambda x: -np.sin(2 * x), lambda x: x**3, lambda x: x, lambda x: np.exp(-x)]
 rng = np.random.default_rng(0)
@@ -17,9 +17,8 @@ print("Selected:", *model.selected_columns_)
 training = np.delete(X, model.counted_rows_, axis=0)
 figure = Figure(figsize=(10, 3.2), layout="constrained")
 for j, axes in enumerate(figure.subplots(1, len(TRUE), sharey=True)):
+    EffectDisplay.from_estimator(model, j, ax=axes)
     effect = model.effect(j)
-    axes.fill_between(effect.values, effect.lower, effect.upper, alpha=0.3, label="95% credible band")
-    axes.plot(effect.values, effect.mean, label="estimate")
     # Effects average to zero over the training rows.
     axes.plot(effect.values, TRUE[j](effect.values) - TRUE[j](training[:, j]).mean(), "k--", label="true")
     axes.set_xlabel(f"{effect.name}, used with probability {model.inclusion_probabilities_[j]:.2f}")

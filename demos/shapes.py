@@ -4,7 +4,7 @@ from figure_file import save
 from matplotlib.figure import Figure
 from sklearn.datasets import make_blobs, make_circles, make_moons
 
-from kernelpac import EigenClustering
+from kernelpac import ClusterDisplay, EigenClustering
 
 N = 3000
 blobs = make_blobs([1400, 1000, 600], centers=[(0, 0), (6, 0), (3, 5)], cluster_std=0.7, random_state=0)[0]
@@ -20,7 +20,8 @@ for column, (shape, (X, k, gamma)) in zip(figure.subplots(2, 3).T, SHAPES.items(
     methods = {f"literal rule, γ = {gamma}": {"gamma": gamma, "rotate": False}, "default": {}}
     for axes, (method, settings) in zip(column, methods.items(), strict=True):
         model = EigenClustering(k, n_basis=200, random_state=0, **settings).fit(X)
-        axes.scatter(*X.T, c=model.labels_, cmap="tab10", vmax=9, s=4, linewidths=0)
-        axes.set(title=f"{shape}, {method}\n{model.certified_.mean():.0%} certified", xticks=[], yticks=[])
+        ClusterDisplay.from_estimator(model, X, ax=axes)
+        axes.set(xlabel="", ylabel="", xticks=[], yticks=[])
+        axes.set_title(f"{shape}, {method}\n{model.certified_.mean():.0%} certified")
         print(f"{shape}, {method}: {model.certificate_}")
 save(figure, "shapes")

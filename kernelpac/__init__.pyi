@@ -50,5 +50,10 @@ from .notices import (
     ScarceDataWarning as ScarceDataWarning,
     SetupWarning as SetupWarning,
 )
+from .reports.displays import (
+    ClusterDisplay as ClusterDisplay,
+    EffectDisplay as EffectDisplay,
+    SpectrumDisplay as SpectrumDisplay,
+)
 
 __version__: str

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,10 @@ NO_OUTSIDE_LEARNING = (
     "Nothing else was first tuned or fitted on these rows: an outside search (such as GridSearchCV) "
     "or an earlier Pipeline step that learned from them voids this certificate."
 )
+_MOST_LIMITS_SHOWN = 40
+
+# What is limited, then its lower and its upper limit.
+Limit = tuple[str, float, float]
 
 
 def kernel_assumptions(kernel: Kernel) -> tuple[str, ...]:
@@ -75,6 +80,23 @@ class Certificate(ABC):
         """The fields and the sentence as strict JSON values; an infinite limit becomes ``None``."""
         values = {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
         return {"sentence": str(self), "vacuous": self.vacuous, **values}
+
+    def _repr_html_(self) -> str:
+        """The view in a notebook: the sentence, the limits and the assumptions."""
+        limits = self._limits()
+        rows = "".join(
+            f"<tr><td>{escape(name)}</td><td>{rounded_down(lower)}</td><td>{rounded_up(upper)}</td></tr>"
+            for name, lower, upper in limits[:_MOST_LIMITS_SHOWN]
+        )
+        if len(limits) > _MOST_LIMITS_SHOWN:
+            rows += f'<tr><td colspan="3">and {len(limits) - _MOST_LIMITS_SHOWN:,} more</td></tr>'
+        table = rows and f"<table><tr><th></th><th>at least</th><th>at most</th></tr>{rows}</table>"
+        assumptions = "".join(f"<li>{escape(text)}</li>" for text in self.assumptions)
+        return f"<div><p><b>{escape(str(self))}</b></p>{table}<p>It assumes:</p><ul>{assumptions}</ul></div>"
+
+    def _limits(self) -> list[Limit]:
+        """The limits to tabulate; none if the sentence holds the only one."""
+        return []
 
     @property
     def _opening(self) -> str:

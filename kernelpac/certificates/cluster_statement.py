@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelpac.certificates.base import rounded_up
+from kernelpac.certificates.base import Limit, rounded_up
 from kernelpac.certificates.spectrum_statement import SpectrumCertificate
 
 
@@ -40,6 +40,10 @@ class ClusterCertificate(SpectrumCertificate):
     def required_lead(self) -> float:
         """By how much a point's best score must lead its second for its label to be certified."""
         return math.inf if self.vacuous else 2 * math.sqrt(2) * math.sin(math.asin(self.sin_angle) / 2)
+
+    def _limits(self) -> list[Limit]:
+        shares = enumerate(zip(self.share_lower, self.share_upper, strict=True))
+        return [(f"share of cluster {label}", *limits) for label, limits in shares] + super()._limits()
 
     def __str__(self) -> str:
         k = len(self.share_lower)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kernelpac.certificates.base import Certificate, rounded_up
+from kernelpac.certificates.base import Certificate, Limit, rounded_up
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -30,6 +30,11 @@ class RiskCertificate(Certificate):
     @property
     def vacuous(self) -> bool:
         return self.bound >= 1
+
+    def _limits(self) -> list[Limit]:
+        if self.gibbs_bound is None:
+            return []
+        return [("error of the model", 0, self.bound), ("error of its randomised form", 0, self.gibbs_bound)]
 
     def __str__(self) -> str:
         draws = "groups" if self.grouped else "rows"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelpac.certificates.base import Certificate, rounded_down, rounded_up
+from kernelpac.certificates.base import Certificate, Limit, rounded_down, rounded_up
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -32,6 +32,9 @@ class SpectrumCertificate(Certificate):
         """How many leading eigenvalues are each certainly larger than the next."""
         apart = self.lower[:-1] > self.upper[1:]
         return len(apart) if apart.all() else int(apart.argmin())
+
+    def _limits(self) -> list[Limit]:
+        return [(f"eigenvalue {i + 1}", self.lower[i], self.upper[i]) for i in range(len(self.lower))]
 
     def __str__(self) -> str:
         return f"{self._claim(self.kernel)}."

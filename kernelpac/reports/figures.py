@@ -1,6 +1,10 @@
-"""The plots, as data URIs. Users' text is kept out of them: HTML shows any script, and reads no formulas."""
+"""The plots. Each ``draw_…`` fills a matplotlib axis, and each ``…_plot`` gives a data URI for a report.
+
+Users' text is kept out of the reports' plots: HTML shows any script, and reads no formulas.
+"""
 
 import io
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -21,9 +25,8 @@ def cluster_colour(label: int) -> str:
     return to_hex(colormaps["tab20"](2 * (label % 10) + label // 10 % 2))
 
 
-def scree_plot(certificate: SpectrumCertificate, estimates: np.ndarray | None = None) -> str:
+def draw_spectrum(axes: Axes, certificate: SpectrumCertificate, estimates: np.ndarray | None) -> Axes:
     """Each eigenvalue's interval as a band, with the estimates if there are any."""
-    axes = _axes(3.2)
     lower, upper = certificate.lower, certificate.upper
     ranks = np.arange(1, len(lower) + 1)
     unbounded = np.isinf(upper)
@@ -65,7 +68,38 @@ def scree_plot(certificate: SpectrumCertificate, estimates: np.ndarray | None = 
     axes.set(xlabel="component", ylabel="eigenvalue", xlim=(0.4, len(lower) + 0.6))
     # Above the plot, since wide bands leave no corner free.
     axes.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
-    return _encoded(axes)
+    return axes
+
+
+def draw_clusters(axes: Axes, points: np.ndarray, labels: np.ndarray, axis_names: tuple[str, str]) -> Axes:
+    """Points in the colours of their clusters."""
+    colours = [cluster_colour(label) for label in labels.tolist()]
+    axes.scatter(points[:, 0], points[:, 1], s=9, c=colours, linewidths=0, alpha=0.8)
+    axes.set_xlabel(axis_names[0], parse_math=False)
+    axes.set_ylabel(axis_names[1], parse_math=False)
+    return axes
+
+
+def draw_effect(axes: Axes, effect: Effect) -> Axes:
+    """An effect in its credible band: a curve for a number, and a bar for each level of a category."""
+    band: dict[str, Any] = {"color": "#a9c8ec", "label": f"{100 * effect.level:g}% credible band"}
+    axes.axhline(0, color="#8993a1", linewidth=0.6)
+    if effect.categorical:
+        places, names = np.arange(len(effect.values)), [name or "(missing)" for name in effect.values]
+        axes.vlines(places, effect.lower, effect.upper, linewidth=8, **band)
+        axes.plot(places, effect.mean, "o", color=_BLUE, label="estimate")
+        axes.set_xticks(places, names, rotation=45, ha="right", rotation_mode="anchor", parse_math=False)
+    else:
+        axes.fill_between(effect.values, effect.lower, effect.upper, linewidth=0, **band)
+        axes.plot(effect.values, effect.mean, color=_BLUE, label="estimate")
+        axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.set_ylabel("effect")
+    return axes
+
+
+def scree_plot(certificate: SpectrumCertificate, estimates: np.ndarray | None = None) -> str:
+    """The picture of `draw_spectrum`."""
+    return _encoded(draw_spectrum(_axes(3.2), certificate, estimates))
 
 
 def signed_picture(pixels: np.ndarray) -> str:
@@ -97,23 +131,15 @@ def confusion_plot(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -> 
 
 
 def scatter_plot(points: np.ndarray, labels: np.ndarray, axis_names: tuple[str, str]) -> str:
-    """Points in the colours of their clusters."""
-    axes = _axes(4.2)
-    colours = [cluster_colour(label) for label in labels.tolist()]
-    axes.scatter(points[:, 0], points[:, 1], s=9, c=colours, linewidths=0, alpha=0.8)
-    axes.set(xlabel=axis_names[0], ylabel=axis_names[1])
-    return _encoded(axes)
+    """The picture of `draw_clusters`."""
+    return _encoded(draw_clusters(_axes(4.2), points, labels, axis_names))
 
 
 def effect_plot(effect: Effect, rug: np.ndarray, limits: tuple[float, float]) -> str:
     """A numeric column's effect in its credible band, above a tick for each value in ``rug``."""
-    axes = _axes(2.4, width=3.8)
-    axes.axhline(0, color="#8993a1", linewidth=0.6)
-    axes.fill_between(effect.values, effect.lower, effect.upper, color="#a9c8ec", linewidth=0)
-    axes.plot(effect.values, effect.mean, color=_BLUE)
+    axes = draw_effect(_axes(2.4, width=3.8), effect)
     axes.vlines(rug, 0, 0.05, transform=axes.get_xaxis_transform(), color="black", linewidth=0.5, alpha=0.4)
-    axes.xaxis.set_major_locator(MaxNLocator(5))
-    axes.set(ylabel="effect", ylim=limits)
+    axes.set_ylim(limits)
     return _encoded(axes)
 
 
