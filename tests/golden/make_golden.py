@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import kernelpac as kp
 from kernelpac.io.model_archive import FORMAT_VERSION
@@ -37,6 +38,14 @@ def models():
     yield "gibbs", kp.GibbsRegressor(**small), few, np.sin(few[:, 0]), "predict"
     target = np.sin(few[:, 0]) + (table["kind"] == "a") + 0.1 * few[:, 1]
     yield "additive", kp.SparseAdditiveRegressor(random_state=0), table, target, "predict"
+    yield "gibbs-linear", kp.GibbsRegressor(kernel="linear", random_state=0), few, few @ [1, 2, 0], "predict"
+    scaled = make_pipeline(StandardScaler(), kp.MarginSVC(**small))
+    yield "scaler-step", scaled, few, names, "decision_function"
+    scaled = kp.MarginSVC(preprocessor=StandardScaler(), **small)
+    yield "scaler-preprocessor", scaled, few, names, "decision_function"
+    photos = rng.integers(0, 256, (2, 5, 7, 3))
+    yield "images-pixels", kp.ImageFeatures("pixels", size=3, color=False), photos, None, "transform"
+    yield "images-pretrained", kp.ImageFeatures("pretrained", cache=False), photos, None, "transform"
 
 
 if __name__ == "__main__":

@@ -1,0 +1,110 @@
+"""Write the ``model.kpac`` of each command, and beside it what it answered. Nothing is ever replaced."""
+
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+import kernelpac as kp
+from kernelpac.cli.main import main
+
+FOLDER = Path(__file__).resolve().parent / "commands"
+_TABLE = "rows.csv --id visit --ignore patient"
+_NUMBERS = f"{_TABLE} --ignore ward --ignore outcome --ignore pressure"
+_OWN = "--features fresh.npy"
+# For each file: the command that wrote it, then the commands that use it.
+CASES = {
+    "train-images": ("train photos", "predict fresh", "certify fresh"),
+    "train-pixels": ("train digits.npy --labels labels.npy --features pixels", "predict fresh"),
+    "train-embeddings": (
+        "train photos --features photos.npy",
+        f"predict fresh {_OWN}",
+        f"certify fresh {_OWN}",
+    ),
+    "train-groups": (
+        "train rows.csv --target outcome --groups patient --id visit --ignore pressure",
+        "predict fresh.csv",
+        "certify fresh.csv --target outcome --groups patient",
+    ),
+    "cluster-images": ("cluster photos -k 2", "predict fresh"),
+    "cluster-table": (f"cluster {_TABLE} --target outcome --ignore pressure -k 2", "predict fresh.csv"),
+    "spectrum-linear": (f"spectrum {_NUMBERS}",),
+    "spectrum-gaussian": (f"spectrum {_NUMBERS} --kernel gaussian -k 2",),
+    "spectrum-standardize": (f"spectrum {_NUMBERS} --standardize",),
+    "regress": (
+        "regress rows.csv --target pressure --groups patient --id visit --ignore outcome --draws 100",
+        "predict fresh.csv",
+        "certify fresh.csv --target pressure --groups patient",
+    ),
+}
+
+
+def write_data():
+    """Fill the current folder. `RandomState` draws the same numbers in every version of NumPy."""
+    rng = np.random.RandomState(0)
+    for name, n in (("rows", 120), ("fresh", 24)):
+        ill = np.arange(n) // 2 % 2
+        weight, age = (4 * ill + rng.standard_normal((2, n))).round(2)
+        columns = {
+            "visit": [f"{name}-{i}" for i in range(n)],
+            "patient": [f"{name}-p{i // 2}" for i in range(n)],
+            "weight": weight,
+            "age": 50 + 10 * age,
+            "ward": rng.choice(["east", "west"], n),
+            "outcome": np.array(["well", "ill"])[ill],
+            "pressure": (2 * weight + rng.standard_normal(n)).round(2),
+        }
+        pd.DataFrame(columns).to_csv(f"{name}.csv", index=False)
+    for name, n in (("photos", 24), ("fresh", 8)):
+        upright = np.arange(n) >= n // 2
+        for i in range(n):
+            # Half transparent and not square, so that decoding and resizing count too.
+            pixels = rng.randint(0, 120, (20, 24, 4)).astype(np.uint8)
+            pixels[..., 3] += 135
+            pixels[np.s_[:, 8:14, :3] if upright[i] else np.s_[8:14, :, :3]] += 130
+            path = Path(name, "upright" if upright[i] else "level", f"{i:02}.png")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(pixels).save(path)
+        np.save(f"{name}.npy", 3 * upright[:, None] + rng.standard_normal((n, 4)))
+    digits = rng.randint(0, 120, (12, 8, 8)).astype(np.uint8)
+    digits[::2, :, 3:5] += 130
+    digits[1::2, 3:5] += 130
+    np.save("digits.npy", digits)
+    np.save("labels.npy", np.arange(12) % 2)
+
+
+def answers(model_file, uses, output):
+    """What a model file says of itself, and of the fresh data in the current folder."""
+    model = kp.load(model_file)
+    last = model[-1] if hasattr(model, "steps") else model
+    found = {"certificate": last.certificate_.to_dict()}
+    if not uses:
+        rows = pd.read_csv("fresh.csv")[["weight", "age"]][:5]
+        found["transform"] = np.asarray(model.transform(rows)).tolist()
+    for use in uses:
+        command, *arguments = use.split()
+        folder = Path(output, command)
+        assert main([command, str(model_file), *arguments, "-o", str(folder), "--quiet"]) == 0
+        if command == "predict":
+            found[command] = pd.read_csv(folder / "predictions.csv").to_dict("list")
+        else:
+            found[command] = json.loads((folder / "result.json").read_text(encoding="utf-8"))["certificate"]
+    return found
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        write_data()
+        for name, (fit, *uses) in CASES.items():
+            if not (file := FOLDER / f"{name}.kpac").exists():
+                assert main([*fit.split(), "-o", name, "--quiet"]) == 0
+                text = json.dumps(answers(Path(name, "model.kpac"), uses, f"{name}-used"), indent=1)
+                file.with_suffix(".json").write_text(text + "\n", encoding="utf-8")
+                shutil.copyfile(Path(name, "model.kpac"), file)
