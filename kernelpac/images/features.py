@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import islice
 from numbers import Integral, Real
 from typing import Any
 
@@ -13,23 +10,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
-from kernelpac.blocks import Rows, track
 from kernelpac.blocks.threads import single_threaded_blas
-from kernelpac.images import pretrained
-from kernelpac.images.descriptors import DESCRIPTOR_VERSION, gradient_features
-from kernelpac.images.embedding_cache import cached_embeddings
+from kernelpac.images.descriptors import DESCRIPTORS
+from kernelpac.images.descriptors.base import Descriptor, Observer
+from kernelpac.images.descriptors.embedding import EmbeddingV1
 from kernelpac.images.formats import UnreadableImage
-from kernelpac.images.inputs import as_images, pixels_of
-from kernelpac.images.pixels import intensities
-from kernelpac.images.sequence import Skipped, read_each
-
-_SMALLEST_SIZE = {"gradients": 7, "pixels": 1, "pretrained": 28}
-_DEFAULT_SIZE = 28
-_LUMA = np.array([0.299, 0.587, 0.114])
-# The descriptor makes many passes over a batch, so it is quickest on one that stays in cache.
-_BATCH_PIXELS = 2**17
-
-Observer = Callable[[Any, np.ndarray], None]
+from kernelpac.images.inputs import as_images
+from kernelpac.images.sequence import Skipped
 
 
 class ImageFeatures(TransformerMixin, BaseEstimator):
@@ -61,7 +48,8 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
     Attributes
     ----------
     descriptor_version : int
-        Changes whenever the same image would get other features. Model files record it.
+        The version of ``kind`` in use: the one that was fitted or saved, and otherwise the newest.
+        A version always gives an image the same features.
     revision_ : str
         For "pretrained", the revision of the model that ``fit`` found. Later calls use that one.
 
@@ -71,8 +59,6 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
     >>> ImageFeatures(kind="pixels", size=8, color=False).transform(np.zeros((5, 30, 40))).shape
     (5, 64)
     """
-
-    descriptor_version = DESCRIPTOR_VERSION
 
     def __init__(
         self,
@@ -93,12 +79,40 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
         self.random_state = random_state
         self.working_memory = working_memory
 
+    @property
+    def descriptor_version(self) -> int:
+        """The version of ``kind`` in use: the one that was fitted or saved, and otherwise the newest."""
+        if not isinstance(self.kind, str) or self.kind not in DESCRIPTORS:
+            raise ValueError(f"kind must be 'gradients', 'pixels' or 'pretrained', not {self.kind!r}.")
+        # Kept by kind, since `set_params` may change the kind after `fit`.
+        return getattr(self, "version_by_kind_", {}).get(self.kind, max(DESCRIPTORS[self.kind]))
+
     def fit(self, X: Any, y: Any = None) -> ImageFeatures:
-        """Check the parameters and the form of ``X``, without reading any image."""
-        self._check_parameters()
+        """Check the parameters and the form of ``X``, and keep to the newest version of ``kind``.
+
+        Parameters
+        ----------
+        X : array, list or LazyImages
+            As for `transform`. No image is read.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> ImageFeatures().fit(np.zeros((5, 30, 40))).descriptor_version
+        1
+        """
+        # A new, unfitted instance checks the parameters, so a refused fit leaves this one as it was.
+        newest = type(self)(**self.get_params(deep=False))
+        descriptor = newest._descriptor()
         as_images(X)
-        if self.kind == "pretrained":
-            self.revision_ = pretrained.load_embedder(self._model_name(), None).revision
+        if isinstance(descriptor, EmbeddingV1):
+            self.revision_ = descriptor.embedder().revision
+        self.version_by_kind_ = {self.kind: newest.descriptor_version}
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -118,6 +132,11 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
         ------
         ValueError
             At the first file that cannot be read. `transform_skipping` carries on.
+
+        Examples
+        --------
+        >>> ImageFeatures().transform([np.eye(30), np.ones((20, 50, 3))]).shape
+        (2, 615)
         """
         return self._describe_all(X, skip=False)[0]
 
@@ -140,13 +159,33 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
         kept_indices : int array of shape (n_kept,)
             The position in ``images`` of each row.
         skipped : list of (path, reason)
+
+        Examples
+        --------
+        >>> features, kept, skipped = ImageFeatures().transform_skipping(["missing.png", np.eye(30)])
+        >>> features.shape, kept.tolist(), skipped[0].path.name
+        ((1, 615), [1], 'missing.png')
         """
         return self._describe_all(images, skip=True, on_decode=on_decode)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of the columns, such as ``gradients0``. ``input_features`` is ignored."""
-        self._check_parameters()
-        return np.array([f"{self.kind}{i}" for i in range(self._n_columns())], dtype=object)
+        """Name the columns by the kind and their position.
+
+        Parameters
+        ----------
+        input_features : None
+            Ignored.
+
+        Returns
+        -------
+        object array of shape (n_features,)
+
+        Examples
+        --------
+        >>> ImageFeatures("pixels", size=1).get_feature_names_out().tolist()
+        ['pixels0', 'pixels1', 'pixels2']
+        """
+        return np.array([f"{self.kind}{i}" for i in range(self._descriptor().n_columns())], dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -157,11 +196,12 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
-    def _check_parameters(self) -> None:
-        if not isinstance(self.kind, str) or self.kind not in _SMALLEST_SIZE:
-            raise ValueError(f"kind must be 'gradients', 'pixels' or 'pretrained', not {self.kind!r}.")
-        smallest = _SMALLEST_SIZE[self.kind]
-        size = _DEFAULT_SIZE if self.size is None else self.size
+    def _descriptor(self) -> Descriptor:
+        """The descriptor for these parameters, which are checked first."""
+        version = self.descriptor_version
+        descriptor = DESCRIPTORS[self.kind][version](self)
+        smallest = descriptor.smallest_size
+        size = smallest if self.size is None else self.size
         if not isinstance(size, Integral) or isinstance(size, bool) or size < smallest:
             raise ValueError(f"size must be an integer of at least {smallest}, not {self.size!r}.")
         if not isinstance(self.color, bool | np.bool_):
@@ -170,108 +210,23 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
             raise ValueError(f"kind={self.kind!r} uses no model, so model must be None, not {self.model!r}.")
         if not isinstance(self.working_memory, Real) or not self.working_memory > 0:
             raise ValueError(f"working_memory must be a positive number of MiB, not {self.working_memory!r}.")
-
-    @property
-    def _side(self) -> int:
-        return int(self.size or _DEFAULT_SIZE)
-
-    def _n_columns(self) -> int:
-        if self.kind == "pretrained":
-            return self._embedder().width
-        return self._describe(np.zeros((1, self._side, self._side), np.float32)).shape[1]
+        return descriptor
 
     def _describe_all(
         self, images: Any, skip: bool, on_decode: Observer | None = None
     ) -> tuple[np.ndarray, np.ndarray, list[Skipped]]:
-        self._check_parameters()
-        source = as_images(images)
-        features = np.empty((len(source), self._n_columns()), np.float32)
+        descriptor, source = self._descriptor(), as_images(images)
+        features = np.empty((len(source), descriptor.n_columns()), np.float32)
         kept = np.ones(len(source), bool)
         skipped: list[Skipped] = []
-
-        def readable(results: Iterator[np.ndarray | Skipped], label: str) -> Iterator[np.ndarray]:
-            for i, result in enumerate(track(results, label, len(source))):
-                if not isinstance(result, Skipped):
-                    yield result
-                elif not skip:
-                    raise UnreadableImage(*result)
-                else:
-                    skipped.append(result)
-                    kept[i] = False
-
-        if self.kind == "pretrained":
-            recipe = f"{self._embedder().revision} {self.size} {self.color} {DESCRIPTOR_VERSION}"
-            vectors = cached_embeddings(list(source), recipe, self._embed, self.cache)
-            blocks: Iterator[np.ndarray] = (vector[None] for vector in readable(vectors, "Embedding images"))
-        elif isinstance(source, np.ndarray):
-            blocks = self._array_blocks(source)
-        else:
-            squares = read_each(partial(self._square, on_decode), source)
-            blocks = self._list_blocks(readable(squares, "Reading images"))
-        done = 0
         # Resizing is many small products; on a busy machine BLAS threads make them ten times slower.
         with single_threaded_blas():
-            for block in blocks:
-                features[done : done + len(block)] = block
-                done += len(block)
-        return features[:done], np.flatnonzero(kept), skipped
-
-    def _array_blocks(self, array: np.ndarray) -> Iterator[np.ndarray]:
-        rows = self._rows(array)
-        return rows.each(
-            lambda batch: self._describe(intensities(batch, self._side, self._side)),
-            block_rows=self._batch_length(rows),
-            label="Describing images",
-        )
-
-    def _square(self, on_decode: Observer | None, item: Any) -> np.ndarray:
-        pixels = pixels_of(item, self._side)
-        if on_decode is not None:
-            on_decode(item, pixels)
-        return intensities(pixels[None], self._side, self._side)[0]
-
-    def _list_blocks(self, squares: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-        length = self._batch_length(self._rows([]))
-        while batch := list(islice(squares, length)):
-            yield self._describe_mixed(batch)
-
-    def _model_name(self) -> str:
-        return os.fspath(self.model or pretrained.DEFAULT_MODEL)
-
-    def _embedder(self) -> pretrained.Embedder:
-        return pretrained.load_embedder(self._model_name(), getattr(self, "revision_", None))
-
-    def _embed(self, items: list[Any]) -> list[np.ndarray | Skipped]:
-        embedder = self._embedder()
-        # pixels_of decodes at four times the size that it is given.
-        detail = (self.size or pretrained.LARGEST_SIDE) // 2
-        inputs = list(
-            read_each(lambda item: embedder.prepared(pixels_of(item, detail), self.size, self.color), items)
-        )
-        vectors = iter(embedder.embed([image for image in inputs if not isinstance(image, Skipped)]))
-        return [image if isinstance(image, Skipped) else next(vectors) for image in inputs]
-
-    def _rows(self, source: Any) -> Rows:
-        # Resizing passes through an array of `size` rows at the original width.
-        width = source.shape[2] if isinstance(source, np.ndarray) else 0
-        return Rows(source, self.working_memory, width=3 * self._side * max(self._side, width))
-
-    def _batch_length(self, rows: Rows) -> int:
-        return min(rows.block_rows(), max(1, _BATCH_PIXELS // self._side**2))
-
-    def _describe_mixed(self, squares: list[np.ndarray]) -> np.ndarray:
-        if len({square.ndim for square in squares}) > 1:
-            # Three equal channels give exactly the features of the grey image.
-            squares = [square if square.ndim == 3 else np.dstack([square] * 3) for square in squares]
-        return self._describe(np.stack(squares))
-
-    def _describe(self, batch: np.ndarray) -> np.ndarray:
-        if self.kind == "gradients":
-            # Signed data, such as a CT slice, starts from its own darkest value.
-            floor = batch.min(axis=tuple(range(1, batch.ndim)), keepdims=True)
-            return gradient_features(batch - np.minimum(floor, 0), self.color)
-        if self.color and batch.ndim == 3:
-            batch = np.repeat(batch[..., None], 3, axis=3)
-        elif not self.color and batch.ndim == 4:
-            batch = (batch @ _LUMA).astype(np.float32)
-        return batch.reshape(len(batch), -1)
+            for i, row in enumerate(descriptor.rows(source, on_decode)):
+                if not isinstance(row, Skipped):
+                    features[i - len(skipped)] = row
+                elif not skip:
+                    raise UnreadableImage(*row)
+                else:
+                    skipped.append(row)
+                    kept[i] = False
+        return features[: len(source) - len(skipped)], np.flatnonzero(kept), skipped

@@ -66,12 +66,13 @@ class Embedder:
                 with torch.inference_mode():
                     batch = torch.from_numpy(np.stack([inputs[i] for i in chosen]))
                     hidden = self.network(pixel_values=batch).last_hidden_state
-                # A transformer's class token, or a convolutional network's mean over positions.
-                pooled = (hidden[:, 0] if hidden.ndim == 3 else hidden.mean(dim=(2, 3))).numpy()
-                vectors.update(
-                    zip(chosen, pooled / np.linalg.norm(pooled, axis=1, keepdims=True), strict=True)
-                )
+                vectors.update(zip(chosen, self.pool(hidden), strict=True))
         return [vectors[i] for i in range(len(inputs))]
+
+    def pool(self, hidden: Any) -> np.ndarray:
+        """Unit vectors: a transformer's class token, or a convolutional network's mean over positions."""
+        pooled = (hidden[:, 0] if hidden.ndim == 3 else hidden.mean(dim=(2, 3))).numpy()
+        return pooled / np.linalg.norm(pooled, axis=1, keepdims=True)
 
 
 @lru_cache(maxsize=2)

@@ -71,7 +71,7 @@ class LazyImages(Sequence[np.ndarray]):
 
 
 def read_each(function: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T | Skipped]:
-    """Yield ``function(item)`` in order, or `Skipped` for an unreadable file, in threads where that pays."""
+    """Yield ``function(item)`` in order, or `Skipped` for an unreadable file."""
 
     def attempt(item: Any) -> T | Skipped:
         try:
@@ -79,13 +79,18 @@ def read_each(function: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T 
         except UnreadableImage as error:
             return Skipped(Path(error.path), error.reason)
 
+    return read_all(attempt, items)
+
+
+def read_all(function: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
+    """Yield ``function(item)`` in order, in threads where that pays. An unreadable file raises."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     pool = ThreadPoolExecutor(min(cores, _MAX_THREADS))
     try:
         for start in range(0, len(items), _FILES_IN_FLIGHT):
             chunk = items[start : start + _FILES_IN_FLIGHT]
             threaded = cores > 1 and _mean_file_bytes(chunk[::32]) >= _THREADED_FILE_BYTES
-            yield from pool.map(attempt, chunk) if threaded else map(attempt, chunk)
+            yield from pool.map(function, chunk) if threaded else map(function, chunk)
     finally:
         # Ctrl-C must not wait for the queue.
         pool.shutdown(cancel_futures=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelpac.blocks import progress_to
 from kernelpac.blocks.threads import single_threaded_blas
-from kernelpac.images.copy_signatures import DECODED_FOR, signatures
+from kernelpac.images.copies.signatures import DECODED_FOR, signatures
 from kernelpac.images.features import ImageFeatures
 from kernelpac.images.formats import UnreadableImage
 from kernelpac.images.inputs import pixels_of
@@ -63,8 +63,8 @@ def _survey_files(features: ImageFeatures | None, signed: bool, paths: list[str]
     if features is None:
         rows, kept, skipped = np.empty((len(paths), 0), np.float32), np.arange(len(paths)), list[Skipped]()
     else:
-        # A signature must not depend on the features, so pixels decoded for another size are of no use.
-        same_pixels = features.size in (None, DECODED_FOR)
+        # A signature must not depend on the features, so pixels decoded in another way are of no use.
+        same_pixels = features.size in (None, DECODED_FOR) and features._descriptor().read is pixels_of
         rows, kept, skipped = features.transform_skipping(paths, on_decode=sign if same_pixels else None)
     reasons = iter(skipped)
     faults = [None if read else next(reasons).reason for read in np.isin(np.arange(len(paths)), kept)]

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from kernelpac.blocks.threads import single_threaded_blas
-from kernelpac.images.formats import UnreadableImage
 from kernelpac.images.inputs import as_images, pixels_of
 from kernelpac.images.pixels import intensities
-from kernelpac.images.sequence import Skipped, read_each
+from kernelpac.images.sequence import read_all
 
 
 def thumbnails(images: Any, indices: Iterable[int], size: int) -> list[np.ndarray]:
@@ -29,13 +28,8 @@ def thumbnails(images: Any, indices: Iterable[int], size: int) -> list[np.ndarra
         Images that are not 8-bit are stretched to the full range, since theirs is not known.
     """
     source = as_images(images)
-    pictures = []
     with single_threaded_blas():
-        for result in read_each(lambda item: _thumbnail(item, size), [source[i] for i in indices]):
-            if isinstance(result, Skipped):
-                raise UnreadableImage(*result)
-            pictures.append(result)
-    return pictures
+        return list(read_all(lambda item: _thumbnail(item, size), [source[i] for i in indices]))
 
 
 def _thumbnail(item: Any, size: int) -> np.ndarray:

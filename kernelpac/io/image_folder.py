@@ -60,6 +60,7 @@ def load_images(path: str | os.PathLike[str], *, verify: bool = True, labelled: 
     Parameters
     ----------
     path : path-like
+        The folder.
     verify : bool, default=True
         Decode every file once, so that damaged ones are listed in ``skipped``. If False, only
         the first bytes are checked; use `ImageFeatures.transform_skipping` afterwards.
@@ -77,6 +78,17 @@ def load_images(path: str | os.PathLike[str], *, verify: bool = True, labelled: 
         If ``path`` is not a folder.
     ValueError
         If it holds no readable image.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from PIL import Image
+    >>> with tempfile.TemporaryDirectory() as photos:
+    ...     for label in ("cat", "dog"):
+    ...         Path(photos, label).mkdir()
+    ...         Image.new("RGB", (8, 8)).save(Path(photos, label, "1.png"))
+    ...     load_images(photos).labels.tolist()
+    ['cat', 'dog']
     """
     root = Path(path).resolve() if ".." in Path(path).parts else Path(path).absolute()
     if not root.exists():

@@ -1,38 +1,59 @@
-"""The only classes that a model file may name."""
+"""The only classes that a model file may name.
 
-import pkgutil
-from dataclasses import is_dataclass
-from functools import cache
+A file holds bare names. So when a class moves, change its module here; never rename it or take it off.
+"""
+
 from importlib import import_module
 
-from sklearn.base import BaseEstimator
-from sklearn.decomposition import PCA
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import MinMaxScaler, Normalizer, RobustScaler, StandardScaler
+FROM_SCIKIT_LEARN = "Pipeline, StandardScaler, MinMaxScaler, RobustScaler, Normalizer, PCA"
+NAMES_BY_MODULE = {
+    "kernelpac.certificates.base": "Certificate",
+    "kernelpac.certificates.cluster_statement": "ClusterCertificate",
+    "kernelpac.certificates.covariance": "CovarianceCertificate",
+    "kernelpac.certificates.gibbs": "GibbsCertificate",
+    "kernelpac.certificates.regression": "RegressionCertificate",
+    "kernelpac.certificates.risk": "RiskCertificate",
+    "kernelpac.certificates.spectrum_statement": "SpectrumCertificate",
+    "kernelpac.certificates.split": "Split",
+    "kernelpac.certificates.stability": "StabilityCertificate",
+    "kernelpac.core.classification.bound_training": "Counted Posterior",
+    "kernelpac.core.classification.solver": "Solution",
+    "kernelpac.core.classification.svm": "SvmFit _Problem",
+    "kernelpac.core.clustering.cluster_count": "_Candidate",
+    "kernelpac.core.clustering.graph_embedding": "GraphEmbedding NeighborGraph GraphSpectrum",
+    "kernelpac.core.covariance.diagnostics": "Kurtosis",
+    "kernelpac.core.covariance.moments": "Moments",
+    "kernelpac.core.covariance.sandwich": "Costs Plan",
+    "kernelpac.core.kernels.bases": "Basis Expansion",
+    "kernelpac.core.kernels.neighbors": "NeighborIndex",
+    "kernelpac.core.kernels.normalised": "GaussianKernel CosineKernel CallableKernel FourierKernel",
+    "kernelpac.core.kernels.projection": "Projection",
+    "kernelpac.core.regression.additive_basis": "Curve Levels Term",
+    "kernelpac.core.regression.additive_model": "AdditiveModel",
+    "kernelpac.core.regression.additive_sampler": "AdditivePrior AdditiveDraws",
+    "kernelpac.core.regression.finite_gibbs": "FiniteGibbs",
+    "kernelpac.core.regression.gaussian_gibbs": "LinearFeatures KernelFeatures GaussianGibbs",
+    "kernelpac.core.regression.oracle_inequalities": "OracleConstants",
+    "kernelpac.core.spectra.eigenvalue_limits": "_Bet EnergyLimits",
+    "kernelpac.core.spectra.residuals": "Residuals",
+    "kernelpac.estimators.classification.margin_svc": "MarginSVC",
+    "kernelpac.estimators.clustering.eigen_clustering": "EigenClustering",
+    "kernelpac.estimators.feature_maps": "KernelTransformer Nystrom RandomFourier",
+    "kernelpac.estimators.regression.effects": "Effect",
+    "kernelpac.estimators.regression.gibbs_regressor": "GibbsRegressor",
+    "kernelpac.estimators.regression.sparse_additive": "SparseAdditiveRegressor",
+    "kernelpac.estimators.spectra.kernel_spectrum": "KernelSpectrum",
+    "kernelpac.estimators.spectra.robust_covariance": "RobustCovariance",
+    "kernelpac.estimators.tables.columns": "NumberColumn CategoryColumn",
+    "kernelpac.estimators.tables.features": "TableFeatures",
+    "kernelpac.images.features": "ImageFeatures",
+    "sklearn.decomposition": "PCA",
+    "sklearn.pipeline": "Pipeline",
+    "sklearn.preprocessing": "StandardScaler MinMaxScaler RobustScaler Normalizer",
+}
 
-FROM_SCIKIT_LEARN = (Pipeline, StandardScaler, MinMaxScaler, RobustScaler, Normalizer, PCA)
 
-
-@cache
-def allowed_classes() -> dict[str, type]:
-    """The classes by their own names, so that moving one to another module breaks no file."""
-    ours = [
-        *filter(is_dataclass, _defined_in("core") + _defined_in("certificates") + _defined_in("estimators")),
-        *(cls for cls in _defined_in("estimators") + _defined_in("images") if issubclass(cls, BaseEstimator)),
-    ]
-    classes: dict[str, type] = {}
-    for cls in (*FROM_SCIKIT_LEARN, *ours):
-        if classes.setdefault(cls.__name__, cls) is not cls:
-            raise RuntimeError(f"Two classes that model files may hold are both named {cls.__name__}.")
-    return classes
-
-
-def _defined_in(package_name: str) -> list[type]:
-    package = import_module(f"kernelpac.{package_name}")
-    names = [found.name for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")]
-    return [
-        value
-        for module in (package, *map(import_module, names))
-        for value in vars(module).values()
-        if isinstance(value, type) and value.__module__ == module.__name__
-    ]
+def storable_class(name: str) -> type | None:
+    """The class that files know by this name, or None. Only its own module is imported."""
+    modules = (module for module, names in NAMES_BY_MODULE.items() if name in names.split())
+    return next((getattr(import_module(module), name) for module in modules), None)

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelpac import __version__
 from kernelpac.io.model_archive import open_archive, read_arrays, write_archive
-from kernelpac.io.model_state import Encoder, Incompatible, decode
+from kernelpac.io.model_state import Encoder, decode
 
 
 def save(model: Any, path: str | os.PathLike[str], metadata: Mapping[str, Any] | None = None) -> None:
@@ -34,6 +34,16 @@ def save(model: Any, path: str | os.PathLike[str], metadata: Mapping[str, Any] |
     ------
     ValueError
         If the model is not fitted, or holds a callable or another class.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from kernelpac import ImageFeatures
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "model.kpac")
+    ...     save(ImageFeatures("pixels"), path)
+    ...     path.exists()
+    True
     """
     if not isinstance(model, BaseEstimator):
         raise ValueError(f"save(model, path) takes a fitted estimator first, not a {type(model).__name__}.")
@@ -41,17 +51,12 @@ def save(model: Any, path: str | os.PathLike[str], metadata: Mapping[str, Any] |
     try:
         tree = encoder.encode(model, type(model).__name__)
         _check_fitted(model)
-        plain_metadata = _plain(metadata or {})
+        versions = {"kernelpac": __version__, "numpy": np.__version__, "scikit-learn": sklearn.__version__}
+        content = {"written_by": versions, "metadata": _plain(metadata or {}), "model": tree}
+        write_archive(path, content, encoder.arrays)
     except ValueError as error:
         refusal = NotFittedError if isinstance(error, NotFittedError) else ValueError
         raise refusal(f"{path} cannot be saved: {error}.") from None
-    versions = {"kernelpac": __version__, "numpy": np.__version__, "scikit-learn": sklearn.__version__}
-    try:
-        write_archive(
-            path, {"written_by": versions, "metadata": plain_metadata, "model": tree}, encoder.arrays
-        )
-    except Incompatible as error:
-        raise ValueError(f"{path} cannot be saved: {error}.") from None
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -60,6 +65,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     Parameters
     ----------
     path : path-like
+        A file written by `save`, or the ``model.kpac`` of a command.
 
     Returns
     -------
@@ -70,6 +76,16 @@ def load(path: str | os.PathLike[str]) -> Any:
     ------
     ValueError
         If the file is truncated, altered, too large, not a model file, or from a newer version.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from kernelpac import ImageFeatures
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "model.kpac")
+    ...     save(ImageFeatures("pixels"), path)
+    ...     load(path)
+    ImageFeatures(kind='pixels')
     """
     with open_archive(path) as (archive, manifest):
         model = decode(manifest["model"], read_arrays(archive, manifest))
@@ -79,7 +95,28 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def load_metadata(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The ``metadata`` given to `save`, or an empty dict. The model's arrays are not read."""
+    """Read what was saved beside a model, without reading the model's arrays.
+
+    Parameters
+    ----------
+    path : path-like
+        A model file.
+
+    Returns
+    -------
+    dict
+        The ``metadata`` given to `save`, or an empty dict.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from kernelpac import ImageFeatures
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "model.kpac")
+    ...     save(ImageFeatures("pixels"), path, metadata={"camera": "line 2"})
+    ...     load_metadata(path)
+    {'camera': 'line 2'}
+    """
     with open_archive(path) as (_, manifest):
         return dict(manifest["metadata"])
 

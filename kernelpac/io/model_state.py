@@ -10,13 +10,11 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
+from kernelpac.images.descriptors import DESCRIPTORS
 from kernelpac.io.arrays import PLAIN_KINDS
-from kernelpac.io.model_classes import FROM_SCIKIT_LEARN, allowed_classes
+from kernelpac.io.model_classes import FROM_SCIKIT_LEARN, storable_class
 
-_BIT_GENERATORS = {
-    cls.__name__: cls
-    for cls in (np.random.MT19937, np.random.PCG64, np.random.PCG64DXSM, np.random.Philox, np.random.SFC64)
-}
+_BIT_GENERATORS = {n: getattr(np.random, n) for n in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")}
 # Set by `set_fit_request`. It steers fitting inside a meta-estimator and is no part of a fitted model.
 _NOT_SAVED = {"_metadata_request"}
 
@@ -62,7 +60,7 @@ class Encoder:
         if cls in (np.random.RandomState, np.random.Generator):
             state = value.bit_generator.state if cls is np.random.Generator else value.get_state(legacy=False)
             return {"type": cls.__name__, "state": self.encode(state, where)}
-        if allowed_classes().get(cls.__name__) is cls:
+        if storable_class(cls.__name__) is cls:
             return self._instance(value, where)
         raise ValueError(_refusal(value, where))
 
@@ -89,10 +87,9 @@ class Encoder:
 def _refusal(value: Any, where: str) -> str:
     if callable(value) and not isinstance(value, BaseEstimator):
         return f"{where} is a callable, and a model file holds no code. Use a built-in choice in its place"
-    others = ", ".join(cls.__name__ for cls in FROM_SCIKIT_LEARN)
     return (
         f"{where} holds a {type(value).__name__}, which a model file cannot store. "
-        f"Use kernelpac's estimators and scikit-learn's {others}, with plain values as parameters"
+        f"Use kernelpac's estimators and scikit-learn's {FROM_SCIKIT_LEARN}, with plain values as parameters"
     )
 
 
@@ -148,17 +145,11 @@ def _random(kind: str, state: dict[str, Any]) -> np.random.Generator | np.random
 
 
 def _instance(node: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
-    cls = allowed_classes().get(node["class"])
+    cls = storable_class(node["class"])
     if cls is None:
         raise Incompatible(
             f"it holds a {node['class']!r}, which is not among the classes that this kernelpac loads. "
             "If a newer kernelpac wrote it, upgrade"
-        )
-    saved, current = node.get("descriptor_version"), getattr(cls, "descriptor_version", None)
-    if saved != current:
-        raise Incompatible(
-            f"it was trained on version {saved} of the image descriptor, and this kernelpac computes "
-            f"version {current}. Train again, or use the kernelpac that wrote it"
         )
     # A parameter added since the file was written takes its default.
     parameters = inspect.signature(cls).parameters.values()
@@ -169,6 +160,15 @@ def _instance(node: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
             f"its {cls.__name__} has other fields than this kernelpac's. "
             "Train again, or use the kernelpac that wrote it"
         )
+    if hasattr(cls, "descriptor_version"):
+        kind, saved = state["kind"], node.get("descriptor_version")
+        if saved not in DESCRIPTORS.get(kind, ()):
+            raise Incompatible(
+                f"it was trained on version {saved} of the image descriptor {kind!r}, which this kernelpac "
+                "does not have. Upgrade kernelpac, or train again"
+            )
+        if saved != max(DESCRIPTORS[kind]):
+            state["version_by_kind_"] = {kind: saved}
     if cls is Pipeline:
         # A later fit would unpickle whatever lies in the cache folder named here.
         state["memory"] = None

@@ -11,9 +11,8 @@ from scipy.sparse.csgraph import connected_components
 from skimage import data
 from sklearn.datasets import load_digits
 
-from kernelpac.images import copies
-from kernelpac.images.copies import find_copies, group_copies
-from kernelpac.images.copy_signatures import signatures
+from kernelpac.images.copies import find_copies, group_copies, grouping
+from kernelpac.images.copies.signatures import signatures
 from kernelpac.images.decode import decode
 from kernelpac.images.sequence import LazyImages
 
@@ -54,8 +53,8 @@ def articles():
 @pytest.fixture
 def pixel_tests(monkeypatch):
     calls = []
-    original = copies.pixels_agree
-    monkeypatch.setattr(copies, "pixels_agree", lambda a, b: calls.append(1) or original(a, b))
+    original = grouping.pixels_agree
+    monkeypatch.setattr(grouping, "pixels_agree", lambda a, b: calls.append(1) or original(a, b))
     return calls
 
 
@@ -146,8 +145,8 @@ def test_dim_sixteen_bit_images_are_told_apart(articles):
 @pytest.mark.parametrize("neighbours", [2, 4, 32])
 def test_groups_are_the_components_of_the_verdicts_on_pairs(monkeypatch, articles, neighbours):
     # Few neighbours and small blocks send images down every path of the search.
-    monkeypatch.setattr(copies, "_NEIGHBOURS", neighbours)
-    monkeypatch.setattr(copies, "_BLOCK", 5)
+    monkeypatch.setattr(grouping, "_NEIGHBOURS", neighbours)
+    monkeypatch.setattr(grouping, "_BLOCK", 5)
     gains = [1, 0.98, 0.96, 0.94, 0.92, 0.88, 0.86]
     images = np.array([image / 255 * gain for image in articles[:2] for gain in gains])
     images = np.random.default_rng(neighbours).permutation(images)

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import morphological_gradient
 
-from kernelpac.images.copy_signatures import color_planes, cosine_spectra, drawn
+from kernelpac.images.copies.signatures import color_planes, cosine_spectra, drawn
 
 _COMPARED_SIDE = 128
 SKETCH_SIDE = 32

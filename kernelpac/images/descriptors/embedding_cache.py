@@ -16,11 +16,6 @@ from kernelpac.images.sequence import Skipped
 _CHUNK = 64
 
 
-def cache_file() -> Path:
-    """Where embeddings are kept. Deleting the file is always safe."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kernelpac", "embeddings.sqlite")
-
-
 def cached_embeddings(
     items: list[Any], recipe: str, compute: Callable[[list[Any]], list[np.ndarray | Skipped]], use_disk: bool
 ) -> Iterator[np.ndarray | Skipped]:
@@ -28,18 +23,13 @@ def cached_embeddings(
     for start in range(0, len(items), _CHUNK):
         chunk = items[start : start + _CHUNK]
         keys = [_key(item, recipe) if use_disk else None for item in chunk]
-        results: dict[int, np.ndarray | Skipped] = dict(_read(keys))
-        new = [i for i in range(len(chunk)) if i not in results]
-        if new:
-            results.update(zip(new, compute([chunk[i] for i in new]), strict=True))
-            _write(
-                [
-                    (keys[i], found.tobytes())
-                    for i in new
-                    if keys[i] and isinstance(found := results[i], np.ndarray)
-                ]
-            )
-        yield from (results[i] for i in range(len(chunk)))
+        stored = _read([key for key in keys if key])
+        new = [item for item, key in zip(chunk, keys, strict=True) if key not in stored]
+        computed = iter(compute(new))
+        results = [stored[key] if key in stored else next(computed) for key in keys]
+        pairs = zip(keys, results, strict=True)
+        _write({k: v.tobytes() for k, v in pairs if k and k not in stored and isinstance(v, np.ndarray)})
+        yield from results
 
 
 def _key(item: Any, recipe: str) -> bytes | None:
@@ -55,25 +45,23 @@ def _key(item: Any, recipe: str) -> bytes | None:
 
 
 # The cache only saves time, so a full disk or a damaged file is no reason to stop.
-def _read(keys: list[bytes | None]) -> list[tuple[int, np.ndarray]]:
-    if any(keys):
+def _read(keys: list[bytes]) -> dict[bytes, np.ndarray]:
+    if keys:
         with suppress(OSError, sqlite3.Error), closing(_connect()) as database:
-            rows = [
-                database.execute("SELECT vector FROM embeddings WHERE key = ?", (key,)).fetchone()
-                for key in keys
-            ]
-            return [(i, np.frombuffer(row[0], np.float32)) for i, row in enumerate(rows) if row]
-    return []
+            query = f"SELECT key, vector FROM embeddings WHERE key IN ({','.join('?' * len(keys))})"
+            return {key: np.frombuffer(vector, np.float32) for key, vector in database.execute(query, keys)}
+    return {}
 
 
-def _write(entries: list[tuple[bytes | None, bytes]]) -> None:
+def _write(entries: dict[bytes, bytes]) -> None:
     if entries:
         with suppress(OSError, sqlite3.Error), closing(_connect()) as database, database:
-            database.executemany("INSERT OR REPLACE INTO embeddings VALUES (?, ?)", entries)
+            database.executemany("INSERT OR REPLACE INTO embeddings VALUES (?, ?)", entries.items())
 
 
 def _connect() -> sqlite3.Connection:
-    cache_file().parent.mkdir(parents=True, exist_ok=True)
-    database = sqlite3.connect(cache_file())
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kernelpac")
+    folder.mkdir(parents=True, exist_ok=True)
+    database = sqlite3.connect(folder / "embeddings.sqlite")
     database.execute("CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, vector BLOB)")
     return database

@@ -14,11 +14,10 @@ from scipy.spatial import KDTree
 
 from kernelpac.blocks import track
 from kernelpac.blocks.threads import single_threaded_blas
-from kernelpac.images.copy_comparison import SKETCH_SIDE, pixels_agree, signatures_agree, sketch_of
-from kernelpac.images.copy_signatures import COARSE, DECODED_FOR, SIGNATURE, reduced, signatures
-from kernelpac.images.formats import UnreadableImage
+from kernelpac.images.copies.comparison import SKETCH_SIDE, pixels_agree, signatures_agree, sketch_of
+from kernelpac.images.copies.signatures import COARSE, DECODED_FOR, SIGNATURE, reduced, signatures
 from kernelpac.images.inputs import as_images, pixels_of
-from kernelpac.images.sequence import Skipped, read_each
+from kernelpac.images.sequence import read_all
 
 _KEY_RADIUS = 0.06
 _NEIGHBOURS = 32
@@ -62,10 +61,8 @@ def find_copies(images: Any) -> np.ndarray:
             for start in range(0, len(source), step):
                 found[start : start + step] = signatures(source[start : start + step])
         else:
-            results = read_each(lambda item: signatures(pixels_of(item, DECODED_FOR)[None]), source)
+            results = read_all(lambda item: signatures(pixels_of(item, DECODED_FOR)[None]), source)
             for i, result in enumerate(track(results, "Looking for copies", len(source))):
-                if isinstance(result, Skipped):
-                    raise UnreadableImage(*result)
                 found[i] = result[0]
     return group_copies(found, source)
 
@@ -84,6 +81,12 @@ def group_copies(signatures: np.ndarray, images: Any) -> np.ndarray:
     -------
     int array of shape (n,)
         Each image's group: 0, 1, ... in order of first appearance.
+
+    Examples
+    --------
+    >>> images = np.stack([np.eye(16), np.eye(16)[::-1], np.eye(16)])
+    >>> group_copies(signatures(images), images).tolist()
+    [0, 1, 0]
     """
     source = as_images(images)
     if len(signatures) != len(source):

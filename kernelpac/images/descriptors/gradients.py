@@ -1,9 +1,9 @@
-"""Gradient histograms with a colour part, computed on whole batches."""
+"""Gradient histograms with a colour part, computed on whole batches.
+
+Saved models rely on these numbers: a change to any of them needs a new version in the registry.
+"""
 
 import numpy as np
-
-# Saved with a model: a change to any number that this module returns needs a new version.
-DESCRIPTOR_VERSION = 1
 
 _ORIENTATIONS = 12
 _GRID = 7

@@ -1,0 +1,15 @@
+"""The registry of image descriptors, by kind and version.
+
+Saved models name a kind and a version, so a released entry must give the same numbers for ever.
+To improve a kind, subclass its descriptor, override the steps that change, and add the next version here.
+"""
+
+from kernelpac.images.descriptors.base import Descriptor
+from kernelpac.images.descriptors.embedding import EmbeddingV1
+from kernelpac.images.descriptors.squares import GradientsV1, PixelsV1
+
+DESCRIPTORS: dict[str, dict[int, type[Descriptor]]] = {
+    "gradients": {1: GradientsV1},
+    "pixels": {1: PixelsV1},
+    "pretrained": {1: EmbeddingV1},
+}
