@@ -77,7 +77,13 @@ class Certificate(ABC):
         return isinstance(other, type(self)) and self.to_dict() == other.to_dict()
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields and the sentence as strict JSON values; an infinite limit becomes ``None``."""
+        """The fields and the sentence as strict JSON values; an infinite limit becomes ``None``.
+
+        Returns
+        -------
+        dict
+            The fields by name, with ``sentence`` and ``vacuous``.
+        """
         values = {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
         return {"sentence": str(self), "vacuous": self.vacuous, **values}
 

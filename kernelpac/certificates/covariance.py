@@ -54,7 +54,18 @@ class CovarianceCertificate(SpectrumCertificate):
     upper_matrix: np.ndarray | None
 
     def energy_interval(self, theta: ArrayLike) -> tuple[float, float]:
-        """Limits on the variance of ⟨θ, x⟩. They hold for all θ at once, so θ may depend on the data."""
+        """Limits on the variance of ⟨θ, x⟩. They hold for all θ at once, so θ may depend on the data.
+
+        Parameters
+        ----------
+        theta : array-like of shape (d,)
+            The direction θ.
+
+        Returns
+        -------
+        tuple of float
+            The lower and the upper limit. The upper one may be infinite.
+        """
         direction = np.asarray(theta, dtype=np.float64)
         if direction.shape != (len(self.lower_matrix),) or not np.isfinite(direction).all():
             raise ValueError(f"theta must be a vector of {len(self.lower_matrix)} finite numbers.")
@@ -71,7 +82,13 @@ class CovarianceCertificate(SpectrumCertificate):
         return min(energy(self.lower_matrix, -1), sys.float_info.max), upper
 
     def to_dict(self) -> dict[str, Any]:
-        """As for every certificate, without the two d × d matrices."""
+        """As for every certificate, without the two d × d matrices.
+
+        Returns
+        -------
+        dict
+            The other fields by name, with ``sentence`` and ``vacuous``.
+        """
         return {name: value for name, value in super().to_dict().items() if not name.endswith("_matrix")}
 
     def __str__(self) -> str:

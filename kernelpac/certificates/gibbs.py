@@ -61,12 +61,21 @@ def gibbs_certificate(
     losses : array of shape (rows, predictors)
         Values in [0, 1], on independent rows.
     inverse_temperature : float
+        λ ≥ 0, which multiplies the mean loss.
     prior : array of shape (predictors,), optional
+        Weights, which need not sum to 1. Uniform by default.
     confidence : float
+        The statement is true with at least this probability.
 
     Returns
     -------
     GibbsCertificate
+
+    Examples
+    --------
+    >>> losses = np.random.default_rng(0).random((2000, 2)) < [0.1, 0.3]
+    >>> 0.1 < gibbs_certificate(losses, 100).bound < 0.15
+    True
     """
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must lie between 0 and 1, as 0.95 does, not {confidence!r}.")

@@ -18,7 +18,18 @@ class KernelTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     """A transformer that computes in float64 and gives float32 input float32 output."""
 
     def transform(self, X: Any) -> np.ndarray:
-        """The features of each row, (n, n_components)."""
+        """The features of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with the columns seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+            float32 for float32 input, and otherwise float64.
+        """
         check_is_fitted(self, "gamma_")
         rows = inputs.rows_of(self, X, reset=False)
         dtype = np.float32 if rows.source.dtype == np.float32 else np.float64
@@ -42,11 +53,13 @@ class Nystrom(KernelTransformer):
         Output columns. By default one for each landmark; with fewer, the leading directions
         of the landmarks' span are kept.
     kernel : "gaussian", "cosine" or callable
+        A callable takes two blocks of rows, or two single rows, and has k(x, x) = 1.
     gamma : "auto" or float
         ``"auto"`` is 2 over the median squared distance.
     n_basis : "auto" or int
         Number of landmarks: by default ``n_components``, or else 1,000. Never more than the rows.
     random_state : int, Generator, RandomState or None
+        The seed of the draw.
     working_memory : float
         MiB for blocks.
 
@@ -54,6 +67,12 @@ class Nystrom(KernelTransformer):
     ----------
     landmarks_ : ndarray
     gamma_ : float or None
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(2000, 2)) * [2, 1]
+    >>> Nystrom(20, random_state=0).fit_transform(X).shape
+    (2000, 20)
     """
 
     def __init__(
@@ -74,7 +93,20 @@ class Nystrom(KernelTransformer):
         self.working_memory = working_memory
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Choose the bandwidth and the landmarks."""
+        """Choose the bandwidth and the landmarks.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, in an array, a data frame or a Dask array.
+        y : None
+            Ignored; it is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         check_kernel_settings(self.kernel, self.gamma, "nystrom", self.n_basis)
         if self.n_components is not None:
             inputs.check_count("n_components", self.n_components)
@@ -115,12 +147,20 @@ class RandomFourier(KernelTransformer):
     n_basis : "auto" or int
         Number of frequencies, used if ``n_components`` is not given; 500 by default.
     random_state : int, Generator, RandomState or None
+        The seed of the draw.
     working_memory : float
         MiB for blocks.
 
     Attributes
     ----------
     gamma_ : float
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(2000, 2)) * [2, 1]
+    >>> features = RandomFourier(20, random_state=0).fit_transform(X)
+    >>> np.allclose(np.linalg.norm(features, axis=1), 1)
+    True
     """
 
     def __init__(
@@ -139,7 +179,20 @@ class RandomFourier(KernelTransformer):
         self.working_memory = working_memory
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Choose the bandwidth and draw the frequencies."""
+        """Choose the bandwidth and draw the frequencies.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, in an array, a data frame or a Dask array.
+        y : None
+            Ignored; it is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         check_kernel_settings("gaussian", self.gamma, "fourier", self.n_basis)
         width = self.n_components
         if width is None:

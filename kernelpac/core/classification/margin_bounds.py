@@ -45,6 +45,11 @@ def catoni_bound(
     -------
     float
         An upper bound on the error of sign⟨θ, x⟩, at most 1.
+
+    Examples
+    --------
+    >>> catoni_bound(np.full(5000, 2.0), squared_norm=10, beta=9) < 0.05
+    True
     """
     values = _checked(margins, squared_norm, beta, confidence)
     risk = float(ndtr(-math.sqrt(beta) * (values - 1)).mean())
@@ -59,7 +64,31 @@ def catoni_hinge_bound(
     lambdas: Sequence[float] = _DEFAULT_LAMBDAS,
     confidence: float = 0.95,
 ) -> float:
-    """`catoni_bound` with r replaced by mean (2 − mᵢ)₊ + φ(√β), which an SVM minimises."""
+    """`catoni_bound` with r replaced by mean (2 − mᵢ)₊ + φ(√β), which an SVM minimises.
+
+    Parameters
+    ----------
+    margins : array-like of shape (n,)
+        yᵢ⟨θ, xᵢ⟩/‖xᵢ‖ on n independent rows, with the norm of the full space.
+    squared_norm : float
+        ‖θ‖². θ may be trained on these rows.
+    beta : float
+        Precision of the Gaussian perturbation. Fix it before seeing the rows.
+    lambdas : sequence of float
+        The set Λ. Fix it before seeing the rows.
+    confidence : float
+        The probability with which the statement is true.
+
+    Returns
+    -------
+    float
+        An upper bound on the error of sign⟨θ, x⟩, at most 1.
+
+    Examples
+    --------
+    >>> catoni_hinge_bound(np.full(5000, 2.0), squared_norm=10, beta=9) < 0.05
+    True
+    """
     values = _checked(margins, squared_norm, beta, confidence)
     risk = float(np.maximum(2 - values, 0).mean() + ndtr(-math.sqrt(beta)))
     return _inverse_phi_bound(risk, len(values), squared_norm, beta, lambdas, confidence)
@@ -68,7 +97,29 @@ def catoni_hinge_bound(
 def catoni_kl_bound(
     margins: ArrayLike, squared_norm: float, *, beta: float, confidence: float = 0.95
 ) -> float:
-    """`catoni_bound` in its kl form, which needs no Λ."""
+    """`catoni_bound` in its kl form, which needs no Λ.
+
+    Parameters
+    ----------
+    margins : array-like of shape (n,)
+        yᵢ⟨θ, xᵢ⟩/‖xᵢ‖ on n independent rows, with the norm of the full space.
+    squared_norm : float
+        ‖θ‖². θ may be trained on these rows.
+    beta : float
+        Precision of the Gaussian perturbation. Fix it before seeing the rows.
+    confidence : float
+        The probability with which the statement is true.
+
+    Returns
+    -------
+    float
+        An upper bound on the error of sign⟨θ, x⟩, at most 1.
+
+    Examples
+    --------
+    >>> catoni_kl_bound(np.full(5000, 2.0), squared_norm=10, beta=9) < 0.05
+    True
+    """
     values = _checked(margins, squared_norm, beta, confidence)
     risk = float(ndtr(-math.sqrt(beta) * (values - 1)).mean())
     perturbed = pac_bayes_kl(risk, beta * squared_norm / 2, len(values), 1 - confidence)

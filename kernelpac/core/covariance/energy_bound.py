@@ -21,6 +21,17 @@ def catoni_energy_bound(n: int, d: int, kurtosis_bound: float, *, confidence: fl
     kurtosis_bound : float
         κ with E⟨θ, x⟩⁴ ≤ κ·(E⟨θ, x⟩²)² for all θ; 3 for a Gaussian.
     confidence : float
+        The statement is true with at least this probability.
+
+    Returns
+    -------
+    float
+        The bound on the relative error.
+
+    Examples
+    --------
+    >>> catoni_energy_bound(100_000, 2, kurtosis_bound=3) < 0.5
+    True
     """
     complexity, norm = _complexity(n, d, kurtosis_bound, confidence)
     eta = math.sqrt(2 * (kurtosis_bound - 1) * complexity / n)
@@ -33,6 +44,29 @@ def catoni_energy_interval(
     """The interval for E⟨θ, x⟩² that `catoni_energy_bound` gives, for all θ at once.
 
     It is (0, ∞) unless that bound is below 1/2.
+
+    Parameters
+    ----------
+    X : array-like of shape (n, d)
+        Independent rows. They are not centred.
+    theta : array-like of shape (d,)
+        The direction θ.
+    kurtosis_bound : float
+        κ with E⟨θ, x⟩⁴ ≤ κ·(E⟨θ, x⟩²)² for all θ; 3 for a Gaussian.
+    confidence : float
+        The probability with which the statement is true.
+
+    Returns
+    -------
+    tuple of float
+        The lower and the upper limit.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(100_000, 2))
+    >>> lower, upper = catoni_energy_interval(X, [1, 0], kurtosis_bound=3)
+    >>> 0.5 < lower < 1 < upper < 1.5
+    True
     """
     if np.ndim(X) != 2 or np.ndim(theta) != 1:
         raise ValueError("X must be a 2-D array, and theta a vector.")

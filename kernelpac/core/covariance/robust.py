@@ -11,7 +11,23 @@ _CACHE_NUMBERS = 2**16
 
 
 def psi(a: ArrayLike) -> np.ndarray:
-    """The influence function: −log(1 − a + a²/2) on [0, 1], log 2 above 1, and odd."""
+    """The influence function: −log(1 − a + a²/2) on [0, 1], log 2 above 1, and odd.
+
+    Parameters
+    ----------
+    a : array-like of any shape
+        The values.
+
+    Returns
+    -------
+    ndarray
+        ψ of each value, in the shape of ``a``.
+
+    Examples
+    --------
+    >>> psi([-5, 0, 0.1]).round(3).tolist()
+    [-0.693, 0.0, 0.1]
+    """
     values = np.asarray(a, dtype=np.float64)
     size = np.minimum(np.abs(values), 1)
     return np.asarray(np.copysign(np.log1p(size * (size / 2 - 1)), values))
@@ -33,6 +49,12 @@ def robust_energy(X: ArrayLike, theta: ArrayLike, *, scale: float | None = None)
     Returns
     -------
     float, or ndarray of shape (k,) for k directions
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(2000, 2)) * [2, 1]
+    >>> round(robust_energy(X, [1, 0]))
+    4
     """
     rows, directions = _finite_matrix(X), np.asarray(theta, dtype=np.float64)
     if directions.ndim not in (1, 2) or directions.shape[-1] != rows.shape[1]:
@@ -60,6 +82,12 @@ def robust_gram(X: ArrayLike) -> np.ndarray:
     Returns
     -------
     ndarray of shape (d, d)
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(2000, 2)) * [2, 1]
+    >>> np.diag(robust_gram(X)).round().tolist()
+    [4.0, 1.0]
     """
     rows = _finite_matrix(X)
     # Robust units: one wild cell would otherwise shrink its whole column below the rounding of the others.

@@ -19,6 +19,7 @@ class OracleConstants:
     Parameters
     ----------
     n : int
+        The number of rows.
     sigma, moment_scale : float
         σ and L such that E[|W|^k | x] ≤ (k!/2)·σ²·L^(k − 2) for every k ≥ 2.
         Gaussian noise has both equal to its standard deviation.
@@ -47,7 +48,18 @@ class OracleConstants:
         return self.n / (self._w + self._v)
 
     def slack(self, inverse_temperature: float) -> float:
-        """a = 4λ(σ² + C²)/(n − wλ), which is below 1 exactly when λ is in range."""
+        """a = 4λ(σ² + C²)/(n − wλ), which is below 1 exactly when λ is in range.
+
+        Parameters
+        ----------
+        inverse_temperature : float
+            λ, above 0 and below ``largest_inverse_temperature``.
+
+        Returns
+        -------
+        float
+            a, between 0 and 1.
+        """
         room = self.n - self._w * inverse_temperature
         # At the edge of the range, rounding alone can take a to 1.
         in_range = 0 < inverse_temperature < self.largest_inverse_temperature
@@ -85,6 +97,7 @@ def randomised_risk_lemma(
     inverse_temperature : float
         λ, fixed beforehand.
     constants : OracleConstants
+        The number of rows, and the limits on the noise and the functions.
     delta : float
         The bound fails with at most this probability, over the rows and the draw.
 
@@ -92,6 +105,12 @@ def randomised_risk_lemma(
     -------
     float
         (empirical_excess + (log_density + log(1/δ))/λ)/(1 − a).
+
+    Examples
+    --------
+    >>> constants = OracleConstants(n=1600, sigma=1, moment_scale=1, sup_norm=1)
+    >>> round(randomised_risk_lemma(0.01, 2.0, 50, constants), 2)
+    0.16
     """
     a = constants.slack(inverse_temperature)
     _check_finite("empirical_excess", empirical_excess)
@@ -112,13 +131,23 @@ def empirical_risk_lemma(
     ----------
     excess, divergence : float
         ∫R dρ − R(θ*), and KL(ρ, π).
-    inverse_temperature, constants, delta
-        As in `randomised_risk_lemma`.
+    inverse_temperature : float
+        λ, fixed beforehand.
+    constants : OracleConstants
+        The number of rows, and the limits on the noise and the functions.
+    delta : float
+        The bound fails with at most this probability.
 
     Returns
     -------
     float
         (1 + a)·excess + (divergence + log(1/δ))/λ.
+
+    Examples
+    --------
+    >>> constants = OracleConstants(n=1600, sigma=1, moment_scale=1, sup_norm=1)
+    >>> round(empirical_risk_lemma(0.01, 2.0, 50, constants), 2)
+    0.11
     """
     a = constants.slack(inverse_temperature)
     _check_finite("excess", excess, least=0)
@@ -139,13 +168,23 @@ def posterior_risk_lemma(
     ----------
     empirical_excess, divergence : float
         ∫R_n dρ − R_n(θ*), and KL(ρ, π).
-    inverse_temperature, constants, delta
-        As in `randomised_risk_lemma`.
+    inverse_temperature : float
+        λ, fixed beforehand.
+    constants : OracleConstants
+        The number of rows, and the limits on the noise and the functions.
+    delta : float
+        The bound fails with at most this probability.
 
     Returns
     -------
     float
         (empirical_excess + (divergence + log(1/δ))/λ)/(1 − a).
+
+    Examples
+    --------
+    >>> constants = OracleConstants(n=1600, sigma=1, moment_scale=1, sup_norm=1)
+    >>> round(posterior_risk_lemma(0.01, 2.0, 50, constants), 2)
+    0.16
     """
     _check_finite("divergence", divergence, least=0)
     return randomised_risk_lemma(empirical_excess, divergence, inverse_temperature, constants, delta)
@@ -167,6 +206,7 @@ def oracle_inequality(
     inverse_temperature : float
         The Gibbs posterior's λ, fixed beforehand.
     constants : OracleConstants
+        The number of rows, and the limits on the noise and the functions.
     delta : float
         The whole probability of failure, which the talk writes as 2ε.
 
@@ -174,6 +214,12 @@ def oracle_inequality(
     -------
     float
         ((1 + a)·excess + 2(divergence + log(2/δ))/λ)/(1 − a).
+
+    Examples
+    --------
+    >>> constants = OracleConstants(n=1600, sigma=1, moment_scale=1, sup_norm=1)
+    >>> round(oracle_inequality(0.01, 2.0, 50, constants), 2)
+    0.36
     """
     _surprise(delta)
     setting = (inverse_temperature, constants, delta / 2)
@@ -199,8 +245,12 @@ def additive_oracle_inequality(
         R(θ) − R(θ*) of any θ in the model ``sizes`` with ‖θ‖₁ ≤ C. The theorem is the infimum over both.
     sizes : array of shape (p,)
         The number m_j of basis functions of each of the p variables, zeros included.
-    inverse_temperature, constants, delta
-        As in `oracle_inequality`.
+    inverse_temperature : float
+        λ, fixed beforehand.
+    constants : OracleConstants
+        The number of rows, and the limits on the noise and the functions.
+    delta : float
+        The bound fails with at most this probability.
     alpha : float
         The prior's α, between 0 and 1/2.
 
@@ -209,6 +259,12 @@ def additive_oracle_inequality(
     float
         `oracle_inequality` at an excess of (√excess + C/n)² + (C/n)² and a divergence of
         Σm_j·log(n/α) + log binom(p, variables in use) + log((1 − α)/(1 − 2α)).
+
+    Examples
+    --------
+    >>> constants = OracleConstants(n=1600, sigma=1, moment_scale=1, sup_norm=1)
+    >>> round(additive_oracle_inequality(0.01, [1, 0, 0], 50, constants), 2)
+    0.86
     """
     _check_finite("excess", excess, least=0)
     m = np.asarray(sizes)

@@ -41,6 +41,7 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
     gamma : "auto", float or list of float
         Bandwidth in exp(−γ‖x − y‖²). ``"auto"`` searches around 2 over the median squared distance.
     feature_map : "nystrom" or "fourier"
+        Landmarks drawn from the rows, or random frequencies of the Gaussian kernel.
     n_basis : "auto" or int
         Number of landmarks or frequencies.
     certificate : "auto", "holdout", "margin", "prior" or None
@@ -56,6 +57,7 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
     max_iter : int
         Most solver steps; a ``NotConvergedWarning`` says if they did not suffice.
     random_state : int, Generator, RandomState or None
+        The seed. Fix it beforehand: trying several and keeping the best voids a certificate.
     working_memory : float
         MiB for blocks and cached kernel values.
 
@@ -109,7 +111,22 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
         self.working_memory = working_memory
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Train and certify. Rows that share a value of ``groups`` count as one draw."""
+        """Train on the pilot rows, and certify on the counted rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, in an array, a data frame or a Dask array; or whatever ``preprocessor`` takes.
+        y : array-like of shape (n_samples,)
+            Each row's class, as numbers or as text.
+        groups : array-like of shape (n_samples,), optional
+            Rows that share a value, such as a patient or an original photo, count as one draw.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         self._check_settings()
         rows = inputs.rows_of(self, X, reset=True)
         labels = checked_labels(y, len(rows))
@@ -146,17 +163,50 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Scores, (n, classes); for two classes, the second's lead over the first, (n,)."""
+        """The score of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with the columns seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes) or (n_samples,)
+            In the order of ``classes_``. For two classes, the second's lead over the first.
+        """
         scores = self._class_scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class with the highest score."""
+        """The class with the highest score. This is what is certified.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with the columns seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            One of ``classes_`` for each row.
+        """
         winners = self._class_scores(X).argmax(axis=1)
         return np.asarray(self.classes_[winners])
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Calibrated probabilities whose largest is always ``predict``'s class. They are not certified."""
+        """Calibrated probabilities whose largest is always ``predict``'s class. They are not certified.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with the columns seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``. Each row sums to 1.
+        """
         scores = self._class_scores(X)
         probabilities = softmax(self.sharpness_ * scores, axis=1)
         # Scores too close for the exponential to tell apart must still agree with predict.
@@ -165,7 +215,32 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
         return np.asarray(probabilities)
 
     def certify(self, X: Any, y: Any, groups: Any = None) -> RiskCertificate:
-        """A hold-out certificate from fresh rows, which played no part in fitting. Changes nothing."""
+        """A hold-out certificate from fresh rows, which played no part in fitting. Changes nothing.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Rows that played no part in fitting or in choosing the model.
+        y : array-like of shape (n_samples,)
+            Each row's class, as numbers or as text.
+        groups : array-like of shape (n_samples,), optional
+            Rows that share a value, such as a patient or an original photo, count as one draw.
+
+        Returns
+        -------
+        RiskCertificate
+            An upper bound on the error of `predict` on the source of these rows.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> order = np.random.default_rng(0).permutation(150)
+        >>> train, fresh = order[:90], order[90:]
+        >>> model = MarginSVC(certificate=None, random_state=0).fit(X[train], y[train])
+        >>> model.certify(X[fresh], y[fresh]).n
+        60
+        """
         wrong, _, split = self._fresh_mistakes(X, y, groups)
         return classification.holdout_certificate(wrong, split, Budget(self.confidence), classification.FRESH)
 
@@ -173,6 +248,20 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
         """Upper limits on the error within each of ``classes_``, from rows that the model never saw.
 
         They hold together at ``confidence``, as a statement of their own beside ``certificate_``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Rows that played no part in fitting or in choosing the model.
+        y : array-like of shape (n_samples,)
+            Each row's class, as numbers or as text.
+        groups : array-like of shape (n_samples,), optional
+            Rows that share a value, such as a patient or an original photo, count as one draw.
+
+        Returns
+        -------
+        ndarray of shape (n_classes,)
+            The limits, in the order of ``classes_``.
         """
         wrong, codes, split = self._fresh_mistakes(X, y, groups)
         return classification.class_error_limits(

@@ -44,15 +44,19 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         Turn the eigenvectors within their span so that each points at one cluster. With
         ``affinity="kernel"`` and ``rotate=False`` this is the literal rule of Catoni's talk.
     kernel : "gaussian", "cosine" or callable
+        A callable takes two blocks of rows, or two single rows, and has k(x, x) = 1.
     gamma : "auto", float or list of float
         Bandwidth for the data as the kernel sees it. From a list, pilot rows pick the widest eigengap.
     feature_map : "nystrom" or "fourier"
+        Landmarks drawn from the rows, or random frequencies of the Gaussian kernel.
     n_basis : "auto" or int
         Number of landmarks or frequencies.
     confidence : float
+        The statement is true with at least this probability.
     preprocessor : transformer, optional
         Cloned and fitted on pilot rows, inside the guarantee.
     random_state : int, Generator, RandomState or None
+        The seed. Fix it beforehand: trying several and keeping the best voids a certificate.
     working_memory : float
         MiB for blocks.
 
@@ -70,6 +74,13 @@ class EigenClustering(ClusterMixin, BaseEstimator):
     certificate_ : ClusterCertificate
     affinity_ : str
     gamma_ : float or None
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> X, _ = make_moons(400, noise=0.05, random_state=0)
+    >>> np.bincount(EigenClustering(2, random_state=0).fit(X).labels_).tolist()
+    [200, 200]
     """
 
     def __init__(
@@ -100,7 +111,20 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         self.working_memory = working_memory
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the partition on pilot rows, certify it on the others, and label all. ``y`` is ignored."""
+        """Learn the partition on pilot rows, certify it on the others, and label all.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, in an array, a data frame or a Dask array; or whatever ``preprocessor`` takes.
+        y : None
+            Ignored; it is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         self._check_settings()
         rows, rng = inputs.rows_of(self, X, reset=True), inputs.generator(self.random_state)
         if not inputs.is_auto(self.n_clusters) and int(self.n_clusters) > len(rows):
@@ -137,20 +161,64 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The cluster of each row."""
+        """The cluster of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with the columns seen in `fit`.
+
+        Returns
+        -------
+        int array of shape (n_samples,)
+            From 0 to ``n_clusters_`` − 1, numbered as in ``labels_``.
+        """
         return labels_and_leads(self.cluster_scores(X))[0]
 
     def is_certified(self, X: Any) -> np.ndarray:
-        """For each row, whether its label is certified, by the same rule as ``certified_``."""
+        """For each row, whether its label is certified, by the same rule as ``certified_``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with the columns seen in `fit`.
+
+        Returns
+        -------
+        bool array of shape (n_samples,)
+            True where the best score leads by more than ``certificate_.required_lead``.
+        """
         return self._proven(labels_and_leads(self.cluster_scores(X))[1])
 
     def cluster_scores(self, X: Any) -> np.ndarray:
-        """⟨K_x, v⟩ for each row and each cluster's unit direction v, (n, n_clusters_)."""
+        """⟨K_x, v⟩ for each row and each cluster's unit direction v.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with the columns seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_clusters_)
+            A row belongs to the cluster whose score is largest in size.
+        """
         rows = self._prepared(X)
         return self.scores_.of(self._embedded(rows), "Labelling")
 
     def isolation(self, X: Any) -> np.ndarray:
-        """How far each row is from the bulk of the pilot rows, for ranking outliers. It is not certified."""
+        """How far each row is from the bulk of the pilot rows, for ranking outliers. It is not certified.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with the columns seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Larger for rows that lie farther out.
+        """
         rows = self._prepared(X)
         if self.embedding_ is not None:
             return rows.through(self.embedding_.isolation, 256).collect()
@@ -161,6 +229,16 @@ class EigenClustering(ClusterMixin, BaseEstimator):
 
         Each fit gets 40% of the rows. Their labels are matched on those, and disagreements are
         counted on the rest. It is a statement of its own beside ``certificate_``, and changes nothing.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Independent rows, in any form that `fit` takes.
+
+        Returns
+        -------
+        StabilityCertificate
+            An upper bound on the share of new points that the two fits label differently.
         """
         return stability_of(self, X)
 

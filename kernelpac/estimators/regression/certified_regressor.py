@@ -28,7 +28,22 @@ class CertifiedRegressor(RegressorMixin, ABC):
     posterior_: Any
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Train and certify. Rows that share a value of ``groups`` count as one draw."""
+        """Train on the pilot rows, and certify on the counted rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, or whatever ``preprocessor`` takes. `SparseAdditiveRegressor` also takes a raw table.
+        y : array-like of shape (n_samples,)
+            Each row's target, a finite number.
+        groups : array-like of shape (n_samples,), optional
+            Rows that share a value, such as a patient or an original photo, count as one draw.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         inputs.check_choice("certificate", self.certificate, ("auto", "holdout", None))
         inputs.check_confidence(self.confidence)
         if not inputs.is_auto(self.clip):
@@ -63,23 +78,75 @@ class CertifiedRegressor(RegressorMixin, ABC):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        """The aggregated estimator: the posterior's mean prediction. This is what is certified."""
+        """The aggregated estimator: the posterior's mean prediction. This is what is certified.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with the columns seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            In the units of y.
+        """
         return self._mean(self._new_rows(X))
 
     def predict_std(self, X: Any) -> np.ndarray:
-        """The posterior's standard deviation of each prediction, without the noise. It is not certified."""
+        """The posterior's standard deviation of each prediction, without the noise. It is not certified.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with the columns seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            In the units of y.
+        """
         rows = self._encoded(self._new_rows(X))
         return np.asarray(self.y_scale_ * self.posterior_.spread(rows))
 
     def predict_draws(self, X: Any, n_draws: int = 1, random_state: Any = None) -> np.ndarray:
-        """Predictions of randomised estimators, (n, n_draws): one function a column, none certified."""
+        """Predictions of functions drawn from the posterior. None of them is certified.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with the columns seen in `fit`.
+        n_draws : int
+            How many functions to draw from the posterior.
+        random_state : int, Generator, RandomState or None
+            The seed of the draws.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_draws)
+            Each column is one function's predictions.
+        """
         inputs.check_count("n_draws", n_draws)
         rows = self._encoded(self._new_rows(X))
         drawn = self.posterior_.drawn(rows, n_draws, inputs.generator(random_state))
         return np.asarray(self.y_mean_ + self.y_scale_ * drawn)
 
     def certify(self, X: Any, y: Any, groups: Any = None) -> RegressionCertificate:
-        """A certificate at ``clip_`` from fresh rows, which played no part in fitting. Changes nothing."""
+        """A certificate at ``clip_`` from fresh rows, which played no part in fitting. Changes nothing.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Rows that played no part in fitting or in choosing the model.
+        y : array-like of shape (n_samples,)
+            Each row's target, a finite number.
+        groups : array-like of shape (n_samples,), optional
+            Rows that share a value, such as a patient or an original photo, count as one draw.
+
+        Returns
+        -------
+        RegressionCertificate
+            An upper bound on the clipped squared error of `predict` on the source of these rows.
+        """
         inputs.check_confidence(self.confidence)
         predicted = self.predict(X)
         y = _checked_target(y, len(predicted))

@@ -29,6 +29,7 @@ class GibbsRegressor(CertifiedRegressor, BaseEstimator):
     gamma : "auto", float or list of float
         Bandwidth in exp(−γ‖x − y‖²). ``"auto"`` and lists are searched on pilot rows.
     feature_map : "nystrom" or "fourier"
+        Landmarks drawn from the rows, or random frequencies of the Gaussian kernel.
     n_basis : "auto" or int
         Number of landmarks or frequencies.
     temperature : "auto" or float
@@ -44,6 +45,7 @@ class GibbsRegressor(CertifiedRegressor, BaseEstimator):
     preprocessor : transformer, optional
         Cloned and fitted on pilot rows, inside the guarantee.
     random_state : int, Generator, RandomState or None
+        The seed. Fix it beforehand: trying several and keeping the best voids a certificate.
     working_memory : float
         MiB for blocks.
 

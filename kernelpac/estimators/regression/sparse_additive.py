@@ -58,6 +58,7 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
         Cloned and fitted on pilot rows. Unless it is a ``TableFeatures``, its output columns
         are the ones that are selected and reported.
     random_state : int, Generator, RandomState or None
+        The seed. Fix it beforehand: trying several and keeping the best voids a certificate.
     working_memory : float
         MiB for blocks and for sums over the rows.
 
@@ -125,7 +126,22 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
         self.working_memory = working_memory
 
     def effect(self, column: str | int, *, level: float = 0.95, n_points: int = 100) -> Effect:
-        """One column's effect with its credible band, by name or position."""
+        """One column's effect with its credible band.
+
+        Parameters
+        ----------
+        column : str or int
+            The column's name or position.
+        level : float
+            The posterior probability within the band.
+        n_points : int
+            The size of the grid over a numeric column.
+
+        Returns
+        -------
+        Effect
+            What the column adds to the prediction, over its range or its levels.
+        """
         check_is_fitted(self, "posterior_")
         inputs.check_count("n_points", n_points)
         if not isinstance(level, Real) or not 0 < level < 1:

@@ -29,6 +29,7 @@ class KernelSpectrum(KernelTransformer):
     n_components : int
         How many eigenvalues to estimate and certify.
     kernel : "gaussian", "cosine" or callable
+        A callable takes two blocks of rows, or two single rows, and has k(x, x) = 1.
     gamma : "auto" or float
         ``"auto"`` is 2 over the median squared distance among pilot rows.
     feature_map : "nystrom" or "fourier"
@@ -39,6 +40,7 @@ class KernelSpectrum(KernelTransformer):
     confidence : float
         All the intervals hold together with at least this probability.
     random_state : int, Generator, RandomState or None
+        The seed. Fix it beforehand: trying several and keeping the best voids a certificate.
     working_memory : float
         MiB for blocks.
 
@@ -49,6 +51,13 @@ class KernelSpectrum(KernelTransformer):
         uncentred and divided by n, unlike ``KernelPCA``'s.
     certificate_ : SpectrumCertificate
     gamma_ : float or None
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(2000, 2)) * [2, 1]
+    >>> model = KernelSpectrum(3, n_basis=50, random_state=0).fit(X)
+    >>> model.certificate_.vacuous, model.transform(X).shape
+    (False, (2000, 3))
     """
 
     def __init__(
@@ -73,7 +82,20 @@ class KernelSpectrum(KernelTransformer):
         self.working_memory = working_memory
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Estimate and certify. ``transform`` then gives each row's scores along the eigenvectors."""
+        """Estimate and certify. ``transform`` then gives each row's scores along the eigenvectors.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, in an array, a data frame or a Dask array.
+        y : None
+            Ignored; it is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         check_kernel_settings(self.kernel, self.gamma, self.feature_map, self.n_basis)
         inputs.check_count("n_components", self.n_components)
         inputs.check_confidence(self.confidence)

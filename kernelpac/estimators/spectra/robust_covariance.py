@@ -37,6 +37,7 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
     assume_centered : bool
         Take the mean to be zero. The certificate is then about E[x xᵀ].
     confidence : float
+        The statement is true with at least this probability.
     random_state : int, Generator, RandomState or None
         Affects the certificate alone.
     working_memory : float
@@ -54,6 +55,14 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
     weights_ : ndarray
         For each row, its weight in (0, 1]. Rows far out get small ones.
     certificate_ : CovarianceCertificate
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(2000, 2)) * [2, 1]
+    >>> model = RobustCovariance(kurtosis_bound=3, random_state=0).fit(X)
+    >>> lower, upper = model.certificate_.energy_interval([1, 0])
+    >>> 3 < lower < 4 < upper < 6
+    True
     """
 
     store_precision = True
@@ -76,7 +85,20 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         self.working_memory = working_memory
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Estimate from all rows, and certify. ``y`` is ignored."""
+        """Estimate from all rows, and certify.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, in an array, a data frame or a Dask array.
+        y : None
+            Ignored; it is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         rows, rng = inputs.rows_of(self, X, reset=True), inputs.generator(self.random_state)
         count = self._checked_count(self.n_features_in_)
         inputs.check_squarable("X", max(rows.each(_peak)), rows.source.dtype)
@@ -121,13 +143,35 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """Scores along ``components_``, about ``location_``."""
+        """Scores along ``components_``, about ``location_``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with the columns seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components)
+            The robust principal components of each row.
+        """
         check_is_fitted(self)
         rows = inputs.rows_of(self, X, reset=False)
         return rows.through(Projection(self.location_, self.components_.T)).collect()
 
     def mahalanobis(self, X: Any) -> np.ndarray:
-        """Squared Mahalanobis distances from ``location_``."""
+        """Squared Mahalanobis distances from ``location_``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with the columns seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Measured within the span of ``covariance_``, if that is singular.
+        """
         check_is_fitted(self)
         white = inputs.rows_of(self, X, reset=False).through(
             Projection(self.location_, whitener(self.covariance_))

@@ -49,6 +49,13 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         For each column that is not used, why: "identifier", "date", "constant" or "empty".
     n_missing_ : dict
         For each used column with gaps, how many ``fit`` saw.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"age": [31, 58, 44, 31], "colour": ["red", "blue", "red", "red"]})
+    >>> sorted(TableFeatures().fit(table).get_feature_names_out())
+    ['age', 'colour=blue', 'colour=red']
     """
 
     def __init__(
@@ -63,7 +70,20 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         self.working_memory = working_memory
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn each column's kind, levels and scale."""
+        """Learn each column's kind, levels and scale.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            Numbers, text and missing values.
+        y : None
+            Ignored; it is there for scikit-learn's pipelines.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         inputs.check_positive("working_memory", self.working_memory)
         table = self._table(X, reset=True)
         names = self._input_names()
@@ -83,7 +103,18 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """The encoded rows, in float64."""
+        """The encoded rows, in float64.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            The columns seen in `fit`, in their order; see `aligned`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features_out)
+            `get_feature_names_out` names the columns.
+        """
         check_is_fitted(self)
         rows = Rows(self._table(X, reset=False), self.working_memory)
         return rows.through(self._encode, len(self.get_feature_names_out())).collect()
@@ -92,6 +123,16 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         """``table`` with its columns matched by name and put in the fitted order.
 
         Other columns are dropped, and those set aside need not be there.
+
+        Parameters
+        ----------
+        table : DataFrame
+            A table that has every column which the model uses, in any order.
+
+        Returns
+        -------
+        DataFrame
+            The same rows, ready for `transform`.
         """
         check_is_fitted(self)
         names, present = self._input_names(), [str(name) for name in table.columns]
@@ -103,7 +144,18 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         return table.reindex(columns=names)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of the output columns, such as ``age`` and ``colour=red``."""
+        """The names of the output columns, such as ``age`` and ``colour=red``.
+
+        Parameters
+        ----------
+        input_features : array-like of str, optional
+            The names of the input columns. They must be those seen in `fit`, if it saw any.
+
+        Returns
+        -------
+        ndarray of shape (n_features_out,)
+            A name for each column of `transform`.
+        """
         check_is_fitted(self)
         names = self._input_names()
         if input_features is not None:
