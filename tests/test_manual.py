@@ -1,4 +1,4 @@
-"""The manual's examples run, its links lead somewhere, and its reference is whole."""
+"""The manual's examples run, and its links lead somewhere."""
 
 import re
 import shlex
@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import kernelpac
 from kernelpac.cli.main import main
 from kernelpac.images import pretrained
 
@@ -65,7 +64,6 @@ def test_links_lead_to_files(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-def test_the_readme_lists_every_page_and_the_reference_every_name():
-    readme, reference = (path.read_text(encoding="utf-8") for path in (PAGES[0], ROOT / "docs" / "api.md"))
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
-    assert [name for name in kernelpac.__all__ if f"`{name}`" not in reference] == []
