@@ -217,16 +217,16 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
     ) -> tuple[np.ndarray, np.ndarray, list[Skipped]]:
         descriptor, source = self._descriptor(), as_images(images)
         features = np.empty((len(source), descriptor.n_columns()), np.float32)
-        kept = np.ones(len(source), bool)
+        kept: list[int] = []
         skipped: list[Skipped] = []
         # Resizing is many small products; on a busy machine BLAS threads make them ten times slower.
         with single_threaded_blas():
             for i, row in enumerate(descriptor.rows(source, on_decode)):
                 if not isinstance(row, Skipped):
-                    features[i - len(skipped)] = row
-                elif not skip:
-                    raise UnreadableImage(*row)
-                else:
+                    features[len(kept)] = row
+                    kept.append(i)
+                elif skip:
                     skipped.append(row)
-                    kept[i] = False
-        return features[: len(source) - len(skipped)], np.flatnonzero(kept), skipped
+                else:
+                    raise UnreadableImage(*row)
+        return features[: len(kept)], np.array(kept, np.intp), skipped

@@ -14,17 +14,8 @@ MAX_PIXELS = 250_000_000
 MAX_SIDE = 100_000
 
 # A fixed list, since some of Pillow's other readers start programs or accept almost any bytes.
-_PLUGINS = {
-    "JPEG": "Jpeg",
-    "PNG": "Png",
-    "TIFF": "Tiff",
-    "WEBP": "WebP",
-    "BMP": "Bmp",
-    "GIF": "Gif",
-    "AVIF": "Avif",
-    "PPM": "Ppm",
-    "JPEG2000": "Jpeg2K",
-}
+_PLUGINS = {p.upper(): p for p in ("Jpeg", "Png", "Tiff", "WebP", "Bmp", "Gif", "Avif", "Ppm")}
+_PLUGINS["JPEG2000"] = "Jpeg2K"
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"hevm", b"hevs", b"mif1", b"msf1")
 
 

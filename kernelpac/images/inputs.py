@@ -26,7 +26,8 @@ def as_images(images: Any) -> np.ndarray | list[Any]:
         return images.paths
     if isinstance(images, str | os.PathLike):
         raise ValueError(f"Got the single path {os.fspath(images)!r} in place of images. {_FORMS}")
-    if sparse.issparse(images) or isinstance(images, bytes | dict | set) or not _is_collection(images):
+    collection = getattr(images, "ndim", 1) and (isinstance(images, Iterable) or hasattr(images, "__array__"))
+    if sparse.issparse(images) or isinstance(images, bytes | dict | set) or not collection:
         kind = "sparse matrix" if sparse.issparse(images) else type(images).__name__
         raise ValueError(f"Got a {kind} in place of images. {_FORMS}")
     if hasattr(images, "__array__"):
@@ -45,10 +46,6 @@ def as_images(images: Any) -> np.ndarray | list[Any]:
 def pixels_of(item: Any, size: int) -> np.ndarray:
     """One item of such a list as an array, with enough detail to be resized to ``size``."""
     return item if isinstance(item, np.ndarray) else decode(item, at_least=_OVERSAMPLING * size)
-
-
-def _is_collection(images: Any) -> bool:
-    return getattr(images, "ndim", 1) > 0 and (isinstance(images, Iterable) or hasattr(images, "__array__"))
 
 
 def _single(item: Any) -> np.ndarray:

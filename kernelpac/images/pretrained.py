@@ -65,8 +65,8 @@ class Embedder:
                 chosen = alike[start : start + _BATCH]
                 with torch.inference_mode():
                     batch = torch.from_numpy(np.stack([inputs[i] for i in chosen]))
-                    hidden = self.network(pixel_values=batch).last_hidden_state
-                vectors.update(zip(chosen, self.pool(hidden), strict=True))
+                    pooled = self.pool(self.network(pixel_values=batch).last_hidden_state)
+                vectors.update(zip(chosen, pooled, strict=True))
         return [vectors[i] for i in range(len(inputs))]
 
     def pool(self, hidden: Any) -> np.ndarray:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -97,9 +96,5 @@ def read_all(function: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
 
 
 def _mean_file_bytes(items: Sequence[Any]) -> float:
-    total = 0
-    for item in items:
-        if isinstance(item, str | os.PathLike):
-            with suppress(OSError):
-                total += os.path.getsize(item)
-    return total / len(items)
+    files = (item for item in items if isinstance(item, str | os.PathLike) and os.path.isfile(item))
+    return sum(map(os.path.getsize, files)) / len(items)

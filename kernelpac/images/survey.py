@@ -7,7 +7,7 @@ import numpy as np
 
 from kernelpac.blocks import progress_to
 from kernelpac.blocks.threads import single_threaded_blas
-from kernelpac.images.copies.signatures import DECODED_FOR, signatures
+from kernelpac.images.copies.signatures import DECODED_FOR, SIGNATURE, signatures
 from kernelpac.images.features import ImageFeatures
 from kernelpac.images.formats import UnreadableImage
 from kernelpac.images.inputs import pixels_of
@@ -70,13 +70,9 @@ def _survey_files(features: ImageFeatures | None, signed: bool, paths: list[str]
     faults = [None if read else next(reasons).reason for read in np.isin(np.arange(len(paths)), kept)]
     if signed or features is None:
         unseen = [at for at in kept.tolist() if paths[at] not in found]
-        results = read_each(
-            lambda path: sign(path, pixels_of(path, DECODED_FOR)), [paths[at] for at in unseen]
-        )
+        results = read_each(lambda path: sign(path, pixels_of(path, DECODED_FOR)), [paths[i] for i in unseen])
         for at, result in zip(unseen, results, strict=True):
             faults[at] = result.reason if isinstance(result, Skipped) else None
     rows = rows[np.array([faults[at] is None for at in kept], bool)]
-    if not signed:
-        return Survey(rows, None, faults)
-    parts: list[Any] = [found[path] for path, fault in zip(paths, faults, strict=True) if fault is None]
-    return Survey(rows, np.concatenate([signatures(np.empty((0, 1, 1))), *parts]), faults)
+    parts: list[Any] = [found.get(path) for path, fault in zip(paths, faults, strict=True) if fault is None]
+    return Survey(rows, np.concatenate([np.empty(0, SIGNATURE), *parts]) if signed else None, faults)

@@ -127,11 +127,8 @@ def _check_fitted(model: BaseEstimator) -> None:
         for _, step in model.steps:
             if isinstance(step, BaseEstimator):
                 _check_fitted(step)
-        return
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        raise NotFittedError(f"the {type(model).__name__} is not fitted. Call fit first") from None
+    else:
+        check_is_fitted(model, msg="the %(name)s is not fitted. Call fit first")
 
 
 def _plain(metadata: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL.Image import Resampling, fromarray
 from scipy.ndimage import morphological_gradient
 
 from kernelpac.images.copies.signatures import color_planes, cosine_spectra, drawn
@@ -25,12 +25,7 @@ _COLOR_BLEED = 0.12
 _EXTRA_BLUR = 0.3
 # Below this side, filters differ by more than distinct digits do, so each is tried in turn.
 _SMALL_SIDE = 24
-_FILTERS = (
-    Image.Resampling.BICUBIC,
-    Image.Resampling.BILINEAR,
-    Image.Resampling.LANCZOS,
-    Image.Resampling.BOX,
-)
+_FILTERS = (Resampling.BICUBIC, Resampling.BILINEAR, Resampling.LANCZOS, Resampling.BOX)
 _ANY_FILTER_ERROR = 0.1
 _SAME_FILTER_ERROR = 0.012
 
@@ -56,9 +51,7 @@ def sketch_of(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """An image's luma on a coarse grid, and how far a copy's may stray from it in each cell."""
     planes = color_planes(values)[0]
     size = SKETCH_SIDE, SKETCH_SIDE
-    coarse = np.stack(
-        [np.asarray(Image.fromarray(p).resize(size, Image.Resampling.BILINEAR)) for p in planes]
-    )
+    coarse = np.stack([np.asarray(fromarray(p).resize(size, Resampling.BILINEAR)) for p in planes])
     # JPEG's ringing reaches about eight pixels from an edge.
     window = [2 * max(2, round(8 * SKETCH_SIDE / side)) + 1 for side in planes.shape[1:]]
     color_edges = morphological_gradient(coarse, size=(1, *window))[1:].max(axis=0, initial=0)
@@ -102,19 +95,14 @@ def _shrinks_to(large: np.ndarray, small: np.ndarray) -> bool:
     allowed = _SAME_FILTER_ERROR * np.ptp(small, axis=(0, 1)).max()
     limits = min(0, large.min()), max(1, large.max())
 
-    def shrunk(plane: np.ndarray, method: Image.Resampling) -> np.ndarray:
+    def shrunk(plane: np.ndarray, method: Resampling) -> np.ndarray:
         # Integer images lose a filter's overshoot after each of its two passes.
         for size in ((width, len(plane)), (width, height)):
-            plane = np.asarray(Image.fromarray(plane).resize(size, method)).clip(*limits)
+            plane = np.asarray(fromarray(plane).resize(size, method)).clip(*limits)
         return plane
 
-    return any(
-        all(
-            np.abs(shrunk(large[..., c], method) - small[..., c]).max() <= allowed
-            for c in range(small.shape[2])
-        )
-        for method in _FILTERS
-    )
+    planes = [(large[..., c], small[..., c]) for c in range(small.shape[2])]
+    return any(all(np.abs(shrunk(a, method) - b).max() <= allowed for a, b in planes) for method in _FILTERS)
 
 
 def _unexplained(

@@ -54,17 +54,14 @@ def find_copies(images: Any) -> np.ndarray:
     [0, 1, 0]
     """
     source = as_images(images)
-    found = np.empty(len(source), SIGNATURE)
     with single_threaded_blas():
         if isinstance(source, np.ndarray):
             step = max(1, _BATCH_PIXELS // (source.shape[1] * source.shape[2]))
-            for start in range(0, len(source), step):
-                found[start : start + step] = signatures(source[start : start + step])
+            parts = [signatures(source[start : start + step]) for start in range(0, len(source), step)]
         else:
             results = read_all(lambda item: signatures(pixels_of(item, DECODED_FOR)[None]), source)
-            for i, result in enumerate(track(results, "Looking for copies", len(source))):
-                found[i] = result[0]
-    return group_copies(found, source)
+            parts = list(track(results, "Looking for copies", len(source)))
+    return group_copies(np.concatenate([np.empty(0, SIGNATURE), *parts]), source)
 
 
 def group_copies(signatures: np.ndarray, images: Any) -> np.ndarray:
