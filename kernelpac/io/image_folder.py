@@ -82,6 +82,7 @@ def load_images(path: str | os.PathLike[str], *, verify: bool = True, labelled: 
     Examples
     --------
     >>> import tempfile
+    >>> from pathlib import Path
     >>> from PIL import Image
     >>> with tempfile.TemporaryDirectory() as photos:
     ...     for label in ("cat", "dog"):

@@ -81,6 +81,7 @@ def group_copies(signatures: np.ndarray, images: Any) -> np.ndarray:
 
     Examples
     --------
+    >>> from kernelpac.images.copies.signatures import signatures
     >>> images = np.stack([np.eye(16), np.eye(16)[::-1], np.eye(16)])
     >>> group_copies(signatures(images), images).tolist()
     [0, 1, 0]
