@@ -6,6 +6,7 @@ theme:
   highlightjs: false
   navigation_depth: 3
 use_directory_urls: false
+extra_css: [site.css]
 hooks: [docs/site_hooks.py]
 exclude_docs: |
   *.py

@@ -20,4 +20,11 @@ def on_page_markdown(markdown, page, **_):
     if page.file.src_uri != "api.md":
         return markdown
     names = sorted(kernelpac.__all__, key=str.lower)
-    return "\n\n".join([markdown, *(f"::: {getattr(kernelpac, name).__module__}.{name}" for name in names)])
+    return "\n\n".join([markdown, *map(_entry, names)])
+
+
+def _entry(name):
+    item = getattr(kernelpac, name)
+    # The kinds of warning would each repeat the methods of their base.
+    repeats = kernelpac.KernelpacWarning in getattr(item, "__bases__", ())
+    return f"::: {item.__module__}.{name}" + ("\n    options: {members: false}" if repeats else "")

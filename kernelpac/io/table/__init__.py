@@ -56,6 +56,7 @@ def load_table(
     Parameters
     ----------
     path : path-like
+        The file.
     sheet : str or int, optional
         The name of a sheet, or its number from 0. By default, the first that is no cover sheet.
     header : "auto" or bool
