@@ -22,6 +22,7 @@ for j, axes in enumerate(figure.subplots(1, len(TRUE), sharey=True)):
     # Effects average to zero over the training rows.
     axes.plot(effect.values, TRUE[j](effect.values) - TRUE[j](training[:, j]).mean(), "k--", label="true")
     axes.set_xlabel(f"{effect.name}, used with probability {model.inclusion_probabilities_[j]:.2f}")
-figure.axes[0].legend(frameon=False)
+    axes.label_outer()
+figure.axes[1].legend(frameon=False, loc="upper left")
 figure.suptitle(f"{len(model.selected_columns_)} of {X.shape[1]} columns are selected")
 save(figure, "additive_effects")

@@ -27,4 +27,4 @@ def _entry(name):
     item = getattr(kernelpac, name)
     # The kinds of warning would each repeat the methods of their base.
     repeats = kernelpac.KernelpacWarning in getattr(item, "__bases__", ())
-    return f"::: {item.__module__}.{name}" + ("\n    options: {members: false}" if repeats else "")
+    return f"::: {item.__module__}.{name}" + ("\n    options: {inherited_members: false}" if repeats else "")
