@@ -39,6 +39,14 @@ from .images.features import ImageFeatures as ImageFeatures
 from .io.image_folder import load_images as load_images
 from .io.model_file import load as load, save as save
 from .io.table import load_table as load_table
+from .datasets.request import ReadingOptions as ReadingOptions
+from .jobs.result import Result as Result
+from .jobs.certify import certify as certify
+from .jobs.cluster import cluster as cluster
+from .jobs.predict import predict as predict
+from .jobs.regress import regress as regress
+from .jobs.spectrum import spectrum as spectrum
+from .jobs.train import train as train
 from .notices import (
     AssumptionWarning as AssumptionWarning,
     DependenceWarning as DependenceWarning,

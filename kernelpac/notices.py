@@ -95,11 +95,14 @@ class Message:
         """The same message, opening with the name of the data."""
         return type(self)(f"{source}: {self.fact}".strip(), self.remedy)
 
-    def within(self, options: Collection[str], renamed: Mapping[str, str]) -> Self:
-        """The message for a caller who has only these ``options``, some of them under other names."""
-        remedy = _OPTION.sub(lambda m: m[0].replace(m[1], renamed.get(m[1], m[1]), 1), self.remedy)
-        followable = all(found[1] in options for found in _OPTION.finditer(remedy))
-        return type(self)(self.fact, remedy if followable or not self.fact else "")
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """The same message for a caller who knows some options by other ``names``."""
+        remedy = _OPTION.sub(lambda m: m[0].replace(m[1], names.get(m[1], m[1]), 1), self.remedy)
+        return type(self)(self.fact, remedy)
+
+    def limited_to(self, options: Collection[str]) -> Self:
+        """The message without its remedy, unless a caller with only these ``options`` can follow it."""
+        return self if set(self.options) <= set(options) else type(self)(self.fact)
 
 
 class InputError(Message, ValueError):

@@ -1,1 +1,1 @@
-"""The command line, one module a command."""
+"""The command line: flags in, one call to a job, text out."""

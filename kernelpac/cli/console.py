@@ -1,17 +1,16 @@
 """Progress and notices, on standard error."""
 
+import re
 import sys
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from tqdm import tqdm
 
 from kernelpac.blocks import progress_to
-from kernelpac.cli.wording import for_terminal
-
-_FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
+from kernelpac.jobs.running import notices_to
+from kernelpac.notices import KernelpacWarning, Message, Option, as_flag, caught
 
 
 class _Progress:
@@ -42,36 +41,28 @@ class _Progress:
 
 
 @contextmanager
-def progress_bars(*, quiet: bool) -> Iterator[Callable[[str], None]]:
-    """Draw the library's progress, and yield a function that prints a line without breaking a bar."""
+def on_terminal(*, quiet: bool) -> Iterator[None]:
+    """Draw the library's progress, and print its notices as they come without breaking a bar."""
+
+    def say(notice: KernelpacWarning) -> None:
+        tqdm.write(f"notice: {one_line(notice)}", file=sys.stderr)
+
     progress = _Progress()
     try:
-        with progress_to(None if quiet else progress):
-            yield lambda line: tqdm.write(line, file=sys.stderr)
+        with progress_to(None if quiet else progress), notices_to(say), caught(say):
+            yield
     finally:
         progress.close()
 
 
-@contextmanager
-def notices(say: Callable[[str], None] | None = None) -> Iterator[list[str]]:
-    """Collect warnings as plain lines, each once, and ``say`` them as they come."""
-    noticed: list[str] = []
-
-    def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        text = for_terminal(str(message))
-        if text not in noticed:
-            noticed.append(text)
-            if say is not None:
-                say(f"notice: {text}")
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("always")
-        for category in _FOR_DEVELOPERS:
-            warnings.simplefilter("ignore", category)
-        warnings.showwarning = show
-        yield noticed
+def flag_of(option: Option) -> str:
+    """An option as it is typed here."""
+    return "-o" if option.name == "output" else as_flag(option)
 
 
-def notice(text: str) -> None:
-    """Tell the user something, by the same road as the library's warnings."""
-    warnings.warn(text, stacklevel=2)
+def one_line(message: Exception) -> str:
+    """A notice or a refusal on one line, with its options as flags."""
+    text = message.text(flag_of) if isinstance(message, Message) else str(message)
+    text = " ".join(line.strip() for line in text.splitlines())
+    # A terminal would obey control characters in the name of a file or a column.
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)

@@ -1,17 +1,26 @@
-"""The entry point: parse the arguments, run one command, and turn failures into one message."""
+"""The entry point: parse the flags, run one job, and print its result or one line about its failure."""
 
+import errno
 import io
 import os
 import sys
-from argparse import Namespace
 from collections.abc import Sequence
-from importlib import import_module
+from typing import Any
 
-from kernelpac.cli.errors import explained
+import kernelpac
 from kernelpac.cli.parser import build_parser
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+
+_REMEDIES = {
+    errno.ENOENT: "Check the path.",
+    errno.EACCES: "Check its permissions.",
+    errno.EPERM: "Check its permissions.",
+    errno.EISDIR: "Give a file.",
+    errno.ENOSPC: "Free some space, or choose another folder with -o.",
+    errno.EROFS: "Choose another folder with -o.",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,12 +29,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         # A file name or a γ that the terminal cannot encode must not undo a finished run.
         sys.stdout.reconfigure(errors="backslashreplace")
     parser = build_parser()
-    args = parser.parse_args(argv)
-    if args.command is None:
+    options = vars(parser.parse_args(argv))
+    if (command := options.pop("command")) is None:
         parser.print_help(sys.stderr)
         return BAD_INPUT
     try:
-        print(_run(args), flush=True)
+        print(_run(command, **options), flush=True)
     except KeyboardInterrupt:
         print("kernelpac: interrupted.", file=sys.stderr)
         return INTERRUPTED
@@ -33,23 +42,40 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader, such as `head`, has seen enough. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ValueError, OSError, MemoryError) as error:
-        print(f"kernelpac {args.command}: error: {explained(error, args.data)}", file=sys.stderr)
+        print(f"kernelpac {command}: error: {_explanation(error, options.get('data'))}", file=sys.stderr)
         return BAD_INPUT
     return 0
 
 
-def _run(args: Namespace) -> str:
+def _run(
+    command: str,
+    output: str | None = None,
+    force: bool = False,
+    json: bool = False,
+    quiet: bool = False,
+    **options: Any,
+) -> str:
     # Imported here, so that --help does not wait for NumPy.
-    from kernelpac.cli.console import notices, progress_bars
-    from kernelpac.cli.outcome import json_text
-    from kernelpac.cli.output_folder import OutputFolder
-    from kernelpac.cli.scheduler import connected
+    from kernelpac.cli.console import flag_of, on_terminal
+    from kernelpac.jobs.demo import demo
+    from kernelpac.jobs.output_folder import OutputFolder
+    from kernelpac.jobs.result import json_text
 
-    others = [getattr(args, flag, None) for flag in ("labels", "groups")]
-    output = OutputFolder.checked(args.output, args.command, force=args.force, data=args.data, others=others)
-    command = import_module(f"kernelpac.cli.{args.command}")
-    with progress_bars(quiet=args.quiet) as say, notices(say) as noticed, connected(args.scheduler):
-        outcome = command.run(args)
-        with output.staged() as staging:
-            result = outcome.write(staging, noticed)
-    return json_text(result) if args.json else outcome.summary(output.path)
+    # A folder that cannot take the results is refused before the work.
+    inputs = [options[name] for name in ("data", "labels", "groups") if name in options]
+    OutputFolder.checked(output, command, force=force, inputs=inputs)
+    with on_terminal(quiet=quiet):
+        result = (demo if command == "demo" else getattr(kernelpac, command))(**options)
+        folder = result.save(output, force=force, spelling=flag_of)
+    return json_text(result) if json else result.summary(folder)
+
+
+def _explanation(error: Exception, data: str | None) -> str:
+    from kernelpac.cli.console import one_line
+
+    if isinstance(error, MemoryError):
+        return f"{data or 'The work'} does not fit in memory. Use fewer rows, or free some memory."
+    if isinstance(error, OSError) and error.errno:
+        where = f"{error.filename}: " if error.filename else ""
+        return f"{where}{error.strerror}. {_REMEDIES.get(error.errno, 'Check the path and the disk.')}"
+    return one_line(error)

@@ -1,14 +1,10 @@
 """The commands and their flags. Only the standard library is imported, so that --help is quick."""
 
-import math
-from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, RawDescriptionHelpFormatter
-from collections.abc import Callable
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
 from textwrap import fill
 from typing import Any, NoReturn
 
 from kernelpac import __version__
-
-FEATURE_KINDS = ("auto", "gradients", "pixels", "pretrained")
 
 
 class _Parser(ArgumentParser):
@@ -17,7 +13,7 @@ class _Parser(ArgumentParser):
 
 
 def build_parser() -> ArgumentParser:
-    """The parser. Each command is run by the module of its name in this package."""
+    """The parser. Each flag is an option of the command's job, which has the defaults and checks."""
     parser = _Parser(
         prog="kernelpac",
         description="Classify, regress, cluster and measure spectra, with a certificate for each answer.",
@@ -28,7 +24,6 @@ def build_parser() -> ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
 
     demo = _command(commands, "demo", "run all three jobs on scikit-learn's bundled digits", "-o demo")
-    demo.set_defaults(data=None)
     _add_fitting(demo)
 
     train = _command(
@@ -44,7 +39,6 @@ def build_parser() -> ArgumentParser:
     train.add_argument(
         "--certificate",
         choices=("auto", "holdout", "margin", "prior", "none"),
-        default="auto",
         help="how the error is bounded; none trains on every row (default: auto)",
     )
     train.add_argument(
@@ -84,9 +78,7 @@ def build_parser() -> ArgumentParser:
         "customers.xlsx --id customer",
     )
     _add_data(cluster, labels=True)
-    cluster.add_argument(
-        "-k", type=_count_or_auto, default="auto", metavar="N", help="number of clusters (default: auto)"
-    )
+    cluster.add_argument("-k", type=count_or_auto, metavar="N", help="number of clusters (default: auto)")
     cluster.add_argument(
         "--export", choices=("copy", "link"), help="fill a folder for each cluster with copies or links"
     )
@@ -104,7 +96,7 @@ def build_parser() -> ArgumentParser:
     )
     _add_data(spectrum, labels=False)
     spectrum.add_argument(
-        "-k", type=_count, metavar="N", help="number of eigenvalues (default: 10, or all if fewer)"
+        "-k", type=int, metavar="N", help="number of eigenvalues (default: 10, or all if fewer)"
     )
     spectrum.add_argument(
         "--kernel",
@@ -113,13 +105,13 @@ def build_parser() -> ArgumentParser:
     )
     spectrum.add_argument(
         "--kurtosis-bound",
-        type=_kurtosis,
+        type=float,
         metavar="K",
         help="linear: a limit on the kurtosis in every direction, 3 for a Gaussian (default: estimated)",
     )
     spectrum.add_argument(
         "--gamma",
-        type=_positive,
+        type=float,
         metavar="G",
         help="gaussian: G in exp(-G |x - y|^2) (default: chosen from the data)",
     )
@@ -142,17 +134,16 @@ def build_parser() -> ArgumentParser:
     regress.add_argument(
         "--certificate",
         choices=("auto", "holdout", "none"),
-        default="auto",
         help="none trains on every row (default: auto, which is holdout)",
     )
     regress.add_argument(
         "--clip",
-        type=_positive,
+        type=float,
         metavar="C",
         help="the most that one squared error counts for (default: 16 times the noise variance)",
     )
     regress.add_argument(
-        "--draws", type=_draws, metavar="N", help="draws kept from each chain; more help them mix"
+        "--draws", type=int, metavar="N", help="draws kept from each chain; more help them mix"
     )
     _add_seed(regress)
     _add_confidence(regress)
@@ -176,6 +167,7 @@ def _command(commands: Any, name: str, summary: str, *examples: str) -> Argument
         formatter_class=RawDescriptionHelpFormatter,
         # An abbreviation that works today would break scripts once another flag shares it.
         allow_abbrev=False,
+        argument_default=SUPPRESS,
     )
 
 
@@ -188,7 +180,6 @@ def _add_data(parser: ArgumentParser, *, labels: bool, images: bool = True) -> N
         help=f"{folder}a CSV, TSV or xlsx table, a .npy or .npz array, or an IDX file",
     )
     parser.add_argument("--key", help="the array to take from a .npz file")
-    parser.set_defaults(labels=None, target=None, groups=None, group_by_folder=False, find_copies=False)
     table = parser.add_argument_group("tables", "A COLUMN is a name, a number from 0, or last.")
     if labels:
         parser.add_argument(
@@ -199,7 +190,7 @@ def _add_data(parser: ArgumentParser, *, labels: bool, images: bool = True) -> N
         )
         table.add_argument("--target", metavar="COLUMN", help="the labels, which are never a feature")
     table.add_argument("--id", metavar="COLUMN", help="what names each row in the results")
-    repeated: dict[str, Any] = {"metavar": "COLUMN", "action": "append", "default": []}
+    repeated: dict[str, Any] = {"metavar": "COLUMN", "action": "append"}
     table.add_argument("--ignore", **repeated, help="leave a column out; may be repeated")
     table.add_argument("--text", **repeated, help="read a column as text, not numbers; may be repeated")
     table.add_argument(
@@ -226,25 +217,20 @@ def _add_groups(parser: ArgumentParser, *, images: bool = True) -> None:
 def _add_copies(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--no-copy-detection",
-        dest="find_copies",
-        action="store_false",
+        action="store_true",
         help="count each image as a draw of its own, even if it is a copy of another",
     )
-    parser.set_defaults(find_copies=True)
 
 
 def _add_fitting(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--features",
-        type=_features,
-        default="auto",
         metavar="KIND",
         help="how images are described: gradients, pixels, pretrained, or FILE.npy with a row for each image "
         "in sorted path order (default: auto, which is pretrained for photos if installed, else gradients)",
     )
     parser.add_argument(
         "--model",
-        dest="embedder",
         metavar="NAME_OR_FOLDER",
         help="the pretrained model, on huggingface.co or on disk (default: facebook/dinov2-small)",
     )
@@ -253,13 +239,12 @@ def _add_fitting(parser: ArgumentParser) -> None:
 
 
 def _add_seed(parser: ArgumentParser) -> None:
-    parser.add_argument("--seed", type=_seed, default=0, metavar="N", help="random seed (default: 0)")
+    parser.add_argument("--seed", type=int, metavar="N", help="random seed (default: 0)")
 
 
 def _add_embeddings(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--features",
-        type=_embeddings,
         metavar="FILE.npy",
         help="for a model fitted on your own embeddings, a row for each image in sorted path order",
     )
@@ -268,8 +253,7 @@ def _add_embeddings(parser: ArgumentParser) -> None:
 def _add_confidence(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--confidence",
-        type=_confidence,
-        default=0.95,
+        type=float,
         metavar="P",
         help="the certificate is true with at least this probability (default: 0.95)",
     )
@@ -286,33 +270,6 @@ def _add_output(parser: ArgumentParser) -> None:
     group.add_argument("--quiet", action="store_true", help="show no progress")
 
 
-def _checked(
-    convert: Callable[[str], Any], valid: Callable[[Any], bool], wanted: str
-) -> Callable[[str], Any]:
-    def parse(text: str) -> Any:
-        try:
-            if valid(value := convert(text)):
-                return value
-        except ValueError:
-            pass
-        raise ArgumentTypeError(f"give {wanted}, not {text!r}")
-
-    return parse
-
-
-_seed = _checked(int, lambda n: n >= 0, "a whole number from 0")
-_count = _checked(int, lambda n: n >= 1, "a whole number from 1")
-_draws = _checked(int, lambda n: n >= 8, "a whole number from 8")
-_positive = _checked(float, lambda x: 0 < x < math.inf, "a positive number")
-_kurtosis = _checked(float, lambda x: 1 <= x < math.inf, "a number from 1, which is 3 for a Gaussian")
-_confidence = _checked(float, lambda p: 0 < p < 1, "a probability between 0 and 1, such as 0.95")
-_embeddings = _checked(str, lambda name: name.lower().endswith(".npy"), "a .npy file of your own embeddings")
-_features = _checked(
-    str,
-    lambda name: name in FEATURE_KINDS or name.lower().endswith(".npy"),
-    f"{', '.join(FEATURE_KINDS)} or a .npy file",
-)
-
-
-def _count_or_auto(text: str) -> int | str:
-    return text if text == "auto" else _count(text)
+def count_or_auto(text: str) -> int | str:
+    """The value of -k. argparse shows this function's name when it refuses one."""
+    return text if text == "auto" else int(text)

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from kernelpac import __version__
 from kernelpac.certificates.base import Certificate, rounded_down, rounded_up
+from kernelpac.notices import Spelling, as_keyword, spelled
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,11 @@ class Run:
     notices: Sequence[str] = ()
     # Sub-folders that hold further reports.
     related: Sequence[str] = ()
+    spelling: Spelling = as_keyword
+
+    def option(self, remedy: str) -> str:
+        """Text with options in braces, as this reader writes them."""
+        return spelled(remedy, self.spelling)
 
 
 def render(template: str, run: Run, certificate: Certificate | None, **context: Any) -> str:

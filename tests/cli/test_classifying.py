@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import kernelpac
-from kernelpac.cli import train
+from kernelpac.jobs import train
 
 QUICK = ("--no-margin-bound", "--json")
 

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import kernelpac
-from kernelpac.cli import sources, spectrum
+from kernelpac.datasets import sources
+from kernelpac.jobs import spectrum
 
 SPREADS = np.array([10, 3, 1])
 

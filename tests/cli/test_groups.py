@@ -7,17 +7,18 @@ import pandas as pd
 import pytest
 
 from kernelpac import MarginSVC
-from kernelpac.cli import train
 from kernelpac.cli.parser import build_parser
-from kernelpac.cli.sources import read_for_fitting
+from kernelpac.datasets.request import Request
+from kernelpac.datasets.sources import read_for_fitting
+from kernelpac.jobs import train
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def read(*arguments):
-    return read_for_fitting(
-        build_parser().parse_args(["train", *arguments]), labels="required", parts="apart"
-    )
+    options = vars(build_parser().parse_args(["train", *arguments]))
+    del options["command"]
+    return read_for_fitting(Request(**options, features="auto"), labels="required", parts="apart")
 
 
 def test_a_column_of_groups_reaches_every_bound(run, blobs):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kernelpac.cli import large_rows, scheduler
+from kernelpac.blocks import scheduler, spill
 from kernelpac.images import inputs
 from kernelpac.io.arrays import load_array
 
@@ -25,15 +25,15 @@ def address():
 @pytest.fixture
 def little_memory(monkeypatch, tmp_path):
     (tmp_path / "scratch").mkdir()
-    monkeypatch.setattr(large_rows, "MOST_BYTES_IN_MEMORY", 1000)
-    monkeypatch.setattr(large_rows.tempfile, "tempdir", str(tmp_path / "scratch"))
+    monkeypatch.setattr(spill, "MOST_BYTES_IN_MEMORY", 1000)
+    monkeypatch.setattr(spill.tempfile, "tempdir", str(tmp_path / "scratch"))
 
 
 @pytest.mark.usefixtures("little_memory")
 def test_large_rows_go_to_a_map_and_not_through_memory():
     blocks = (np.full((100, 1000), i, np.float32) for i in range(50))
     tracemalloc.start()
-    rows = large_rows.gathered(blocks, 6000)
+    rows = spill.stack_blocks(blocks, 6000)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < rows.nbytes / 5

@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 
 from kernelpac.blocks import stage
-from kernelpac.cli import outcome
-from kernelpac.cli.console import progress_bars
-from kernelpac.cli.fingerprint import fingerprint, warn_of_overlap
+from kernelpac.cli.console import on_terminal
+from kernelpac.datasets.fingerprint import fingerprint, warn_of_overlap
 
 
 def contents(folder):
@@ -62,7 +61,7 @@ def test_a_failed_write_changes_nothing(run, trained, bars, monkeypatch, failure
 
     run("predict", trained, bars / "down", "-o", "old")
     before = contents(".")
-    monkeypatch.setattr(outcome, "json_text", fail)
+    monkeypatch.setattr("kernelpac.jobs.result.json_text", fail)
     assert words in run("predict", trained, bars / "across", "-o", folder, "--force", code=code).err
     assert contents(".") == before
 
@@ -77,7 +76,7 @@ def test_progress_goes_to_standard_error_unless_quiet(run, trained, bars):
 
 def test_a_terminal_gets_bars(capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    with progress_bars(quiet=False):
+    with on_terminal(quiet=False):
         stage("Reading", 0, 4)
         stage("Solving")
     drawn = capsys.readouterr().err

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kernelpac.cli.wording import for_terminal
+from kernelpac import InputError
+from kernelpac.cli.console import one_line
 
 HOSTILE = ["=cmd|' x'!A1", "<img src=x onerror=a> $\\frac{$"]
 
@@ -31,8 +32,9 @@ def test_a_kill_while_writing_leaves_earlier_results_whole(run, blobs):
     before = contents("out")
     script = (
         "import os, signal\n"
-        "from kernelpac.cli import main, outcome\n"
-        "outcome.json_text = lambda _: os.kill(os.getpid(), signal.SIGKILL)\n"
+        "from kernelpac.cli import main\n"
+        "from kernelpac.jobs import result\n"
+        "result.json_text = lambda _: os.kill(os.getpid(), signal.SIGKILL)\n"
         "main.main('spectrum x.npy -k 1 -o out --force --quiet'.split())"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == -signal.SIGKILL
@@ -143,14 +145,13 @@ def test_the_librarys_remedies_become_flags(run):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("Pick one with --key (key= in Python).", "Pick one with --key."),
-        ("as text (--text COLUMN, or text_columns= in Python).", "as text (--text COLUMN)."),
+        (InputError("Two arrays.", "Pick one with {key}."), "Two arrays. Pick one with --key."),
         (
-            "a gap of 0.2, above tol=0.05. Valid; raise max_iter or lower C.",
-            "a gap of 0.2, short of its goal. Valid.",
+            InputError("{k} or k=.", "Use {text:COLUMN}, {header=False} or {k=3}."),
+            "{k} or k=. Use --text COLUMN, --no-header or -k 3.",
         ),
-        ("two\n lines of \x1b[2J.png", "two lines of \\x1b[2J.png"),
+        (ValueError("two\n lines of \x1b[2J.png"), "two lines of \\x1b[2J.png"),
     ],
 )
 def test_messages_suit_a_terminal(text, expected):
-    assert for_terminal(text) == expected
+    assert one_line(text) == expected

@@ -9,8 +9,8 @@ from sklearn.linear_model import LinearRegression
 
 import kernelpac
 from kernelpac.blocks import Rows
-from kernelpac.cli.linear_baseline import linear_predictions
 from kernelpac.cli.main import main
+from kernelpac.core.regression.linear_baseline import linear_predictions
 
 
 def houses(n, seed):

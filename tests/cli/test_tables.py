@@ -9,7 +9,8 @@ import pytest
 import kernelpac
 from kernelpac.cli.main import main
 from kernelpac.cli.parser import build_parser
-from kernelpac.cli.sources import read_for_fitting
+from kernelpac.datasets.request import Request
+from kernelpac.datasets.sources import read_for_fitting
 
 QUICK = ("--no-margin-bound", "--json")
 
@@ -34,7 +35,9 @@ def read_text(path):
 
 
 def settings(*arguments):
-    return build_parser().parse_args(arguments)
+    options = vars(build_parser().parse_args(arguments))
+    del options["command"]
+    return Request(**options, features="auto")
 
 
 @pytest.fixture(scope="module")

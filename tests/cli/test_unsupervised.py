@@ -9,7 +9,7 @@ import pytest
 from sklearn.datasets import load_digits
 
 from kernelpac import EigenClustering
-from kernelpac.cli import demo
+from kernelpac.jobs import demo
 
 
 @pytest.mark.parametrize("how", ["copy", "link"])

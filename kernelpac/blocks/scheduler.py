@@ -1,0 +1,129 @@
+"""Connect to a Dask cluster, and hand it arrays."""
+
+import mmap
+import os
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any, Literal
+
+import numpy as np
+
+from kernelpac.blocks import Rows, stage
+from kernelpac.notices import (
+    InputError,
+)
+
+PATIENCE_SECONDS = 20
+
+_client: ContextVar[Any] = ContextVar("client", default=None)
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[None]:
+    """Within the block, `on_cluster` gives Dask arrays, which the scheduler at ``address`` computes."""
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise InputError(
+            "", '{scheduler} needs Dask. Run pip install ".[dask]" in a clone of kernelpac, or leave it out.'
+        ) from error
+    stage("Connecting to the scheduler")
+    try:
+        client = Client(address, timeout=PATIENCE_SECONDS)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address}.",
+            "Check the address, such as tcp://127.0.0.1:8786, or leave {scheduler} out.",
+        ) from error
+    token = _client.set(client)
+    try:
+        _check_workers(client, address)
+        yield
+    except (KilledWorker, CancelledError) as error:
+        raise ValueError(
+            f"The cluster at {address} lost its scheduler, or its workers kept dying. Check their logs and "
+            "their memory, and try again."
+        ) from error
+    finally:
+        _client.reset(token)
+        client.close()
+
+
+def is_connected() -> bool:
+    """Whether this run has a cluster."""
+    return _client.get() is not None
+
+
+def on_cluster(array: Any, block_rows: int | None = None) -> Any:
+    """A NumPy array as a Dask array if there is a cluster. Anything else is returned as it is."""
+    if not is_connected() or not isinstance(array, np.ndarray):
+        return array
+    import dask.array as da
+
+    chunks = (block_rows or Rows(array).block_rows(), *array.shape[1:])
+    # Only a whole map is sure to match the offset that it records.
+    if isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap):
+        path = os.path.abspath(str(array.filename))
+        check_shared(path)
+        file = _MappedFile(
+            path, array.dtype, array.offset, array.shape, "C" if array.flags.c_contiguous else "F"
+        )
+        return da.from_array(
+            file, chunks, name=False, inline_array=True, meta=np.empty((0,) * array.ndim, array.dtype)
+        )
+    with warnings.catch_warnings():
+        # The rows are meant to travel in the graph, once, so that a lost worker's share can be restored.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return da.from_array(np.asarray(array), chunks, name=False).persist()
+
+
+def check_shared(path: str) -> None:
+    """Refuse a file or folder that some worker cannot see: its images would pass for unreadable."""
+    if blind := [worker for worker, seen in _client.get().run(os.path.exists, path).items() if not seen]:
+        raise InputError(
+            f"The worker {blind[0]} cannot see {path}.",
+            "Keep the data, and TMPDIR, where every worker finds them by the same path, or leave {scheduler} "
+            "out.",
+        )
+
+
+@dataclass(frozen=True)
+class _MappedFile:
+    """An array that travels as its file's name, so that each worker reads its own chunks."""
+
+    path: str
+    dtype: np.dtype
+    offset: int
+    shape: tuple[int, ...]
+    order: Literal["C", "F"]
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __getitem__(self, where: Any) -> np.ndarray:
+        return np.array(np.memmap(self.path, self.dtype, "r", self.offset, self.shape, self.order)[where])
+
+
+def _check_workers(client: Any, address: str) -> None:
+    try:
+        client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
+    except TimeoutError as error:
+        raise ValueError(
+            f"The scheduler at {address} has no workers. Start one: dask worker {address}"
+        ) from error
+
+    # Local, so that it travels as code to a worker that could not import it.
+    def has_library() -> bool:
+        return find_spec("kernelpac") is not None
+
+    if lacking := [worker for worker, found in client.run(has_library).items() if not found]:
+        raise ValueError(f"The worker {lacking[0]} lacks kernelpac. Install the same version there.")

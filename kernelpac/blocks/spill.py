@@ -1,0 +1,67 @@
+"""Keep new arrays in memory if they are small, and in a temporary memory map if not."""
+
+import tempfile
+import weakref
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from kernelpac.blocks.rows import DEFAULT_WORKING_MEMORY, MEBIBYTE, Rows
+from kernelpac.blocks.scheduler import is_connected
+
+# The estimator needs the rest of the working memory for itself.
+MOST_BYTES_IN_MEMORY = DEFAULT_WORKING_MEMORY * MEBIBYTE // 4
+
+
+def rows_at(array: np.ndarray, positions: np.ndarray, step: Callable[[Any], Any] | None = None) -> np.ndarray:
+    """Some rows of an array, after a row-wise ``step`` if there is one."""
+    if step is None and np.array_equal(positions, np.arange(len(array))):
+        return array
+    if not len(positions):
+        return array[positions]
+    return stack_blocks(Rows(array)[positions].each(step or np.asarray), len(positions))
+
+
+def stack_blocks(blocks: Iterable[np.ndarray], most_rows: int) -> np.ndarray:
+    """One or more blocks as one array."""
+    blocks = iter(blocks)
+    first, done = next(blocks), 0
+    shape = first.shape[1:]
+    if most_rows * first.itemsize * np.prod(shape) > MOST_BYTES_IN_MEMORY:
+        return _mapped(chain([first], blocks), first)
+    result = np.empty((most_rows, *shape), first.dtype)
+    for block in chain([first], blocks):
+        result[done : done + len(block)] = block
+        done += len(block)
+    return result[:done]
+
+
+def _mapped(blocks: Iterable[np.ndarray], example: np.ndarray) -> np.ndarray:
+    # Workers need a name to open. Without one, not even a kill leaves the file behind.
+    opened: Any = tempfile.NamedTemporaryFile if is_connected() else tempfile.TemporaryFile
+    with ExitStack() as cleanup:
+        file, done = cleanup.enter_context(opened(buffering=0, prefix="kernelpac-")), 0
+        for block in blocks:
+            _append(file, block)
+            done += len(block)
+        if not done:
+            return example[:0]
+        result = np.memmap(file, example.dtype, "r", shape=(done, *example.shape[1:]))
+        weakref.finalize(result.base, cleanup.pop_all().close)
+        return result
+
+
+def _append(file: Any, block: np.ndarray) -> None:
+    # A write reports a full disk, whereas storing through a map would end the process with SIGBUS.
+    content = memoryview(block.tobytes())
+    try:
+        while content:
+            content = content[file.write(content) :]
+    except OSError as error:
+        raise ValueError(
+            f"{tempfile.gettempdir()} cannot hold the rows that do not fit in memory ({error.strerror}). "
+            "Free some space, or set TMPDIR to another folder."
+        ) from error

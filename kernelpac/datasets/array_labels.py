@@ -1,0 +1,113 @@
+"""The labels and groups of an array's rows, from memory, from its own file or from another."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kernelpac.datasets.array_keys import groups_key, labels_key
+from kernelpac.datasets.dataset import Labels
+from kernelpac.datasets.request import Column, Request, name_of
+from kernelpac.datasets.tables.opening import is_table, open_any_table, read_columns
+from kernelpac.datasets.tables.targets import target_values
+from kernelpac.io.arrays import array_keys, is_array_file, load_array
+from kernelpac.io.image_folder import ImageFolder
+from kernelpac.io.table import find_column
+from kernelpac.notices import (
+    InputError,
+)
+
+
+def labels_of_array(
+    request: Request, key: str | None, shape: tuple[int, ...], need: Labels
+) -> np.ndarray | None:
+    """The labels that the request gives, or those beside the array ``key`` in the data."""
+    given = request.labels
+    if given is None and isinstance(request.data, ImageFolder):
+        given = request.data.labels
+    elif given is None and isinstance(request.data, str) and labels_key(key or "x", array_keys(request.data)):
+        given = request.data
+    if given is None:
+        if need == "optional":
+            return None
+        raise InputError(
+            f"{request.source} comes without labels.", "Give a label for each row with {labels:FILE}."
+        )
+    values, where = _values(request, "labels", given, key, labels_key, request.target, need)
+    try:
+        return _checked(values, where, request.source, shape, "number" if need == "numeric" else "class")
+    except ValueError:
+        if need == "optional" and request.labels is None:
+            return None
+        raise
+
+
+def groups_of_array(request: Request, key: str | None, shape: tuple[int, ...]) -> np.ndarray:
+    """The groups that the request gives."""
+    values, where = _values(request, "groups", request.groups, key, groups_key, None, "ignored")
+    return _checked(values, where, request.source, shape, "group")
+
+
+def _values(
+    request: Request,
+    option: str,
+    given: Any,
+    key: str | None,
+    matching_key: Callable[[str, list[str]], str | None],
+    column: Column | None,
+    need: Labels,
+) -> tuple[np.ndarray, str]:
+    """One array or column of ``given``, and where it is, in words."""
+    where = name_of(given, f"the array of {option}")
+    if isinstance(given, str) and not os.path.isfile(given):
+        raise InputError(
+            f"{given} is not a file.", f"Give {{{option}}} a .npy, .npz or IDX file, or a table."
+        )
+    if is_table(given) and not (isinstance(given, str) and is_array_file(given)):
+        return _column(request, option, given, column, need), where
+    if isinstance(given, str):
+        keys = array_keys(given)
+        name = matching_key(key or "x", keys)
+        if name is None and len(keys) > 1:
+            raise ValueError(
+                f"{given} holds several arrays ({', '.join(keys)}). Save the {option} on their own."
+            )
+        given, where = load_array(given, name), given if name is None else f"{name} in {given}"
+    values = np.array(given)
+    if values.dtype == object and not pd.isna(values).any():
+        values = np.array(values.tolist())
+    return values[:, 0] if values.shape[1:] == (1,) else values, where
+
+
+def _column(request: Request, option: str, given: Any, column: Column | None, need: Labels) -> np.ndarray:
+    file, where = open_any_table(given, request), name_of(given, f"the table of {option}")
+    if column is None and len(file.names) > 1:
+        remedy = "Name one with {target}." if option == "labels" else "Save the groups on their own."
+        raise InputError(f"{where} has {len(file.names):,} columns.", remedy)
+    table = read_columns(file, request, [] if need == "numeric" else [column or 0])
+    values, missing = target_values(table[find_column(table, column or 0)], where, need)
+    if missing.any():
+        raise ValueError(f"{where} has no value in row {missing.argmax()}. Give one for each row.")
+    return values
+
+
+def _checked(values: np.ndarray, where: str, source: str, shape: tuple[int, ...], what: str) -> np.ndarray:
+    kind = values.dtype.kind
+    if values.shape != shape[:1]:
+        fault = f"{where} has shape {values.shape}, but {source} has shape {shape}"
+    elif what == "number":
+        if kind in "biuf" and np.isfinite(values).all():
+            return values.astype(np.float64)
+        fault = f"{where} holds text or missing values"
+    elif kind == "S":
+        return np.char.decode(values, "utf-8", "replace")
+    elif kind in "biuU":
+        return values
+    elif kind == "f" and np.isfinite(values).all() and (values == np.rint(values)).all():
+        return values.astype(np.int64)
+    else:
+        fault = f"{where} holds fractions or missing values"
+    form = "" if what == "number" else ", a whole number or a name,"
+    raise ValueError(f"{fault}. Give one {what}{form} for each row.")

@@ -1,0 +1,1 @@
+"""Datasets of images: their folders, labels, features and copies."""

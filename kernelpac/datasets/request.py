@@ -1,0 +1,88 @@
+"""Which data to read, and how."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from kernelpac.io.image_folder import ImageFolder
+
+Column = str | int
+
+
+class ReadingOptions(TypedDict, total=False):
+    """The options that every job takes. A column is a name in any letter case, a number from 0, or "last".
+
+    Attributes
+    ----------
+    key : str
+        The array to take from a ``.npz`` file.
+    id : column
+        What names each row in the results.
+    ignore, text : column, or list of columns
+        Columns to leave out, and columns to read as text although they look like numbers.
+    header, decimal, delimiter, encoding, sheet
+        Settle a file that can be read in two ways, as in `load_table`.
+    scheduler : str
+        The address of a Dask cluster to work on.
+    """
+
+    key: str | None
+    id: Column | None
+    ignore: Column | Sequence[Column]
+    text: Column | Sequence[Column]
+    header: bool | None
+    decimal: str | None
+    delimiter: str | None
+    encoding: str | None
+    sheet: str | int | None
+    scheduler: str | None
+
+
+@dataclass
+class Request:
+    """The data with a job's options about reading it. Paths are kept as strings."""
+
+    data: Any
+    labels: Any = None
+    target: Column | None = None
+    groups: Any = None
+    group_by_folder: bool = False
+    features: Any = None
+    model: Any = None
+    find_copies: bool = False
+    key: str | None = None
+    id: Column | None = None
+    ignore: Any = ()
+    text: Any = ()
+    header: bool | None = None
+    decimal: str | None = None
+    delimiter: str | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("data", "labels", "groups", "features", "model"):
+            if isinstance(value := getattr(self, name), os.PathLike):
+                setattr(self, name, os.fspath(value))
+        self.ignore, self.text = (
+            (columns,) if isinstance(columns, Column) else tuple(() if columns is None else columns)
+            for columns in (self.ignore, self.text)
+        )
+
+    @property
+    def source(self) -> str:
+        """What messages call the data."""
+        return name_of(self.data, "the data")
+
+    @property
+    def files(self) -> list[str]:
+        """The paths of the data, its labels and its groups, which results must never replace."""
+        data = str(self.data.root) if isinstance(self.data, ImageFolder) else self.data
+        return [os.path.abspath(path) for path in (data, self.labels, self.groups) if isinstance(path, str)]
+
+
+def name_of(given: Any, otherwise: str) -> str:
+    """A path as it was given, or ``otherwise`` for data in memory."""
+    return given if isinstance(given, str) else otherwise

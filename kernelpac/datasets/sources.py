@@ -1,0 +1,97 @@
+"""Tell which kind of source the data is, check that the options suit it, and read it."""
+
+import os
+from dataclasses import replace
+from typing import Literal
+
+from kernelpac.datasets.arrays import read_arrays
+from kernelpac.datasets.dataset import Dataset, Labels, Parts
+from kernelpac.datasets.images.feature_choice import chosen_features
+from kernelpac.datasets.images.folders import read_folder, read_one_image
+from kernelpac.datasets.images.rows import with_rows
+from kernelpac.datasets.request import Request
+from kernelpac.datasets.tables.opening import is_table
+from kernelpac.datasets.tables.roles import read_table
+from kernelpac.images import pretrained
+from kernelpac.io.arrays import is_array_file
+from kernelpac.notices import InputError, ReadingWarning, SetupWarning, warn
+
+Kind = Literal["folder", "array", "table", "image"]
+
+_FORMS = "Give a folder of images, a CSV, TSV or xlsx table, a .npy or .npz array, or an IDX file."
+_TABLE_OPTIONS = ("target", "id", "text", "ignore", "decimal", "header", "delimiter", "encoding", "sheet")
+
+
+def source_kind(request: Request) -> Kind:
+    """What the data is. Options that cannot apply to it are refused."""
+    data, source = request.data, request.source
+    for_tables = [name for name in _TABLE_OPTIONS if getattr(request, name) not in (None, ())]
+    kind: Kind
+    if not isinstance(data, str):
+        kind = "table" if is_table(data) else "array"
+    elif not os.path.exists(data):
+        raise ValueError(f"{source} does not exist. {_FORMS}")
+    elif os.path.isdir(data):
+        kind = "folder"
+    elif is_array_file(data):
+        kind = "array"
+    else:
+        kind = "table" if is_table(data) or for_tables else "image"
+
+    if request.key is not None and not (kind == "array" and isinstance(data, str)):
+        raise InputError(f"{source} is not a .npz file,", "so {key} has nothing to pick. Leave it out.")
+    if request.group_by_folder and kind != "folder":
+        raise InputError(f"{source} is not a folder,", "so {group_by_folder} does not apply. Use {groups}.")
+    if isinstance(request.labels, str) and kind == "table":
+        raise InputError(f"{source} is a table.", "Name its column of labels with {target}, not {labels}.")
+    if request.scheduler is not None and kind == "table":
+        warn(
+            SetupWarning(
+                f"{source} is a table, so it is worked on here. The cluster takes arrays and images."
+            )
+        )
+    if for_tables and kind != "table" and not (is_table(request.labels) or is_table(request.groups)):
+        raise InputError(f"{source} is not a table,", f"so {{{for_tables[0]}}} does not apply. Leave it out.")
+    return kind
+
+
+def read_for_fitting(
+    request: Request, *, labels: Labels, parts: Parts = "together", auto: str | None = None
+) -> Dataset:
+    """The data for a job that fits a model. ``auto`` fixes what automatic features mean."""
+    data = read_dataset(request, labels=labels, parts=parts)
+    automatic = isinstance(request.features, str) and request.features == "auto" and request.model is None
+    if data.images is not None:
+        features = chosen_features(request, data.source, data.images, auto)
+        data = with_rows(data, features, find_copies=request.find_copies)
+        data = replace(data, features_guessed=automatic and auto is None and pretrained.is_installed())
+    elif not automatic:
+        warn(
+            ReadingWarning(f"{data.source} holds rows, not images,", "so {features} and {model} are ignored.")
+        )
+    return check_several(data)
+
+
+def check_several(data: Dataset) -> Dataset:
+    """Refuse a single item."""
+    if len(data) < 2:
+        raise ValueError(
+            f"{data.source} holds a single item, and nothing can be learned from one. Give more."
+        )
+    return data
+
+
+def read_dataset(
+    request: Request, *, labels: Labels, parts: Parts = "together", flat_images: bool = False
+) -> Dataset:
+    """Read the data, leaving any images undescribed. With ``flat_images``, 2-D arrays hold images too."""
+    match source_kind(request):
+        case "table":
+            data = read_table(request, labels)
+        case "array":
+            data = read_arrays(request, labels, parts, flat_images)
+        case "folder":
+            data = read_folder(request, labels, parts)
+        case "image":
+            data = read_one_image(request.data, labels, _FORMS)
+    return replace(data, files=request.files)

@@ -1,0 +1,135 @@
+"""A new table, with its columns matched to those of a saved model."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from kernelpac.datasets.dataset import Dataset, Labels, TableLayout
+from kernelpac.datasets.request import Request
+from kernelpac.datasets.tables.opening import is_headerless, names_in_words, open_any_table, read_columns
+from kernelpac.datasets.tables.remarks import note_imputed, note_unseen_levels
+from kernelpac.datasets.tables.roles import Roles, no_target, table_dataset
+from kernelpac.estimators.tables.columns import CategoryColumn, as_numbers
+from kernelpac.estimators.tables.features import TableFeatures
+from kernelpac.notices import (
+    InputError,
+    ReadingWarning,
+    blamed_on,
+    warn,
+)
+
+
+def read_table_for(request: Request, first: Any, fitted: TableLayout | None, labels: Labels) -> Dataset:
+    """The table as ``first``, the model's first step, takes it. ``fitted`` is the table it learned from."""
+    source, named = request.source, hasattr(first, "feature_names_in_")
+    names = list(first.feature_names_in_) if named else [f"x{i}" for i in range(first.n_features_in_)]
+    encoder = first if isinstance(first, TableFeatures) else None
+    levelled = [] if encoder is None else [c.name for c in encoder.columns_ if isinstance(c, CategoryColumn)]
+    used = [name for name in names if encoder is None or name not in encoder.set_aside_]
+
+    opened = open_any_table(request.data, request)
+    table = opened.head(0)
+    roles = _roles(request, table, fitted, labels)
+    if not named or (is_headerless(table) and all(name.isdecimal() for name in names)):
+        found = _by_position(source, table, roles, names, used, fitted)
+    else:
+        found = _by_name(table, names)
+    if roles.target is not None and roles.target in [found.get(name) for name in used]:
+        raise InputError(
+            f"The model reads column {roles.target!r} of {source}.", "Give {target} another column."
+        )
+
+    # Columns that were text in training are text, whatever they look like here. Unused ones are not parsed.
+    numbers = {found[name] for name in used if name in found and name not in levelled}
+    numbers |= {roles.target} if roles.target is not None and labels == "numeric" else set()
+    table = read_columns(opened, request, [name for name in table if name not in numbers])
+    rows = table[list(found.values())].set_axis(list(found), axis=1)
+    with blamed_on(source):
+        rows = _numbers(rows, names) if encoder is None else _aligned(encoder, rows, table)
+    data = table_dataset(request, table, rows, roles, labels, [])
+    if encoder is not None:
+        note_imputed(encoder, data.rows)
+        note_unseen_levels(encoder, data.rows)
+    return data if named else replace(data, rows=data.rows.to_numpy())
+
+
+def _roles(request: Request, table: pd.DataFrame, fitted: TableLayout | None, labels: Labels) -> Roles:
+    """The request's columns; where it names none, those of training."""
+    roles = Roles.named_by(request, table)
+    if labels == "ignored":
+        return roles
+    # Without a header, a column's number means the same only in a table of the same width.
+    if fitted is not None and (not is_headerless(table) or table.shape[1] == fitted.n_columns):
+        found = _by_name(table, [name for name in (fitted.target, fitted.groups) if name is not None])
+        if roles.target is None and request.labels is None and fitted.target in found:
+            roles = replace(roles, target=found[fitted.target])
+        if request.groups is None and fitted.groups in found:
+            roles = replace(roles, groups=found[fitted.groups])
+            warn(ReadingWarning(f"Rows are grouped by column {roles.groups!r}, as in training."))
+    if roles.target is None and request.labels is None:
+        raise no_target(request.source, table)
+    return roles
+
+
+def _by_name(table: pd.DataFrame, names: list[str]) -> dict[str, str]:
+    """The table's column for each name that it has, exactly or in another letter case."""
+    spare: dict[str, list[str]] = {}
+    for column in table.columns.difference(names):
+        spare.setdefault(column.casefold(), []).append(column)
+    matches = {name: [name] if name in table else spare.get(name.casefold(), []) for name in names}
+    return {name: columns[0] for name, columns in matches.items() if len(columns) == 1}
+
+
+def _by_position(
+    source: str,
+    table: pd.DataFrame,
+    roles: Roles,
+    names: list[str],
+    used: list[str],
+    fitted: TableLayout | None,
+) -> dict[str, str]:
+    """Without names, the table is laid out as in training, or holds the model's columns alone."""
+    spare = [name for name in table if name not in roles.names]
+    if fitted is not None and table.shape[1] == fitted.n_columns:
+        if clashes := [name for name in roles.names if name in used]:
+            raise ValueError(
+                f"{source} has no header, and its column {clashes[0]} was a feature in training. Lay the "
+                "table out as in training."
+            )
+        return {name: name for name in names}
+    for columns in (spare, list(table)):
+        if len(columns) == len(names):
+            if not is_headerless(table):
+                warn(
+                    ReadingWarning(
+                        f"The model knows no column names, so those of {source} go by their order."
+                    )
+                )
+            return dict(zip(names, columns, strict=True))
+    raise InputError(
+        f"{source} has {len(spare):,} columns to match by position, but the model takes {len(names):,}.",
+        "Give those alone, in their order, or leave others out with {ignore}.",
+    )
+
+
+def _aligned(encoder: TableFeatures, rows: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    try:
+        # The other columns come along so that a misspelt one can be suggested.
+        return encoder.aligned(pd.concat([rows, table[table.columns.difference(rows.columns)]], axis=1))
+    except ValueError as error:
+        remedy = "Give it a header that names them." if is_headerless(table) else "Add or rename them."
+        raise ValueError(f"{error} {remedy}") from error
+
+
+def _numbers(rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    if missing := [name for name in names if name not in rows]:
+        raise ValueError(
+            f"The model needs columns that the table lacks: {names_in_words(missing)}. Add them."
+        )
+    numbers = pd.DataFrame({name: as_numbers(name, rows[name]) for name in names})
+    if (gaps := numbers.isna().any(axis=1)).any():
+        raise ValueError(
+            f"Row {gaps.idxmax()} has an empty cell, which this model cannot impute. Fill it in."
+        )
+    return numbers

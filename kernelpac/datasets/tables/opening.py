@@ -1,0 +1,106 @@
+"""Open a table, from a file or from a data frame, as the request says."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kernelpac.blocks import stage
+from kernelpac.datasets.request import Column, Request
+from kernelpac.estimators.tables.columns import as_levels
+from kernelpac.estimators.tables.frames import as_pandas, is_frame
+from kernelpac.io.table import TableFile, find_column, is_table_file, open_table
+from kernelpac.notices import (
+    warn,
+)
+
+_MOST_NAMED = 20
+
+
+@dataclass(frozen=True)
+class _Frame:
+    """A data frame that reads like a `TableFile`."""
+
+    frame: pd.DataFrame
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.frame)
+
+    def head(self, n: int) -> pd.DataFrame:
+        return _Frame(self.frame.head(n)).read(self.names)
+
+    def read(self, text_columns: Sequence[Column] = ()) -> pd.DataFrame:
+        table = self.frame.copy(deep=False)
+        table.attrs = {"source": "the data", "notices": []}
+        for name in {find_column(table, wanted) for wanted in text_columns}:
+            if table[name].dtype != bool:
+                table[name] = pd.Series(as_levels(table[name])).mask(lambda cells: cells == "")
+        return table
+
+
+OpenTable = TableFile | _Frame
+
+
+def is_table(given: Any) -> bool:
+    """Whether ``given`` is a data frame, or the path of a table."""
+    return is_table_file(given) if isinstance(given, str) else is_frame(given)
+
+
+def open_any_table(given: Any, request: Request) -> OpenTable:
+    """A file or a data frame whose columns are known, and whose cells are not yet parsed."""
+    if not isinstance(given, str):
+        frame = as_pandas(given).rename(columns=str).reset_index(drop=True)
+        if not frame.size or frame.columns.has_duplicates:
+            raise ValueError("A data frame needs rows, and columns that each have a name of their own.")
+        return _Frame(frame)
+    stage("Reading the table")
+    return open_table(
+        given,
+        sheet=request.sheet,
+        header="auto" if request.header is None else request.header,
+        decimal=request.decimal or "auto",
+        delimiter=request.delimiter,
+        encoding=request.encoding,
+    )
+
+
+def read_columns(table: OpenTable, request: Request, as_text: Sequence[Column]) -> pd.DataFrame:
+    """Parse the cells, and pass on what the reader guessed.
+
+    The columns ``as_text``, and those that the request calls text or ignores, stay as they are written.
+    """
+    frame = table.read([*as_text, *request.text, *request.ignore])
+    # pandas copies attrs in every operation, so they are kept light.
+    for notice in frame.attrs.pop("notices"):
+        warn(notice.about(frame.attrs["source"]))
+    return frame
+
+
+def is_headerless(table: pd.DataFrame) -> bool:
+    """Whether the columns have only their numbers for names."""
+    return list(table) == [str(at) for at in range(table.shape[1])]
+
+
+def group_values(column: pd.Series, source: str) -> np.ndarray:
+    """Each row's group. A gap is refused, since nothing says whether such rows belong together."""
+    if (gaps := column.isna()).any():
+        raise ValueError(
+            f"{source} has no group in column {column.name!r} for {gaps.sum():,} of its rows, first in row "
+            f"{gaps.idxmax()}. Fill them in, with a value of its own for a row that stands alone."
+        )
+    return np.array(column.astype(str).tolist())
+
+
+def names_in_words(names: Sequence[str]) -> str:
+    """Names for a message: all, or the first and the last of many."""
+    return in_words([repr(name) for name in names])
+
+
+def in_words(phrases: Sequence[str]) -> str:
+    """Phrases for a message: all, or the first and the last of many."""
+    if len(phrases) <= _MOST_NAMED:
+        return ", ".join(phrases)
+    return f"{', '.join([*phrases[: _MOST_NAMED - 3], '...', *phrases[-3:]])} ({len(phrases):,} in all)"

@@ -1,0 +1,94 @@
+"""Tell the user what became of a table's columns, gaps and repeated rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kernelpac.datasets.dataset import Dataset
+from kernelpac.datasets.tables.opening import in_words
+from kernelpac.estimators.tables.columns import CategoryColumn, as_levels
+from kernelpac.estimators.tables.features import TableFeatures
+from kernelpac.notices import (
+    DependenceWarning,
+    ReadingWarning,
+    warn,
+)
+
+# The encoder sees pilot rows alone, so it cannot speak for the whole column.
+_REASONS = {"constant": "constant in the pilot rows", "empty": "empty in the pilot rows"}
+
+
+def note_fitted_table(encoder: TableFeatures | None, data: Dataset) -> dict[str, Any]:
+    """Give the notices about a table that a model was fitted on, and return their facts for result.json."""
+    if encoder is None:
+        return {}
+    note_set_aside({name: _REASONS.get(why, why) for name, why in encoder.set_aside_.items()})
+    assert data.layout is not None
+    return {
+        "target": data.layout.target,
+        "set_aside": encoder.set_aside_,
+        "imputed": note_imputed(encoder, data.rows),
+        "n_equal_rows": note_equal_rows(data.rows[[column.name for column in encoder.columns_]], data),
+    }
+
+
+def note_set_aside(reasons: dict[str, str]) -> None:
+    """Name the columns that are not used."""
+    if reasons:
+        listed = in_words([f"{name!r} ({why})" for name, why in reasons.items()])
+        warn(ReadingWarning(f"Columns set aside: {listed}."))
+
+
+def note_imputed(encoder: TableFeatures, rows: pd.DataFrame) -> dict[str, int]:
+    """Count the gaps in the columns that are used, over all rows."""
+    gaps = {c.name: count for c in encoder.columns_ if (count := int(rows[c.name].isna().sum()))}
+    if gaps:
+        warn(
+            ReadingWarning(
+                f"Missing cells are imputed: {sum(gaps.values()):,}, in {_counts_in_words(gaps)}. A number "
+                f"takes its column's median, and in text a gap is a level of its own."
+            )
+        )
+    return gaps
+
+
+def note_unseen_levels(encoder: TableFeatures, rows: pd.DataFrame) -> None:
+    """Count the cells of text that the model has no indicator for."""
+    unseen = {
+        column.name: int((~pd.Index(as_levels(rows[column.name])).isin([*column.levels, ""])).sum())
+        for column in encoder.columns_
+        if isinstance(column, CategoryColumn)
+    }
+    if unseen := {name: count for name, count in unseen.items() if count}:
+        warn(
+            ReadingWarning(
+                f"Values new to the model count as none of its levels: {_counts_in_words(unseen)}."
+            )
+        )
+
+
+def note_equal_rows(rows: pd.DataFrame, data: Dataset) -> int:
+    """Count the rows that repeat an earlier one. They are kept, since a source may well repeat itself."""
+    if not rows.shape[1]:
+        return len(rows) - 1
+    digests = pd.util.hash_pandas_object(rows, index=False).to_numpy()
+    repeats = len(rows) - len(np.unique(digests))
+    if repeats:
+        clashes = 0
+        if data.labels is not None:
+            clashes = int((pd.Series(data.labels).groupby(digests).nunique() > 1).sum())
+        warn(
+            DependenceWarning(
+                f"Rows equal to an earlier one in every column used: {repeats:,} of {len(rows):,}, all kept. "
+                + (f"Sets of equal rows that differ in their target: {clashes:,}. " if clashes else "")
+                + "If they are copies of one item, "
+                + ("remove them" if data.groups is None else "they must share a group")
+                + ", or the certificate is too optimistic."
+            )
+        )
+    return repeats
+
+
+def _counts_in_words(counts: dict[str, int]) -> str:
+    return in_words([f"{name!r} ({count:,})" for name, count in counts.items()])

@@ -1,0 +1,122 @@
+"""Which columns of a table are the target, the groups and the identifier, and which are features."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kernelpac.datasets.dataset import Dataset, Labels, TableLayout
+from kernelpac.datasets.request import Column, Request
+from kernelpac.datasets.tables.opening import (
+    group_values,
+    is_headerless,
+    names_in_words,
+    open_any_table,
+    read_columns,
+)
+from kernelpac.datasets.tables.targets import target_values
+from kernelpac.io.table import find_column
+from kernelpac.notices import InputError, ReadingWarning, warn
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that are no features, by their exact names."""
+
+    target: str | None
+    groups: str | None
+    id: str | None
+    ignored: tuple[str, ...]
+
+    @classmethod
+    def named_by(cls, request: Request, table: pd.DataFrame) -> "Roles":
+        """What the request's columns mean in ``table``."""
+        target, groups, identifier = (
+            find_column(table, name) if isinstance(name, Column) else None
+            for name in (request.target, request.groups, request.id)
+        )
+        return cls(target, groups, identifier, tuple(find_column(table, name) for name in request.ignore))
+
+    @property
+    def names(self) -> list[str]:
+        """All of those columns."""
+        return [name for name in (self.target, self.groups, self.id, *self.ignored) if name is not None]
+
+    def as_text(self, labels: Labels) -> list[str]:
+        """Those to read as they are written."""
+        return [name for name in self.names if labels != "numeric" or name != self.target]
+
+
+def read_table(request: Request, labels: Labels) -> Dataset:
+    """The table for a job that fits a model."""
+    source, opened = request.source, open_any_table(request.data, request)
+    columns = opened.head(0)
+    roles = Roles.named_by(request, columns)
+    if guessed := labels in ("required", "numeric") and roles.target is None and request.labels is None:
+        if request.header or not is_headerless(columns):
+            raise no_target(source, columns)
+        roles = replace(roles, target=opened.names[-1])
+    table = read_columns(opened, request, roles.as_text(labels))
+    if guessed:
+        fact = f"{source} has no header, so its last column is the target."
+        warn(ReadingWarning(fact, "Name another with {target}."))
+
+    features = table.drop(columns=roles.names)
+    if not features.shape[1]:
+        raise InputError(
+            f"{source} has no column to learn from beside {names_in_words(list(table))}.",
+            "Add some; if its cells were not told apart, give {delimiter}.",
+        )
+    categorical = [name for wanted in request.text if (name := find_column(table, wanted)) in features]
+    return table_dataset(request, table, features, roles, labels, categorical)
+
+
+def no_target(source: str, table: pd.DataFrame) -> ValueError:
+    """The refusal of a table whose target is not known."""
+    fact = f"{source} has the columns {names_in_words(list(table))}."
+    return InputError(fact, "Name the one to predict with {target}.")
+
+
+def table_dataset(
+    request: Request, table: pd.DataFrame, rows: Any, roles: Roles, labels: Labels, categorical: list[str]
+) -> Dataset:
+    """``rows`` with their targets, groups and identifiers, less those that have no target."""
+    source = request.source
+    if roles.target is not None and roles.target in (roles.groups, roles.id, *roles.ignored):
+        raise InputError(
+            f"Column {roles.target!r} of {source} is the target,",
+            "so {groups}, {id} and {ignore} cannot name it. Give them another column, or change {target}.",
+        )
+    if roles.target is not None and request.labels is not None:
+        raise InputError("", "{target} and {labels} both give the labels. Leave one out.")
+    data = Dataset(
+        source=source,
+        rows=rows,
+        items=range(len(table)) if roles.id is None else table[roles.id].fillna("").tolist(),
+        layout=TableLayout(table.shape[1], roles.target, roles.groups, categorical),
+        files=request.files,
+    )
+    target = _column(request, table, roles.target, request.labels, "labels", as_text=labels != "numeric")
+    groups = _column(request, table, roles.groups, request.groups, "groups", as_text=True)
+    missing = np.zeros(len(table), bool)
+    if target is not None:
+        values, missing = target_values(target, source, labels)
+        if missing.any():
+            count = f"{missing.sum():,} of {len(table):,}"
+            warn(ReadingWarning(f"Rows with no value for {target.name!r} are dropped: {count}."))
+        data = replace(data, labels=values).without(missing, f"no value for {target.name!r}")
+    return data if groups is None else replace(data, groups=group_values(groups[~missing], source))
+
+
+def _column(
+    request: Request, table: pd.DataFrame, name: str | None, values: Any, option: str, *, as_text: bool
+) -> pd.Series | None:
+    """The table's column ``name``, or else the ``values`` that were given apart from it, in its order."""
+    if name is not None or values is None:
+        return None if name is None else table[name]
+    if np.shape(values) not in ((len(table),), (len(table), 1)):
+        fact = f"{request.source} has {len(table):,} rows, but the {option} have shape {np.shape(values)}."
+        raise InputError(fact, f"Give {{{option}}} one value for each row.")
+    given = pd.DataFrame({option: np.asarray(values).ravel()}).infer_objects()
+    return open_any_table(given, request).read([option] * as_text)[option]

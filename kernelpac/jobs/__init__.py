@@ -1,0 +1,1 @@
+"""Each job as one call, from data in any form to a `Result`."""

@@ -1,0 +1,199 @@
+"""Partition the data and show each cluster."""
+
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+from sklearn.metrics import normalized_mutual_info_score
+from sklearn.metrics.cluster import contingency_matrix
+
+from kernelpac.blocks import stage
+from kernelpac.certificates.stability import StabilityCertificate
+from kernelpac.core.clustering.partition import labels_and_leads
+from kernelpac.datasets.dataset import Dataset, with_assumptions
+from kernelpac.datasets.request import Column, ReadingOptions, Request
+from kernelpac.datasets.sources import read_for_fitting, source_kind
+from kernelpac.datasets.tables.remarks import note_fitted_table
+from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
+from kernelpac.images.sequence import LazyImages
+from kernelpac.jobs.export import export_clusters
+from kernelpac.jobs.result import Result, as_json
+from kernelpac.jobs.running import job
+from kernelpac.notices import InputError, blamed_on, caught
+from kernelpac.reports.cluster import Agreement, ClusterFindings, Partition, cluster_lines, cluster_report
+from kernelpac.reports.items import Items
+
+
+@job
+def cluster(
+    data: Any,
+    *,
+    k: int | str = "auto",
+    labels: Any = None,
+    target: Column | None = None,
+    export: str | None = None,
+    stability: bool = False,
+    features: Any = "auto",
+    model: Any = None,
+    no_copy_detection: bool = False,
+    seed: int = 0,
+    confidence: float = 0.95,
+    **reading: Unpack[ReadingOptions],
+) -> Result:
+    """Find clusters. Labels play no part in the fit: where there are some, the clusters are scored on them.
+
+    Parameters
+    ----------
+    data : path, DataFrame or array
+        A folder of images, a table or an array file; a pandas or polars frame; rows, images or their paths.
+    k : "auto" or int
+        The number of clusters.
+    labels : array, DataFrame or path, optional
+        A label for each row. For a folder, a table of paths and labels in place of its sub-folders.
+    target : str or int, optional
+        The table's column of labels.
+    export : "copy" or "link", optional
+        On saving, fill a folder for each cluster with copies of its image files, or links to them.
+    stability : bool
+        Also bound how often two fits on disjoint items disagree.
+    features : "auto", "gradients", "pixels", "pretrained", array or path
+        How images are described. An array or a ``.npy`` file has your own row for each image.
+    model : str or path, optional
+        The pretrained model, on huggingface.co or on disk.
+    no_copy_detection : bool
+        Count each image as a draw of its own, even if it is a copy of another.
+    seed : int
+        Trying several and keeping the best certificate voids it.
+    confidence : float
+        The certificate is true with at least this probability.
+    **reading
+        How to read the data: see `ReadingOptions`.
+
+    Returns
+    -------
+    Result
+        With a `ClusterCertificate`. Its ``table`` has each ``item`` and its ``cluster``.
+
+    Examples
+    --------
+    >>> import kernelpac
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> kernelpac.cluster(X, k=2).to_dict()["sizes"]
+    [100, 50]
+    """
+    request = Request(data, labels, target, None, False, features, model, not no_copy_detection, **reading)
+    no_files = InputError(
+        f"{request.source} is not a folder, so it has no files to export.", "Leave {export} out."
+    )
+    if export and isinstance(request.data, str) and source_kind(request) != "folder":
+        raise no_files
+    data = read_for_fitting(request, labels="optional")
+    if export and not isinstance(data.images, LazyImages):
+        raise no_files
+    result = cluster_on(data, k, stability=stability, seed=seed, confidence=confidence)
+    if export:
+        result.export = partial(
+            export_clusters, data.images.paths, result.tables["clusters.csv"]["cluster"], export
+        )
+        result.lines.append("Each cluster has a folder under clusters/, beside the report.")
+    return result
+
+
+def cluster_on(
+    data: Dataset, k: int | str, *, stability: bool = False, seed: int, confidence: float
+) -> Result:
+    """Fit ``k`` clusters, or as many as the data show."""
+    distinct = data.distinct()
+    if isinstance(k, int) and k > len(distinct):
+        items = "items" if data.copies is None else "distinct images"
+        raise InputError(
+            f"{data.source} has {len(distinct):,} {items}, too few for {k:,} clusters.", "Lower {k}."
+        )
+    clustering = partial(
+        EigenClustering, confidence=confidence, preprocessor=data.preprocessor(), random_state=seed
+    )
+    model = clustering(k)
+    with blamed_on(data.source):
+        partition, certified = _fitted(model, data, distinct)
+    model.certificate_ = with_assumptions(model.certificate_, data)
+    encoder = model.preprocessor_
+    table_facts = note_fitted_table(encoder, data)
+
+    alternative = None
+    if model.n_clusters_ == 1 and len(model.clarity_) > 1:
+        stage("Fitting the best other answer")
+        runner_up = next(count for count in model.clarity_ if count != 1)
+        # Its warnings would be taken to be about the saved model.
+        with caught():
+            alternative = _fitted(clustering(runner_up), data, distinct)[0]
+
+    findings = ClusterFindings(
+        certificate=model.certificate_,
+        items=Items(data.items, data.images),
+        rows=data.rows if encoder is None else encoder.transform(data.rows),
+        table=None if encoder is None else data.rows[[column.name for column in encoder.columns_]],
+        classes=data.labels,
+        partition=partition,
+        n_certified=int(certified.sum()),
+        clarity=model.clarity_,
+        alternative=alternative,
+        copies=data.copies,
+        stability=_stability(model, distinct, data) if stability else None,
+    )
+    agreement = partition.agreement
+    table = pd.DataFrame({"item": data.items, "cluster": partition.labels, "certified": certified})
+    return Result(
+        command="cluster",
+        data=data,
+        certificate=model.certificate_,
+        lines=cluster_lines(findings),
+        details={
+            "seed": seed,
+            **table_facts,
+            "n_clusters": int(model.n_clusters_),
+            "sizes": partition.sizes.tolist(),
+            "n_certified": findings.n_certified,
+            "clarity": {str(count): score for count, score in model.clarity_.items()},
+            "stability": as_json(findings.stability),
+            "accuracy": None if agreement is None else agreement.accuracy,
+            "nmi": None if agreement is None else agreement.nmi,
+        },
+        report=partial(cluster_report, findings),
+        model=data.deployable(clusters=model),
+        tables={"clusters.csv": table},
+    )
+
+
+def _fitted(model: EigenClustering, data: Dataset, distinct: Dataset) -> tuple[Partition, np.ndarray]:
+    """Fit on one image of each set of copies, and label all. Also returns which labels are certified."""
+    model.fit(distinct.X)
+    columns = [model.labels_, model.leads_, model.certified_]
+    if data.copies is not None:
+        # A copy is labelled from its own pixels, as the saved model would label it.
+        columns, repeats = [column[data.copies] for column in columns], np.flatnonzero(data.repeats)
+        rows = data.take(repeats).X
+        own = (*labels_and_leads(model.cluster_scores(rows)), model.is_certified(rows))
+        for column, values in zip(columns, own, strict=True):
+            column[repeats] = values
+    labels, leads, certified = columns
+    agreement = _agreement(data.labels, labels)
+    return Partition(model.n_clusters_, labels, leads, model.isolation(data.X), agreement), certified
+
+
+def _stability(model: EigenClustering, distinct: Dataset, data: Dataset) -> StabilityCertificate:
+    stage("Fitting twice more, for stability")
+    # The warnings of those two fits would be taken to be about the saved model.
+    with blamed_on(data.source), caught():
+        return with_assumptions(model.stability(distinct.X), data)
+
+
+def _agreement(classes: np.ndarray | None, clusters: np.ndarray) -> Agreement | None:
+    """Accuracy under the best one-to-one matching of clusters to classes, and NMI."""
+    if classes is None or (classes == classes[0]).all():
+        return None
+    counts = contingency_matrix(classes, clusters)
+    matched = counts[linear_sum_assignment(counts, maximize=True)].sum()
+    return Agreement(float(matched / len(classes)), float(normalized_mutual_info_score(classes, clusters)))

@@ -1,0 +1,38 @@
+"""All three jobs on the digits that come with scikit-learn."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.datasets import load_digits
+
+from kernelpac.datasets.request import Request
+from kernelpac.datasets.sources import read_for_fitting
+from kernelpac.jobs.cluster import cluster_on
+from kernelpac.jobs.result import Result
+from kernelpac.jobs.running import job
+from kernelpac.jobs.spectrum import gaussian_spectrum
+from kernelpac.jobs.train import train_on
+
+
+@job
+def demo(
+    *,
+    features: Any = "auto",
+    model: Any = None,
+    seed: int = 0,
+    confidence: float = 0.95,
+    scheduler: str | None = None,
+) -> Result:
+    """The classifier's results, with the clusters and the spectrum in sub-folders."""
+    digits = load_digits()
+    images = np.rint(digits.images * 255 / 16).astype(np.uint8)
+    data = read_for_fitting(Request(images, digits.target, features=features, model=model), labels="required")
+    data = replace(data, source="scikit-learn's digits", features_guessed=False)
+    shared: dict[str, Any] = {"seed": seed, "confidence": confidence}
+    classifier = train_on(data, "holdout", companion=True, **shared)
+    parts = {
+        "cluster": cluster_on(data, 10, **shared),
+        "spectrum": gaussian_spectrum(data, 6, gamma=None, standardize=False, **shared),
+    }
+    return replace(classifier, command="demo", parts=parts)

@@ -1,0 +1,188 @@
+"""What a job found, and the files and text that it becomes."""
+
+from __future__ import annotations
+
+import html
+import json
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from kernelpac import __version__
+from kernelpac.blocks import stage
+from kernelpac.certificates.base import Certificate
+from kernelpac.datasets.dataset import Dataset
+from kernelpac.io.atomic import atomic_write
+from kernelpac.io.csv_output import write_csv
+from kernelpac.io.model_file import save
+from kernelpac.jobs.output_folder import OutputFolder
+from kernelpac.notices import KernelpacWarning, Spelling, as_keyword
+from kernelpac.reports.page import Run, sentence_of
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Result:
+    """A finished job. It prints as a summary, and a notebook shows its report. Only `save` writes files.
+
+    Attributes
+    ----------
+    command : str
+        The job's name.
+    certificate : Certificate or None
+    model : estimator
+        The model that was fitted or used. It takes data in its original form, such as images or a table.
+    notices : list of KernelpacWarning
+        What was guessed, left out or doubted on the way.
+    tables : dict of DataFrame
+        The job's CSV files by name, the main one first.
+    parts : dict of Result
+        Further jobs, each saved to a sub-folder of its name.
+    """
+
+    command: str
+    data: Dataset
+    certificate: Any
+    model: Any
+    # Printed below the certificate.
+    lines: list[str]
+    # Added to result.json.
+    details: dict[str, Any]
+    report: Callable[[Run], str]
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    export: Callable[[Path], None] | None = None
+    parts: dict[str, Result] = field(default_factory=dict)
+    notices: list[KernelpacWarning] = field(default_factory=list)
+
+    @property
+    def table(self) -> pd.DataFrame | None:
+        """The job's main CSV file, if it has one."""
+        return next(iter(self.tables.values()), None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of ``result.json``."""
+        data = self.data
+        return {
+            "command": self.command,
+            "version": __version__,
+            "data": data.source,
+            "n_samples": len(data),
+            "n_skipped": len(data.skipped),
+            "n_groups": None if data.draws is None else len(set(data.draws.tolist())),
+            "n_copies": len(data) - len(data.originals),
+            "features": data.embeddings if data.features is None else data.features.kind,
+            "certificate": as_json(self.certificate),
+            **self.details,
+            **{name: part.to_dict() for name, part in self.parts.items()},
+            "notices": [str(notice) for notice in self.notices],
+        }
+
+    def to_html(self, spelling: Spelling = as_keyword) -> str:
+        """The report, as one offline page.
+
+        Parameters
+        ----------
+        spelling : callable
+            How the page writes an option. By default, as a keyword argument.
+        """
+        data, notices = self.data, [notice.text(spelling) for notice in self.notices]
+        return self.report(
+            Run(data.source, data.n_read, data.description, data.skipped, notices, list(self.parts), spelling)
+        )
+
+    def save(
+        self,
+        output: str | os.PathLike[str] | None = None,
+        *,
+        force: bool = False,
+        spelling: Spelling = as_keyword,
+    ) -> Path:
+        """Write the files that the command writes. They appear together or not at all.
+
+        Parameters
+        ----------
+        output : path-like, optional
+            The folder. By default a new one, ``kernelpac-<job>``.
+        force : bool
+            Replace earlier results in that folder.
+        spelling : callable
+            As for `to_html`.
+
+        Returns
+        -------
+        Path
+            The folder.
+        """
+        folder = OutputFolder.checked(output, self.command, force=force, inputs=self.data.files)
+        with folder.staged() as staging:
+            self._write(staging, spelling)
+        return folder.path
+
+    def summary(self, folder: Path | None = None) -> str:
+        """The findings as plain text.
+
+        Parameters
+        ----------
+        folder : Path, optional
+            Where the result was saved, so that the text can point to its files.
+        """
+        skipped = len(self.data.skipped)
+        paragraphs = [f"{self.data.source}: read {self.data.n_read:,}, skipped {skipped:,}"]
+        if skipped and folder is not None:
+            paragraphs[0] += f" (reasons in {folder / 'skipped.csv'})"
+        for name, job in {"": self, **self.parts}.items():
+            where = [] if folder is None else [f"Report: {folder / name / 'report.html'}"]
+            paragraphs.append("\n".join([sentence_of(job.certificate), *job.lines, *where]))
+        return "\n\n".join(paragraphs)
+
+    def __repr__(self) -> str:
+        return "\n".join([self.summary(), *(f"Notice: {notice}" for notice in self.notices)])
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the report's styles and the notebook's apart.
+        page = html.escape(self.to_html())
+        return f'<div><iframe srcdoc="{page}" style="width: 100%; height: 40rem; border: 0"></iframe></div>'
+
+    def _write(self, folder: Path, spelling: Spelling) -> None:
+        stage("Writing results")
+        for name, part in self.parts.items():
+            (folder / name).mkdir()
+            part._write(folder / name, spelling)
+        # A job that was given its model names it in its details, and does not write it again.
+        if "model" not in self.details:
+            last = self.model[-1] if hasattr(self.model, "steps") else self.model
+            save(self.model, folder / "model.kpac", last.training_data_)
+        for name, table in self.tables.items():
+            write_csv(folder / name, table.columns, table.itertuples(index=False))
+        if self.data.skipped:
+            write_csv(folder / "skipped.csv", ("item", "reason"), self.data.skipped)
+        if copies := [*_copies(self.data), *_copies(self.data.test)]:
+            write_csv(folder / "copies.csv", ("item", "copy_of"), copies)
+        if self.export is not None:
+            self.export(folder)
+        for name, text in {
+            "report.html": self.to_html(spelling),
+            "result.json": json_text(self) + "\n",
+        }.items():
+            with atomic_write(folder / name) as file:
+                file.write(text)
+
+
+def as_json(certificate: Certificate | None) -> dict[str, Any] | None:
+    """A certificate, or its absence, for result.json."""
+    return None if certificate is None else certificate.to_dict()
+
+
+def json_text(result: Result) -> str:
+    """Strict JSON: no NaN and no Infinity."""
+    return json.dumps(result.to_dict(), indent=2, allow_nan=False)
+
+
+def _copies(data: Dataset | None) -> Sequence[tuple[object, object]]:
+    if data is None or data.copies is None:
+        return []
+    firsts = data.originals[data.copies].tolist()
+    return [(data.items[at], data.items[first]) for at, first in enumerate(firsts) if at != first]

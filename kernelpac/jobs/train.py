@@ -1,0 +1,208 @@
+"""Fit a classifier and bound its error."""
+
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+
+from kernelpac.blocks import stage
+from kernelpac.certificates.classification import rows_to_halve_gap
+from kernelpac.certificates.risk import RiskCertificate
+from kernelpac.certificates.split import count_draws, split_rows
+from kernelpac.datasets.dataset import Dataset, with_assumptions
+from kernelpac.datasets.fingerprint import fingerprint, warn_of_overlap
+from kernelpac.datasets.request import Column, ReadingOptions, Request
+from kernelpac.datasets.sources import read_for_fitting
+from kernelpac.datasets.tables.remarks import note_fitted_table
+from kernelpac.estimators.classification.margin_svc import MarginSVC
+from kernelpac.estimators.inputs import group_codes
+from kernelpac.jobs.evaluation import evaluate, evaluation_json, labels_for, majority_error
+from kernelpac.jobs.result import Result, as_json
+from kernelpac.jobs.running import job
+from kernelpac.notices import (
+    InputError,
+    OverlapWarning,
+    ScarceDataWarning,
+    blamed_on,
+    caught,
+    warn,
+)
+from kernelpac.reports.classifier import ClassifierFindings, classifier_lines, classifier_report
+
+COMPANION_ROWS = 60_000
+
+
+@job
+def train(
+    data: Any,
+    *,
+    labels: Any = None,
+    target: Column | None = None,
+    groups: Any = None,
+    group_by_folder: bool = False,
+    certificate: str | None = "auto",
+    no_margin_bound: bool = False,
+    features: Any = "auto",
+    model: Any = None,
+    no_copy_detection: bool = False,
+    seed: int = 0,
+    confidence: float = 0.95,
+    **reading: Unpack[ReadingOptions],
+) -> Result:
+    """Train a classifier, and bound its error on new data.
+
+    Parameters
+    ----------
+    data : path, DataFrame or array
+        A folder of images, a table or an array file; a pandas or polars frame; rows, images or their paths.
+    labels : array, DataFrame or path, optional
+        A label for each row. For a folder, a table of paths and labels in place of its sub-folders.
+    target : str or int, optional
+        The table's column of labels.
+    groups : str, array or path, optional
+        A table's column of groups, or a group for each row. Items of one group count as one draw.
+    group_by_folder : bool
+        Each sub-folder below the class is a group.
+    certificate : "auto", "holdout", "margin", "prior" or "none"
+        How the error is bounded, as for `MarginSVC`. "none" trains on every row.
+    no_margin_bound : bool
+        Skip the companion model that shows Catoni's bound.
+    features : "auto", "gradients", "pixels", "pretrained", array or path
+        How images are described. An array or a ``.npy`` file has your own row for each image.
+    model : str or path, optional
+        The pretrained model, on huggingface.co or on disk.
+    no_copy_detection : bool
+        Count each image as a draw of its own, even if it is a copy of another.
+    seed : int
+        Trying several and keeping the best certificate voids it.
+    confidence : float
+        The certificate is true with at least this probability.
+    **reading
+        How to read the data: see `ReadingOptions`.
+
+    Returns
+    -------
+    Result
+        With a `RiskCertificate`.
+
+    Examples
+    --------
+    >>> import kernelpac
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> kernelpac.train(X, labels=y, no_margin_bound=True).certificate.bound < 0.2
+    True
+    """
+    request = Request(
+        data, labels, target, groups, group_by_folder, features, model, not no_copy_detection, **reading
+    )
+    return train_on(
+        read_for_fitting(request, labels="required", parts="apart"),
+        None if certificate == "none" else certificate,
+        companion=not no_margin_bound,
+        seed=seed,
+        confidence=confidence,
+    )
+
+
+def train_on(data: Dataset, method: str | None, *, companion: bool, seed: int, confidence: float) -> Result:
+    """Fit with the certificate ``method``, and measure on the best rows at hand."""
+    labels = data.labels
+    assert labels is not None
+    if (labels == labels[0]).all():
+        hint = "in a folder, each sub-folder is a class" if data.layout is None else "check {target}"
+        raise InputError(
+            f"{data.source} has only one class, {labels[0].item()!r}.", f"Give two or more: {hint}."
+        )
+    model = MarginSVC(
+        certificate=method, confidence=confidence, preprocessor=data.preprocessor(), random_state=seed
+    )
+    with blamed_on(data.source):
+        model.fit(data.X, labels, data.draws)
+    model.certificate_ = with_assumptions(model.certificate_, data)
+    table_facts = note_fitted_table(model.preprocessor_, data)
+    certificate, seen, test_certificate = (
+        model.certificate_,
+        fingerprint(data.X, model.preprocessor_),
+        None,
+    )
+
+    if data.test is not None:
+        warn_of_overlap(seen, data.test.X, "the test data", model.preprocessor_)
+        _warn_of_shared_groups(data, data.test)
+        test_labels = labels_for(model, data.test)
+        evaluation = evaluate(model, data.test, test_labels, "test")
+        test_certificate = with_assumptions(
+            model.certify(data.test.X, test_labels, data.test.draws), data.test
+        )
+    elif certificate is not None and certificate.method == "holdout" and certificate.n:
+        evaluation = evaluate(model, data, labels, "held-out", model.counted_rows_)
+    else:
+        evaluation = evaluate(model, data, labels, "training")
+
+    wanted = companion and method != "margin"
+    findings = ClassifierFindings(
+        certificate=certificate,
+        majority_error=majority_error(data),
+        evaluation=evaluation,
+        rows_to_halve_gap=None if certificate is None else rows_to_halve_gap(certificate),
+        test_certificate=test_certificate,
+        companion=_companion_certificate(data, seed, confidence) if wanted else None,
+    )
+    return Result(
+        command="train",
+        data=data,
+        certificate=certificate,
+        lines=classifier_lines(findings),
+        details={
+            "seed": seed,
+            **table_facts,
+            "classes": model.classes_.tolist(),
+            "gamma": model.gamma_,
+            "C": model.C_,
+            "majority_error": findings.majority_error,
+            "rows_to_halve_gap": findings.rows_to_halve_gap,
+            "evaluation": evaluation_json(evaluation),
+            "test_certificate": as_json(test_certificate),
+            "companion_certificate": as_json(findings.companion),
+        },
+        report=partial(classifier_report, findings),
+        model=data.deployable(classifier=model, fingerprint=seen),
+    )
+
+
+def _companion_certificate(data: Dataset, seed: int, confidence: float) -> RiskCertificate | None:
+    """Catoni's bound is tight only for a model trained on it, so a second model is fitted to show it."""
+    stage("Fitting the companion model for Catoni's bound")
+    if len(data) > COMPANION_ROWS:
+        # Whole groups are drawn, so that each still counts as the draw that it is.
+        groups = group_codes(data.draws, len(data))
+        size = max(1, count_draws(len(data), groups) * COMPANION_ROWS // len(data))
+        data = data.take(split_rows(len(data), size, np.random.default_rng(seed), groups).pilot)
+    assert data.labels is not None
+    if (data.labels == data.labels[0]).all():
+        warn(ScarceDataWarning("Catoni's bound is left out: the random sample for it holds a single class."))
+        return None
+    companion = MarginSVC(
+        certificate="margin", confidence=confidence, preprocessor=data.preprocessor(), random_state=seed
+    )
+    try:
+        # Its warnings repeat those of the saved model, or would be taken to be about it.
+        with caught():
+            return with_assumptions(companion.fit(data.X, data.labels, data.draws).certificate_, data)
+    except ValueError as error:
+        # Its smaller pilot may leave no usable column, which must not cost the saved model.
+        warn(ScarceDataWarning(f"Catoni's bound is left out: {error}"))
+        return None
+
+
+def _warn_of_shared_groups(data: Dataset, test: Dataset) -> None:
+    if data.groups is None or test.groups is None:
+        return
+    if shared := sorted(set(data.groups.tolist()) & set(test.groups.tolist())):
+        warn(
+            OverlapWarning(
+                f"Groups of the test data that are also in training: {len(shared):,}, such as {shared[0]!r}. "
+                f"If they are the same groups, the bounds from the test data are void: keep each on one side."
+            )
+        )
