@@ -9,6 +9,7 @@ our own text, with options in braces, so that each interface can spell them in i
 | `{labels:FILE}` | `labels=` | the flag, then `FILE` |
 | `{kernel=gaussian}` | `kernel='gaussian'` | the flag, then `gaussian` |
 | `{header=False}`, `{standardize=True}` | the same | the switch |
+| `{certificate~train without one}` | those words | those words |
 """
 
 import re
@@ -20,7 +21,7 @@ from typing import Any, NamedTuple, Self
 
 from sklearn.exceptions import ConvergenceWarning
 
-_OPTION = re.compile(r"\{(\w+)(?::([^}]+)|=([^}]+))?\}")
+_OPTION = re.compile(r"\{(\w+)(?::([^}]+)|=([^}]+)|~([^}]+))?\}")
 _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
 
 
@@ -58,7 +59,7 @@ def as_flag_and_keyword(option: Option) -> str:
 
 def spelled(remedy: str, spelling: Spelling = as_keyword) -> str:
     """A remedy with its options written out."""
-    return _OPTION.sub(lambda found: spelling(Option(*found.groups())), remedy)
+    return _OPTION.sub(lambda found: found[4] or spelling(Option(*found.groups()[:3])), remedy)
 
 
 class Message:

@@ -28,7 +28,7 @@ class Survey(NamedTuple):
 
 
 def survey(features: ImageFeatures | None, signed: bool, block: np.ndarray) -> Survey:
-    """Go once through a block of pixels or of paths. Without ``features``, the rows have no columns."""
+    """Go once through a block of pixels, or of paths and single images. Without ``features``, the rows have no columns."""
     # Progress is counted in blocks, by the caller.
     with progress_to(None), single_threaded_blas():
         if block.ndim == 1:
@@ -54,11 +54,12 @@ def _is_photo(image: np.ndarray) -> bool:
     return bool(np.ptp(sample, axis=2).max() > _FAINT_COLOUR * np.ptp(sample))
 
 
-def _survey_files(features: ImageFeatures | None, signed: bool, paths: list[str]) -> Survey:
-    found: dict[str, np.ndarray | None] = {}
+def _survey_files(features: ImageFeatures | None, signed: bool, paths: list[Any]) -> Survey:
+    # By identity, since an item may be an array of pixels.
+    found: dict[int, np.ndarray | None] = {}
 
-    def sign(path: str, pixels: np.ndarray) -> None:
-        found[path] = signatures(pixels[None]) if signed else None
+    def sign(path: Any, pixels: np.ndarray) -> None:
+        found[id(path)] = signatures(pixels[None]) if signed else None
 
     if features is None:
         rows, kept, skipped = np.empty((len(paths), 0), np.float32), np.arange(len(paths)), list[Skipped]()
@@ -69,10 +70,12 @@ def _survey_files(features: ImageFeatures | None, signed: bool, paths: list[str]
     reasons = iter(skipped)
     faults = [None if read else next(reasons).reason for read in np.isin(np.arange(len(paths)), kept)]
     if signed or features is None:
-        unseen = [at for at in kept.tolist() if paths[at] not in found]
+        unseen = [at for at in kept.tolist() if id(paths[at]) not in found]
         results = read_each(lambda path: sign(path, pixels_of(path, DECODED_FOR)), [paths[i] for i in unseen])
         for at, result in zip(unseen, results, strict=True):
             faults[at] = result.reason if isinstance(result, Skipped) else None
     rows = rows[np.array([faults[at] is None for at in kept], bool)]
-    parts: list[Any] = [found.get(path) for path, fault in zip(paths, faults, strict=True) if fault is None]
+    parts: list[Any] = [
+        found.get(id(path)) for path, fault in zip(paths, faults, strict=True) if fault is None
+    ]
     return Survey(rows, np.concatenate([np.empty(0, SIGNATURE), *parts]) if signed else None, faults)

@@ -299,7 +299,7 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
                     "The random split left no training row of the rare classes "
                     f"{listed(np.delete(self.classes_, self.known_))}, so they are never predicted and the "
                     "certificate counts them as errors.",
-                    "Add rows of them, or use {certificate=None}.",
+                    "Add rows of them, or {certificate~train without a certificate}.",
                 )
             )
         return codes_among(self.known_, np.arange(len(self.classes_)))[codes]
