@@ -26,7 +26,8 @@ def public_callables():
             found[name] = item
         if inspect.isclass(item) and not issubclass(item, Exception):
             for method_name, method in inspect.getmembers(item, inspect.isroutine):
-                if method_name[0] != "_" and inspect.unwrap(method).__module__.startswith("kernelpac."):
+                module = getattr(inspect.unwrap(method), "__module__", None) or ""
+                if method_name[0] != "_" and module.startswith("kernelpac."):
                     found[f"{name}.{method_name}"] = method
     return found
 

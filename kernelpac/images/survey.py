@@ -28,7 +28,7 @@ class Survey(NamedTuple):
 
 
 def survey(features: ImageFeatures | None, signed: bool, block: np.ndarray) -> Survey:
-    """Go once through a block of pixels, or of paths and single images. Without ``features``, the rows have no columns."""
+    """Go once through a block of pixels, or of paths and images. Without ``features``, rows are empty."""
     # Progress is counted in blocks, by the caller.
     with progress_to(None), single_threaded_blas():
         if block.ndim == 1:

@@ -69,7 +69,6 @@ def certify(
 
     Examples
     --------
-    >>> import kernelpac
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
     >>> trained = kernelpac.train(X[::2], labels=y[::2], no_margin_bound=True)

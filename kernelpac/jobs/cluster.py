@@ -78,7 +78,6 @@ def cluster(
 
     Examples
     --------
-    >>> import kernelpac
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
     >>> kernelpac.cluster(X, k=2).to_dict()["sizes"]

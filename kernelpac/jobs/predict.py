@@ -43,7 +43,6 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
 
     Examples
     --------
-    >>> import kernelpac
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
     >>> trained = kernelpac.train(X, labels=y, no_margin_bound=True)

@@ -82,7 +82,6 @@ def regress(
 
     Examples
     --------
-    >>> import kernelpac
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
     >>> "x1" in kernelpac.regress(X[:, 1:], labels=X[:, 0], draws=20).model.selected_columns_

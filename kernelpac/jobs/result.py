@@ -63,7 +63,13 @@ class Result:
         return next(iter(self.tables.values()), None)
 
     def to_dict(self) -> dict[str, Any]:
-        """The content of ``result.json``."""
+        """The result as strict JSON values.
+
+        Returns
+        -------
+        dict
+            The content of ``result.json``.
+        """
         data = self.data
         return {
             "command": self.command,
@@ -87,6 +93,10 @@ class Result:
         ----------
         spelling : callable
             How the page writes an option. By default, as a keyword argument.
+
+        Returns
+        -------
+        str
         """
         data, notices = self.data, [notice.text(spelling) for notice in self.notices]
         return self.report(
@@ -128,6 +138,10 @@ class Result:
         ----------
         folder : Path, optional
             Where the result was saved, so that the text can point to its files.
+
+        Returns
+        -------
+        str
         """
         skipped = len(self.data.skipped)
         paragraphs = [f"{self.data.source}: read {self.data.n_read:,}, skipped {skipped:,}"]

@@ -83,7 +83,6 @@ def spectrum(
 
     Examples
     --------
-    >>> import kernelpac
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
     >>> kernelpac.spectrum(X, k=2, kernel="gaussian").table.shape

@@ -87,7 +87,6 @@ def train(
 
     Examples
     --------
-    >>> import kernelpac
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
     >>> kernelpac.train(X, labels=y, no_margin_bound=True).certificate.bound < 0.2
