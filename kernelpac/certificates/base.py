@@ -1,10 +1,11 @@
 """What every certificate has."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from html import escape
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -54,21 +55,62 @@ class Certificate(ABC):
         The number of independent draws that it rests on.
     assumptions : tuple of str
         What must be true for it to hold.
+    doubts : tuple of str
+        Evidence in the data that an assumption fails. With any, the sentence says that it may not hold.
+    scope : tuple of str
+        Sentences that narrow what it is about, such as to the complete rows of a table.
     """
 
     confidence: float
     method: str
     n: int
     assumptions: tuple[str, ...]
+    doubts: tuple[str, ...] = ()
+    scope: tuple[str, ...] = ()
 
     @property
     @abstractmethod
     def vacuous(self) -> bool:
         """Whether it says nothing that was not known without data."""
 
+    @property
+    def may_not_hold(self) -> bool:
+        """Whether the data gave evidence against one of its assumptions."""
+        return bool(self.doubts)
+
     @abstractmethod
+    def _sentence(self) -> str:
+        """The claim as one plain sentence, without its doubts and scope."""
+
     def __str__(self) -> str:
-        """The certificate as one plain sentence."""
+        sentence = self._sentence()
+        if self.doubts:
+            sentence = (
+                f"{sentence.removesuffix('.')}; but {', and '.join(self.doubts)}, so this may not hold."
+            )
+        return " ".join([sentence, *self.scope])
+
+    def qualified(
+        self, *, assumptions: Sequence[str] = (), doubts: Sequence[str] = (), scope: Sequence[str] = ()
+    ) -> Self:
+        """The same certificate with more said about it. No limit changes.
+
+        Parameters
+        ----------
+        assumptions, scope : sequence of str
+            Whole sentences to add.
+        doubts : sequence of str
+            Clauses to add, such as "the rows look serially dependent".
+
+        Returns
+        -------
+        Certificate
+        """
+        added = {"assumptions": assumptions, "doubts": doubts, "scope": scope}
+        merged: dict[str, Any] = {
+            name: tuple(dict.fromkeys([*getattr(self, name), *more])) for name, more in added.items()
+        }
+        return replace(self, **merged)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self}>"
@@ -82,10 +124,10 @@ class Certificate(ABC):
         Returns
         -------
         dict
-            The fields by name, with ``sentence`` and ``vacuous``.
+            The fields by name, with ``sentence``, ``vacuous`` and ``may_not_hold``.
         """
         values = {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
-        return {"sentence": str(self), "vacuous": self.vacuous, **values}
+        return {"sentence": str(self), "vacuous": self.vacuous, "may_not_hold": self.may_not_hold, **values}
 
     def _repr_html_(self) -> str:
         """The view in a notebook: the sentence, the limits and the assumptions."""

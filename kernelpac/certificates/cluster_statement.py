@@ -45,7 +45,7 @@ class ClusterCertificate(SpectrumCertificate):
         shares = enumerate(zip(self.share_lower, self.share_upper, strict=True))
         return [(f"share of cluster {label}", *limits) for label, limits in shares] + super()._limits()
 
-    def __str__(self) -> str:
+    def _sentence(self) -> str:
         k = len(self.share_lower)
         opening = f"There are no clear clusters; {self._opening.lower()}" if k == 1 else self._opening
         if self.vacuous:

@@ -91,7 +91,7 @@ class CovarianceCertificate(SpectrumCertificate):
         """
         return {name: value for name, value in super().to_dict().items() if not name.endswith("_matrix")}
 
-    def __str__(self) -> str:
+    def _sentence(self) -> str:
         source = "estimated from the sample" if self.kurtosis_estimated else "as given"
         # A condition is rounded down: the certificate was proved for no larger a kurtosis.
         kurtosis = f"{rounded_down(self.kurtosis_bound)} ({source})"

@@ -38,7 +38,7 @@ class GibbsCertificate(Certificate):
     def vacuous(self) -> bool:
         return self.bound >= 1
 
-    def __str__(self) -> str:
+    def _sentence(self) -> str:
         basis = f"PAC-Bayes-kl bound on {self.n:,} rows"
         if self.vacuous:
             return f"{self._opening}, no expected loss below 1 can be certified ({basis})."

@@ -38,9 +38,9 @@ class RegressionCertificate(RiskCertificate):
     def vacuous(self) -> bool:
         return self.bound >= self.clip
 
-    def __str__(self) -> str:
+    def _sentence(self) -> str:
         if self.n == 0:
-            return super().__str__()
+            return super()._sentence()
         basis = f"measured on {self.n:,} held-out {'groups' if self.grouped else 'rows'}"
         # A lower clip only lowers the loss, so rounding it down keeps the sentence true.
         clip = rounded_down(self.clip)

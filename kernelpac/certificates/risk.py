@@ -36,7 +36,7 @@ class RiskCertificate(Certificate):
             return []
         return [("error of the model", 0, self.bound), ("error of its randomised form", 0, self.gibbs_bound)]
 
-    def __str__(self) -> str:
+    def _sentence(self) -> str:
         draws = "groups" if self.grouped else "rows"
         if self.n == 0:
             return f"There are too few {draws} to set any aside, so the error is not certified."

@@ -36,7 +36,7 @@ class SpectrumCertificate(Certificate):
     def _limits(self) -> list[Limit]:
         return [(f"eigenvalue {i + 1}", self.lower[i], self.upper[i]) for i in range(len(self.lower))]
 
-    def __str__(self) -> str:
+    def _sentence(self) -> str:
         return f"{self._claim(self.kernel)}."
 
     def _claim(self, subject: str) -> str:

@@ -28,7 +28,7 @@ class StabilityCertificate(Certificate):
     def vacuous(self) -> bool:
         return self.bound >= 1
 
-    def __str__(self) -> str:
+    def _sentence(self) -> str:
         return (
             f"{self._opening}, two fits on disjoint rows disagree about at most "
             f"{rounded_up(100 * self.bound)}% of new points (measured on {self.n:,} further rows)."

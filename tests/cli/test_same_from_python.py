@@ -66,9 +66,8 @@ def test_a_job_gives_the_files_of_its_command(run, bars, capsys, command, option
     assert python == shell
     assert "&lt;h1" in result._repr_html_()
     if result.table is not None:
-        pd.testing.assert_frame_equal(
-            result.table, pd.read_csv(f"shell/{next(iter(result.tables))}"), check_dtype=False
-        )
+        written = pd.read_csv(f"shell/{next(iter(result.tables))}", dtype=str)
+        assert result.table.map(str).to_dict("list") == written.to_dict("list")
 
 
 def test_every_flag_is_an_option_of_its_job():
