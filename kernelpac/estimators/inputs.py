@@ -12,8 +12,6 @@ from sklearn.utils.validation import validate_data
 
 from kernelpac.blocks import Rows
 from kernelpac.blocks.on_dask import is_dask_array
-from kernelpac.core.kernels.near_duplicates import near_duplicate_share
-from kernelpac.notices import DependenceWarning, warn
 
 _PREPROCESSOR_ROWS = 100_000
 
@@ -79,20 +77,6 @@ def group_codes(groups: Any, n_rows: int) -> np.ndarray | None:
     if codes.min() < 0:
         raise ValueError("groups has missing values; give each such row a group, its own if it stands alone.")
     return np.asarray(codes)
-
-
-def warn_of_near_duplicates(rows: Rows, groups: np.ndarray | None, rng: np.random.Generator) -> None:
-    """Warn if many rows have a near copy outside their group."""
-    share = near_duplicate_share(rows, groups, rng)
-    if share >= 0.03 and share * len(rows) >= 6:
-        warn(
-            DependenceWarning(
-                f"About {share:.0%} of the rows have near-duplicates, which straddle the split. If the "
-                "source itself repeats items, the certificate stands. If they are copies of one item, it is "
-                "too optimistic.",
-                "In that case pass groups: keep copies together with {groups}.",
-            )
-        )
 
 
 def generator(random_state: Any) -> np.random.Generator:

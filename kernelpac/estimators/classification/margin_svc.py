@@ -21,6 +21,7 @@ from kernelpac.core.kernels.projection import compression
 from kernelpac.estimators import inputs
 from kernelpac.estimators.classification.labels import checked_labels, coded_classes, codes_among, listed
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
+from kernelpac.estimators.near_copies import warn_of_near_duplicates
 from kernelpac.notices import NotConvergedWarning, ScarceDataWarning, warn
 
 _GAMMA_MULTIPLES = np.array([1 / 32, 1 / 8, 1 / 3, 1.0, 3.0, 10.0])
@@ -159,7 +160,7 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
                 self.certificate_ = classification.trivial_certificate(method, split, budget)
         self.gamma_ = gamma_of(self.scores_.basis.kernel)
         if split.n:
-            inputs.warn_of_near_duplicates(rows, groups, rng)
+            warn_of_near_duplicates(rows, groups, rng)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:

@@ -12,6 +12,7 @@ from kernelpac.certificates.classification import FITTED, FRESH
 from kernelpac.certificates.regression import RegressionCertificate, automatic_clip, clipped_error_certificate
 from kernelpac.certificates.split import Budget, Split, count_draws, pilot_size, split_rows
 from kernelpac.estimators import inputs
+from kernelpac.estimators.near_copies import warn_of_near_duplicates
 
 # Squared errors, and their sums over many rows, must stay within float64.
 _SMALLEST_SPREAD = 1e-140
@@ -74,7 +75,7 @@ class CertifiedRegressor(RegressorMixin, ABC):
                 FITTED,
             )
         if split.n:
-            inputs.warn_of_near_duplicates(self._encoded(rows), groups, rng)
+            warn_of_near_duplicates(self._encoded(rows), groups, rng)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
