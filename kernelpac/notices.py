@@ -173,3 +173,13 @@ def blamed_on(source: object) -> Iterator[None]:
         yield
     except ValueError as error:
         raise (error if isinstance(error, InputError) else InputError(str(error))).about(source) from error
+
+
+@contextmanager
+def spelled_both_ways() -> Iterator[None]:
+    """Make refusals name the flag beside the keyword, as the public readers of files do."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (error.text(as_flag_and_keyword),)
+        raise

@@ -1,22 +1,30 @@
 """Arrays from .npy, .npz and IDX files."""
 
 import gzip
+import lzma
+import math
 import os
 import struct
+import tokenize
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, cast
+from typing import IO
 
 import numpy as np
+from numpy.lib import format as npy
 
-from kernelpac.io.npy import ARCHIVE_ERRORS, Layout, check_size, read_data, read_npy_header
+from kernelpac.notices import InputError, spelled_both_ways
 
 # For compressed data, which has to fit in memory. Plain files are mapped and have no limit.
 MAX_UNPACKED_BYTES = 16 * 2**30
 # Booleans, numbers, text and times. Objects would need pickle.
 PLAIN_KINDS = "biufcUSmM"
+# What the standard library raises on a damaged archive.
+_UNPACKING_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, struct.error)
+ARCHIVE_ERRORS = (*_UNPACKING_ERRORS, EOFError, OSError, OverflowError, RuntimeError)
 
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _IDX_DIMENSIONS = range(1, 9)
@@ -42,27 +50,35 @@ def load_array(path: str | os.PathLike[str], key: str | None = None) -> np.ndarr
     ValueError
         If the file is of another kind or damaged, or if ``key`` does not pick one array.
     """
-    kind = _kind(path)
+    kind, keys = _kind(path), array_keys(path)
     if kind is None:
-        raise ValueError(
-            f"{path} is not a .npy, .npz or IDX file, or is cut short. "
-            "Save the array with numpy.save, or copy the file again."
-        )
-    if kind == "npz":
-        name = _chosen_key(path, key)
-        with _explained(path), zipfile.ZipFile(path) as archive, archive.open(f"{name}.npy") as member:
-            return _unpack(member, read_npy_header(member))
-    if key is not None:
-        raise ValueError(f"{path} holds a single array, so there is no {key!r} to pick. Leave the key out.")
+        fact = f"{path} is not a .npy, .npz or IDX file, or is cut short."
+        raise InputError(fact, "Save the array with numpy.save, or copy the file again.")
+    if key is not None and not keys:
+        raise InputError(f"{path} holds a single array, so there is no {key!r} to pick. Leave the key out.")
+    if key not in keys and (key is not None or len(keys) > 1):
+        fault = f"holds {len(keys)} arrays" if key is None else f"has no array named {key!r}"
+        with spelled_both_ways():
+            raise InputError(f"{path} {fault}. Pick one of {', '.join(keys)}", "with {key}.")
     with _explained(path), open(path, "rb") as file:
+        if kind == "npz":
+            member = f"{keys[0] if key is None else key}.npy"
+            archive = zipfile.ZipFile(file)
+            _check_limit(archive.getinfo(member).file_size)
+            return read_member(archive, member)
         if kind == "npy":
-            return _map(file, read_npy_header(file))
-        if kind == "idx":
-            array = _map(file, _read_idx_header(file))
-        else:
-            stream = cast(IO[bytes], gzip.GzipFile(fileobj=file))
-            array = _unpack(stream, _read_idx_header(stream))
+            _check_npy(file, os.path.getsize(path))
+            return np.load(path, mmap_mode="r", allow_pickle=False)
+        array = _read_idx(gzip.GzipFile(fileobj=file) if kind == "idx.gz" else file)
         return array if array.dtype.isnative else np.array(array, array.dtype.newbyteorder("="))
+
+
+def read_member(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    """A ``.npy`` member of an archive, if it is a plain array of the size that its header declares."""
+    with archive.open(name) as member:
+        _check_npy(member, archive.getinfo(name).file_size)
+        member.seek(0)
+        return np.load(member, allow_pickle=False)
 
 
 def array_keys(path: str | os.PathLike[str]) -> list[str]:
@@ -103,38 +119,45 @@ def _is_idx(start: bytes) -> bool:
     return len(start) >= 4 and start[:2] == b"\0\0" and start[2] in _IDX_TYPES and start[3] in _IDX_DIMENSIONS
 
 
-def _read_idx_header(stream: IO[bytes]) -> Layout:
+def _read_idx(stream: IO[bytes] | gzip.GzipFile) -> np.ndarray:
     _, _, code, dimensions = stream.read(4)
-    sizes = stream.read(4 * dimensions)
-    if len(sizes) < 4 * dimensions:
-        raise ValueError("it is cut short in its header")
-    return Layout(struct.unpack(f">{dimensions}I", sizes), np.dtype(_IDX_TYPES[code]))
+    shape = struct.unpack(f">{dimensions}I", stream.read(4 * dimensions))
+    dtype = np.dtype(_IDX_TYPES[code])
+    if not isinstance(stream, gzip.GzipFile):
+        _check_size(shape, dtype, os.path.getsize(stream.name) - stream.tell())
+        return np.memmap(stream.name, dtype, "r", stream.tell(), shape)
+    _check_limit(size := math.prod(shape) * dtype.itemsize)
+    # Memory grows only as the data arrives. One byte more finds excess data, and has the CRC checked.
+    data = bytearray()
+    while chunk := stream.read(min(2**24, size + 1 - len(data))):
+        data += chunk
+    _check_size(shape, dtype, len(data))
+    return np.frombuffer(data, dtype).reshape(shape)
 
 
-def _chosen_key(path: str | os.PathLike[str], key: str | None) -> str:
-    keys = array_keys(path)
-    if key is None and len(keys) == 1:
-        return keys[0]
-    if key is not None and key in keys:
-        return key
-    fault = f"holds {len(keys)} arrays" if key is None else f"has no array named {key!r}"
-    raise ValueError(f"{path} {fault}. Pick one of {', '.join(keys)} with --key (key= in Python).")
+def _check_npy(stream: IO[bytes], size: int) -> None:
+    """Refuse what `numpy.load` would accept, or would allocate memory for before it fails."""
+    try:
+        first_version = npy.read_magic(stream) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0)(stream)
+    except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
+        raise ValueError("the array's header is damaged") from error
+    if dtype.hasobject:
+        raise ValueError("it holds Python objects, which need pickle and could run code")
+    if dtype.kind not in PLAIN_KINDS or dtype.itemsize == 0 or min(shape, default=0) < 0:
+        raise ValueError(f"it is not a plain array (type {dtype}, shape {shape})")
+    _check_size(shape, dtype, size - stream.tell())
 
 
-def _map(file: IO[bytes], layout: Layout) -> np.ndarray:
-    offset = file.tell()
-    check_size(layout, os.fstat(file.fileno()).st_size - offset)
-    if layout.nbytes == 0 or not layout.shape:
-        return read_data(file, layout)
-    return np.memmap(file.name, layout.dtype, "r", offset, layout.shape, layout.order)
+def _check_size(shape: tuple[int, ...], dtype: np.dtype, available: int) -> None:
+    if available != (size := math.prod(shape) * dtype.itemsize):
+        fault = "is cut short" if available < size else "is longer than its header says"
+        raise ValueError(f"it {fault} (shape {shape} takes {size:,} bytes)")
 
 
-def _unpack(stream: IO[bytes], layout: Layout) -> np.ndarray:
-    if layout.nbytes > MAX_UNPACKED_BYTES:
-        raise ValueError(
-            f"shape {layout.shape} would unpack to more than the limit of {MAX_UNPACKED_BYTES / 2**30:g} GiB"
-        )
-    return read_data(stream, layout)
+def _check_limit(size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise ValueError(f"it would unpack to more than the limit of {MAX_UNPACKED_BYTES / 2**30:g} GiB")
 
 
 @contextmanager
@@ -143,6 +166,6 @@ def _explained(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{path} cannot be read: {error}. {remedy}") from error
+        raise InputError(f"{path} cannot be read: {error}.", remedy) from error
     except ARCHIVE_ERRORS as error:
-        raise ValueError(f"{path} is damaged or cut short ({error}). {remedy}") from error
+        raise InputError(f"{path} is damaged or cut short ({error}).", remedy) from error

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from kernelpac.io.arrays import ARCHIVE_ERRORS, read_member
 from kernelpac.io.atomic import atomic_write
 from kernelpac.io.model_state import Incompatible
-from kernelpac.io.npy import ARCHIVE_ERRORS, check_size, read_data, read_npy_header
 
 FORMAT = "kernelpac-model"
 FORMAT_VERSION = 1
@@ -78,10 +78,7 @@ def read_arrays(archive: zipfile.ZipFile, manifest: Mapping[str, Any]) -> dict[s
                 digest.update(chunk)
         if digest.hexdigest() != expected:
             raise ValueError(f"the checksum of {name} does not match")
-        with archive.open(name) as member:
-            layout = read_npy_header(member)
-            check_size(layout, archive.getinfo(name).file_size - member.tell())
-            arrays[name] = read_data(member, layout)
+        arrays[name] = read_member(archive, name)
     return arrays
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from kernelpac import load_table
 from kernelpac.io.table import find_column, is_table_file
-from kernelpac.io.table_cells import MAX_COLUMNS
+from kernelpac.io.table.text import MAX_COLUMNS
 
 NAN = np.nan
 

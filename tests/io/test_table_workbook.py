@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from kernelpac import load_table
-from kernelpac.io import table_workbook
+from kernelpac.io.table import workbook
 
 openpyxl = pytest.importorskip("openpyxl")
 
@@ -92,7 +92,7 @@ def test_damage(save):
 
 
 def test_limit_on_unpacked_size(save, monkeypatch):
-    monkeypatch.setattr(table_workbook, "MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(ValueError, match="more than the limit"):
         load_table(save(data=[["a"], [1]]))
 

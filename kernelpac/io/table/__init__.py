@@ -1,23 +1,19 @@
-"""Tables from CSV, TSV and xlsx files."""
+"""Tables from CSV, TSV and xlsx files. pandas parses them; the rules about their layout are here."""
 
 import os
-from collections.abc import Iterable, Mapping
-from decimal import Decimal
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import pandas as pd
 
-from kernelpac.io import table_cells
-from kernelpac.io.table_bulk import read_in_bulk
-from kernelpac.io.table_cells import is_missing
-from kernelpac.io.table_encoding import decoded_lines
-from kernelpac.io.table_grid import read_grid
-from kernelpac.io.table_names import column_position, find_column
-from kernelpac.io.table_text import text_blocks
-from kernelpac.io.table_values import typed_columns
-from kernelpac.io.table_workbook import workbook_blocks
-from kernelpac.notices import ReadingWarning
+from kernelpac.io.table.cells import is_missing, read_number
+from kernelpac.io.table.file import TableFile, naming
+from kernelpac.io.table.names import find_column
+from kernelpac.io.table.text import as_utf8, delimited, text_rows
+from kernelpac.io.table.workbook import sheet_rows
+from kernelpac.notices import InputError, ReadingWarning, as_flag_and_keyword, spelled_both_ways
 
 __all__ = [
     "TableFile",
@@ -31,7 +27,6 @@ __all__ = [
 
 # Formats that are not read are listed too, so that their users are told what to do.
 _SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-_ZIP = b"PK\x03\x04"
 _FOREIGN = {
     b"\xd0\xcf\x11\xe0": "an old (.xls) or password-protected workbook. Save it as plain xlsx or as CSV",
     b"\x1f\x8b": "compressed with gzip. Unpack it first",
@@ -84,79 +79,17 @@ def load_table(
     OSError
         If the file cannot be opened.
     """
-    if header not in ("auto", True, False):
-        raise ValueError(f"header must be 'auto', True or False, not {header!r}.")
-    if decimal not in ("auto", ".", ","):
-        raise ValueError(f"decimal must be 'auto', '.' or ',', not {decimal!r}.")
-    wanted = [text_columns] if isinstance(text_columns, str) else list(text_columns)
-
-    def read(data: bytes) -> tuple[pd.DataFrame, str | None]:
-        notes: list[str] = []
-        if data.startswith(_ZIP):
-            blocks, found = workbook_blocks(data, sheet, notes), None
-        elif sheet is not None:
-            raise ValueError(f"it is not a workbook, so there is no sheet {sheet!r}. Leave the sheet out.")
-        else:
-            blocks, found = text_blocks(decoded_lines(data, encoding, notes), delimiter, decimal)
-        grid = read_grid(blocks, None if header == "auto" else bool(header), found is None, notes)
-        text = {column_position(grid.names, name, "it") for name in wanted}
-        frame = pd.DataFrame(typed_columns(grid, decimal, found, text, notes))
-        frame.attrs.update(notes=notes, source=str(path))
-        return frame, found
-
-    data = Path(path).read_bytes()
-    try:
-        for start, kind in _FOREIGN.items():
-            if data[:20].lstrip().lower().startswith(start):
-                raise ValueError(f"it is {kind}.")
-        plain = encoding is None and decimal != "," and not data.startswith(_ZIP)
-        frame = read_in_bulk(data, read, wanted) if plain else None
-        return read(data)[0] if frame is None else frame
-    except ValueError as error:
-        raise ValueError(f"{path} cannot be read: {error}") from error
-
-
-def is_table_file(path: str | os.PathLike[str]) -> bool:
-    """Whether ``path`` is a file for `load_table`, going by its suffix in any letter case."""
-    path = Path(path)
-    return path.is_file() and path.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
-
-
-def read_number(cell: str, mark: str) -> Decimal | None:
-    """The number in a stripped cell whose decimal mark is ``mark``, if there is one."""
-    number = table_cells.read_number(cell, mark)
-    return None if number is None else Decimal(number.spelling)
-
-
-class TableFile:
-    """A table whose layout is known."""
-
-    def __init__(self, path: str | os.PathLike[str], **options: Any) -> None:
-        self._path, self._options = path, options
-        data, found = Path(path).read_bytes(), options["header"]
-        try:
-            if data.startswith(_ZIP):
-                blocks = workbook_blocks(data, options["sheet"], [])
-            else:
-                lines = decoded_lines(data, options["encoding"], [])
-                blocks, _ = text_blocks(lines, options["delimiter"], options["decimal"])
-            self.names = read_grid(
-                blocks, None if found == "auto" else found, data.startswith(_ZIP), []
-            ).names
-        except ValueError:
-            self.names = list(self.read())
-
-    def head(self, n: int) -> pd.DataFrame:
-        """The first ``n`` rows, as text."""
-        return self.read(self.names).head(n)
-
-    def read(
-        self, text_columns: Iterable[str | int] = (), decimals: Mapping[str, str] | None = None
-    ) -> pd.DataFrame:
-        """The whole table."""
-        frame = load_table(self._path, text_columns=text_columns, **self._options)
-        frame.attrs.update(notices=[ReadingWarning(note) for note in frame.attrs["notes"]], decimals={})
-        return frame
+    with spelled_both_ways():
+        table = open_table(
+            path, sheet=sheet, header=header, decimal=decimal, delimiter=delimiter, encoding=encoding
+        )
+        frame = table.read(text_columns)
+    # Plain values only, since pandas writes attrs as JSON to Parquet files.
+    frame.attrs = {
+        "notes": [n.text(as_flag_and_keyword) for n in frame.attrs["notices"]],
+        "source": str(path),
+    }
+    return frame
 
 
 def open_table(
@@ -168,7 +101,36 @@ def open_table(
     delimiter: str | None = None,
     encoding: str | None = None,
 ) -> TableFile:
-    """Work out the layout of a table. The arguments are those of `load_table`."""
-    return TableFile(
-        path, sheet=sheet, header=header, decimal=decimal, delimiter=delimiter, encoding=encoding
-    )
+    """Work out the layout of a table, so that its names and first rows can be seen before it is read.
+
+    Parameters
+    ----------
+    path, sheet, header, decimal, delimiter, encoding
+        As for `load_table`.
+
+    Returns
+    -------
+    TableFile
+    """
+    if header not in ("auto", True, False):
+        raise InputError(f"header must be 'auto', True or False, not {header!r}.")
+    if decimal not in ("auto", ".", ","):
+        raise InputError(f"decimal must be 'auto', '.' or ',', not {decimal!r}.")
+    data, notices = Path(path).read_bytes(), list[ReadingWarning]()
+    given = None if header == "auto" else bool(header), None if decimal == "auto" else decimal
+    with naming(str(path)):
+        for start, kind in _FOREIGN.items():
+            if data[:20].lstrip().lower().startswith(start):
+                raise InputError(f"it is {kind}.")
+        if data.startswith(b"PK\x03\x04"):
+            return TableFile(str(path), sheet_rows(data, sheet, notices).__iter__, None, *given, notices)
+        if sheet is not None:
+            raise InputError(f"it is not a workbook, so there is no sheet {sheet!r}. Leave the sheet out.")
+        text = delimited(as_utf8(data, encoding, notices), delimiter, decimal)
+        return TableFile(str(path), partial(text_rows, *text), text, *given, notices)
+
+
+def is_table_file(path: str | os.PathLike[str]) -> bool:
+    """Whether ``path`` is a file for `load_table`, going by its suffix in any letter case."""
+    path = Path(path)
+    return path.is_file() and path.name.lower().removesuffix(".gz").endswith(_SUFFIXES)

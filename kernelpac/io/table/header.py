@@ -1,12 +1,14 @@
-"""Where a table starts, and whether its first row names the columns."""
+"""Where a table starts and ends, and whether its first row names the columns."""
 
 import re
 from collections import Counter
-from itertools import pairwise, zip_longest
+from collections.abc import Callable, Iterable
+from itertools import islice, pairwise, zip_longest
 
-from kernelpac.io.table_cells import is_missing, is_number, is_word, read_number, shown
+from kernelpac.io.table.cells import has_number, is_missing, is_word, parse_number, shown
+from kernelpac.notices import InputError, ReadingWarning
 
-HEADER_OPTIONS = "--header or --no-header (header= in Python)"
+_TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|average|mean", re.IGNORECASE)
 _MOST_TITLE_ROWS = 50
 _DATE_OR_TIME = re.compile(r"\d+[-/.:]\d+[-/.:T ]?.*")
 
@@ -49,36 +51,54 @@ def count_title_rows(rows: list[list[str]]) -> int:
     return next((at for at, title in enumerate(lone) if not title), len(candidates))
 
 
-def has_header(rows: list[list[str]], line: int, notes: list[str]) -> bool:
+def has_header(rows: list[list[str]], line: int, notices: list[ReadingWarning]) -> bool:
     """Whether the first of ``rows``, which is on ``line``, names the columns."""
     first, body = rows[0], [row for row in rows[1:] if row != rows[0]]
-    if not body:
-        return not any(map(is_number, first))
     words, numbers = _above_numbers(first, body)
-    assumed = f"Line {line} is taken as the header. If it is data, use --no-header (header=False in Python)."
-    if numbers:
+    if not body:
+        found = not has_number(*first)
+    elif numbers:
         # Years and wavelengths make headers of numbers.
         counts_up = [cell for cell in first if cell] == [str(at) for at in range(_filled(first))]
-        others = sum(_is_axis([cell for cell in row if is_number(cell)]) for row in body)
-        axis = _is_axis(numbers) and 10 * others < len(body)
-        if len(words) > len(numbers) or (axis and (words or counts_up)):
-            notes.append(assumed)
-            return True
-        if words or axis:
-            raise ValueError(
+        axis = _is_axis(numbers) and 10 * sum(_is_axis(filter(has_number, row)) for row in body) < len(body)
+        found = len(words) > len(numbers) or (axis and (bool(words) or counts_up))
+        if not found and (words or axis):
+            raise InputError(
                 f"line {line} may be a header or data: it has {shown((words or numbers)[0])} above "
-                f"a column of numbers, beside {shown(numbers[-1])}. Say which with {HEADER_OPTIONS}."
+                f"a column of numbers, beside {shown(numbers[-1])}.",
+                "Say which with {header=True} or {header=False}.",
             )
-        return False
-    if words:
+    elif words:
         return True
-    # With no numbers to go by, a header is a row unlike those below it.
-    columns = [column for column in zip_longest(first, *body, fillvalue="") if column[0]]
-    alike = sum(top in rest or bool(_DATE_OR_TIME.fullmatch(top)) for top, *rest in columns)
-    if 2 * alike >= len(columns):
-        return False
-    notes.append(assumed)
-    return True
+    else:
+        # With no numbers to go by, a header is a row unlike those below it.
+        columns = [column for column in zip_longest(first, *body, fillvalue="") if column[0]]
+        alike = sum(top in rest or bool(_DATE_OR_TIME.fullmatch(top)) for top, *rest in columns)
+        found = 2 * alike < len(columns)
+    if not found:
+        fact = "No header was found, so the columns are named 0, 1 and so on."
+        notices.append(ReadingWarning(fact, f"If line {line} is one, use {{header=True}}."))
+    elif body:
+        fact = f"Line {line} is taken as the header."
+        notices.append(ReadingWarning(fact, "If it is data, use {header=False}."))
+    return found
+
+
+def ends_in_totals(ends: list[list[str]], line: Callable[[], int], notices: list[ReadingWarning]) -> bool:
+    """Whether the last row sums up the others, given each column's last two cells. Doubt gives a note."""
+    label, *others = [last for _, last in ends if last] or [""]
+    labelled = _TOTAL.fullmatch(label) and [label, label] not in ends
+    if (
+        labelled
+        and not any(map(is_word, others))
+        and any(is_word(above) and not last for above, last in ends)
+    ):
+        notices.append(ReadingWarning(f"Line {line()} ({shown(label)}) is skipped as a row of totals."))
+        return True
+    if labelled or (len(ends) > 2 and not others and is_word(label)):
+        fact = f"Line {line()} ({shown(label)}) is read as data."
+        notices.append(ReadingWarning(fact, "Delete it if it is a footer."))
+    return False
 
 
 def _used(rows: list[list[str]]) -> list[int]:
@@ -92,20 +112,22 @@ def _filled(row: list[str]) -> int:
 def _above_numbers(first: list[str], body: list[list[str]]) -> tuple[list[str], list[str]]:
     """The words and the numbers that ``first`` has above columns of mostly numbers."""
     words, numbers = [], []
-    for top, *rest in zip_longest(first, *body, fillvalue=""):
+    columns = list(zip_longest(first, *body, fillvalue=""))
+    # The two ends of a very wide table are evidence enough.
+    for top, *rest in columns[:500] + columns[500:][-500:]:
         present = [cell for cell in rest if not is_missing(cell)][:20]
-        if not is_missing(top) and present and 2 * sum(map(is_number, present)) >= len(present):
-            if is_number(top):
+        if not is_missing(top) and present and 2 * sum(map(has_number, present)) >= len(present):
+            if has_number(top):
                 numbers.append(top)
             elif top not in rest or first in body:
                 words.append(top)
     return words, numbers
 
 
-def _is_axis(cells: list[str]) -> bool:
+def _is_axis(cells: Iterable[str]) -> bool:
     """Whether numbers run in order too regularly to be a row of data."""
-    read = (read_number(cell, ".") or read_number(cell, ",") for cell in cells[:50])
-    values = [float(number.spelling) for number in read if number]
+    read = (parse_number(cell, ".") or parse_number(cell, ",") for cell in islice(cells, 50))
+    values = [float(number[0]) for number in read if number]
     steps = [after - before for before, after in pairwise(values)]
     if not steps or not (min(steps) > 0 or max(steps) < 0):
         return False

@@ -9,6 +9,8 @@ from typing import Any
 
 import pandas as pd
 
+from kernelpac.notices import InputError, ReadingWarning
+
 _MOST_LISTED = 20
 
 
@@ -45,10 +47,8 @@ def column_position(names: Sequence[Any], wanted: str | int, source: str) -> int
     if len(matches) == 1:
         return matches[0]
     if matches:
-        raise ValueError(
-            f"{source} has several columns like {wanted!r}: {_listed([names[at] for at in matches])}. "
-            "Give one of them exactly."
-        )
+        alike = _listed([names[at] for at in matches])
+        raise InputError(f"{source} has several columns like {wanted!r}: {alike}. Give one of them exactly.")
     number = "-1" if key == "last" else key
     if re.fullmatch(r"-?[0-9]+", number):
         if -len(names) <= int(number) < len(names):
@@ -57,10 +57,10 @@ def column_position(names: Sequence[Any], wanted: str | int, source: str) -> int
     else:
         close = get_close_matches(key, keys, n=1)
         hint = f" Did you mean {names[keys.index(close[0])]!r}?" if close else ""
-    raise ValueError(f"{source} has no column {wanted!r}.{hint} Its columns are {_listed(names)}.")
+    raise InputError(f"{source} has no column {wanted!r}.{hint} Its columns are {_listed(names)}.")
 
 
-def distinct_names(header: Sequence[str], notes: list[str]) -> list[str]:
+def distinct_names(header: Sequence[str], notices: list[ReadingWarning]) -> list[str]:
     """A name for each cell of the header, with blanks and repeats named as pandas names them."""
     names = [" ".join(cell.split()) or f"Unnamed: {at}" for at, cell in enumerate(header)]
     taken, seen, renamed = set(names), Counter[str](), []
@@ -73,7 +73,8 @@ def distinct_names(header: Sequence[str], notes: list[str]) -> list[str]:
             renamed.append(names[at])
         seen[name] += 1
     if renamed:
-        notes.append(f"The header repeats names, so the later columns are called {_listed(renamed)}.")
+        fact = f"The header repeats names, so the later columns are called {_listed(renamed)}."
+        notices.append(ReadingWarning(fact))
     return names
 
 

@@ -1,0 +1,150 @@
+"""A delimited file: its bytes as text, its delimiter, and its rows with their line numbers."""
+
+import codecs
+import csv
+import io
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice, tee
+from typing import Any
+
+import charset_normalizer
+
+from kernelpac.io.table.cells import has_number, shown
+from kernelpac.notices import InputError, ReadingWarning
+
+MAX_COLUMNS = 100_000
+# Both in order of preference. A comma is the likeliest delimiter to be part of a value.
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]
+_DELIMITERS = "\t;|,"
+_NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_DECLARATION = re.compile(rb'"?sep=([^\n][\x80-\xbf]*)"?[,;\t ]*(?=\n|$)', re.IGNORECASE)
+_UNSPLIT = re.compile(r'[\t;|"]|,(?! )')
+_NAME_IT = "Save the table as CSV in UTF-8 or as xlsx, or name its encoding with {encoding}."
+
+
+def as_utf8(data: bytes, encoding: str | None, notices: list[ReadingWarning]) -> bytes:
+    """The text of a file in UTF-8, with every kind of line end turned into a newline."""
+
+    def misfit(name: str) -> tuple[bool, int]:
+        start = data[: 2**20].decode(name, "ignore").rstrip("\0")
+        return "\0" in start or not ("\n" in start or "\r" in start), _ENCODINGS.index(name)
+
+    if encoding is None:
+        # The library's scores are made for prose: on short tables they rank garbled readings first.
+        matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+        encoding = min((n for m in matches for n in m.could_be_from_charset), key=misfit, default="utf_8")
+        if encoding == "cp1252":
+            fact = "The file is not UTF-8 and is read as Windows-1252."
+            notices.append(ReadingWarning(fact, "If letters look wrong, use {encoding}."))
+            # Damaged UTF-8 is refused below, since its whole accents would be garbled.
+            text = data.decode("utf-8", "replace")
+            if len(text) - len(text.encode("ascii", "ignore")) >= 2 * text.count("\ufffd"):
+                encoding = "utf_8"
+    try:
+        data = data if encoding == "utf_8" and data.isascii() else data.decode(encoding).encode()
+    except LookupError:
+        raise InputError(f"{encoding!r} is not an encoding.", "Give {encoding} a name like cp1252.") from None
+    except UnicodeDecodeError as error:
+        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        binary = ", so it may be binary data" * (b"\0" in data)
+        raise InputError(f"line {line} is not valid {error.encoding}{binary}.", _NAME_IT) from None
+    # Some programs end a file with Ctrl-Z or pad it with zeros.
+    data = data.removeprefix(codecs.BOM_UTF8).rstrip(b"\x1a\0")
+    if b"\0" in data or b"\x01" in data:
+        raise InputError("it holds binary data.", _NAME_IT)
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+
+
+def delimited(data: bytes, delimiter: str | None, decimal: str) -> tuple[bytes, str]:
+    """The text without any ``sep=`` declaration, and its delimiter."""
+    if delimiter is not None:
+        delimiter = _NAMED.get(delimiter.lower(), delimiter)
+        if len(delimiter) != 1 or delimiter in '"\r\n\0':
+            remedy = "Give {delimiter} one character, 'tab' or 'space'."
+            raise InputError(f"{delimiter!r} is no delimiter.", remedy)
+    if declared := _DECLARATION.match(data):
+        data, delimiter = data[declared.end() :], delimiter or declared[1].decode()
+    lines = filter(str.strip, map(bytes.decode, io.BytesIO(data)))
+    sample = list(islice(lines, 8))
+    sample += islice(lines, min(192, 2**23 // (1 + sum(map(len, sample)))))
+    return data, delimiter or _sniff(sample, decimal)
+
+
+def text_rows(data: bytes, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not blank, after the number of the line on which it starts."""
+    lines, copy = tee(map(bytes.decode, io.BytesIO(data)))
+    reader, done = _split(lines, delimiter), 0
+    try:
+        for row in reader:
+            source = list(islice(copy, reader.line_num - done))
+            # A row spans lines either rightly or because a quote was left open.
+            if len(source) > 1:
+                unpadded = source if delimiter == " " else [re.sub('" +', '"', line) for line in source]
+                list(_split(unpadded, delimiter, strict=True))
+            if any(map(str.strip, row)):
+                yield done + 1, row
+            done = reader.line_num
+    except csv.Error:
+        raise InputError(
+            f"line {done + 1} opens a quote that is not closed, or has a cell of over "
+            f"{csv.field_size_limit():,} characters. Close or remove the quote, or shorten the cell."
+        ) from None
+
+
+def check_width(columns: int) -> None:
+    """Refuse a row past the limit on columns."""
+    if columns > MAX_COLUMNS:
+        fact = f"it has {columns:,} columns, more than the limit of {MAX_COLUMNS:,}."
+        raise InputError(fact, "Put one item on each row, or save the numbers as a .npy array.")
+
+
+def _split(lines: Iterable[str], delimiter: str, strict: bool = False) -> Any:
+    if delimiter == " ":
+        lines = (line.strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _sniff(lines: list[str], decimal: str) -> str:
+    # Counting is quick, where splitting an enormous line is not.
+    for line in (line for line in lines if '"' not in line):
+        check_width(next((line.count(mark) + 1 for mark in _DELIMITERS if mark in line), 1))
+    # csv.Sniffer is misled by titles and by decimal commas.
+    scores = {delimiter: _score(lines, delimiter) for delimiter in _DELIMITERS}
+    best = max(scores, key=scores.__getitem__)
+    cells = [line.strip() for line in lines]
+    if best == "," and all(map(has_number, cells[1:])) and any("," in cell for cell in cells[1:]):
+        if decimal == "," or (decimal == "." and "," not in cells[0]):
+            return "\t"
+        if "," not in cells[0]:
+            raise InputError(
+                f"{shown(next(cell for cell in cells if ',' in cell))} may be one number or two cells.",
+                "For one number, give its decimal mark with {decimal}; for two cells, use {delimiter=,}.",
+            )
+    if scores[best]:
+        return best
+    pieces = [piece for cell in cells if not has_number(cell) for piece in cell.split()]
+    if _score(lines, " ") and 2 * sum(map(has_number, pieces)) > len(pieces):
+        return " "
+    # One column, or rows too uneven to tell, in which case the first line decides.
+    return next((delimiter for delimiter in _DELIMITERS if cells and delimiter in cells[0]), "\t")
+
+
+def _score(lines: list[str], delimiter: str) -> float:
+    """How evenly and how completely the delimiter splits the lines; 0 if it splits few of them."""
+    try:
+        rows = list(_split(lines, delimiter))
+    except csv.Error:
+        # An open quote is reported later, with its line.
+        rows = [line.split(delimiter) for line in lines]
+    split = [row for row in rows if len(row) > 1]
+    # Titles may outnumber the rows of a very short table, but they come first.
+    if not split or (2 * len(split) < len(rows) and min(map(len, rows[-2:])) < 2):
+        return 0
+    ((_, even),) = Counter(map(len, split)).most_common(1)
+    cells = [cell.strip() for row in split for cell in row[:50]]
+    return even / len(rows) + sum(not _UNSPLIT.search(cell) or has_number(cell) for cell in cells) / len(
+        cells
+    )
