@@ -41,16 +41,15 @@ class RegressionCertificate(RiskCertificate):
     def _sentence(self) -> str:
         if self.n == 0:
             return super()._sentence()
-        basis = f"measured on {self.n:,} held-out {'groups' if self.grouped else 'rows'}"
+        basis = f"measured on {self.n:,} held-out {self._draws}"
         # A lower clip only lowers the loss, so rounding it down keeps the sentence true.
         clip = rounded_down(self.clip)
         if self.vacuous:
             return (
                 f"{self._opening}, no mean squared error below the clip of {clip} can be certified ({basis})."
             )
-        where = "a new group" if self.grouped else "new data"
         return (
-            f"{self._opening}, the model's mean squared error on {where} "
+            f"{self._opening}, the model's mean squared error on {self._population} "
             f"from the same source, with each squared error clipped at {clip}, "
             f"is at most {rounded_up(self.bound)} ({basis})."
         )

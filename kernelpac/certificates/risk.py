@@ -20,12 +20,15 @@ class RiskCertificate(Certificate):
         The error of ``predict`` on the counted rows. Only with ``"holdout"`` were those unseen.
     grouped : bool
         Whether ``n`` counts groups, and the error is the mean error within a new group.
+    unit : str
+        ``"picture"`` if the groups are only the copies of each image; otherwise empty.
     """
 
     bound: float
     gibbs_bound: float | None = None
     observed: float | None = None
     grouped: bool = False
+    unit: str = ""
 
     @property
     def vacuous(self) -> bool:
@@ -36,8 +39,18 @@ class RiskCertificate(Certificate):
             return []
         return [("error of the model", 0, self.bound), ("error of its randomised form", 0, self.gibbs_bound)]
 
+    @property
+    def _draws(self) -> str:
+        return "distinct pictures" if self.unit == "picture" else "groups" if self.grouped else "rows"
+
+    @property
+    def _population(self) -> str:
+        if self.unit == "picture":
+            return "a new distinct picture"
+        return "a new group" if self.grouped else "new data"
+
     def _sentence(self) -> str:
-        draws = "groups" if self.grouped else "rows"
+        draws = self._draws
         if self.n == 0:
             return f"There are too few {draws} to set any aside, so the error is not certified."
         basis = {
@@ -47,8 +60,7 @@ class RiskCertificate(Certificate):
         }[self.method]
         if self.vacuous:
             return f"{self._opening}, no error rate below 100% can be certified ({basis})."
-        where = "a new group" if self.grouped else "new data"
         return (
-            f"{self._opening}, the model's error on {where} from the same source "
+            f"{self._opening}, the model's error on {self._population} from the same source "
             f"is at most {rounded_up(100 * self.bound)}% ({basis})."
         )
