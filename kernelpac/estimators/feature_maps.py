@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from kernelpac.blocks import Rows
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.estimators import inputs
+from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import check_kernel_settings, gamma_of, single_kernel
 
 
@@ -92,6 +93,7 @@ class Nystrom(KernelTransformer):
         self.random_state = random_state
         self.working_memory = working_memory
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the bandwidth and the landmarks.
 
@@ -178,6 +180,7 @@ class RandomFourier(KernelTransformer):
         self.random_state = random_state
         self.working_memory = working_memory
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Choose the bandwidth and draw the frequencies.
 

@@ -20,6 +20,7 @@ from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.core.kernels.projection import compression
 from kernelpac.estimators import inputs
 from kernelpac.estimators.classification.labels import checked_labels, coded_classes, codes_among, listed
+from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
 from kernelpac.estimators.near_copies import warn_of_near_duplicates
 from kernelpac.notices import NotConvergedWarning, ScarceDataWarning, warn
@@ -111,6 +112,7 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.working_memory = working_memory
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Train on the pilot rows, and certify on the counted rows.
 

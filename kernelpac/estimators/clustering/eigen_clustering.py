@@ -19,6 +19,7 @@ from kernelpac.core.spectra.eigenfunctions import robust_eigenfunctions, sample_
 from kernelpac.core.spectra.residuals import ROUNDING
 from kernelpac.estimators import inputs
 from kernelpac.estimators.clustering.stability import stability_of
+from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
 from kernelpac.notices import ScarceDataWarning, warn
 
@@ -110,6 +111,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         self.random_state = random_state
         self.working_memory = working_memory
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the partition on pilot rows, certify it on the others, and label all.
 

@@ -12,6 +12,7 @@ from kernelpac.certificates.classification import FITTED, FRESH
 from kernelpac.certificates.regression import RegressionCertificate, automatic_clip, clipped_error_certificate
 from kernelpac.certificates.split import Budget, Split, count_draws, pilot_size, split_rows
 from kernelpac.estimators import inputs
+from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.near_copies import warn_of_near_duplicates
 
 # Squared errors, and their sums over many rows, must stay within float64.
@@ -28,6 +29,7 @@ class CertifiedRegressor(RegressorMixin, ABC):
     random_state: Any
     posterior_: Any
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Train on the pilot rows, and certify on the counted rows.
 

@@ -15,6 +15,7 @@ from kernelpac.core.spectra.eigenfunctions import (
 )
 from kernelpac.estimators import inputs
 from kernelpac.estimators.feature_maps import KernelTransformer
+from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import check_kernel_settings, gamma_of, single_kernel
 
 # Directions beyond those asked for shrink the residual, and with it the upper limits.
@@ -81,6 +82,7 @@ class KernelSpectrum(KernelTransformer):
         self.random_state = random_state
         self.working_memory = working_memory
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Estimate and certify. ``transform`` then gives each row's scores along the eigenvectors.
 

@@ -15,6 +15,7 @@ from kernelpac.core.covariance.diagnostics import looks_serially_dependent, samp
 from kernelpac.core.covariance.moments import robust_moments, whitener
 from kernelpac.core.kernels.projection import Projection
 from kernelpac.estimators import inputs
+from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.notices import AssumptionWarning, DependenceWarning, warn
 
 MOST_COLUMNS = 10_000
@@ -84,6 +85,7 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         self.random_state = random_state
         self.working_memory = working_memory
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Estimate from all rows, and certify.
 

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelpac.blocks import Rows
 from kernelpac.estimators import inputs
+from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.tables.columns import (
     CategoryColumn,
     NumberColumn,
@@ -69,6 +70,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         self.random_state = random_state
         self.working_memory = working_memory
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's kind, levels and scale.
 
