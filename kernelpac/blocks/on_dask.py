@@ -42,7 +42,7 @@ def chunk_tasks(chunks: Any, job: Callable[..., Any], aligned: tuple[np.ndarray,
 def results(tasks: list[Any]) -> Iterator[Any]:
     """Each task's result, in order."""
     for start in range(0, len(tasks), _BATCH):
-        yield from _computed(*tasks[start : start + _BATCH])
+        yield from _compute(*tasks[start : start + _BATCH])
 
 
 def running_totals(tasks: list[Any], add: Callable[[Any, Any], Any]) -> Iterator[Any]:
@@ -52,11 +52,11 @@ def running_totals(tasks: list[Any], add: Callable[[Any, Any], Any]) -> Iterator
     total: Any = ()
     for start in range(0, len(tasks), _BATCH):
         batch = tasks[start : start + _BATCH]
-        (total,) = _computed(reduce(delayed(add), batch, total))
+        (total,) = _compute(reduce(delayed(add), batch, total))
         yield from [total] * len(batch)
 
 
-def kept(tasks: list[Any], lengths: list[int], example: np.ndarray, size: int) -> Any:
+def results_as_array(tasks: list[Any], lengths: list[int], example: np.ndarray, size: int) -> Any:
     """The tasks' results as one array that stays in the workers' memory, in chunks of ``size`` rows."""
     import dask.array as da
 
@@ -64,13 +64,13 @@ def kept(tasks: list[Any], lengths: list[int], example: np.ndarray, size: int) -
         da.from_delayed(task, (length, *example.shape[1:]), example.dtype)
         for task, length in zip(tasks, lengths, strict=True)
     ]
-    return gathered(da.concatenate(parts), None, size)
+    return persisted_array(in_chunks(da.concatenate(parts), None, size))
 
 
-def gathered(source: Any, index: np.ndarray | None, size: int) -> Any:
-    """`in_chunks`, computed once and left in the workers' memory."""
-    with _quiet():
-        return in_chunks(source, index, size).persist(optimize_graph=False)
+def persisted_array(array: Any) -> Any:
+    """The same Dask array, computed once and left in the workers' memory."""
+    with _large_graphs_allowed():
+        return array.persist(optimize_graph=False)
 
 
 class _Parcel:
@@ -84,16 +84,16 @@ def _run(parcel: _Parcel, chunk: np.ndarray, *aligned: np.ndarray) -> Any:
     return parcel.job(chunk, *aligned)
 
 
-def _computed(*tasks: Any) -> tuple[Any, ...]:
+def _compute(*tasks: Any) -> tuple[Any, ...]:
     from dask import compute
 
-    with _quiet():
+    with _large_graphs_allowed():
         return tuple(compute(*tasks))
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def _large_graphs_allowed() -> Iterator[None]:
     with warnings.catch_warnings():
-        # Landmarks are meant to travel in the graph: scattered data would die with its worker.
+        # Rows and landmarks are sent in the graph on purpose: scattered data is lost if its worker dies.
         warnings.filterwarnings("ignore", "Sending large graph")
         yield

@@ -21,7 +21,7 @@ DEFAULT_WORKING_MEMORY = 1024
 _LARGEST_BLOCK_BYTES = 32 * MEBIBYTE
 # A block's function holds a few temporaries as large as its result.
 _TEMPORARIES = 8
-# The rest is left for the blocks of passes that run while a cache is held.
+# The share of working memory that a cache may take. Passes that run meanwhile need the rest.
 _CACHE_SHARE = 0.7
 # Scheduling a task costs about as much as running a block, so long passes put several blocks in each.
 _MOST_BLOCKS_IN_TASK, _FEWEST_TASKS = 32, 32
@@ -80,15 +80,15 @@ class Rows:
     def cached(self, row_bytes: int, label: str | None = None) -> Rows:
         """The same rows, kept once computed if they fit in ``working_memory``; on Dask, by the workers."""
         if not self._fits(row_bytes):
-            return self._gathered() if self._on_dask else self
+            return self._with_source_on_workers() if self._on_dask else self
         if not self._on_dask:
             return Rows(self.collect(label), self.working_memory)
         example, size = self[np.arange(1)].collect(), self.block_rows()
         chunk = self._task_rows(size)
         lengths = [min(chunk, len(self) - start) for start in range(0, len(self), chunk)]
         new_size = Rows(example, self.working_memory).block_rows()
-        kept = on_dask.kept(self._tasks(np.asarray, (), size, _joined), lengths, example, new_size)
-        return Rows(kept, self.working_memory)
+        tasks = self._tasks(np.asarray, (), size, _concatenation)
+        return Rows(on_dask.results_as_array(tasks, lengths, example, new_size), self.working_memory)
 
     def sum(
         self,
@@ -144,16 +144,16 @@ class Rows:
     def _fits(self, row_bytes: int) -> bool:
         return len(self) * row_bytes <= _CACHE_SHARE * self.working_memory * MEBIBYTE
 
-    def _gathered(self) -> Rows:
+    def _with_source_on_workers(self) -> Rows:
         """Keep the rows before any step on the workers, if they fit, to spare each pass a shuffle."""
         if not self._fits(self._columns * self.source.dtype.itemsize):
             return self
-        source = on_dask.gathered(self.source, self.index, self._task_rows(self.block_rows()))
-        return replace(self, source=source, index=None)
+        chunks = on_dask.in_chunks(self.source, self.index, self._task_rows(self.block_rows()))
+        return replace(self, source=on_dask.persisted_array(chunks), index=None)
 
     def _task_rows(self, size: int) -> int:
         """Rows in a task of whole blocks. Before any step they take no more memory than a block may."""
-        # Callers set a size of their own for dear blocks, such as images, or for large results.
+        # A caller that sets its own size has slow blocks (images) or large results: one block to a task.
         if size != self.block_rows():
             return size
         fitting = int(self._block_bytes() / (16 * size * max(1, self._columns)))
@@ -187,7 +187,7 @@ def _total(terms: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
     return reduce(_add, terms, ())
 
 
-def _joined(blocks: Iterable[np.ndarray]) -> np.ndarray:
+def _concatenation(blocks: Iterable[np.ndarray]) -> np.ndarray:
     return np.concatenate(list(blocks))
 
 

@@ -2,7 +2,6 @@
 
 import mmap
 import os
-import warnings
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -14,9 +13,8 @@ from typing import Any, Literal
 import numpy as np
 
 from kernelpac.blocks import Rows, stage
-from kernelpac.notices import (
-    InputError,
-)
+from kernelpac.blocks.on_dask import persisted_array
+from kernelpac.notices import InputError
 
 PATIENCE_SECONDS = 20
 
@@ -69,7 +67,7 @@ def on_cluster(array: Any, block_rows: int | None = None) -> Any:
     import dask.array as da
 
     chunks = (block_rows or Rows(array).block_rows(), *array.shape[1:])
-    # Only a whole map is sure to match the offset that it records.
+    # A slice of a memory map keeps its parent's offset, so only a whole map can be reopened by name.
     if isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap):
         path = os.path.abspath(str(array.filename))
         check_shared(path)
@@ -79,10 +77,7 @@ def on_cluster(array: Any, block_rows: int | None = None) -> Any:
         return da.from_array(
             file, chunks, name=False, inline_array=True, meta=np.empty((0,) * array.ndim, array.dtype)
         )
-    with warnings.catch_warnings():
-        # The rows are meant to travel in the graph, once, so that a lost worker's share can be restored.
-        warnings.filterwarnings("ignore", "Sending large graph")
-        return da.from_array(np.asarray(array), chunks, name=False).persist()
+    return persisted_array(da.from_array(np.asarray(array), chunks, name=False))
 
 
 def check_shared(path: str) -> None:

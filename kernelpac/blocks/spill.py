@@ -31,7 +31,7 @@ def stack_blocks(blocks: Iterable[np.ndarray], most_rows: int) -> np.ndarray:
     first, done = next(blocks), 0
     shape = first.shape[1:]
     if most_rows * first.itemsize * np.prod(shape) > MOST_BYTES_IN_MEMORY:
-        return _mapped(chain([first], blocks), first)
+        return _temporary_map(chain([first], blocks), first)
     result = np.empty((most_rows, *shape), first.dtype)
     for block in chain([first], blocks):
         result[done : done + len(block)] = block
@@ -39,8 +39,8 @@ def stack_blocks(blocks: Iterable[np.ndarray], most_rows: int) -> np.ndarray:
     return result[:done]
 
 
-def _mapped(blocks: Iterable[np.ndarray], example: np.ndarray) -> np.ndarray:
-    # Workers need a name to open. Without one, not even a kill leaves the file behind.
+def _temporary_map(blocks: Iterable[np.ndarray], example: np.ndarray) -> np.ndarray:
+    # Dask workers open the file by name. Otherwise it has none, so it vanishes even if we are killed.
     opened: Any = tempfile.NamedTemporaryFile if is_connected() else tempfile.TemporaryFile
     with ExitStack() as cleanup:
         file, done = cleanup.enter_context(opened(buffering=0, prefix="kernelpac-")), 0

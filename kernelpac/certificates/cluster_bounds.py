@@ -12,7 +12,7 @@ from kernelpac.certificates.kernel_spectrum_bounds import ASSUMPTIONS
 from kernelpac.certificates.split import Budget
 from kernelpac.core.binomial import binomial_lower, binomial_upper, mean_upper
 from kernelpac.core.kernels.bases import Expansion
-from kernelpac.core.spectra.eigenvalue_limits import EnergyLimits, energy_limits, ordered
+from kernelpac.core.spectra.eigenvalue_limits import EnergyLimits, descending_limits, energy_limits
 from kernelpac.core.spectra.residuals import ROUNDING, Residuals, measure_residuals
 
 _MEANING = "It bounds sampling error for the stated kernel; it does not say that the clusters mean anything."
@@ -44,10 +44,10 @@ def cluster_certificate(
     )
     counts, variance = scores.sum(partial(_counts_and_variance, rotation))
 
-    sin_angle, (lower, upper) = 1.0, ordered(np.zeros(k + 1), np.ones(k + 1))
+    sin_angle, (lower, upper) = 1.0, descending_limits(np.zeros(k + 1), np.ones(k + 1))
     share_lower, share_upper = np.zeros(k), np.ones(k)
     if n:
-        lower, upper = ordered(limits.least_within, limits.most_outside)
+        lower, upper = descending_limits(limits.least_within, limits.most_outside)
         coupling = _sample_coupling(limits.gram, residuals, k) + _coupling_error(variance / n, n, budget)
         gap = limits.least_within[k - 1] - limits.most_outside[k]
         if gap > 0:

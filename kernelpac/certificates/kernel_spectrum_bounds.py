@@ -7,7 +7,7 @@ from kernelpac.certificates.base import INDEPENDENT_ROWS, NO_OUTSIDE_LEARNING, N
 from kernelpac.certificates.spectrum_statement import SpectrumCertificate
 from kernelpac.certificates.split import Budget
 from kernelpac.core.kernels.bases import Expansion
-from kernelpac.core.spectra.eigenvalue_limits import energy_limits, ordered
+from kernelpac.core.spectra.eigenvalue_limits import descending_limits, energy_limits
 from kernelpac.core.spectra.residuals import measure_residuals
 
 ASSUMPTIONS = (INDEPENDENT_ROWS, NO_RETRY, NO_OUTSIDE_LEARNING)
@@ -17,13 +17,13 @@ def spectrum_certificate(
     directions: Expansion, pilot: Rows, counted: Rows, count: int, budget: Budget, rng: np.random.Generator
 ) -> SpectrumCertificate:
     """Intervals for ``count`` eigenvalues, given orthonormal ``directions`` learned on ``pilot`` alone."""
-    lower, upper = ordered(np.zeros(count), np.ones(count))
+    lower, upper = descending_limits(np.zeros(count), np.ones(count))
     if len(counted):
         scores = directions.on(counted)
         residuals = measure_residuals(counted, directions, rng)
         delta = budget.spend(among=2 * count)
         limits = energy_limits(directions.on(pilot), scores, residuals, count, delta, rng)
-        lower, upper = ordered(limits.least_within, limits.most_outside)
+        lower, upper = descending_limits(limits.least_within, limits.most_outside)
     return SpectrumCertificate(
         confidence=budget.confidence,
         method="pilot-directions",

@@ -149,7 +149,11 @@ def build_parser() -> ArgumentParser:
     _add_confidence(regress)
 
     for command in (train, certify, cluster, spectrum):
-        _add_copies(command)
+        command.add_argument(
+            "--no-copy-detection",
+            action="store_true",
+            help="count each image as a draw of its own, even if it is a copy of another",
+        )
     for command in commands.choices.values():
         command.add_argument(
             "--scheduler", metavar="ADDRESS", help="work on this Dask cluster (default: on this machine)"
@@ -212,14 +216,6 @@ def _add_groups(parser: ArgumentParser, *, images: bool = True) -> None:
         either.add_argument(
             "--group-by-folder", action="store_true", help="each sub-folder below the class is a group"
         )
-
-
-def _add_copies(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--no-copy-detection",
-        action="store_true",
-        help="count each image as a draw of its own, even if it is a copy of another",
-    )
 
 
 def _add_fitting(parser: ArgumentParser) -> None:

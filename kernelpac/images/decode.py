@@ -39,7 +39,7 @@ def decode(path: str | os.PathLike[str], at_least: int | None = None) -> np.ndar
     UnreadableImage
         A ``ValueError`` that gives the path and the reason.
     """
-    with _explained(path), open_file(path) as file:
+    with _errors_as_unreadable(path), open_file(path) as file:
         name = identify(file)
         found = None
         if name == "TIFF":
@@ -56,12 +56,12 @@ def decode(path: str | os.PathLike[str], at_least: int | None = None) -> np.ndar
 
 def check_format(path: str | os.PathLike[str]) -> None:
     """Raise `UnreadableImage` unless the file's first bytes are those of a readable format."""
-    with _explained(path), open_file(path) as file:
+    with _errors_as_unreadable(path), open_file(path) as file:
         identify(file)
 
 
 @contextmanager
-def _explained(path: str | os.PathLike[str]) -> Iterator[None]:
+def _errors_as_unreadable(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:

@@ -37,10 +37,10 @@ def as_images(images: Any) -> np.ndarray | list[Any]:
                 f"An array of shape {array.shape} looks like one colour image. Wrap it in a list."
             )
         if array.dtype.kind not in "OU":
-            return _checked(array)
+            return _valid_batch(array)
         # A table's column of paths comes as (n,) or (n, 1).
         images = (array[:, 0] if array.shape[1:] == (1,) else array).tolist()
-    return [item if isinstance(item, str | os.PathLike) else _single(item) for item in images]
+    return [item if isinstance(item, str | os.PathLike) else _single_image(item) for item in images]
 
 
 def pixels_of(item: Any, size: int) -> np.ndarray:
@@ -48,17 +48,17 @@ def pixels_of(item: Any, size: int) -> np.ndarray:
     return item if isinstance(item, np.ndarray) else decode(item, at_least=_OVERSAMPLING * size)
 
 
-def _single(item: Any) -> np.ndarray:
+def _single_image(item: Any) -> np.ndarray:
     # A palette image's array holds indices, and a CMYK one's would pass for RGBA.
     if isinstance(item, Image.Image) and item.mode in ("P", "PA", "CMYK", "YCbCr", "HSV", "LAB"):
         item = item.convert("RGBA")
     array = np.asarray(item)
     if array.ndim == 0:
         raise ValueError(f"Got a list that holds {item!r} in place of an image. {_FORMS}")
-    return _checked(array[None])[0]
+    return _valid_batch(array[None])[0]
 
 
-def _checked(array: np.ndarray) -> np.ndarray:
+def _valid_batch(array: np.ndarray) -> np.ndarray:
     if array.dtype.kind not in "biuf":
         raise ValueError(f"Images must hold real numbers, not {array.dtype}. {_FORMS}")
     given = array.shape

@@ -49,11 +49,11 @@ def intensities(batch: np.ndarray, height: int, width: int) -> np.ndarray:
     batch = on_white(batch)
     white = white_level(batch)
     if batch.shape[1:3] != (height, width):
-        batch = _resized(batch, height, width)
+        batch = _bilinear_resize(batch, height, width)
     return (batch / white).astype(np.float32)
 
 
-def _resized(batch: np.ndarray, height: int, width: int) -> np.ndarray:
+def _bilinear_resize(batch: np.ndarray, height: int, width: int) -> np.ndarray:
     # In float64, so that flat areas stay exactly flat in float32: descriptors magnify faint gradients.
     n, old_height, old_width = batch.shape[:3]
     down = _triangle_weights(old_height, height)

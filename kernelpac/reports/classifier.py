@@ -61,7 +61,7 @@ class Evaluation:
         return float(np.mean(np.bincount(codes, wrong) / np.bincount(codes)))
 
     @property
-    def described(self) -> str:
+    def rows_in_words(self) -> str:
         """The rows in words, such as "700 held-out images"."""
         rows = f"{len(self.truth):,} {self.part} {self.items.noun}"
         if self.groups is None:
@@ -86,7 +86,7 @@ def classifier_lines(findings: ClassifierFindings) -> list[str]:
     """The findings for a terminal, to follow the certificate."""
     evaluation, companion = findings.evaluation, findings.companion
     lines = [
-        f"Observed error on {evaluation.described}: {percent(evaluation.error)}. "
+        f"Observed error on {evaluation.rows_in_words}: {percent(evaluation.error)}. "
         f"Always guessing the commonest class: {percent(findings.majority_error)}."
     ]
     if findings.test_certificate is not None:

@@ -82,7 +82,7 @@ def covariance_report(findings: CovarianceFindings, run: Run) -> str:
         eigen_images=[signed_picture(v.reshape(shape)) for v in components[:_EIGEN_IMAGES]] if shape else [],
         in_colour=len(shape or ()) == 3,
         ends=component_ends(findings.items, findings.scores),
-        down_weighted=_down_weighted(findings),
+        down_weighted=_lightest_rows(findings),
     )
 
 
@@ -108,7 +108,7 @@ def _loadings(findings: CovarianceFindings, components: np.ndarray) -> list[dict
     ]
 
 
-def _down_weighted(findings: CovarianceFindings) -> list[dict[str, Any]]:
+def _lightest_rows(findings: CovarianceFindings) -> list[dict[str, Any]]:
     lightest = np.argsort(findings.weights, kind="stable")[:_DOWN_WEIGHTED]
     lightest = lightest[findings.weights[lightest] < _FULL_WEIGHT]
     spreads = np.sqrt(np.where(findings.variances > 0, findings.variances, np.inf))

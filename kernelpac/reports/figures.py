@@ -99,7 +99,7 @@ def draw_effect(axes: Axes, effect: Effect) -> Axes:
 
 def scree_plot(certificate: SpectrumCertificate, estimates: np.ndarray | None = None) -> str:
     """The picture of `draw_spectrum`."""
-    return _encoded(draw_spectrum(_axes(3.2), certificate, estimates))
+    return _png_uri(draw_spectrum(_axes(3.2), certificate, estimates))
 
 
 def signed_picture(pixels: np.ndarray) -> str:
@@ -127,12 +127,12 @@ def confusion_plot(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -> 
     )
     axes.set(xlabel="predicted class number", ylabel="true class number")
     axes.figure.colorbar(image, label="% of the true class", shrink=0.8)
-    return _encoded(axes)
+    return _png_uri(axes)
 
 
 def scatter_plot(points: np.ndarray, labels: np.ndarray, axis_names: tuple[str, str]) -> str:
     """The picture of `draw_clusters`."""
-    return _encoded(draw_clusters(_axes(4.2), points, labels, axis_names))
+    return _png_uri(draw_clusters(_axes(4.2), points, labels, axis_names))
 
 
 def effect_plot(effect: Effect, rug: np.ndarray, limits: tuple[float, float]) -> str:
@@ -140,7 +140,7 @@ def effect_plot(effect: Effect, rug: np.ndarray, limits: tuple[float, float]) ->
     axes = draw_effect(_axes(2.4, width=3.8), effect)
     axes.vlines(rug, 0, 0.05, transform=axes.get_xaxis_transform(), color="black", linewidth=0.5, alpha=0.4)
     axes.set_ylim(limits)
-    return _encoded(axes)
+    return _png_uri(axes)
 
 
 def histogram_plot(values: np.ndarray) -> str:
@@ -151,7 +151,7 @@ def histogram_plot(values: np.ndarray) -> str:
     axes.hist(values, 30, range=(values.min() - margin, values.max() + margin), color=_BLUE)
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="prediction", ylabel="rows")
-    return _encoded(axes)
+    return _png_uri(axes)
 
 
 def _axes(height: float, width: float = 5) -> Axes:
@@ -161,7 +161,7 @@ def _axes(height: float, width: float = 5) -> Axes:
     return axes
 
 
-def _encoded(axes: Axes) -> str:
+def _png_uri(axes: Axes) -> str:
     buffer = io.BytesIO()
     assert isinstance(axes.figure, Figure)
     axes.figure.savefig(buffer, format="png", metadata={"Software": None})

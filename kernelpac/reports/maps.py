@@ -22,12 +22,12 @@ def flat_view(rows: np.ndarray, *, encoded: bool = False) -> tuple[np.ndarray, t
         return np.column_stack([rows[:, 0], np.arange(len(rows))]), (first, "order in the sample")
     if rows.shape[1] == 2:
         return np.asarray(rows, float), (first, second)
-    return _principal(rows, 2), ("first principal component", "second principal component")
+    return _principal_scores(rows, 2), ("first principal component", "second principal component")
 
 
 def grid_cells(rows: np.ndarray) -> tuple[np.ndarray, int]:
     """A (line, column) for each row, similar rows close and no two alike, and the side of the grid."""
-    points = _principal(rows, 30)
+    points = _principal_scores(rows, 30)
     if len(rows) >= _FEWEST_FOR_TSNE and points[:, 1].any():
         points = TSNE(perplexity=min(20, len(rows) / 4), max_iter=400, random_state=0).fit_transform(points)
     points = points[:, :2] - points[:, :2].min(axis=0)
@@ -38,7 +38,7 @@ def grid_cells(rows: np.ndarray) -> tuple[np.ndarray, int]:
     return cells[linear_sum_assignment(cdist(points, cells, "sqeuclidean"))[1]], side
 
 
-def _principal(rows: np.ndarray, count: int) -> np.ndarray:
+def _principal_scores(rows: np.ndarray, count: int) -> np.ndarray:
     centred = rows - rows.mean(axis=0, dtype=float)
     left, sizes, _ = np.linalg.svd(centred, full_matrices=False)
     scores = (left * sizes)[:, :count]

@@ -14,12 +14,12 @@ _CLUSTERS = 12
 def cluster_profiles(table: pd.DataFrame, labels: np.ndarray) -> dict[str, Any]:
     """Each cluster's typical value in the columns that differ most between the clusters."""
     clusters = np.unique(labels)[:_CLUSTERS].tolist()
-    names = sorted(table, key=lambda name: -_explained(table[name], labels))[:_COLUMNS]
-    lines = [(name, [_typical(table[name][labels == label]) for label in clusters]) for name in names]
+    names = sorted(table, key=lambda name: -_share_between_clusters(table[name], labels))[:_COLUMNS]
+    lines = [(name, [_typical_value(table[name][labels == label]) for label in clusters]) for name in names]
     return {"clusters": clusters, "lines": lines}
 
 
-def _explained(column: pd.Series, labels: np.ndarray) -> float:
+def _share_between_clusters(column: pd.Series, labels: np.ndarray) -> float:
     """The share of a column's variation that lies between clusters, in ranks for numbers."""
     present = column.notna().to_numpy()
     column, labels = column[present], labels[present]
@@ -33,7 +33,7 @@ def _explained(column: pd.Series, labels: np.ndarray) -> float:
     return float(1 - within / total) if total > 0 else 0.0
 
 
-def _typical(column: pd.Series) -> str:
+def _typical_value(column: pd.Series) -> str:
     present = column.dropna()
     if not len(present):
         return "–"

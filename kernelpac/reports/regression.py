@@ -86,7 +86,7 @@ def regression_report(findings: RegressionFindings, run: Run) -> str:
         findings.certificate,
         findings=findings,
         columns=ranked[: len(findings.selected) + _RUNNERS_UP],
-        effects=[_drawn(shown, limits) for shown in findings.effects],
+        effects=[_effect_panel(shown, limits) for shown in findings.effects],
     )
 
 
@@ -113,7 +113,7 @@ def values_report(
     )
 
 
-def _drawn(shown: ShownEffect, limits: tuple[float, float]) -> dict[str, Any]:
+def _effect_panel(shown: ShownEffect, limits: tuple[float, float]) -> dict[str, Any]:
     effect, rug = shown
     if not effect.categorical:
         return {"effect": effect, "plot": effect_plot(effect, rug, limits)}

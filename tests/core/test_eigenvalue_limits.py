@@ -8,7 +8,7 @@ from kernelpac.blocks import Rows
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import CosineKernel, GaussianKernel
 from kernelpac.core.spectra.eigenfunctions import robust_eigenfunctions, sample_eigenfunctions
-from kernelpac.core.spectra.eigenvalue_limits import energy_limits, ordered
+from kernelpac.core.spectra.eigenvalue_limits import descending_limits, energy_limits
 from kernelpac.core.spectra.residuals import largest_eigenvalue_bound, measure_residuals
 
 X = np.random.default_rng(0).standard_normal((600, 2))
@@ -100,7 +100,7 @@ def test_each_single_limit_keeps_its_own_delta(chances, tilt, width):
 
 
 def test_limits_are_tightened_by_order_and_trace():
-    lower, upper = ordered(np.array([0.6, 0.1, 0.15]), np.array([2.0, 0.9, 0.9]))
+    lower, upper = descending_limits(np.array([0.6, 0.1, 0.15]), np.array([2.0, 0.9, 0.9]))
     assert_allclose(lower, [0.6, 0.15, 0.15])
     assert_allclose(upper, [1, 0.4, 0.25])
-    assert_allclose(ordered(np.zeros(3), np.array([1, 0.1, 0.3]))[1], [1, 0.1, 0.1])
+    assert_allclose(descending_limits(np.zeros(3), np.array([1, 0.1, 0.3]))[1], [1, 0.1, 0.1])

@@ -42,15 +42,15 @@ class Counted:
     n: int
     delta: float
 
-    def thinned(self, size: int, rng: np.random.Generator) -> "Counted":
+    def weighted_sample(self, size: int, rng: np.random.Generator) -> "Counted":
         """A sample that stands for all the rows, to guide a search."""
         if len(self.codes) <= size:
             return self
-        chosen = self.sampled(size, rng)
+        chosen = self.sample_positions(size, rng)
         weights = self.weights[chosen] * (self.weights.sum() / self.weights[chosen].sum())
         return replace(self, rows=self.rows[chosen], codes=self.codes[chosen], weights=weights)
 
-    def sampled(self, size: int, rng: np.random.Generator) -> np.ndarray:
+    def sample_positions(self, size: int, rng: np.random.Generator) -> np.ndarray:
         """At most ``size`` row numbers, in order."""
         return np.sort(rng.permutation(len(self.codes))[:size])
 
@@ -74,7 +74,7 @@ def train_over_kernels(
     """Pick the kernel whose bound looks least on a small problem, then train on the whole one."""
     kernel = kernels[0]
     if len(kernels) > 1:
-        sample = counted.thinned(_TRIAL_ROWS, rng)
+        sample = counted.weighted_sample(_TRIAL_ROWS, rng)
         landmarks = sample.rows.sample(min(n_basis, _TRIAL_BASIS), rng).collect()
 
         @cache
@@ -150,7 +150,7 @@ class _Landscape:
     def __init__(
         self, design: Rows, counted: Counted, rng: np.random.Generator, size: int = _SEARCH_ROWS
     ) -> None:
-        chosen = counted.sampled(size, rng)
+        chosen = counted.sample_positions(size, rng)
         self.design, self.codes, self.counted = design[chosen], counted.codes[chosen], counted
         self.known = counted.weights.sum()
         self.weights = counted.weights[chosen] * (self.known / counted.weights[chosen].sum())

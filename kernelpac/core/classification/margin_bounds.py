@@ -51,7 +51,7 @@ def catoni_bound(
     >>> catoni_bound(np.full(5000, 2.0), squared_norm=10, beta=9) < 0.05
     True
     """
-    values = _checked(margins, squared_norm, beta, confidence)
+    values = _valid_margins(margins, squared_norm, beta, confidence)
     risk = float(ndtr(-math.sqrt(beta) * (values - 1)).mean())
     return _inverse_phi_bound(risk, len(values), squared_norm, beta, lambdas, confidence)
 
@@ -89,7 +89,7 @@ def catoni_hinge_bound(
     >>> catoni_hinge_bound(np.full(5000, 2.0), squared_norm=10, beta=9) < 0.05
     True
     """
-    values = _checked(margins, squared_norm, beta, confidence)
+    values = _valid_margins(margins, squared_norm, beta, confidence)
     risk = float(np.maximum(2 - values, 0).mean() + ndtr(-math.sqrt(beta)))
     return _inverse_phi_bound(risk, len(values), squared_norm, beta, lambdas, confidence)
 
@@ -120,7 +120,7 @@ def catoni_kl_bound(
     >>> catoni_kl_bound(np.full(5000, 2.0), squared_norm=10, beta=9) < 0.05
     True
     """
-    values = _checked(margins, squared_norm, beta, confidence)
+    values = _valid_margins(margins, squared_norm, beta, confidence)
     risk = float(ndtr(-math.sqrt(beta) * (values - 1)).mean())
     perturbed = pac_bayes_kl(risk, beta * squared_norm / 2, len(values), 1 - confidence)
     return min(1.0, perturbed / float(ndtr(math.sqrt(beta))))
@@ -169,7 +169,7 @@ def _inverse_phi_bound(
     return min(1.0, float(perturbed.min() / ndtr(math.sqrt(beta))))
 
 
-def _checked(margins: ArrayLike, squared_norm: float, beta: float, confidence: float) -> np.ndarray:
+def _valid_margins(margins: ArrayLike, squared_norm: float, beta: float, confidence: float) -> np.ndarray:
     values = np.asarray(margins, dtype=np.float64)
     if values.ndim != 1 or not len(values) or not np.isfinite(values).all():
         raise ValueError("margins must be a non-empty vector of finite numbers.")

@@ -19,7 +19,7 @@ _RIDGES = (1e-3, 1e-2, 0.1, 1.0, 10.0)
 
 
 def tuning_sample(n_rows: int, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
-    """Row numbers in random order; one for each group if there are enough, as mates flatter validation."""
+    """Row numbers in random order; one for each group if there are enough, as groups leak across folds."""
     order = rng.permutation(n_rows)
     if groups is not None:
         firsts = np.sort(np.unique(groups[order], return_index=True)[1])

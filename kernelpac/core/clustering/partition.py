@@ -24,7 +24,7 @@ def best_rotation(scores: np.ndarray, rng: np.random.Generator, random_starts: i
     starts += [
         _spread_rows(directions, int(first)) for first in rng.integers(len(scores), size=random_starts)
     ]
-    results = [_refined(directions, _nearest_orthogonal(directions[np.resize(rows, k)].T)) for rows in starts]
+    results = [_fit_and_rotation(directions, directions[np.resize(rows, k)].T) for rows in starts]
     # Equal optima differ by rounding alone, which must not decide between them.
     return max(results, key=lambda result: round(result[0], 9))[1]
 
@@ -44,7 +44,9 @@ def _spread_rows(directions: np.ndarray, first: int) -> np.ndarray:
     return np.array(chosen)
 
 
-def _refined(directions: np.ndarray, rotation: np.ndarray) -> tuple[float, np.ndarray]:
+def _fit_and_rotation(directions: np.ndarray, start: np.ndarray) -> tuple[float, np.ndarray]:
+    # The first polar factor of a matrix is the orthogonal matrix nearest to it.
+    rotation = linalg.polar(start)[0]
     fit, every = -1.0, np.arange(len(directions))
     for _ in range(_STEPS):
         turned = directions @ rotation
@@ -54,10 +56,5 @@ def _refined(directions: np.ndarray, rotation: np.ndarray) -> tuple[float, np.nd
             break
         targets = np.zeros_like(turned)
         targets[every, labels] = np.sign(turned[every, labels])
-        rotation = _nearest_orthogonal(directions.T @ targets)
+        rotation = linalg.polar(directions.T @ targets)[0]
     return fit, rotation
-
-
-def _nearest_orthogonal(matrix: np.ndarray) -> np.ndarray:
-    left, _, right = np.linalg.svd(matrix)
-    return np.asarray(left @ right)

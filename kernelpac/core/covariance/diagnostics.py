@@ -33,10 +33,13 @@ def sample_kurtosis(rows: Rows, centered: bool, rng: np.random.Generator) -> Kur
     sample = rows[rng.permutation(len(rows))[: int(_MOST_NUMBERS / width)]].collect().astype(np.float64)
     if not centered:
         sample -= sample.mean(axis=0)
-    found = [_scored(sample)]
+    found = [_kurtosis_and_lower_limit(sample)]
     if len(sample) >= 20:
         halves = np.array_split(sample, 2)
-        found += [_scored(other @ _suspects(half)) for half, other in (halves, halves[::-1])]
+        found += [
+            _kurtosis_and_lower_limit(other @ _heavy_tailed_directions(half))
+            for half, other in (halves, halves[::-1])
+        ]
     return Kurtosis(*(float(max(values)) for values in zip(*found, strict=True)))
 
 
@@ -54,7 +57,7 @@ def looks_serially_dependent(*series: np.ndarray) -> bool:
     return False
 
 
-def _suspects(sample: np.ndarray) -> np.ndarray:
+def _heavy_tailed_directions(sample: np.ndarray) -> np.ndarray:
     """Principal axes, and local maxima of the fourth moment reached from the furthest rows."""
     axes = whitener(sample.T @ sample / len(sample))
     white = sample @ axes
@@ -65,7 +68,7 @@ def _suspects(sample: np.ndarray) -> np.ndarray:
     return np.hstack([axes, axes @ directions])
 
 
-def _scored(projections: np.ndarray) -> tuple[float, float]:
+def _kurtosis_and_lower_limit(projections: np.ndarray) -> tuple[float, float]:
     squares = projections * projections
     energy = squares.mean(axis=0)
     fourth = np.square(squares[:, energy > 0] / energy[energy > 0])

@@ -98,7 +98,7 @@ def robust_gram(X: ArrayLike) -> np.ndarray:
     # Uncorrelated columns, such as scores, make this the identity, and rounding would pick its axes.
     gram[np.abs(gram) < _UNCORRELATED] = 0
     for _ in range(_POLARISATION_PASSES):
-        previous, gram = gram, _polarised(rows, np.linalg.eigh(gram)[1])
+        previous, gram = gram, _gram_by_polarisation(rows, np.linalg.eigh(gram)[1])
         if np.abs(gram - previous).max() < 1e-3:
             break
     return np.asarray(gram * np.outer(units, units))
@@ -154,7 +154,7 @@ def _roots(squares: np.ndarray, lam: np.ndarray) -> np.ndarray:
     return np.exp(guess)
 
 
-def _polarised(rows: np.ndarray, axes: np.ndarray) -> np.ndarray:
+def _gram_by_polarisation(rows: np.ndarray, axes: np.ndarray) -> np.ndarray:
     coordinates = axes.T @ rows.T  # (d, n)
     energy = energies(coordinates)
     kept = energy > 1e-13 * energy.max()

@@ -76,7 +76,7 @@ def lower_matrix(rows: Rows, plan: Plan, cost: float, *, paired: bool) -> np.nda
     draws, n = (rows.through(_pair_differences), len(rows) // 2) if paired else (rows, len(rows))
     whiten = Projection(np.zeros_like(plan.center), plan.axes / plan.spreads)
     total, _ = draws.through(whiten).sum(partial(_soft_gram, np.log1p, plan.lower_rate), label="Certifying")
-    return _unwhitened((total / n - cost * np.eye(len(total))) / plan.lower_rate, plan)
+    return _in_original_units((total / n - cost * np.eye(len(total))) / plan.lower_rate, plan)
 
 
 def upper_matrix(rows: Rows, plan: Plan, kurtosis: float, costs: Costs) -> np.ndarray | None:
@@ -87,7 +87,7 @@ def upper_matrix(rows: Rows, plan: Plan, kurtosis: float, costs: Costs) -> np.nd
     if not bias < 1:
         return None
     matrix = (total / len(rows) + costs.upper * np.eye(len(total))) / (plan.upper_rate * (1 - bias))
-    return _unwhitened(matrix, plan)
+    return _in_original_units(matrix, plan)
 
 
 def _pair_differences(block: np.ndarray) -> np.ndarray:
@@ -122,7 +122,7 @@ def _soft_gram(
     return weighted_gram(z, soften(rate * sizes) / np.maximum(sizes, 1e-300))[0], float(sizes.sum())
 
 
-def _unwhitened(matrix: np.ndarray, plan: Plan) -> np.ndarray:
+def _in_original_units(matrix: np.ndarray, plan: Plan) -> np.ndarray:
     inverse = plan.axes * plan.spreads
     result = inverse @ matrix @ inverse.T
     return np.asarray((result + result.T) / 2)

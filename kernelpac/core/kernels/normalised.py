@@ -13,7 +13,7 @@ _FLOAT32_REACH = 500.0
 _FLOAT64_REACH = 1e5
 # Below this exponent float32 products turn subnormal, and BLAS crawls.
 _FLOAT32_FLOOR = -40.0
-# Fill values such as the largest float are merely far; their squares and phases must stay finite.
+# Coordinates are clipped here, so that a fill value such as the largest float can still be squared.
 _FARTHEST = 1e30
 MEDIAN_SAMPLE = 500
 
@@ -39,7 +39,7 @@ class GaussianKernel:
     center: np.ndarray
 
     def __call__(self, rows: np.ndarray, others: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
-        a, b = self.standardised(rows), self.standardised(others)
+        a, b = self.unit_coordinates(rows), self.unit_coordinates(others)
         half_a, half_b = np.einsum("ij,ij->i", a, a) / 2, np.einsum("ij,ij->i", b, b) / 2
         reach = max(half_a.max(initial=0), half_b.max(initial=0))
         single = dtype == np.float32 and reach < _FLOAT32_REACH
@@ -57,7 +57,7 @@ class GaussianKernel:
             np.maximum(exponent, _FLOAT32_FLOOR, out=exponent)
         return np.exp(exponent, out=exponent).astype(dtype, copy=False)
 
-    def standardised(self, rows: np.ndarray) -> np.ndarray:
+    def unit_coordinates(self, rows: np.ndarray) -> np.ndarray:
         """Coordinates in which the kernel is exp(−‖a − b‖²/2), centred before any cast."""
         with np.errstate(over="ignore"):
             centred = np.subtract(rows, self.center, dtype=np.float64)
@@ -141,7 +141,7 @@ class FourierKernel:
 
     def features(self, rows: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
         """Cosine and sine pairs, (n, 2m), of norm 1."""
-        phase = (self.gaussian.standardised(rows) @ self.frequencies).astype(dtype, copy=False)
+        phase = (self.gaussian.unit_coordinates(rows) @ self.frequencies).astype(dtype, copy=False)
         count = phase.shape[1]
         features = np.empty((len(phase), 2 * count), dtype)
         np.cos(phase, out=features[:, :count])

@@ -93,7 +93,7 @@ def learn_terms(
     first, center, third = np.quantile(
         rows.sample(_QUANTILE_SAMPLE, rng).collect(), [0.25, 0.5, 0.75], axis=0
     )
-    # The floor serves columns that are mostly one value.
+    # A column that is mostly one value has equal quartiles, so a share of its range stands in.
     width = np.maximum(2 * (third - first), (high - low) / 50)
     width[width == 0] = 1
     edges = np.cumsum([0, *widths]).tolist()

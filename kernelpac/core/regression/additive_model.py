@@ -13,7 +13,7 @@ from kernelpac.core.regression.additive_moments import Moments
 from kernelpac.core.regression.additive_sampler import AdditiveDraws, AdditivePrior, sample_additive
 from kernelpac.core.regression.chain_diagnostics import mixing
 
-# Prior standard deviations, where y has variance 1. Waves share one, so that fast ones stay within reach.
+# Prior standard deviations, where y has variance 1. Fast waves get as much as slow ones.
 _LINE_SCALE, _WAVE_SCALE, _LEVEL_SCALE = 0.25, 0.12, 0.5
 # Variables that are in fewer draws than this barely move a prediction, and their traces are mostly zeros.
 _WATCHED = 0.1
@@ -35,7 +35,7 @@ class AdditiveModel:
         """The standard deviation of the draws' predictions, (n,)."""
         return self._values(rows, self.draws.coefficients()).through(partial(np.std, axis=1)).collect()
 
-    def drawn(self, rows: Rows, count: int, rng: np.random.Generator) -> np.ndarray:
+    def sample_predictions(self, rows: Rows, count: int, rng: np.random.Generator) -> np.ndarray:
         """The predictions of ``count`` of the draws, (n, count)."""
         chosen = rng.integers(self.draws.noise.size, size=count)
         return self._values(rows, self.draws.coefficients()[chosen]).collect()

@@ -95,7 +95,7 @@ class GaussianGibbs:
 
         return np.sqrt(self._on(rows).through(variance).collect())
 
-    def drawn(self, rows: Rows, count: int, rng: np.random.Generator) -> np.ndarray:
+    def sample_predictions(self, rows: Rows, count: int, rng: np.random.Generator) -> np.ndarray:
         """The predictions of ``count`` randomised estimators, (n, count)."""
         tau, normal = np.sqrt(self.prior_variance), rng.standard_normal((len(self.center), count))
         narrowing = (np.sqrt(self.variances) - tau)[:, None] * (self.axes.T @ normal)

@@ -73,7 +73,7 @@ def energy_limits(
     return EnergyLimits(lower, upper, gram)
 
 
-def ordered(lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def descending_limits(lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Tighten limits by what is always true: the eigenvalues descend and add up to 1."""
     lower = np.maximum.accumulate(lower[::-1])[::-1]
     upper = np.minimum(upper, (1 - np.cumsum(lower) + lower))

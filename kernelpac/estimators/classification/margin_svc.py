@@ -394,7 +394,7 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
         self.n_iter_ += posterior.n_iter
         self.certificate_ = classification.margin_certificate(method, posterior, counted, split, budget)
         # A model trained on its bound barely overfits, so its own rows can calibrate it.
-        sample = counted.thinned(tuning.TUNING_ROWS, rng)
+        sample = counted.weighted_sample(tuning.TUNING_ROWS, rng)
         self.sharpness_ = fit_sharpness(self.scores_.of(sample.rows), sample.codes)[0]
 
     def _class_scores(self, X: Any) -> np.ndarray:

@@ -130,7 +130,7 @@ class CertifiedRegressor(RegressorMixin, ABC):
         """
         inputs.check_count("n_draws", n_draws)
         rows = self._encoded(self._new_rows(X))
-        drawn = self.posterior_.drawn(rows, n_draws, inputs.generator(random_state))
+        drawn = self.posterior_.sample_predictions(rows, n_draws, inputs.generator(random_state))
         return np.asarray(self.y_mean_ + self.y_scale_ * drawn)
 
     def certify(self, X: Any, y: Any, groups: Any = None) -> RegressionCertificate:
