@@ -15,9 +15,7 @@ from kernelpac.datasets.tables.targets import target_values
 from kernelpac.io.arrays import array_keys, is_array_file, load_array
 from kernelpac.io.image_folder import ImageFolder
 from kernelpac.io.table import find_column
-from kernelpac.notices import (
-    InputError,
-)
+from kernelpac.notices import InputError
 
 
 def labels_of_array(

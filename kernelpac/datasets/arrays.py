@@ -17,10 +17,7 @@ from kernelpac.images.inputs import as_images
 from kernelpac.images.sequence import LazyImages
 from kernelpac.io.arrays import array_keys, load_array
 from kernelpac.io.image_folder import ImageFolder
-from kernelpac.notices import (
-    ReadingWarning,
-    warn,
-)
+from kernelpac.notices import ReadingWarning, warn
 
 
 def read_arrays(request: Request, labels: Labels, parts: Parts, flat_images: bool) -> Dataset:

@@ -20,11 +20,7 @@ from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegres
 from kernelpac.estimators.tables.features import TableFeatures
 from kernelpac.images.features import ImageFeatures
 from kernelpac.images.pretrained import DEFAULT_MODEL
-from kernelpac.notices import (
-    InputError,
-    SetupWarning,
-    warn,
-)
+from kernelpac.notices import InputError, SetupWarning, warn
 
 # What a job needs beside the rows: classes ("required" or "optional"), a number for each, or nothing.
 Labels = Literal["required", "optional", "numeric", "ignored"]
@@ -34,12 +30,14 @@ Parts = Literal["together", "apart", "test"]
 
 @dataclass(frozen=True)
 class TableLayout:
-    """How wide a table's file is, and which of its columns have a role. A saved model remembers it."""
+    """How wide a table's file is, its columns' roles and their decimal marks. A saved model remembers it."""
 
     n_columns: int
     target: str | None = None
     groups: str | None = None
     categorical: Sequence[str] = ()
+    # The decimal mark with which each column of numbers was read.
+    decimals: dict[str, str] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

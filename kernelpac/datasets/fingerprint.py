@@ -8,10 +8,7 @@ import numpy as np
 
 from kernelpac.blocks import Rows
 from kernelpac.estimators.inputs import preprocessed
-from kernelpac.notices import (
-    OverlapWarning,
-    warn,
-)
+from kernelpac.notices import OverlapWarning, warn
 
 _KEPT = 1000
 

@@ -23,12 +23,7 @@ from kernelpac.estimators.spectra.kernel_spectrum import KernelSpectrum
 from kernelpac.estimators.spectra.robust_covariance import RobustCovariance
 from kernelpac.images.features import ImageFeatures
 from kernelpac.io.model_file import load, load_metadata
-from kernelpac.notices import (
-    InputError,
-    ReadingWarning,
-    blamed_on,
-    warn,
-)
+from kernelpac.notices import InputError, ReadingWarning, blamed_on, warn
 
 _KINDS = {
     MarginSVC: "a classifier",

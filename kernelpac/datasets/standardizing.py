@@ -7,11 +7,7 @@ from kernelpac.certificates.split import fewest_to_split, pilot_size, split_rows
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.tables.opening import names_in_words
 from kernelpac.estimators.inputs import generator
-from kernelpac.notices import (
-    InputError,
-    ReadingWarning,
-    warn,
-)
+from kernelpac.notices import InputError, ReadingWarning, warn
 
 
 def pilot_scaler(data: Dataset, seed: int) -> tuple[StandardScaler, Dataset]:

@@ -14,11 +14,7 @@ from kernelpac.estimators.regression.certified_regressor import CertifiedRegress
 from kernelpac.jobs.evaluation import evaluate, evaluation_json, labels_for, majority_error
 from kernelpac.jobs.result import Result
 from kernelpac.jobs.running import job
-from kernelpac.notices import (
-    DependenceWarning,
-    blamed_on,
-    warn,
-)
+from kernelpac.notices import DependenceWarning, blamed_on, warn
 from kernelpac.reports.classifier import ClassifierFindings, classifier_lines, classifier_report
 from kernelpac.reports.regression import fresh_rows_report
 

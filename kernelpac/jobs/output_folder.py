@@ -12,9 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from kernelpac.io.folder_walk import OUTPUT_MARKER, is_junk, is_output
-from kernelpac.notices import (
-    InputError,
-)
+from kernelpac.notices import InputError
 
 # What a run wrote, so that a forced save removes those files and never the user's.
 _LISTING = ".kernelpac-files"

@@ -13,9 +13,7 @@ from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
 from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor
 from kernelpac.jobs.result import Result
 from kernelpac.jobs.running import job
-from kernelpac.notices import (
-    blamed_on,
-)
+from kernelpac.notices import blamed_on
 from kernelpac.reports.items import Items
 from kernelpac.reports.predictions import predictions_report
 from kernelpac.reports.regression import values_report

@@ -19,9 +19,7 @@ from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegres
 from kernelpac.estimators.tables.columns import as_levels, as_numbers
 from kernelpac.jobs.result import Result
 from kernelpac.jobs.running import job
-from kernelpac.notices import (
-    blamed_on,
-)
+from kernelpac.notices import blamed_on
 from kernelpac.reports.maps import map_sample
 from kernelpac.reports.regression import (
     Diagnostics,

@@ -19,14 +19,7 @@ from kernelpac.estimators.inputs import group_codes
 from kernelpac.jobs.evaluation import evaluate, evaluation_json, labels_for, majority_error
 from kernelpac.jobs.result import Result, as_json
 from kernelpac.jobs.running import job
-from kernelpac.notices import (
-    InputError,
-    OverlapWarning,
-    ScarceDataWarning,
-    blamed_on,
-    caught,
-    warn,
-)
+from kernelpac.notices import InputError, OverlapWarning, ScarceDataWarning, blamed_on, caught, warn
 from kernelpac.reports.classifier import ClassifierFindings, classifier_lines, classifier_report
 
 COMPANION_ROWS = 60_000

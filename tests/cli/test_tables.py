@@ -189,3 +189,15 @@ def test_a_sheet_is_picked_by_name(tmp_path):
             visits(5, seed).to_excel(book, sheet_name=name, index=False)
     args = settings("cluster", str(tmp_path / "t.xlsx"), "--sheet", "new", "--id", "visit", "--text", "ward")
     assert read_for_fitting(args, labels="optional").items == list(visits(5, 1)["visit"])
+
+
+def test_a_model_remembers_what_a_mark_meant_in_training(run):
+    income = np.random.default_rng(0).integers(10_000, 90_000, 200)
+    lines = [f"{value:,}\t{'high' if value > 50_000 else 'low'}".replace(",", ".") for value in income]
+    Path("t.tsv").write_text("\n".join(["income\tkind", "1.234.567\thigh", *lines]))
+    run("train", "t.tsv", "--target", "kind", "-o", "m", *QUICK)
+    for name, cells in {"same": "12.345\n87.654", "other": "12345.5\n87654.5"}.items():
+        Path(f"{name}.tsv").write_text(f"income\n{cells}\n")
+        said = run("predict", "m", f"{name}.tsv", "-o", name).err
+        assert list(read_text(f"{name}/predictions.csv")["prediction"]) == ["low", "high"]
+        assert ("another decimal mark" in said) == (name == "other")

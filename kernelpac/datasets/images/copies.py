@@ -9,12 +9,7 @@ from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.tables.opening import in_words
 from kernelpac.images.copies import group_copies
 from kernelpac.images.inputs import as_images
-from kernelpac.notices import (
-    DependenceWarning,
-    OverlapWarning,
-    ReadingWarning,
-    warn,
-)
+from kernelpac.notices import DependenceWarning, OverlapWarning, ReadingWarning, warn
 
 _LARGE_GROUP = 10
 

@@ -9,12 +9,7 @@ from kernelpac.images import pretrained
 from kernelpac.images.features import ImageFeatures
 from kernelpac.images.inputs import as_images
 from kernelpac.images.survey import are_photos
-from kernelpac.notices import (
-    InputError,
-    SetupWarning,
-    blamed_on,
-    warn,
-)
+from kernelpac.notices import InputError, SetupWarning, blamed_on, warn
 
 FEATURE_KINDS = ("auto", "gradients", "pixels", "pretrained")
 

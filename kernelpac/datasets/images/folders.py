@@ -14,11 +14,7 @@ from kernelpac.images.formats import UnreadableImage
 from kernelpac.images.sequence import LazyImages
 from kernelpac.io.folder_walk import is_junk, is_output
 from kernelpac.io.image_folder import ImageFolder, load_images, train_test_folders
-from kernelpac.notices import (
-    InputError,
-    ReadingWarning,
-    warn,
-)
+from kernelpac.notices import InputError, ReadingWarning, warn
 
 
 def read_folder(request: Request, labels: Labels, parts: Parts) -> Dataset:

@@ -24,11 +24,7 @@ from kernelpac.estimators.tables.columns import as_levels
 from kernelpac.images.sequence import Skipped
 from kernelpac.io.image_folder import ImageFolder, load_images
 from kernelpac.io.table import find_column
-from kernelpac.notices import (
-    InputError,
-    ReadingWarning,
-    warn,
-)
+from kernelpac.notices import InputError, ReadingWarning, warn
 
 _ABSENT, _SEVERAL = -1, -2
 _PROBED_ROWS = 1000

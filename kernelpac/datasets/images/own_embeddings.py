@@ -15,9 +15,7 @@ from kernelpac.images.decode import decode
 from kernelpac.images.sequence import Skipped, read_each
 from kernelpac.io.arrays import load_array
 from kernelpac.io.image_folder import load_images
-from kernelpac.notices import (
-    InputError,
-)
+from kernelpac.notices import InputError
 
 
 def load_embeddings(given: Any) -> np.ndarray:

@@ -21,9 +21,7 @@ from kernelpac.images.inputs import as_images
 from kernelpac.images.sequence import Skipped
 from kernelpac.images.survey import Survey, survey
 from kernelpac.io.image_folder import nothing_read
-from kernelpac.notices import (
-    blamed_on,
-)
+from kernelpac.notices import blamed_on
 
 _FILES_IN_BLOCK = 256
 _EMBEDDED_IN_BLOCK = 64

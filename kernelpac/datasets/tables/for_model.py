@@ -12,12 +12,7 @@ from kernelpac.datasets.tables.remarks import note_imputed, note_unseen_levels
 from kernelpac.datasets.tables.roles import Roles, no_target, table_dataset
 from kernelpac.estimators.tables.columns import CategoryColumn, as_numbers
 from kernelpac.estimators.tables.features import TableFeatures
-from kernelpac.notices import (
-    InputError,
-    ReadingWarning,
-    blamed_on,
-    warn,
-)
+from kernelpac.notices import InputError, ReadingWarning, blamed_on, warn
 
 
 def read_table_for(request: Request, first: Any, fitted: TableLayout | None, labels: Labels) -> Dataset:
@@ -43,7 +38,10 @@ def read_table_for(request: Request, first: Any, fitted: TableLayout | None, lab
     # Columns that were text in training are text, whatever they look like here. Unused ones are not parsed.
     numbers = {found[name] for name in used if name in found and name not in levelled}
     numbers |= {roles.target} if roles.target is not None and labels == "numeric" else set()
-    table = read_columns(opened, request, [name for name in table if name not in numbers])
+    # 12.345 must mean what it meant in training, even if no other cell of this file shows the mark.
+    marks = fitted.decimals or {} if fitted is not None else {}
+    decimals = {found.get(name, name): mark for name, mark in marks.items()}
+    table = read_columns(opened, request, [name for name in table if name not in numbers], decimals)
     rows = table[list(found.values())].set_axis(list(found), axis=1)
     with blamed_on(source):
         rows = _numbers(rows, names) if encoder is None else _aligned(encoder, rows, table)

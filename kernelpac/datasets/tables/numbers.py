@@ -10,11 +10,7 @@ from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.tables.opening import in_words
 from kernelpac.datasets.tables.remarks import note_equal_rows, note_set_aside
 from kernelpac.estimators.tables.columns import is_date, is_identifier
-from kernelpac.notices import (
-    InputError,
-    ReadingWarning,
-    warn,
-)
+from kernelpac.notices import InputError, ReadingWarning, warn
 
 
 def complete_numbers(data: Dataset) -> tuple[Dataset, dict[str, Any]]:

@@ -1,6 +1,6 @@
 """Open a table, from a file or from a data frame, as the request says."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +12,7 @@ from kernelpac.datasets.request import Column, Request
 from kernelpac.estimators.tables.columns import as_levels
 from kernelpac.estimators.tables.frames import as_pandas, is_frame
 from kernelpac.io.table import TableFile, find_column, is_table_file, open_table
-from kernelpac.notices import (
-    warn,
-)
+from kernelpac.notices import InputError, ReadingWarning, warn
 
 _MOST_NAMED = 20
 
@@ -32,9 +30,9 @@ class _Frame:
     def head(self, n: int) -> pd.DataFrame:
         return _Frame(self.frame.head(n)).read(self.names)
 
-    def read(self, text_columns: Sequence[Column] = ()) -> pd.DataFrame:
+    def read(self, text_columns: Sequence[Column] = (), decimals: object = None) -> pd.DataFrame:
         table = self.frame.copy(deep=False)
-        table.attrs = {"source": "the data", "notices": []}
+        table.attrs = {"source": "the data", "notices": [], "decimals": {}}
         for name in {find_column(table, wanted) for wanted in text_columns}:
             if table[name].dtype != bool:
                 table[name] = pd.Series(as_levels(table[name])).mask(lambda cells: cells == "")
@@ -67,12 +65,22 @@ def open_any_table(given: Any, request: Request) -> OpenTable:
     )
 
 
-def read_columns(table: OpenTable, request: Request, as_text: Sequence[Column]) -> pd.DataFrame:
+def read_columns(
+    table: OpenTable, request: Request, as_text: Sequence[Column], decimals: Mapping[str, str] | None = None
+) -> pd.DataFrame:
     """Parse the cells, and pass on what the reader guessed.
 
     The columns ``as_text``, and those that the request calls text or ignores, stay as they are written.
+    Columns keep the marks in ``decimals``, unless a cell shows that the file is written in another way.
     """
-    frame = table.read([*as_text, *request.text, *request.ignore])
+    as_text = [*as_text, *request.text, *request.ignore]
+    try:
+        frame = table.read(as_text, decimals)
+    except InputError:
+        if not decimals:
+            raise
+        frame = table.read(as_text)
+        warn(ReadingWarning(f"{request.source} has another decimal mark than the table of training."))
     # pandas copies attrs in every operation, so they are kept light.
     for notice in frame.attrs.pop("notices"):
         warn(notice.about(frame.attrs["source"]))

@@ -9,11 +9,7 @@ from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.tables.opening import in_words
 from kernelpac.estimators.tables.columns import CategoryColumn, as_levels
 from kernelpac.estimators.tables.features import TableFeatures
-from kernelpac.notices import (
-    DependenceWarning,
-    ReadingWarning,
-    warn,
-)
+from kernelpac.notices import DependenceWarning, ReadingWarning, warn
 
 # The encoder sees pilot rows alone, so it cannot speak for the whole column.
 _REASONS = {"constant": "constant in the pilot rows", "empty": "empty in the pilot rows"}

@@ -94,7 +94,9 @@ def table_dataset(
         source=source,
         rows=rows,
         items=range(len(table)) if roles.id is None else table[roles.id].fillna("").tolist(),
-        layout=TableLayout(table.shape[1], roles.target, roles.groups, categorical),
+        layout=TableLayout(
+            table.shape[1], roles.target, roles.groups, categorical, dict(table.attrs["decimals"])
+        ),
         files=request.files,
     )
     target = _column(request, table, roles.target, request.labels, "labels", as_text=labels != "numeric")

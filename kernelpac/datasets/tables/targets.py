@@ -9,11 +9,7 @@ import pandas as pd
 from kernelpac.datasets.dataset import Labels
 from kernelpac.datasets.tables.opening import names_in_words
 from kernelpac.io.table import is_missing, read_number
-from kernelpac.notices import (
-    InputError,
-    ReadingWarning,
-    warn,
-)
+from kernelpac.notices import InputError, ReadingWarning, warn
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _PADDED = re.compile(r"-?0[0-9]")

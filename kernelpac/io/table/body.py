@@ -13,6 +13,8 @@ import pandas as pd
 
 Columns = dict[int, np.ndarray]
 
+_LONG_LINE = 10_000
+
 
 @dataclass
 class Body:
@@ -37,7 +39,12 @@ class Body:
         """The columns by position: those in ``text`` as they are written, the others as pandas types them."""
         stream = io.BytesIO(self.data)
         stream.seek(self._start)
-        options |= {"sep": self.delimiter, "nrows": self.n_rows, "dtype": dict.fromkeys(text, object)}
+        options |= {"sep": self.delimiter, "nrows": self.n_rows}
+        if b"\n" in self.data[self._start : self._start + _LONG_LINE]:
+            options["dtype"] = dict.fromkeys(text, object)
+        else:
+            # In a wide table, pandas' work for each column and each chunk outweighs that for the cells.
+            options |= {"converters": dict.fromkeys(text, str), "low_memory": False}
         # Older pandas rounds long numbers wrongly unless asked; newer pandas deprecates the asking.
         if pd.read_csv(io.StringIO("x\n0.000000000000000000001234"))["x"][0] != 1.234e-21:
             options["float_precision"] = "round_trip"
@@ -64,7 +71,9 @@ class Body:
 
     def has_lost_zeros(self, texts: Iterable[np.ndarray], mark: str) -> bool:
         """Whether digits such as 007 stand anywhere but in the columns ``texts``."""
-        found = _leading_zeros(b"\n\n" + self.data[self._start :], mark)
+        # The search needs two bytes before the first cell, and a header provides them without a copy.
+        padded = memoryview(self.data)[self._start - 2 :] if self._start > 1 else b"\n\n" + self.data
+        found = _leading_zeros(padded, mark)
         joined = ("\n".join(["\n", *column.tolist()]).encode() for column in texts)
         return found > 0 and found != sum(_leading_zeros(column, mark) for column in joined)
 
@@ -75,7 +84,7 @@ def _count(codes: np.ndarray, character: str) -> int:
     )
 
 
-def _leading_zeros(data: bytes, mark: str) -> int:
+def _leading_zeros(data: bytes | memoryview, mark: str) -> int:
     """How many runs of digits start like 007, other than fractions and exponents."""
     count = 0
     for start in range(0, len(data), 2**18):

@@ -76,6 +76,13 @@ def as_text(cell: str) -> str:
     return unicodedata.normalize("NFC", cell.strip().replace(STORED_POINT, "."))
 
 
+def as_texts(cells: list[str]) -> list[str]:
+    """`as_text` of many cells, which mostly need no more than stripping."""
+    stripped = list(map(str.strip, cells))
+    joined = "\0".join(stripped)
+    return stripped if (tidy := as_text(joined)) == joined else tidy.split("\0")
+
+
 def shown(cell: str) -> str:
     """The cell in quotes, short enough for a message."""
     text = as_text(cell)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from kernelpac.io.table.body import Body, Columns
-from kernelpac.io.table.cells import as_text, has_number, is_missing, shown
+from kernelpac.io.table.cells import as_text, as_texts, has_number, is_missing, shown
 from kernelpac.io.table.header import count_title_rows, ends_in_totals, has_header, usual_length
 from kernelpac.io.table.names import column_position, distinct_names
 from kernelpac.io.table.text import check_width
@@ -64,7 +64,7 @@ class TableFile:
             raise InputError("it is empty. Give a table with one item on each row.")
         check_width(widest := max(len(row) for _, row in first))
         first += islice(rest, max(0, min(100, 200_000 // widest) - 16))
-        lines, head = [line for line, _ in first], [list(map(as_text, row)) for _, row in first]
+        lines, head = [line for line, _ in first], [as_texts(row) for _, row in first]
         if start := count_title_rows(head):
             where = f"Line {lines[0]} is" if start == 1 else f"Lines {lines[0]} to {lines[start - 1]} are"
             notices.append(

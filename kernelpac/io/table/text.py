@@ -32,10 +32,12 @@ def as_utf8(data: bytes, encoding: str | None, notices: list[ReadingWarning]) ->
         start = data[: 2**20].decode(name, "ignore").rstrip("\0")
         return "\0" in start or not ("\n" in start or "\r" in start), _ENCODINGS.index(name)
 
+    checked = False
     if encoding is None:
         # The library's scores are made for prose: on short tables they rank garbled readings first.
         matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
         encoding = min((n for m in matches for n in m.could_be_from_charset), key=misfit, default="utf_8")
+        checked = encoding == "utf_8" and bool(matches)
         if encoding == "cp1252":
             fact = "The file is not UTF-8 and is read as Windows-1252."
             notices.append(ReadingWarning(fact, "If letters look wrong, use {encoding}."))
@@ -44,7 +46,7 @@ def as_utf8(data: bytes, encoding: str | None, notices: list[ReadingWarning]) ->
             if len(text) - len(text.encode("ascii", "ignore")) >= 2 * text.count("\ufffd"):
                 encoding = "utf_8"
     try:
-        data = data if encoding == "utf_8" and data.isascii() else data.decode(encoding).encode()
+        data = data if checked else data.decode(encoding).encode()
     except LookupError:
         raise InputError(f"{encoding!r} is not an encoding.", "Give {encoding} a name like cp1252.") from None
     except UnicodeDecodeError as error:

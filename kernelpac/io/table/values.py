@@ -10,7 +10,7 @@ import pandas as pd
 from kernelpac.io.table.cells import (
     SPREADSHEET_ERRORS,
     STORED_POINT,
-    as_text,
+    as_texts,
     has_number,
     is_missing,
     parse_number,
@@ -37,8 +37,7 @@ class Cells:
 
     def text(self) -> np.ndarray:
         """The column as text, with gaps for empty cells and a spreadsheet's errors."""
-        joined = "\0".join(self.distinct)
-        texts = np.array(self.distinct if (tidy := as_text(joined)) == joined else tidy.split("\0"), object)
+        texts = np.array(as_texts(self.distinct), object)
         if not _GAPS.isdisjoint(self.distinct):
             texts[[cell in _GAPS for cell in self.distinct]] = np.nan
         return texts[self.codes]
