@@ -37,9 +37,9 @@ class Embedder:
     @cached_property
     def width(self) -> int:
         """The length of an embedding."""
-        return len(self.embed([self.network_input(np.zeros((1, 1), np.float32), None, True)])[0])
+        return len(self.embed([self.prepared(np.zeros((1, 1), np.float32), None, True)])[0])
 
-    def network_input(self, image: np.ndarray, size: int | None, color: bool) -> np.ndarray:
+    def prepared(self, image: np.ndarray, size: int | None, color: bool) -> np.ndarray:
         """One image as the (3, h, w) input of the network. The whole picture is kept, never a crop."""
         config = self.network.config
         if config.model_type.startswith("dinov2"):

@@ -23,7 +23,7 @@ class MeanColour(pretrained.Embedder):
     def embed(self, inputs):
         return [image.mean(axis=(1, 2)) for image in inputs]
 
-    def network_input(self, image, size, color):
+    def prepared(self, image, size, color):
         return np.broadcast_to(np.atleast_3d(image).T, (3, *image.shape[1::-1])).astype(np.float32)
 
 

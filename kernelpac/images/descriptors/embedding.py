@@ -33,7 +33,7 @@ class EmbeddingV1(Descriptor):
 
         def embed(items: list[Any]) -> list[np.ndarray | Skipped]:
             inputs = read_each(
-                lambda item: embedder.network_input(self.read(item, detail), size, color), items
+                lambda item: embedder.prepared(self.read(item, detail), size, color), items
             )
             return describe_readable(embedder.embed, list(inputs))
 
