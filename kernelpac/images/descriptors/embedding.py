@@ -32,9 +32,7 @@ class EmbeddingV1(Descriptor):
         detail = (size or pretrained.LARGEST_SIDE) // 2
 
         def embed(items: list[Any]) -> list[np.ndarray | Skipped]:
-            inputs = read_each(
-                lambda item: embedder.prepared(self.read(item, detail), size, color), items
-            )
+            inputs = read_each(lambda item: embedder.prepared(self.read(item, detail), size, color), items)
             return describe_readable(embedder.embed, list(inputs))
 
         recipe = f"{embedder.revision} {size} {color} {self.settings.descriptor_version}"

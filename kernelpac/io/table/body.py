@@ -80,7 +80,7 @@ class Body:
 
 def _count(codes: np.ndarray, character: str) -> int:
     return sum(
-        np.count_nonzero(codes[at : at + 2**18] == ord(character)) for at in range(0, len(codes), 2**18)
+        int(np.count_nonzero(codes[at : at + 2**18] == ord(character))) for at in range(0, len(codes), 2**18)
     )
 
 
@@ -92,5 +92,5 @@ def _leading_zeros(data: bytes | memoryview, mark: str) -> int:
         digit = codes - ord("0") < 10
         at = np.flatnonzero((codes[2:-1] == ord("0")) & digit[3:] & ~digit[1:-2] & (codes[1:-2] != ord(mark)))
         signed = (codes[at + 1] == ord("-")) | (codes[at + 1] == ord("+"))
-        count += np.count_nonzero(codes[at + 1 - signed] | 0x20 != ord("e"))
+        count += int(np.count_nonzero(codes[at + 1 - signed] | 0x20 != ord("e")))
     return count

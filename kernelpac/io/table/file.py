@@ -58,7 +58,8 @@ class TableFile:
         notices: list[ReadingWarning],
     ) -> None:
         self._source, self._all_rows, self._decimal, self._notices = source, rows, decimal, notices
-        self._data, self._delimiter = text or (b"", None)
+        self._data = text[0] if text else b""
+        self._delimiter = text[1] if text else None
         first = list(islice(rest := rows(), 16))
         if not first:
             raise InputError("it is empty. Give a table with one item on each row.")
