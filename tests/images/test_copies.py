@@ -84,6 +84,31 @@ def test_most_copies_of_small_images_are_joined_and_only_to_their_original(artic
     assert (groups[n:][~found] >= n).all()
 
 
+@pytest.mark.parametrize("change", ["jpeg", "half"])
+def test_mirrored_and_quarter_turned_copies_are_joined(photos, change):
+    for turns in range(4):
+        versions = [np.rot90(view, turns) for p in photos for view in (p, p[:, ::-1])]
+        found = find_copies(photos + [CHANGES[change](np.ascontiguousarray(v)) for v in versions])
+        assert found.tolist() == [0, 1, 2, 3, 0, 0, 1, 1, 2, 2, 3, 3]
+
+
+def test_nearly_symmetric_articles_join_only_their_own_mirror_image(articles):
+    assert (
+        find_copies(np.concatenate([articles, articles[:, :, ::-1]])).tolist() == [*range(len(articles))] * 2
+    )
+
+
+def test_exported_versions_are_joined_by_name_within_a_class(tmp_path, articles):
+    uuid = "0a1b2c3d-0000-4000-8000-0123456789a"
+    names = [f"train/cat/a_jpg.rf.{1:032x}", f"test/cat/a_jpg.rf.{2:032x}", f"train/dog/a_jpg.rf.{3:032x}"]
+    names += [f"x/cat_original_b.jpg_{uuid}{i}" for i in range(2)] + ["x/a_1", "x/a_2"]
+    paths = [tmp_path / f"{name}.png" for name in names]
+    for path, image in zip(paths, articles, strict=False):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(path)
+    assert find_copies(paths).tolist() == find_copies(LazyImages(paths)).tolist() == [0, 0, 1, 2, 2, 3, 4]
+
+
 def test_files_in_any_format_and_size(tmp_path, photos):
     large = Image.fromarray(data.astronaut())
     paths = [tmp_path / name for name in ("a.jpg", "other.png", "b.png", "c.webp", "d.jpg")]
@@ -128,7 +153,7 @@ def test_edited_photos_stay_apart(photos):
     photo = photos[0]
     marked = photo.copy()
     marked[70:75, 70:75] ^= 128
-    assert all_apart([photo, marked, photo[:, ::-1], photo[6:, 6:], (photo * 0.9).astype(np.uint8)])
+    assert all_apart([photo, marked, photo[6:, 6:], (photo * 0.9).astype(np.uint8)])
 
 
 def test_flat_images_join_only_when_their_colour_is_the_same():
@@ -199,7 +224,7 @@ def test_degenerate_input():
     checks = np.indices((64, 64)).sum(axis=0) % 2 == 0
     line = np.linspace(0, 1, 50)[None]
     images = [np.zeros((1, 1)), line, line.T, checks, ~checks, checks, line.astype(np.float32)]
-    assert find_copies(images).tolist() == [0, 1, 2, 3, 4, 3, 1]
+    assert find_copies(images).tolist() == [0, 1, 1, 2, 2, 2, 1]
 
 
 def test_an_unreadable_file_is_named(tmp_path):

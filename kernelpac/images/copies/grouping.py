@@ -1,8 +1,9 @@
-"""Finding copies of one picture, re-saved or resized too.
+"""Finding copies of one picture, re-saved, resized, mirrored or turned by quarters too.
 
 Every threshold is fixed and every test looks at one pair of images, as a certificate that counts
 groups requires. A pair passes three tests of rising cost: nearby keys in a k-d tree, agreement of
 the signatures, and agreement of the pixels, coarsely and then finely. Only the last reads images again.
+The search runs over views, each an image in one of its standard orientations.
 """
 
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ from scipy.spatial import KDTree
 from kernelpac.blocks import track
 from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.images.copies.comparison import SKETCH_SIDE, pixels_agree, signatures_agree, sketch_of
+from kernelpac.images.copies.names import first_of_same_name
+from kernelpac.images.copies.orientations import oriented, oriented_signatures, restored, standard_views
 from kernelpac.images.copies.signatures import COARSE, DECODED_FOR, SIGNATURE, reduced, signatures
 from kernelpac.images.inputs import as_images, pixels_of
 from kernelpac.images.sequence import read_all
@@ -29,8 +32,10 @@ def find_copies(images: Any) -> np.ndarray:
     """Group the images that are copies of one picture.
 
     Two images are copies if, at the smaller one's size, they differ nowhere by more than
-    compression and resizing explain. That depends on those two alone, and groups are the connected
-    components. Cropped, turned, mirrored, recoloured and brightened versions are not copies.
+    compression and resizing explain, once one is mirrored or turned by quarters if need be. Files
+    that Roboflow or Augmentor named after one original are copies too. That depends on those two
+    alone, and groups are the connected components. Versions that are cropped, slightly turned,
+    recoloured or brightened are found only by such names.
 
     Parameters
     ----------
@@ -50,8 +55,8 @@ def find_copies(images: Any) -> np.ndarray:
     Examples
     --------
     >>> ramp = np.tile(np.linspace(0, 1, 64), (64, 1))
-    >>> find_copies([ramp, ramp.T, ramp[::2]]).tolist()
-    [0, 1, 0]
+    >>> find_copies([ramp, ramp**4, ramp[::2], ramp.T]).tolist()
+    [0, 1, 0, 0]
     """
     source = as_images(images)
     with single_threaded_blas():
@@ -82,7 +87,7 @@ def group_copies(signatures: np.ndarray, images: Any) -> np.ndarray:
     Examples
     --------
     >>> from kernelpac.images.copies.signatures import signatures
-    >>> images = np.stack([np.eye(16), np.eye(16)[::-1], np.eye(16)])
+    >>> images = np.stack([np.eye(16), np.tri(16), np.eye(16)])
     >>> group_copies(signatures(images), images).tolist()
     [0, 1, 0]
     """
@@ -92,33 +97,51 @@ def group_copies(signatures: np.ndarray, images: Any) -> np.ndarray:
     if not len(source):
         return np.empty(0, np.intp)
     _, first, inverse = np.unique(signatures["digest"], return_index=True, return_inverse=True)
-    groups = _Groups(signatures, source, first[inverse])
     distinct = np.sort(first[signatures["contrast"][first] > 0])
+    positions, orientations = standard_views(signatures["pattern"][distinct], _KEY_RADIUS / 2)
+    views = oriented_signatures(signatures[distinct[positions]], orientations)
+    groups = _Groups(source, first[inverse], views, distinct[positions], orientations)
     if len(distinct) > 1:
         with single_threaded_blas():
-            keys = _keys(signatures, distinct)
-            crowded = _join_sparse(groups, distinct, keys)
-            _join_crowded(groups, distinct[crowded], keys[crowded])
+            keys = _keys(views)
+            crowded = _join_sparse(groups, keys)
+            _join_crowded(groups, np.flatnonzero(crowded), keys[crowded])
+    if not isinstance(source, np.ndarray):
+        named = first_of_same_name(source)
+        for at in np.flatnonzero(named != np.arange(len(named))).tolist():
+            groups.join(at, int(named[at]))
     return groups.codes()
 
 
 class _Groups:
     """Disjoint sets of images, each named by its first member."""
 
-    def __init__(self, signatures: np.ndarray, source: Any, parents: np.ndarray) -> None:
-        self._signatures = signatures
+    def __init__(
+        self,
+        source: Any,
+        parents: np.ndarray,
+        views: np.ndarray,
+        owners: np.ndarray,
+        orientations: np.ndarray,
+    ) -> None:
         self._parents = parents
+        # For each view: its signature, its image and its orientation.
+        self._signatures, self._owners, self._orientations = views, owners, orientations
         self._values = lru_cache(maxsize=64)(lambda i: reduced(pixels_of(source[i], DECODED_FOR)[None]))
-        self._sketch = lru_cache(maxsize=4096)(lambda i: sketch_of(self._values(i)))
+        self._sketch = lru_cache(maxsize=4096)(lambda i: np.stack(sketch_of(self._values(i))))
+
+    def join(self, i: int, j: int) -> None:
+        low, high = sorted((self._root(i), self._root(j)))
+        self._parents[high] = low
 
     def join_copies(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """Test these pairs, and return the positions of those now known to share a group."""
+        """Test these pairs of views, and return the positions of those now known to share a group."""
         joined = []
         for k in self._plausible(left, right):
-            i, j = sorted((int(left[k]), int(right[k])))
-            low, high = sorted((self._root(i), self._root(j)))
-            if low == high or self._verified(i, j):
-                self._parents[high] = low
+            views = sorted((int(left[k]), int(right[k])))
+            i, j = self._owners[views].tolist()
+            if self._root(i) == self._root(j) or self._verified(views):
+                self.join(i, j)
                 joined.append(k)
         return np.array(joined, np.intp)
 
@@ -133,13 +156,17 @@ class _Groups:
             a, b = (self._signatures[side[start : start + _BLOCK]] for side in (left, right))
             yield from (start + np.flatnonzero(signatures_agree(a, b))).tolist()
 
-    def _verified(self, i: int, j: int) -> bool:
+    def _verified(self, views: list[int]) -> bool:
+        (i, j), (first, second) = self._owners[views].tolist(), self._orientations[views].tolist()
         # Many sketches fit in memory, so pictures that differ in a small mark are not decoded once a pair.
-        if self._signatures["shape"][[i, j]].min() >= 2 * SKETCH_SIDE:
-            (a, allowed_a), (b, allowed_b) = self._sketch(i), self._sketch(j)
+        if self._signatures["shape"][views].min() >= 2 * SKETCH_SIDE:
+            (a, allowed_a), (b, allowed_b) = (
+                oriented(self._sketch(i), first),
+                oriented(self._sketch(j), second),
+            )
             if (np.abs(a - b) > np.maximum(allowed_a, allowed_b)).any():
                 return False
-        return pixels_agree(self._values(i), self._values(j))
+        return pixels_agree(self._values(i), restored(oriented(self._values(j), second), first))
 
     def _root(self, i: int) -> int:
         parents = self._parents
@@ -149,15 +176,15 @@ class _Groups:
         return i
 
 
-def _keys(signatures: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+def _keys(signatures: np.ndarray) -> np.ndarray:
     """Points that lie within `_KEY_RADIUS` for copies. The weights even out how far each part moves."""
-    pattern = signatures["pattern"][:, :COARSE, :COARSE][chosen].reshape(len(chosen), -1)[:, 1:]
-    contrast = 0.35 * np.log(signatures["contrast"][chosen])
-    return np.column_stack([pattern, contrast, 2 * signatures["mean"][chosen]]).astype(np.float64)
+    pattern = signatures["pattern"][:, :COARSE, :COARSE].reshape(len(signatures), -1)[:, 1:]
+    contrast = 0.35 * np.log(signatures["contrast"])
+    return np.column_stack([pattern, contrast, 2 * signatures["mean"]]).astype(np.float64)
 
 
-def _join_sparse(groups: _Groups, indices: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """Test every nearby pair of which one has few neighbours. Return a mask of the images with many."""
+def _join_sparse(groups: _Groups, keys: np.ndarray) -> np.ndarray:
+    """Test every nearby pair of which one has few neighbours. Return a mask of the views with many."""
     n = len(keys)
     tree = KDTree(keys, leafsize=32, balanced_tree=False)
     crowded, done = np.zeros(n, bool), np.zeros(n, bool)
@@ -172,7 +199,7 @@ def _join_sparse(groups: _Groups, indices: np.ndarray, keys: np.ndarray) -> np.n
         done[block] = ~crowded[block]
         # A pair is listed by both its members unless one is crowded.
         new = ~earlier & (~done[right] | (left < right))
-        groups.join_copies(indices[left[new]], indices[right[new]])
+        groups.join_copies(left[new], right[new])
     return crowded
 
 

@@ -1,0 +1,36 @@
+"""Versions of one picture, by the names that augmenting tools give them."""
+
+import os
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+# Each holds the original's name and a long random part, which no camera or person would write.
+_EXPORTED = (
+    # Roboflow: a_jpg.rf.<hash>.jpg
+    re.compile(r"(?P<name>.+)\.rf\.[0-9a-z]{6,}\.\w+", re.IGNORECASE),
+    # Augmentor: cats_original_a.jpg_<uuid>.jpg
+    re.compile(r".+?_original_(?P<name>.+)_[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.\w+"),
+)
+_PARTS = ("train", "valid", "val", "test")
+
+
+def first_of_same_name(images: Iterable[Any]) -> np.ndarray:
+    """For each image, the position of the first that was exported from the same file; its own if none."""
+    first: dict[tuple[str, str] | int, int] = {}
+    return np.array(
+        [first.setdefault(_original(image) or at, at) for at, image in enumerate(images)], np.intp
+    )
+
+
+def _original(image: Any) -> tuple[str, str] | None:
+    if not isinstance(image, str | os.PathLike):
+        return None
+    folder, name = os.path.split(image)
+    for pattern in _EXPORTED:
+        if match := pattern.fullmatch(name):
+            # cats/1.jpg and dogs/1.jpg are two pictures, but train/ and test/ may share one.
+            return "/".join(p for p in re.split(r"[/\\]", folder) if p.lower() not in _PARTS), match["name"]
+    return None
