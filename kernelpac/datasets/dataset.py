@@ -16,8 +16,10 @@ from sklearn.pipeline import Pipeline
 from kernelpac.blocks.scheduler import is_connected, on_cluster
 from kernelpac.blocks.spill import rows_at
 from kernelpac.certificates.base import DETECTED_COPIES, GUESSED_FEATURES
+from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor
 from kernelpac.estimators.tables.features import TableFeatures
+from kernelpac.images.copies.memory import as_text
 from kernelpac.images.features import ImageFeatures
 from kernelpac.images.pretrained import DEFAULT_MODEL
 from kernelpac.notices import InputError, SetupWarning, warn
@@ -59,6 +61,10 @@ class Dataset:
         Rows that share a value are one draw.
     copies : ndarray or None
         Images that share a value are copies of one picture. None if there are none.
+    pictures : structured ndarray or None
+        What a model remembers of each image, if copies were looked for.
+    doubts, scope : sequence of str
+        What the reading of the data adds to a certificate from it.
     images : ndarray, LazyImages or None
         The picture behind each row.
     features : ImageFeatures or None
@@ -83,6 +89,9 @@ class Dataset:
     labels: np.ndarray | None = None
     groups: np.ndarray | None = None
     copies: np.ndarray | None = None
+    pictures: np.ndarray | None = None
+    doubts: Sequence[str] = ()
+    scope: Sequence[str] = ()
     images: Any = None
     features: ImageFeatures | None = None
     features_guessed: bool = False
@@ -169,6 +178,7 @@ class Dataset:
             labels=None if self.labels is None else self.labels[positions],
             groups=None if self.groups is None else self.groups[positions],
             copies=None if self.copies is None else pd.factorize(self.copies[positions])[0],
+            pictures=None if self.pictures is None else self.pictures[positions],
             images=None if self.images is None else _taken(self.images, positions),
         )
 
@@ -193,6 +203,8 @@ class Dataset:
             "grouped": self.groups is not None,
             "embeddings": self.embeddings is not None,
         } | ({} if fingerprint is None else {"fingerprint": fingerprint})
+        if self.pictures is not None and hasattr(last := [*steps.values()][-1], "certify"):
+            last.training_data_["pictures"] = as_text(self.pictures)
         named = [
             (name, step) for name, step in {"features": self.features, **steps}.items() if step is not None
         ]
@@ -200,11 +212,19 @@ class Dataset:
 
 
 def with_assumptions(certificate: Any, data: Dataset) -> Any:
-    """The certificate, if any, with the assumptions that the reading of ``data`` adds."""
+    """The certificate, if any, with the assumptions, doubts and scope that the reading of ``data`` adds."""
     if certificate is None:
         return None
     added = [DETECTED_COPIES] * (data.copies is not None) + [GUESSED_FEATURES] * data.features_guessed
-    return replace(certificate, assumptions=(*certificate.assumptions, *added))
+    scope = list(data.scope)
+    if data.copies is not None and (repeats := int(data.repeats.sum())):
+        scope.append(
+            f"Each distinct picture counts once, however often it occurs: {repeats:,} of the {len(data):,} "
+            f"images ({100 * repeats / len(data):.2g}%) are copies."
+        )
+    if data.copies is not None and data.groups is None and isinstance(certificate, RiskCertificate):
+        certificate = replace(certificate, unit="picture")
+    return certificate.qualified(assumptions=added, doubts=data.doubts, scope=scope)
 
 
 def _taken(values: Any, positions: np.ndarray, step: Callable[[Any], Any] | None = None) -> Any:

@@ -8,6 +8,7 @@ from kernelpac.certificates.classification import rows_to_halve_gap
 from kernelpac.datasets.dataset import with_assumptions
 from kernelpac.datasets.fingerprint import warn_of_overlap
 from kernelpac.datasets.for_model import OpenedModel
+from kernelpac.datasets.images.copies import doubting_known_pictures
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor
@@ -85,6 +86,7 @@ def certify(
     data = opened.read(
         request, labels="required" if isinstance(model, MarginSVC) else "numeric", parts="test"
     )
+    data = doubting_known_pictures(data, opened.metadata.get("pictures"))
     if opened.metadata.get("grouped") and data.groups is None:
         warn(
             DependenceWarning(

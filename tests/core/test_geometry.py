@@ -6,7 +6,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from kernelpac.blocks import Rows
 from kernelpac.core.clustering.partition import best_rotation, labels_and_leads
-from kernelpac.core.kernels.near_duplicates import near_duplicate_share
+from kernelpac.core.kernels.near_duplicates import near_duplicates
 from kernelpac.core.kernels.neighbors import NeighborIndex
 from kernelpac.core.kernels.projection import principal_axes
 
@@ -48,13 +48,14 @@ def test_principal_axes_keep_the_distances_of_low_rank_rows(columns):
 @pytest.mark.parametrize("dimension", [1, 2, 5, 50])
 def test_independent_rows_are_not_taken_for_copies(dimension):
     rng = np.random.default_rng(0)
-    assert near_duplicate_share(Rows(rng.standard_normal((2000, dimension))), None, rng) < 0.03
+    assert near_duplicates(Rows(rng.standard_normal((2000, dimension)))) is None
 
 
 @pytest.mark.parametrize("memory", [0.1, 1024])
-def test_copies_count_only_across_groups(memory):
+def test_copies_are_found_in_blocks_of_any_size(memory):
     rng = np.random.default_rng(0)
     groups = np.arange(600) // 2
     rows = Rows(rng.standard_normal((300, 5))[groups] + 1e-3 * rng.standard_normal((600, 5)), memory)
-    assert near_duplicate_share(rows, None, rng) > 0.95
-    assert near_duplicate_share(rows, groups, rng) < 0.03
+    found = near_duplicates(rows)
+    assert found.share > 0.9
+    assert groups[found.row] == groups[found.original]

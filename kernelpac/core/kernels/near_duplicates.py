@@ -1,46 +1,157 @@
-"""Notice rows that are much closer to another than chance allows."""
+"""Notice rows that are much closer to another than chance allows.
 
+In D dimensions, the nearest of k neighbours lies within ε of the k-th's distance with chance
+about k·εᵈ. D is read off the further neighbours, so dense low-dimensional data is not mistaken
+for copies. Real data is lumpier than that law, and the thresholds leave room for it.
+"""
+
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.special import bdtrc
 
 from kernelpac.blocks import Rows
 
-_PROBES = 200
-_NEIGHBOURS = 30
+_PROBES = 256
+# Ranks of the neighbour that the nearest is compared with; the second sees past many versions of an item.
+# Each comes with the largest ratio of the two distances that is evidence without labels.
+_RANKS = ((8, 0.75), (24, 0.1))
+_ROWS_PER_RANK = 12
+# Columns with no more values than this make ties and gaps by themselves.
+_FEW_VALUES = 10
+# A surprise, which is minus the logarithm of the chance, and the share of ordinary rows that may exceed it.
+_ORDINARY_SHARES = ((6, 0.015), (3, 0.09))
+_SIGNIFICANCE = 1e-5
+# In fewer dimensions, a label that changes quickly looks as it does among copies.
+_LABEL_DIMENSIONS = 5
 # Keeps the squares of fill values, such as the largest float, finite.
 _FARTHEST = 1e150
 
 
-def near_duplicate_share(rows: Rows, groups: np.ndarray | None, rng: np.random.Generator) -> float:
-    """Estimate the share of rows that have a near copy outside their own group.
+@dataclass(frozen=True)
+class NearDuplicates:
+    """The share of rows that look like a copy of another, and the clearest such pair."""
 
-    In d dimensions the nearest of k neighbours is within ε of the k-th's distance with
-    chance about k·εᵈ. So ε is set from the dimension that the neighbours themselves show,
-    and dense low-dimensional data is not mistaken for copies.
+    share: float
+    row: int
+    original: int
+
+
+def near_duplicates(
+    rows: Rows, y: np.ndarray | None = None, others: Rows | None = None, others_y: np.ndarray | None = None
+) -> NearDuplicates | None:
+    """Evidence that ``rows`` hold near copies of each other, or of ``others``; None if there is none.
+
+    ``y`` holds classes, or floats for a numeric target.
     """
-    k = min(_NEIGHBOURS, max(len(rows) // 6, min(8, len(rows) // 2)))
-    owners = np.arange(len(rows)) if groups is None else groups
+    within = others is None
+    if others is None:
+        others, others_y = rows, y
+    ranks = [(min(rank, len(others) // _ROWS_PER_RANK), ratio) for rank, ratio in _RANKS]
+    if ranks[0][0] < 2:
+        return None
+    # A stream of its own, so that looking changes nothing else in a fit.
+    rng = np.random.default_rng(0)
     chosen = np.sort(rng.permutation(len(rows))[:_PROBES])
-    probes = rows[chosen].collect().astype(np.float64)
-    search = partial(_nearest, probes, np.median(probes, axis=0), owners[chosen], k)
-    nearest = np.full((len(probes), k), np.inf)
-    for found in rows.through(np.asarray, _PROBES).each(search, owners):
-        nearest = np.sort(np.hstack([nearest, found]), axis=1)[:, :k]
+    probes = np.clip(rows[chosen].collect().astype(np.float64), -_FARTHEST, _FARTHEST)
+    columns, resolution = _fine_columns(probes)
+    if not len(columns):
+        return None
+    itself = chosen if within else np.full(len(chosen), -1)
+    distances, neighbours = _neighbours(probes, columns, itself, others, 3 * ranks[-1][0])
+    # Rounding hides how close two rows were, and makes ties.
+    distances = np.maximum(distances, resolution)
 
-    first, middle, last = nearest[:, 0], nearest[:, k // 2 - 1], nearest[:, -1]
-    spaced = (middle > 0) & np.isfinite(last)
-    growth = np.median(np.log(last[spaced] / middle[spaced])) if spaced.any() else 0.0
-    closeness = min(0.1, (0.002 / k) ** (growth / np.log(2)))
-    return float(np.mean(np.isfinite(last) & (first <= closeness * last)))
+    for rank, largest_ratio in ranks:
+        ratio = distances[:, 0] / distances[:, rank - 1]
+        growth = np.log(distances[:, 3 * rank - 1] / distances[:, rank - 1])
+        dimension = np.log(3) / np.maximum(growth, max(np.median(growth), 1e-3))
+        surprise = -dimension * np.log(ratio) - np.log(rank)
+        suspects = _too_close(np.where(ratio <= largest_ratio, surprise, 0))
+        if suspects is None and y is not None and np.median(dimension) >= _LABEL_DIMENSIONS:
+            assert others_y is not None
+            suspects = _too_alike(surprise, y[chosen], others_y, neighbours, rank)
+        if suspects is not None:
+            clearest = int(np.where(suspects, surprise, -np.inf).argmax())
+            return NearDuplicates(float(suspects.mean()), int(chosen[clearest]), int(neighbours[clearest, 0]))
+    return None
+
+
+def _too_close(surprise: np.ndarray) -> np.ndarray | None:
+    """A mask of the probes with a surprisingly near neighbour, if there are too many."""
+    for level, ordinary in _ORDINARY_SHARES:
+        close = surprise > level
+        if close.any() and bdtrc(close.sum() - 1, len(close), ordinary) < _SIGNIFICANCE:
+            return close
+    return None
+
+
+def _too_alike(
+    surprise: np.ndarray, own: np.ndarray, y: np.ndarray, neighbours: np.ndarray, rank: int
+) -> np.ndarray | None:
+    """A mask of probes whose nearest neighbour tells their label while further ones do not, if many."""
+    theirs = y[neighbours[:, [0, *range(rank - 1, 3 * rank // 2)]]]
+    if y.dtype.kind == "f":
+        loss = np.abs(theirs - own[:, None])
+        guessing = np.abs(y[:: 1 + len(y) // 1000] - own[:, None]).mean(axis=1)
+        usable = np.ones(len(own), bool)
+    else:
+        loss = (theirs != own[:, None]).astype(float)
+        values, counts = np.unique(y, return_counts=True)
+        size = np.append(counts, 0)[np.where(np.isin(own, values), np.searchsorted(values, own), -1)]
+        # A small class has too few rows to be the further neighbours.
+        guessing, usable = 1 - size / len(y), size >= 5 * rank
+    near, far = loss[:, 0], loss[:, 1:].mean(axis=1)
+    for level in (3, 1, -np.inf):
+        among = usable & (surprise > level)
+        if among.sum() < 20:
+            continue
+        chance, lead = guessing[among].mean(), (far - near)[among]
+        near_gain, far_gain = chance - near[among].mean(), chance - far[among].mean()
+        clear = lead.mean() > 4.5 * lead.std() / np.sqrt(len(lead))
+        if clear and near_gain > 0.3 * chance and far_gain < 0.2 * near_gain:
+            return np.asarray(among & (near < far))
+    return None
+
+
+def _fine_columns(sample: np.ndarray) -> tuple[np.ndarray, float]:
+    """The columns that take many values, and the length of a typical step between values in all of them."""
+    steps = np.diff(np.sort(sample, axis=0), axis=0)
+    # Smaller steps are the rounding of arithmetic.
+    steps[steps <= 1e-6 * np.median(np.abs(sample - np.median(sample, axis=0)), axis=0)] = np.nan
+    columns = np.flatnonzero(np.isfinite(steps).sum(axis=0) >= _FEW_VALUES)
+    if not len(columns):
+        return columns, 0.0
+    return columns, max(float(np.linalg.norm(np.nanmedian(steps[:, columns], axis=0))), 1 / _FARTHEST)
+
+
+def _neighbours(
+    probes: np.ndarray, columns: np.ndarray, itself: np.ndarray, rows: Rows, k: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distances and positions of each probe's ``k`` nearest rows, nearest first."""
+    center = np.median(probes[:, columns], axis=0)
+    search = partial(_nearest, probes[:, columns] - center, center, columns, itself, k)
+    squared, positions = np.empty((len(probes), 0)), np.empty((len(probes), 0), np.intp)
+    for more, at in rows.through(np.asarray, _PROBES).each(search, np.arange(len(rows))):
+        squared, positions = np.hstack([squared, more]), np.hstack([positions, at])
+        order = np.argsort(squared, axis=1, kind="stable")[:, :k]
+        squared, positions = np.take_along_axis(squared, order, 1), np.take_along_axis(positions, order, 1)
+    return np.sqrt(np.maximum(squared, 0)), positions
 
 
 def _nearest(
-    probes: np.ndarray, center: np.ndarray, owner: np.ndarray, k: int, block: np.ndarray, owners: np.ndarray
-) -> np.ndarray:
-    a, b = (np.clip(points - center, -_FARTHEST, _FARTHEST) for points in (probes, block))
-    squared = (a * a).sum(axis=1)[:, None] - 2 * a @ b.T + (b * b).sum(axis=1)
-    squared[owner[:, None] == owners] = np.inf
-    if len(block) > k:
-        squared = np.partition(squared, k, axis=1)[:, :k]
-    return np.asarray(np.sqrt(np.maximum(squared, 0)))
+    probes: np.ndarray,
+    center: np.ndarray,
+    columns: np.ndarray,
+    itself: np.ndarray,
+    k: int,
+    block: np.ndarray,
+    positions: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    points = np.clip(block[:, columns] - center, -_FARTHEST, _FARTHEST)
+    squared = (-2 * probes) @ points.T
+    squared += (points * points).sum(axis=1)
+    squared[itself[:, None] == positions] = np.inf
+    kept = np.argpartition(squared, min(k, len(block)) - 1, axis=1)[:, :k]
+    return np.take_along_axis(squared, kept, 1) + (probes * probes).sum(axis=1)[:, None], positions[kept]

@@ -5,17 +5,26 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from kernelpac.blocks import Rows
+from kernelpac.core.kernels.near_duplicates import near_duplicates
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.tables.opening import in_words
 from kernelpac.images.copies import group_copies
+from kernelpac.images.copies.memory import edited_copies, from_text, remembered
 from kernelpac.images.inputs import as_images
 from kernelpac.notices import DependenceWarning, OverlapWarning, ReadingWarning, warn
 
 _LARGE_GROUP = 10
+# Look-alikes of training images below this share are those that any source holds.
+_ORDINARY_SHARE = 0.005
 
 
 def with_copies(parts: list[Dataset], signatures: list[np.ndarray]) -> list[Dataset]:
-    """The parts of the data, each with its ``copies`` if it has any."""
+    """The parts of the data, each with its ``copies`` if it has any.
+
+    The second part is for testing, and loses its copies of images in the first.
+    """
+    parts = [replace(part, pictures=remembered(own)) for part, own in zip(parts, signatures, strict=True)]
     images = (
         as_images(parts[0].images) if len(parts) == 1 else [i for p in parts for i in as_images(p.images)]
     )
@@ -26,13 +35,53 @@ def with_copies(parts: list[Dataset], signatures: list[np.ndarray]) -> list[Data
         warn(
             OverlapWarning(
                 f"Test images that are copies of a training image: {shared.sum():,} of {len(shared):,}, such "
-                f"as {_name(parts[1], at)} of {original}. They flatter the error and the bounds from the "
-                f"test data: remove them from one side."
+                f"as {_name(parts[1], at)} of {original}. They would flatter the error, so they are left "
+                f"out of the test unless no other is left."
             )
         )
+        if shared.all():
+            parts[1] = replace(parts[1], doubts=["every test image is a copy of a training image"])
+        else:
+            left_out = f"Test images that copy a training image are left out: {shared.sum():,}."
+            parts[1] = replace(parts[1].without(shared, "a copy of a training image"), scope=[left_out])
+            signatures = [signatures[0], signatures[1][~shared]]
         # A chain of copies through one part must not shape the groups of the other.
         found = [group_copies(own, part.images) for own, part in zip(signatures, parts, strict=True)]
     return [_with_codes(part, pd.factorize(codes)[0]) for part, codes in zip(parts, found, strict=True)]
+
+
+def doubting_closeness(train: Dataset, test: Dataset) -> Dataset:
+    """The test part, with a doubt if its rows lie as close to training rows as edited copies do."""
+    train = train.distinct()
+    classes = [None, None] if train.labels is None or test.labels is None else [test.labels, train.labels]
+    if classes[0] is not None:
+        classes = list(np.split(pd.factorize(np.concatenate(classes))[0], [len(test)]))
+    found = near_duplicates(Rows(test.rows), classes[0], Rows(train.rows), classes[1])
+    if found is None or test.doubts:
+        return test
+    doubt = f"about {found.share:.0%} of the test images look like edited copies of training images"
+    return _doubting(test, doubt, f"{_name(test, found.row)} and {_name(train, found.original)}")
+
+
+def doubting_known_pictures(data: Dataset, known: str | None) -> Dataset:
+    """The data, with a doubt if it holds edited copies of pictures that a model remembers as ``known``."""
+    if known is None or data.pictures is None:
+        return data
+    found = edited_copies(data.pictures, from_text(known))
+    if found.mean() <= _ORDINARY_SHARE:
+        return data
+    doubt = f"{found.sum():,} of the {len(data):,} images look like copies of training images"
+    return _doubting(data, doubt, _name(data, found.argmax()))
+
+
+def _doubting(data: Dataset, doubt: str, example: str) -> Dataset:
+    warn(
+        OverlapWarning(
+            f"In {data.source}, {doubt}, such as {example}. If they are, they flatter the error and its "
+            "bounds: test on other pictures."
+        )
+    )
+    return replace(data, doubts=[*data.doubts, doubt])
 
 
 def _with_codes(data: Dataset, codes: np.ndarray) -> Dataset:

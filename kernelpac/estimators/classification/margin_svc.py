@@ -22,7 +22,7 @@ from kernelpac.estimators import inputs
 from kernelpac.estimators.classification.labels import checked_labels, coded_classes, codes_among, listed
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
-from kernelpac.estimators.near_copies import warn_of_near_duplicates
+from kernelpac.estimators.near_copies import doubting_copies
 from kernelpac.notices import NotConvergedWarning, ScarceDataWarning, warn
 
 _GAMMA_MULTIPLES = np.array([1 / 32, 1 / 8, 1 / 3, 1.0, 3.0, 10.0])
@@ -161,8 +161,7 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
             elif method is not None:
                 self.certificate_ = classification.trivial_certificate(method, split, budget)
         self.gamma_ = gamma_of(self.scores_.basis.kernel)
-        if split.n:
-            warn_of_near_duplicates(rows, groups, rng)
+        self.certificate_ = doubting_copies(self.certificate_, rows, groups, codes)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:

@@ -21,6 +21,7 @@ from kernelpac.estimators import inputs
 from kernelpac.estimators.clustering.stability import stability_of
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
+from kernelpac.estimators.near_copies import doubting_copies
 from kernelpac.notices import ScarceDataWarning, warn
 
 _EXTRA_DIRECTIONS = 30
@@ -139,7 +140,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         split = split_rows(len(rows), pilot_size(method, len(rows)), rng)
 
         self.preprocessor_ = inputs.fit_preprocessor(self.preprocessor, rows[split.pilot], None, rng)
-        rows = inputs.preprocessed(rows, self.preprocessor_, keep=True)
+        rows = prepared = inputs.preprocessed(rows, self.preprocessor_, keep=True)
         k = self._fit_embedding(rows[split.pilot], 0 if split.n else _EXTRA_FUNCTIONS, rng)
         rows = self._embedded(rows)
         if self.embedding_ is not None:
@@ -160,6 +161,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         )
         self.labels_, self.leads_ = labels_and_leads(self.scores_.of(rows, "Labelling"))
         self.certified_ = self._proven(self.leads_)
+        self.certificate_ = doubting_copies(self.certificate_, prepared, None)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

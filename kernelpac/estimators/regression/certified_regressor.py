@@ -13,7 +13,7 @@ from kernelpac.certificates.regression import RegressionCertificate, automatic_c
 from kernelpac.certificates.split import Budget, Split, count_draws, pilot_size, split_rows
 from kernelpac.estimators import inputs
 from kernelpac.estimators.fitting import all_or_nothing
-from kernelpac.estimators.near_copies import warn_of_near_duplicates
+from kernelpac.estimators.near_copies import doubting_copies
 
 # Squared errors, and their sums over many rows, must stay within float64.
 _SMALLEST_SPREAD = 1e-140
@@ -76,8 +76,7 @@ class CertifiedRegressor(RegressorMixin, ABC):
                 Budget(self.confidence),
                 FITTED,
             )
-        if split.n:
-            warn_of_near_duplicates(self._encoded(rows), groups, rng)
+        self.certificate_ = doubting_copies(self.certificate_, self._encoded(rows), groups, y)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

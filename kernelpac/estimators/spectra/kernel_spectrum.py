@@ -17,6 +17,7 @@ from kernelpac.estimators import inputs
 from kernelpac.estimators.feature_maps import KernelTransformer
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import check_kernel_settings, gamma_of, single_kernel
+from kernelpac.estimators.near_copies import doubting_copies
 
 # Directions beyond those asked for shrink the residual, and with it the upper limits.
 _EXTRA_DIRECTIONS = 90
@@ -124,6 +125,7 @@ class KernelSpectrum(KernelTransformer):
         values = np.pad(values, (0, count))[:count]
         self.eigenvalues_ = np.clip(values, self.certificate_.lower, self.certificate_.upper)
         self.gamma_ = gamma_of(kernel)
+        self.certificate_ = doubting_copies(self.certificate_, rows, None)
         return self
 
     @property

@@ -16,6 +16,7 @@ from kernelpac.core.covariance.moments import robust_moments, whitener
 from kernelpac.core.kernels.projection import Projection
 from kernelpac.estimators import inputs
 from kernelpac.estimators.fitting import all_or_nothing
+from kernelpac.estimators.near_copies import doubting_copies
 from kernelpac.notices import AssumptionWarning, DependenceWarning, warn
 
 MOST_COLUMNS = 10_000
@@ -142,6 +143,7 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
             budget=Budget(self.confidence),
             rng=rng,
         )
+        self.certificate_ = doubting_copies(self.certificate_, rows, None)
         return self
 
     def transform(self, X: Any) -> np.ndarray:

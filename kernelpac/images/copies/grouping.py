@@ -180,7 +180,9 @@ def _keys(signatures: np.ndarray) -> np.ndarray:
     """Points that lie within `_KEY_RADIUS` for copies. The weights even out how far each part moves."""
     pattern = signatures["pattern"][:, :COARSE, :COARSE].reshape(len(signatures), -1)[:, 1:]
     contrast = 0.35 * np.log(signatures["contrast"])
-    return np.column_stack([pattern, contrast, 2 * signatures["mean"]]).astype(np.float64)
+    keys = np.column_stack([pattern, contrast, 2 * signatures["mean"]]).astype(np.float64)
+    # Principal axes change no distance, and a k-d tree cuts better along them.
+    return np.asarray(keys @ np.linalg.eigh(np.cov(keys.T))[1])
 
 
 def _join_sparse(groups: _Groups, keys: np.ndarray) -> np.ndarray:

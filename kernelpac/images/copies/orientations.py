@@ -36,16 +36,17 @@ def oriented_signatures(signatures: np.ndarray, orientations: np.ndarray) -> np.
 
 
 def standard_views(spectra: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray]:
-    """Positions and orientations in which images are brighter at the top, then at the left, within ``margin``.
+    """The positions and orientations in which three measures of a spectrum are at least ``-margin``.
 
-    Most images have one such view. If two spectra can be turned to lie within twice the margin
-    of each other, two of their standard views lie as close: those that make their midpoint standard.
+    The measures tell upright from lying, top from bottom and left from right, so an image has one
+    such view unless it is nearly symmetric. If two spectra can be turned to lie within twice the margin
+    of each other, two of their views lie as close: those that make their midpoint standard.
     """
-    slopes = spectra[:, :2, :2].astype(np.float32)
+    lowest = spectra[:, :3, :3].astype(np.float32)
     standard = []
     for orientation in ORIENTATIONS:
-        turned = oriented_spectra(slopes, orientation)
-        down, across = turned[:, 1, 0], turned[:, 0, 1]
-        standard.append((across >= -margin) & (down - across >= -margin * np.sqrt(2)))
+        c = oriented_spectra(lowest, orientation)
+        measures = (c[:, 0, 2] - c[:, 2, 0]) / np.sqrt(2), (c[:, 1, 0] - c[:, 1, 2]) / np.sqrt(2), c[:, 1, 1]
+        standard.append(np.min(measures, axis=0) >= -margin)
     positions, orientations = np.nonzero(np.column_stack(standard))
     return positions, orientations
