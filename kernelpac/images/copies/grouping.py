@@ -188,10 +188,12 @@ def _keys(signatures: np.ndarray) -> np.ndarray:
 def _join_sparse(groups: _Groups, keys: np.ndarray) -> np.ndarray:
     """Test every nearby pair of which one has few neighbours. Return a mask of the views with many."""
     n = len(keys)
-    tree = KDTree(keys, leafsize=32, balanced_tree=False)
+    # In a tree's own order, a leaf's keys lie together, and successive searches find them in cache.
+    order = KDTree(keys, leafsize=64, balanced_tree=False).indices
+    keys = keys[order]
+    tree = KDTree(keys, leafsize=64, balanced_tree=False)
     crowded, done = np.zeros(n, bool), np.zeros(n, bool)
     for start in track(range(0, n, _BLOCK), "Comparing images", -(-n // _BLOCK)):
-        # In the tree's own order, successive searches find their leaves in cache.
         block = tree.indices[start : start + _BLOCK]
         near = tree.query(keys[block], _NEIGHBOURS, distance_upper_bound=_KEY_RADIUS)[1]
         crowded[block] = near[:, -1] < n
@@ -201,8 +203,8 @@ def _join_sparse(groups: _Groups, keys: np.ndarray) -> np.ndarray:
         done[block] = ~crowded[block]
         # A pair is listed by both its members unless one is crowded.
         new = ~earlier & (~done[right] | (left < right))
-        groups.join_copies(left[new], right[new])
-    return crowded
+        groups.join_copies(order[left[new]], order[right[new]])
+    return crowded[np.argsort(order)]
 
 
 def _join_crowded(groups: _Groups, indices: np.ndarray, keys: np.ndarray) -> None:

@@ -46,7 +46,7 @@ def standard_views(spectra: np.ndarray, margin: float) -> tuple[np.ndarray, np.n
     standard = []
     for orientation in ORIENTATIONS:
         c = oriented_spectra(lowest, orientation)
-        measures = (c[:, 0, 2] - c[:, 2, 0]) / np.sqrt(2), (c[:, 1, 0] - c[:, 1, 2]) / np.sqrt(2), c[:, 1, 1]
+        measures = (c[:, 0, 2] - c[:, 2, 0]) / np.sqrt(2), (c[:, 1, 0] - c[:, 1, 2]) / np.sqrt(2), c[:, 0, 1]
         standard.append(np.min(measures, axis=0) >= -margin)
     positions, orientations = np.nonzero(np.column_stack(standard))
     return positions, orientations
