@@ -25,12 +25,15 @@ class ClusterCertificate(SpectrumCertificate):
         Limits on the share of new points that ``predict`` puts in each cluster.
     n_needed : int or None
         If vacuous, a rough forecast of the rows that would do; None if the gap looks too small for any.
+    one_asked_for : bool
+        Whether a single cluster was asked for, and so is no finding about the data.
     """
 
     sin_angle: float
     share_lower: np.ndarray
     share_upper: np.ndarray
     n_needed: int | None = None
+    one_asked_for: bool = False
 
     @property
     def vacuous(self) -> bool:
@@ -47,14 +50,16 @@ class ClusterCertificate(SpectrumCertificate):
 
     def _sentence(self) -> str:
         k = len(self.share_lower)
-        opening = f"There are no clear clusters; {self._opening.lower()}" if k == 1 else self._opening
+        why_one = "One cluster was asked for" if self.one_asked_for else "There are no clear clusters"
+        opening = f"{why_one}; {self._opening.lower()}" if k == 1 else self._opening
         if self.vacuous:
-            reason = f"the gap after eigenvalue {k} looks too small for any number of rows"
+            reason = f"the gap after eigenvalue {k} looks too small for any number of {self._draws}"
             if self.n_needed is not None:
-                reason = f"roughly {self.n_needed:,} rows in all would do"
+                reason = f"roughly {self.n_needed:,} {self._draws} in all would do"
             elif not self.n:
                 # So small a sample may hide a gap that a larger one would show.
-                reason = f"there are too few rows to set any aside, and judging by these few, {reason}"
+                too_few = f"there are too few {self._draws} to set any aside"
+                reason = f"{too_few}, and judging by these few, {reason}"
             return f"{opening}, no label can be certified for {self.kernel}: {reason}."
         directions = (
             "the one direction lies" if k == 1 else f"the {k} directions that define the clusters lie"

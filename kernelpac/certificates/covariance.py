@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,8 @@ from kernelpac.core.covariance.moments import robust_moments
 # A sample's kurtosis is usually below the true one, so an estimate is raised by this factor.
 KURTOSIS_MARGIN = 1.5
 _PLANNING_ROWS = 5000
+KURTOSIS_EXCEEDED = "the sample's kurtosis clearly exceeds the bound"
+_SERIAL_DEPENDENCE = "the rows look serially dependent"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -43,6 +46,8 @@ class CovarianceCertificate(SpectrumCertificate):
         If vacuous, roughly how many rows would give the first eigenvalue a finite, positive interval.
     lower_matrix, upper_matrix : ndarray or None
         The covariance lies between them in the order of symmetric matrices. None is no limit.
+    columns : tuple of str
+        The names of the columns, if a data frame was fitted.
     """
 
     sin_angles: np.ndarray
@@ -52,21 +57,28 @@ class CovarianceCertificate(SpectrumCertificate):
     n_needed: int | None
     lower_matrix: np.ndarray
     upper_matrix: np.ndarray | None
+    columns: tuple[str, ...] = ()
 
-    def energy_interval(self, theta: ArrayLike) -> tuple[float, float]:
+    @property
+    def may_not_hold(self) -> bool:
+        # Older model files have the flag without the doubt.
+        return self.serially_dependent or super().may_not_hold
+
+    def energy_interval(self, theta: ArrayLike | Mapping[str, float]) -> tuple[float, float]:
         """Limits on the variance of ⟨θ, x⟩. They hold for all θ at once, so θ may depend on the data.
 
         Parameters
         ----------
-        theta : array-like of shape (d,)
-            The direction θ.
+        theta : array-like of shape (d,), Series or dict
+            The direction θ. A Series or a dict is matched to ``columns`` by name, and a column
+            that it leaves out gets 0.
 
         Returns
         -------
         tuple of float
             The lower and the upper limit. The upper one may be infinite.
         """
-        direction = np.asarray(theta, dtype=np.float64)
+        direction = np.asarray(self._in_column_order(theta), dtype=np.float64)
         if direction.shape != (len(self.lower_matrix),) or not np.isfinite(direction).all():
             raise ValueError(f"theta must be a vector of {len(self.lower_matrix)} finite numbers.")
 
@@ -82,14 +94,38 @@ class CovarianceCertificate(SpectrumCertificate):
         return min(energy(self.lower_matrix, -1), sys.float_info.max), upper
 
     def to_dict(self) -> dict[str, Any]:
-        """As for every certificate, without the two d × d matrices.
+        """As for every certificate, without the two d × d matrices and the names of their columns.
 
         Returns
         -------
         dict
             The other fields by name, with ``sentence`` and ``vacuous``.
         """
-        return {name: value for name, value in super().to_dict().items() if not name.endswith("_matrix")}
+        left_out = ("lower_matrix", "upper_matrix", "columns")
+        return {name: value for name, value in super().to_dict().items() if name not in left_out}
+
+    def __str__(self) -> str:
+        if not self.serially_dependent or set(self.doubts) - {_SERIAL_DEPENDENCE}:
+            return super().__str__()
+        # Alone, this doubt is milder than most: a file that is merely sorted raises it too.
+        claim = self._sentence().removesuffix(".")
+        return " ".join([f"{claim}; but {_SERIAL_DEPENDENCE}, in which case this may not hold.", *self.scope])
+
+    def _in_column_order(self, theta: Any) -> Any:
+        if not hasattr(theta, "items"):
+            return theta
+        by_name = {str(name): value for name, value in theta.items()}
+        unknown = sorted(by_name.keys() - set(self.columns))
+        if not unknown and len(by_name) == len(theta) and len(set(self.columns)) == len(self.columns):
+            return [by_name.get(name, 0.0) for name in self.columns]
+        has_names = any(isinstance(name, str) for name, _ in theta.items())
+        if not isinstance(theta, Mapping) and not (has_names and self.columns):
+            return theta
+        if not self.columns:
+            raise ValueError("The fitted columns have no names, so give theta as a vector in their order.")
+        if unknown:
+            raise ValueError(f"theta names {unknown[0]!r}, which is not among the fitted columns.")
+        raise ValueError("A column's name is repeated, so give theta as a vector in the columns' order.")
 
     def _sentence(self) -> str:
         source = "estimated from the sample" if self.kurtosis_estimated else "as given"
@@ -99,14 +135,12 @@ class CovarianceCertificate(SpectrumCertificate):
             sentence = f"{self._claim(self.kernel)}, provided that no direction's kurtosis exceeds {kurtosis}"
         elif self.n_needed:
             sentence = f"{self._claim(self.kernel)}, with a kurtosis bound of {kurtosis}"
-            sentence += f"; roughly {self.n_needed:,} rows would do"
+            sentence += f"; roughly {self.n_needed:,} {self._draws} would do"
         else:
             sentence = (
                 f"{self._opening}, no eigenvalue of {self.kernel} can be bracketed: the rows show no spread, "
                 f"or they contradict the kurtosis bound of {kurtosis}"
             )
-        if self.serially_dependent:
-            sentence += "; but the rows look serially dependent, in which case this may not hold"
         return sentence + "."
 
 
@@ -162,6 +196,7 @@ def covariance_certificate(
         method="matrix-psi",
         n=n,
         assumptions=(*ASSUMPTIONS, _kurtosis_assumption(kurtosis, estimated, centered)),
+        doubts=(_SERIAL_DEPENDENCE,) * serially_dependent,
         lower=lower,
         upper=upper,
         kernel="the second-moment matrix" if centered else "the covariance matrix",

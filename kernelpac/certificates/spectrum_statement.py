@@ -17,11 +17,14 @@ class SpectrumCertificate(Certificate):
         The limits, largest eigenvalue first.
     kernel : str
         The kernel whose operator is meant, in words.
+    grouped : bool
+        Whether it counts groups, and is about a random row of a new one.
     """
 
     lower: np.ndarray
     upper: np.ndarray
     kernel: str
+    grouped: bool = False
 
     @property
     def vacuous(self) -> bool:
@@ -32,6 +35,11 @@ class SpectrumCertificate(Certificate):
         """How many leading eigenvalues are each certainly larger than the next."""
         apart = self.lower[:-1] > self.upper[1:]
         return len(apart) if apart.all() else int(apart.argmin())
+
+    @property
+    def _draws(self) -> str:
+        """What there must be more of for closer limits."""
+        return "groups" if self.grouped else "rows"
 
     def _limits(self) -> list[Limit]:
         return [(f"eigenvalue {i + 1}", self.lower[i], self.upper[i]) for i in range(len(self.lower))]

@@ -19,19 +19,23 @@ class StabilityCertificate(Certificate):
     bound : float
     observed : float
         The share among the rows that neither the fits nor the matching of their labels saw.
+    grouped : bool
+        Whether it counts groups, and is about a random row of a new one.
     """
 
     bound: float
     observed: float
+    grouped: bool = False
 
     @property
     def vacuous(self) -> bool:
         return self.bound >= 1
 
     def _sentence(self) -> str:
+        draws = "groups" if self.grouped else "rows"
         return (
-            f"{self._opening}, two fits on disjoint rows disagree about at most "
-            f"{rounded_up(100 * self.bound)}% of new points (measured on {self.n:,} further rows)."
+            f"{self._opening}, two fits on disjoint {draws} disagree about at most "
+            f"{rounded_up(100 * self.bound)}% of new points (measured on {self.n:,} further {draws})."
         )
 
 

@@ -78,6 +78,7 @@ def build_parser() -> ArgumentParser:
         "customers.xlsx --id customer",
     )
     _add_data(cluster, labels=True)
+    _add_groups(cluster)
     cluster.add_argument("-k", type=count_or_auto, metavar="N", help="number of clusters (default: auto)")
     cluster.add_argument(
         "--export", choices=("copy", "link"), help="fill a folder for each cluster with copies or links"
@@ -95,6 +96,7 @@ def build_parser() -> ArgumentParser:
         "photos -k 5",
     )
     _add_data(spectrum, labels=False)
+    _add_groups(spectrum)
     spectrum.add_argument(
         "-k", type=int, metavar="N", help="number of eigenvalues (default: 10, or all if fewer)"
     )

@@ -183,8 +183,10 @@ class Dataset:
         )
 
     def distinct(self) -> Dataset:
-        """One image of each set of copies."""
-        return self if self.copies is None else self.take(self.originals)
+        """One image of each set of copies. Groups that shared a picture become one."""
+        if self.copies is None:
+            return self
+        return replace(self, groups=None if self.groups is None else self.draws).take(self.originals)
 
     def without(self, unusable: np.ndarray, reason: str) -> Dataset:
         """The data with the rows that the mask ``unusable`` marks moved to ``skipped``."""

@@ -1,25 +1,36 @@
-"""Scales for columns, learned on a pilot that the certified fit never sees."""
+"""What the spectrum job learns before its fit, from rows that the certificate never counts."""
 
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
-from kernelpac.certificates.split import fewest_to_split, pilot_size, split_rows
+from kernelpac.certificates.split import count_draws, fewest_to_split, pilot_size, split_rows
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.tables.opening import names_in_words
-from kernelpac.estimators.inputs import generator
+from kernelpac.estimators.inputs import generator, group_codes
 from kernelpac.notices import InputError, ReadingWarning, warn
 
 
+def shared_pilot(data: Dataset, seed: int) -> np.ndarray:
+    """Rows that are in the pilot of `pilot_scaler` and of either spectrum estimator with this seed.
+
+    Each of those starts by ranking the draws with the same permutation, and takes the first so many.
+    """
+    groups = group_codes(data.groups, len(data))
+    size = min(pilot_size(method, count_draws(len(data), groups)) for method in ("covariance", "spectrum"))
+    return split_rows(len(data), size, generator(seed), groups).pilot
+
+
 def pilot_scaler(data: Dataset, seed: int) -> tuple[StandardScaler, Dataset]:
-    """A scaler fitted on random rows, and the other rows, scaled and in the order of the file.
+    """A scaler fitted on random rows or groups, and the other rows, scaled and in the order of the file.
 
     The order matters because it is what shows serial dependence.
     """
-    n = len(data)
-    split = split_rows(n, pilot_size("covariance", n), generator(seed))
+    groups = group_codes(data.groups, len(data))
+    n, draws = count_draws(len(data), groups), "rows" if groups is None else "groups"
+    split = split_rows(len(data), pilot_size("covariance", n), generator(seed), groups)
     if not split.n:
         raise InputError(
-            f"{data.source} has {n:,} rows, too few to spare some for learning scales.",
+            f"{data.source} has {n:,} {draws}, too few to spare some for learning scales.",
             f"Give at least {fewest_to_split('covariance')}, or leave {{standardize}} out.",
         )
     scaler = StandardScaler().fit(data.take(split.pilot).rows)

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
@@ -14,12 +16,14 @@ from kernelpac.blocks import Rows
 from kernelpac.blocks.on_dask import is_dask_array
 
 _PREPROCESSOR_ROWS = 100_000
+_PROBE_ROWS = 128
 
 
 def rows_of(estimator: Any, X: Any, *, reset: bool) -> Rows:
     """Validate ``X`` without copying it. With a preprocessor, that decides what ``X`` may hold."""
     check_positive("working_memory", estimator.working_memory)
-    plain = getattr(estimator, "preprocessor", None) is None
+    # After fitting, the fitted preprocessor decides, whatever `set_params` has done since.
+    plain = getattr(estimator, "preprocessor" if reset else "preprocessor_", None) is None
     if is_dask_array(X):
         X = _checked_dask(X, estimator.working_memory, finite=plain)
         validate_data(estimator, X, reset=reset, skip_check_array=True)
@@ -28,9 +32,10 @@ def rows_of(estimator: Any, X: Any, *, reset: bool) -> Rows:
     else:
         if isinstance(X, list | tuple):
             X = as_array(X)
-        # A preprocessor may match columns by name, so later input is its own to check.
         if reset and hasattr(X, "shape"):
             validate_data(estimator, X, skip_check_array=True)
+        elif hasattr(X, "columns") and hasattr(estimator, "feature_names_in_"):
+            X = _in_fitted_order(X, list(estimator.feature_names_in_), estimator.preprocessor_)
         if sparse.issparse(X):
             X = X.tocsr()
     rows = Rows(X, estimator.working_memory)
@@ -42,11 +47,16 @@ def rows_of(estimator: Any, X: Any, *, reset: bool) -> Rows:
 def fit_preprocessor(
     preprocessor: BaseEstimator | None, pilot: Rows, y: np.ndarray | None, rng: np.random.Generator
 ) -> BaseEstimator | None:
-    """A clone fitted on pilot rows, on a sample of them if they are many."""
+    """A clone fitted on pilot rows, on a sample of them if they are many. It must work row by row."""
     if preprocessor is None:
         return None
     chosen = np.sort(rng.permutation(len(pilot))[:_PREPROCESSOR_ROWS])
-    return clone(preprocessor).fit(pilot[chosen].raw(), None if y is None else y[chosen])
+    sample = pilot[chosen].raw()
+    fitted = clone(preprocessor).fit(sample, None if y is None else y[chosen])
+    # This package's own transformers work row by row, and describing images again would be slow.
+    if not type(fitted).__module__.startswith("kernelpac."):
+        _check_row_by_row(fitted, Rows(sample))
+    return fitted
 
 
 def preprocessed(rows: Rows, preprocessor: BaseEstimator | None, *, keep: bool = False) -> Rows:
@@ -164,6 +174,53 @@ def as_array(items: list[Any] | tuple[Any, ...]) -> np.ndarray:
     except ValueError:  # Images of mixed sizes.
         return np.fromiter(items, dtype=object, count=len(items))
     return np.asarray(items, dtype=object) if array.dtype.kind in "US" else array
+
+
+def _in_fitted_order(frame: Any, names: list[str], preprocessor: Any) -> Any:
+    """The frame's columns by name, since a preprocessor may go by position."""
+    present = list(frame.columns)
+    if present == names or not any(isinstance(name, str) for name in present):
+        return frame
+    missing = sorted(set(names) - set(present))
+    if not missing:
+        return frame[names]
+    while isinstance(preprocessor, Pipeline):
+        preprocessor = preprocessor[0]
+    # It finds its columns by name, and does not need those that it drops.
+    if isinstance(preprocessor, ColumnTransformer):
+        return frame
+    raise ValueError(
+        f"The feature names should match those that were passed during fit, but X lacks {missing}."
+    )
+
+
+def _check_row_by_row(preprocessor: Any, pilot: Rows) -> None:
+    """Refuse a preprocessor whose output for some pilot rows changes with their company, or by chance."""
+    probe = pilot[np.linspace(0, len(pilot) - 1, min(len(pilot), _PROBE_ROWS)).astype(np.intp)]
+    together, positions = _transform(preprocessor, probe.raw()), np.arange(len(probe))
+    size = np.abs(together.astype(np.float64))
+    rounding = 1e-5 if together.dtype == np.float32 else 1e-12
+    tolerance = 1e-3 * np.ptp(together.astype(np.float64), axis=0) + 1e-6 * size.max(axis=0)
+    tolerance += rounding * size.max()
+
+    def changes(batch: np.ndarray) -> bool:
+        again = _transform(preprocessor, probe[batch].raw()).astype(np.float64)
+        if len(together) != len(probe) or again.shape != together[batch].shape:
+            return True
+        return bool((np.abs(again - together[batch]) > tolerance).any())
+
+    if changes(positions):
+        raise ValueError(
+            "The preprocessor does not give each row one fixed output: it is random, or drops rows. "
+            "A certificate is about one fixed function, so draw anything random in its fit, not in transform."
+        )
+    batches = [positions[::-2], positions[::-1][1::2], *positions[:: max(1, len(probe) // 4), None]]
+    if any(changes(batch) for batch in batches if len(batch)):
+        raise ValueError(
+            "The preprocessor's output for a row depends on the other rows of its batch, so a certificate "
+            "would not hold for new rows. Use a transformer that learns in fit, such as StandardScaler "
+            "for scale, or QuantileTransformer for ranks."
+        )
 
 
 def _transform(preprocessor: Any, block: Any) -> np.ndarray:

@@ -35,6 +35,8 @@ def cluster(
     target: Column | None = None,
     export: str | None = None,
     stability: bool = False,
+    groups: Any = None,
+    group_by_folder: bool = False,
     features: Any = "auto",
     model: Any = None,
     no_copy_detection: bool = False,
@@ -58,6 +60,10 @@ def cluster(
         On saving, fill a folder for each cluster with copies of its image files, or links to them.
     stability : bool
         Also bound how often two fits on disjoint items disagree.
+    groups : str, array or path, optional
+        A table's column of groups, or a group for each row. Items of one group count as one draw.
+    group_by_folder : bool
+        Each sub-folder below the class is a group; if there are none so deep, each first-level one.
     features : "auto", "gradients", "pixels", "pretrained", array or path
         How images are described. An array or a ``.npy`` file has your own row for each image.
     model : str or path, optional
@@ -83,7 +89,9 @@ def cluster(
     >>> kernelpac.cluster(X, k=2).to_dict()["sizes"]
     [100, 50]
     """
-    request = Request(data, labels, target, None, False, features, model, not no_copy_detection, **reading)
+    request = Request(
+        data, labels, target, groups, group_by_folder, features, model, not no_copy_detection, **reading
+    )
     no_files = InputError(
         f"{request.source} is not a folder, so it has no files to export.", "Leave {export} out."
     )
@@ -168,7 +176,7 @@ def cluster_on(
 
 def _fitted(model: EigenClustering, data: Dataset, distinct: Dataset) -> tuple[Partition, np.ndarray]:
     """Fit on one image of each set of copies, and label all. Also returns which labels are certified."""
-    model.fit(distinct.X)
+    model.fit(distinct.X, groups=distinct.groups)
     columns = [model.labels_, model.leads_, model.certified_]
     if data.copies is not None:
         # A copy is labelled from its own pixels, as the saved model would label it.
@@ -186,7 +194,7 @@ def _stability(model: EigenClustering, distinct: Dataset, data: Dataset) -> Stab
     stage("Fitting twice more, for stability")
     # The warnings of those two fits would be taken to be about the saved model.
     with blamed_on(data.source), caught():
-        return with_assumptions(model.stability(distinct.X), data)
+        return with_assumptions(model.stability(distinct.X, distinct.groups), data)
 
 
 def _agreement(classes: np.ndarray | None, clusters: np.ndarray) -> Agreement | None:

@@ -14,13 +14,20 @@ from kernelpac.blocks.spill import rows_at
 from kernelpac.datasets.dataset import Dataset, with_assumptions
 from kernelpac.datasets.request import ReadingOptions, Request
 from kernelpac.datasets.sources import read_for_fitting
-from kernelpac.datasets.standardizing import pilot_scaler
+from kernelpac.datasets.standardizing import pilot_scaler, shared_pilot
 from kernelpac.datasets.tables.numbers import complete_numbers
 from kernelpac.estimators.spectra.kernel_spectrum import KernelSpectrum
 from kernelpac.estimators.spectra.robust_covariance import MOST_COLUMNS, RobustCovariance
 from kernelpac.jobs.result import Result
 from kernelpac.jobs.running import job
-from kernelpac.notices import AssumptionWarning, InputError, ScarceDataWarning, blamed_on, warn
+from kernelpac.notices import (
+    AssumptionWarning,
+    InputError,
+    ReadingWarning,
+    ScarceDataWarning,
+    blamed_on,
+    warn,
+)
 from kernelpac.reports.covariance import CovarianceFindings, covariance_lines, covariance_report
 from kernelpac.reports.items import Items
 from kernelpac.reports.spectrum import Scaling, spectrum_lines, spectrum_report
@@ -40,6 +47,8 @@ def spectrum(
     kurtosis_bound: float | None = None,
     gamma: float | None = None,
     standardize: bool = False,
+    groups: Any = None,
+    group_by_folder: bool = False,
     features: Any = "auto",
     model: Any = None,
     no_copy_detection: bool = False,
@@ -63,6 +72,10 @@ def spectrum(
         Implies "gaussian", the kernel exp(−γ‖x − y‖²). By default the data set it.
     standardize : bool
         Scale the columns, by a pilot of rows that is then left out.
+    groups : str, array or path, optional
+        A table's column of groups, or a group for each row. Items of one group count as one draw.
+    group_by_folder : bool
+        Each sub-folder below the class is a group; if there are none so deep, each first-level one.
     features : "auto", "gradients", "pixels", "pretrained", array or path
         How images are described. An array or a ``.npy`` file has your own row for each image.
     model : str or path, optional
@@ -88,29 +101,44 @@ def spectrum(
     >>> kernelpac.spectrum(X, k=2, kernel="gaussian").table.shape
     (2, 3)
     """
-    request = Request(data, None, None, None, False, features, model, not no_copy_detection, **reading)
+    request = Request(
+        data, None, None, groups, group_by_folder, features, model, not no_copy_detection, **reading
+    )
     if (k or 0) > MOST_EIGENVALUES:
         raise InputError(f"{k} is above the limit of {MOST_EIGENVALUES} eigenvalues.", "Lower {k}.")
     kernel = _kernel_asked_for(kernel, gamma, kurtosis_bound)
     # Only components of pixels can be drawn as images.
     auto = "pixels" if kernel == "linear" else None
     data, facts = read_for_fitting(request, labels="ignored", auto=auto), dict[str, Any]()
+    caveats: dict[str, list[str]] = {}
     if data.layout is not None:
-        data, facts = complete_numbers(data)
-    shared: dict[str, Any] = {"standardize": standardize, "seed": seed, "confidence": confidence}
+        data, facts, caveats = complete_numbers(data, seed)
+    shared: dict[str, Any] = {
+        "standardize": standardize,
+        "seed": seed,
+        "confidence": confidence,
+        "caveats": caveats,
+    }
     if kernel == "linear" or (kernel is None and data.images is None):
-        result = linear_spectrum(_grey_if_colourless(data), k, kurtosis=kurtosis_bound, **shared)
+        result = linear_spectrum(_grey_if_colourless(data, seed), k, kurtosis=kurtosis_bound, **shared)
     else:
         result = gaussian_spectrum(data, k or _USUAL_EIGENVALUES, gamma=gamma, **shared)
     return replace(result, details=result.details | facts)
 
 
 def gaussian_spectrum(
-    data: Dataset, k: int, *, gamma: float | None, standardize: bool, seed: int, confidence: float
+    data: Dataset,
+    k: int,
+    *,
+    gamma: float | None,
+    standardize: bool,
+    seed: int,
+    confidence: float,
+    caveats: dict[str, list[str]] | None = None,
 ) -> Result:
     """Fit ``k`` eigenvalues of the Gaussian kernel. Without ``gamma``, the data set the bandwidth."""
     model = KernelSpectrum(k, gamma=gamma or "auto", confidence=confidence, random_state=seed)
-    fitted, scaler, scaling = _fit(model, data, standardize, seed)
+    fitted, scaler, scaling = _fit(model, data, standardize, seed, caveats or {})
     certificate, estimates = model.certificate_, model.eigenvalues_
     scores = None if data.images is None else model.transform(fitted.X)
     return Result(
@@ -133,7 +161,14 @@ def gaussian_spectrum(
 
 
 def linear_spectrum(
-    data: Dataset, k: int | None, *, kurtosis: float | None, standardize: bool, seed: int, confidence: float
+    data: Dataset,
+    k: int | None,
+    *,
+    kurtosis: float | None,
+    standardize: bool,
+    seed: int,
+    confidence: float,
+    caveats: dict[str, list[str]] | None = None,
 ) -> Result:
     """Fit ``k`` eigenvalues of the covariance. Without ``kurtosis``, its bound is estimated."""
     width = data.rows.shape[1]
@@ -154,7 +189,10 @@ def linear_spectrum(
         confidence=confidence,
         random_state=seed,
     )
-    fitted, scaler, scaling = _fit(model, data, standardize, seed)
+    fitted, scaler, scaling = _fit(model, data, standardize, seed, caveats or {})
+    if data.layout is not None:
+        # Scaled rows have lost their names.
+        model.certificate_ = replace(model.certificate_, columns=tuple(map(str, data.rows.columns)))
     names, variances = data.column_names, np.diag(model.covariance_)
     if not standardize and width > 1 and variances.max() > _DOMINANT_SHARE * variances.sum():
         warn(
@@ -206,17 +244,21 @@ def _kernel_asked_for(kernel: str | None, gamma: float | None, kurtosis_bound: f
 
 
 def _fit(
-    model: KernelSpectrum | RobustCovariance, data: Dataset, standardize: bool, seed: int
+    model: KernelSpectrum | RobustCovariance,
+    data: Dataset,
+    standardize: bool,
+    seed: int,
+    caveats: dict[str, list[str]],
 ) -> tuple[Dataset, StandardScaler | None, Scaling | None]:
-    """Fit ``model``, and return the data as it saw them."""
+    """Fit ``model``, qualify its certificate by ``caveats``, and return the data as it saw them."""
     distinct = data.distinct()
     fitted, scaler, scaling = distinct, None, None
     if standardize:
         scaler, fitted = pilot_scaler(distinct, seed)
         scaling = Scaling(len(distinct) - len(fitted), scaler.scale_)
     with blamed_on(data.source):
-        model.fit(fitted.X)
-    model.certificate_ = with_assumptions(model.certificate_, data)
+        model.fit(fitted.X, groups=fitted.groups)
+    model.certificate_ = with_assumptions(model.certificate_, data).qualified(**caveats)
     return fitted, scaler, scaling
 
 
@@ -242,13 +284,23 @@ def _image_shape(data: Dataset) -> tuple[int, ...] | None:
     return (side, side, 3) if data.features.color else (side, side)
 
 
-def _grey_if_colourless(data: Dataset) -> Dataset:
-    """Three equal channels would make the covariance nine times as large, and tell nothing more."""
+def _grey_if_colourless(data: Dataset, seed: int) -> Dataset:
+    """Three equal channels would make the covariance nine times as large, and tell nothing more.
+
+    The pilot's images decide.
+    """
     shape = _image_shape(data)
     if data.features is None or shape is None or len(shape) == 2:
         return data
-    (coloured,) = Rows(data.rows).sum(lambda block: (int(np.ptp(block.reshape(-1, 3), axis=1).any()),))
-    if coloured:
+    channels = Rows(data.rows).through(lambda block: block.reshape(len(block), -1, 3))
+    coloured = channels.through(lambda block: np.ptp(block, axis=2).any(axis=1)).collect()
+    if coloured[data.originals[shared_pilot(data.distinct(), seed)]].any():
         return data
-    rows = rows_at(data.rows, np.arange(len(data)), lambda block: block[:, ::3])
-    return replace(data, features=data.features.set_params(color=False), rows=rows)
+    grey = data.features.set_params(color=False)
+    if coloured.any():
+        fact = f"Nearly all images are grey, so those in colour are read as grey too: {coloured.sum():,}."
+        warn(ReadingWarning(fact))
+        return replace(data, features=grey, rows=grey.transform(data.images))
+    return replace(
+        data, features=grey, rows=rows_at(data.rows, np.arange(len(data)), lambda block: block[:, ::3])
+    )

@@ -145,3 +145,9 @@ def test_r_hat_sees_a_stray_chain_a_drift_and_frozen_chains():
         r_hat, size = mixing(trace)
         assert r_hat > 1.1
         assert size < 100
+
+
+def test_a_chain_that_differs_only_in_spread_raises_r_hat():
+    trace = np.random.default_rng(0).standard_normal((4, 1000))
+    assert mixing(trace)[0] < 1.01
+    assert mixing(trace * [[1], [1], [1], [5]])[0] > 1.1

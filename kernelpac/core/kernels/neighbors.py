@@ -14,6 +14,8 @@ _POINTS_PER_CELL = 250
 _SPILL = 8
 _LLOYD_STEPS = 4
 _MOST_PAIRS = 2**19
+# Squared distances this close, relative to the squared lengths behind them, differ by rounding alone.
+_TIE = 3e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,17 +59,36 @@ class NeighborIndex:
 
 
 def nearest(queries: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Numbers and squared distances of the k nearest ``points`` to each query, found exactly."""
+    """Numbers and squared distances of the k nearest ``points`` to each query, found exactly.
+
+    A tie for the last place goes to the earliest points. Left to rounding, it would depend on the batch.
+    """
     numbers, values = np.empty((len(queries), k), np.intp), np.empty((len(queries), k))
     lengths, step = np.einsum("ij,ij->i", points, points), max(1, _MOST_PAIRS // len(points))
+    query_lengths = np.einsum("ij,ij->i", queries, queries)
     for start in range(0, len(queries), step):
         part = slice(start, start + step)
         distances = (-2 * queries[part]) @ points.T
         distances += lengths
-        every = np.arange(len(distances))
-        # For so few neighbours, repeated argmin is quicker than a partition, and breaks ties by order.
-        for rank in range(k):
-            numbers[part, rank] = found = distances.argmin(axis=1)
-            values[part, rank] = distances[every, found]
-            distances[every, found] = np.inf
-    return numbers, np.maximum(values + np.einsum("ij,ij->i", queries, queries)[:, None], 0)
+        found, least = _take_smallest(distances, k)
+        tolerance = _TIE * (query_lengths[part] + lengths[found[:, -1]])
+        tied = np.flatnonzero(distances.min(axis=1) <= least[:, -1] + tolerance)
+        if len(tied):
+            distances[tied[:, None], found[tied]] = least[tied]
+            again, last, slack = distances[tied], least[tied, -1:], tolerance[tied, None]
+            np.copyto(again, last, where=(again >= last - slack) & (again <= last + slack))
+            found[tied], least[tied] = _take_smallest(again, k)
+        numbers[part], values[part] = found, least
+    return numbers, np.maximum(values + query_lengths[:, None], 0)
+
+
+def _take_smallest(distances: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Positions and values of each row's k smallest entries, which are overwritten with infinity."""
+    numbers, values = np.empty((len(distances), k), np.intp), np.empty((len(distances), k))
+    every = np.arange(len(distances))
+    # For so few neighbours, repeated argmin is quicker than a partition, and breaks ties by order.
+    for rank in range(k):
+        numbers[:, rank] = found = distances.argmin(axis=1)
+        values[:, rank] = distances[every, found]
+        distances[every, found] = np.inf
+    return numbers, values

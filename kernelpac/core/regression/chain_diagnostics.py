@@ -9,7 +9,15 @@ def mixing(trace: np.ndarray) -> tuple[float, float]:
     """Split R-hat and the effective sample size of a (chains, draws) trace, both on normalised ranks.
 
     Halving each chain makes a drift count as disagreement, and ranks make heavy tails harmless.
+    R-hat is the larger of the trace's and that of its distances from the median, which shows
+    chains that agree in location and differ in spread.
     """
+    r_hat, size = _rank_diagnostics(trace)
+    values = trace.astype(np.float64)
+    return max(r_hat, _rank_diagnostics(np.abs(values - np.median(values)))[0]), size
+
+
+def _rank_diagnostics(trace: np.ndarray) -> tuple[float, float]:
     n = trace.shape[1] // 2
     halves = np.concatenate([trace[:, :n], trace[:, -n:]])
     if np.ptp(halves) == 0:

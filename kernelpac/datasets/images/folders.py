@@ -38,7 +38,10 @@ def read_folder(request: Request, labels: Labels, parts: Parts) -> Dataset:
     read = []
     for path, (folder, groups) in zip(used, found, strict=True):
         if request.group_by_folder:
-            groups = _folder_groups(path, folder, below_class=request.labels is None)
+            # A job that needs no classes may be given just a sub-folder for each group.
+            deep = any(len(file.parts) > len(folder.root.parts) + 2 for file in folder.paths)
+            below_class = request.labels is None and (deep or labels == "required")
+            groups = _folder_groups(path, folder, below_class=below_class)
         read.append(_dataset(source, path, folder, groups))
     return train_and_test(read)
 

@@ -7,14 +7,25 @@ import numpy as np
 import pandas as pd
 
 from kernelpac.datasets.dataset import Dataset
+from kernelpac.datasets.standardizing import shared_pilot
 from kernelpac.datasets.tables.opening import in_words
 from kernelpac.datasets.tables.remarks import note_equal_rows, note_set_aside
-from kernelpac.estimators.tables.columns import is_date, is_identifier
+from kernelpac.estimators.tables.columns import FEWEST_FOR_IDENTIFIER, is_date, is_identifier
 from kernelpac.notices import InputError, ReadingWarning, warn
 
+_JUDGED_ON_ALL_ROWS = (
+    "A column of numbers with gaps was set aside as dates or identifiers by a look at all rows. Another "
+    "sample from this source would get the same answer; to be sure, leave that column out beforehand."
+)
+# The smallest pilot that leaves rows to count.
+_FEWEST_PILOT_ROWS = 7
 
-def complete_numbers(data: Dataset) -> tuple[Dataset, dict[str, Any]]:
-    """The columns of numbers and the rows that have them all, and what was left out, for result.json."""
+
+def complete_numbers(data: Dataset, seed: int) -> tuple[Dataset, dict[str, Any], dict[str, list[str]]]:
+    """The columns of numbers and the rows that have them all.
+
+    Also returns what was left out: as facts for result.json, and as arguments of `Certificate.qualified`.
+    """
     table, source = data.rows, data.source
     for name, column in table.items():
         if column.dtype.kind == "f" and (infinite := np.isinf(column)).any():
@@ -22,9 +33,7 @@ def complete_numbers(data: Dataset) -> tuple[Dataset, dict[str, Any]]:
                 f"Column {name!r} of {source} is infinite in row {infinite.idxmax()}. Correct the cell."
             )
     reasons = {name: why for name, column in table.items() if (why := _unusable(name, column))}
-    if len(reasons) == table.shape[1]:
-        found = in_words([f"{name!r} ({why})" for name, why in reasons.items()])
-        raise ValueError(f"{source} has no column of measurements, only {found}. Give a table of numbers.")
+    _check_some_left(data, reasons)
 
     rows = table.drop(columns=list(reasons)).astype(np.float64)
     gaps = rows.isna()
@@ -38,23 +47,59 @@ def complete_numbers(data: Dataset) -> tuple[Dataset, dict[str, Any]]:
             f"{source} has fewer than two complete rows, with gaps in {where}.",
             "Fill them in, or leave such columns out with {ignore}.",
         )
+    guessed = any(_has_numbers_and_gaps(table[name]) for name in reasons)
+    caveats = {"assumptions": [_JUDGED_ON_ALL_ROWS] * guessed}
+
+    complete = replace(data, rows=rows).without(incomplete, "a missing value")
+    pilot = complete.rows.iloc[shared_pilot(complete, seed)]
+    fewest = _FEWEST_PILOT_ROWS if len(pilot) < len(complete) else FEWEST_FOR_IDENTIFIER
+    for name in by_column.index[by_column == 0]:
+        if why := _date_or_identifier(name, pilot[name], fewest):
+            reasons[name] = why
+    reasons = {name: reasons[name] for name in table if name in reasons}
+    _check_some_left(data, reasons)
+    data = replace(complete, rows=complete.rows.drop(columns=list(reasons), errors="ignore"))
+
     note_set_aside(reasons)
     if incomplete.any():
         count = f"{incomplete.sum():,} of {len(rows):,}"
         warn(ReadingWarning(f"Incomplete rows are dropped: {count}, for gaps in {where}."))
-    data = replace(data, rows=rows).without(incomplete, "a missing value")
-    return data, {
-        "columns": list(rows),
+        caveats["scope"] = [f"These are eigenvalues of the complete rows: {count} were dropped for gaps."]
+    facts = {
+        "columns": list(data.rows),
         "set_aside": reasons,
         "n_equal_rows": note_equal_rows(data.rows, data),
     }
+    return data, facts, caveats
+
+
+def _check_some_left(data: Dataset, reasons: dict[str, str]) -> None:
+    if len(reasons) == data.rows.shape[1]:
+        found = in_words([f"{name!r} ({why})" for name, why in reasons.items()])
+        raise ValueError(
+            f"{data.source} has no column of measurements, only {found}. Give a table of numbers."
+        )
 
 
 def _unusable(name: str, column: pd.Series) -> str | None:
+    """Why a column is set aside before the pilot is drawn. The pilot judges the others without gaps."""
     if column.isna().all():
         return "empty"
+    if column.dtype.kind not in "biuf":
+        return _date_or_identifier(name, column) or "text"
+    if _has_numbers_and_gaps(column):
+        # Its gaps decide which rows are complete, and so which can be in the pilot.
+        return _date_or_identifier(name, column)
+    # A counter shows only in the whole column, and independent draws all but never rise throughout.
+    rises = len(column) >= FEWEST_FOR_IDENTIFIER and column.is_monotonic_increasing and column.is_unique
+    return _date_or_identifier(name, column) if rises else None
+
+
+def _has_numbers_and_gaps(column: pd.Series) -> bool:
+    return column.dtype.kind in "biuf" and 0 < column.isna().sum() < len(column)
+
+
+def _date_or_identifier(name: str, column: pd.Series, fewest: int = FEWEST_FOR_IDENTIFIER) -> str | None:
     if is_date(name, column):
         return "date"
-    if is_identifier(name, column):
-        return "identifier"
-    return None if column.dtype.kind in "biuf" else "text"
+    return "identifier" if is_identifier(name, column, fewest) else None

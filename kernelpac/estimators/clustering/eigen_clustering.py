@@ -1,5 +1,6 @@
 """Clusters from the robust eigenvectors of a kernel, with certified labels."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates.cluster_bounds import cluster_certificate
-from kernelpac.certificates.split import Budget, fewest_to_split, pilot_size, split_rows
+from kernelpac.certificates.grouped_rows import (
+    about_groups,
+    equal_rows_of_each_group,
+    split_counting_one_row_a_group,
+)
+from kernelpac.certificates.split import Budget, fewest_to_split
 from kernelpac.certificates.stability import StabilityCertificate
 from kernelpac.core.clustering.cluster_count import MOST_CLUSTERS, clarity_by_count
 from kernelpac.core.clustering.graph_embedding import GraphEmbedding, neighbor_graph
@@ -29,6 +35,8 @@ _EXTRA_DIRECTIONS = 30
 _EXTRA_FUNCTIONS = 4
 # The embedding has a scale of its own: clusters sit on orthogonal unit vectors.
 _EMBEDDING_GAMMA = 2.0
+# Rows of one group would be each other's neighbours, so a group gives several only to reach this many.
+_ROWS_FROM_FEW_GROUPS = 500
 
 
 class EigenClustering(ClusterMixin, BaseEstimator):
@@ -113,7 +121,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         self.working_memory = working_memory
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Learn the partition on pilot rows, certify it on the others, and label all.
 
         Parameters
@@ -122,6 +130,9 @@ class EigenClustering(ClusterMixin, BaseEstimator):
             Numbers, in an array, a data frame or a Dask array; or whatever ``preprocessor`` takes.
         y : None
             Ignored; it is there for scikit-learn's pipelines.
+        groups : array-like of shape (n_samples,), optional
+            Rows that share a value, such as a patient, count as one draw. The model and its
+            certificate are then about a random row of a new group.
 
         Returns
         -------
@@ -137,31 +148,36 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         plain = self.kernel != "gaussian" or not inputs.is_auto(self.gamma)
         self.affinity_ = self.affinity if self.affinity != "auto" else "kernel" if plain else "neighbors"
         method = "kernel clusters" if self.affinity_ == "kernel" else "neighbor clusters"
-        split = split_rows(len(rows), pilot_size(method, len(rows)), rng)
+        groups = inputs.group_codes(groups, len(rows))
+        split = split_counting_one_row_a_group(method, len(rows), groups, rng)
+        pilot = equal_rows_of_each_group(split.pilot, groups, rng, wanted=_ROWS_FROM_FEW_GROUPS)
 
-        self.preprocessor_ = inputs.fit_preprocessor(self.preprocessor, rows[split.pilot], None, rng)
+        self.preprocessor_ = inputs.fit_preprocessor(self.preprocessor, rows[pilot], None, rng)
         rows = prepared = inputs.preprocessed(rows, self.preprocessor_, keep=True)
-        k = self._fit_embedding(rows[split.pilot], 0 if split.n else _EXTRA_FUNCTIONS, rng)
+        k = self._fit_embedding(rows[pilot], 0 if split.n else _EXTRA_FUNCTIONS, rng)
         rows = self._embedded(rows)
         if self.embedding_ is not None:
             rows = rows.cached(8 * k, "Embedding rows")
-        directions = self._fit_directions(rows[split.pilot], k, rng)
-        self._fit_rotation(directions, rows[split.pilot], rng)
+        directions = self._fit_directions(rows[pilot], k, rng)
+        self._fit_rotation(directions, rows[pilot], rng)
 
         kernel = str(directions.basis.kernel)
-        self.certificate_ = cluster_certificate(
+        certificate = cluster_certificate(
             directions,
             self.rotation_,
-            rows[split.pilot],
+            rows[pilot],
             rows[split.counted],
             kernel if self.embedding_ is None else f"{kernel} on the learned neighbour embedding",
             fewest_to_split(method),
             Budget(self.confidence),
             rng,
         )
+        self.certificate_ = replace(
+            about_groups(certificate, groups), one_asked_for=bool(self.n_clusters == 1)
+        )
         self.labels_, self.leads_ = labels_and_leads(self.scores_.of(rows, "Labelling"))
         self.certified_ = self._proven(self.leads_)
-        self.certificate_ = doubting_copies(self.certificate_, prepared, None)
+        self.certificate_ = doubting_copies(self.certificate_, prepared, groups)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -228,7 +244,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
             return rows.through(self.embedding_.isolation, 256).collect()
         return np.asarray(1 - np.linalg.norm(self.scores_.of(rows), axis=1))
 
-    def stability(self, X: Any) -> StabilityCertificate:
+    def stability(self, X: Any, groups: Any = None) -> StabilityCertificate:
         """Bound how often two fits with these settings, on disjoint rows of ``X``, disagree on new points.
 
         Each fit gets 40% of the rows. Their labels are matched on those, and disagreements are
@@ -237,14 +253,16 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Independent rows, in any form that `fit` takes.
+            Rows in any form that `fit` takes.
+        groups : array-like of shape (n_samples,), optional
+            Rows that share a value stay together, and a new point is a random row of a new group.
 
         Returns
         -------
         StabilityCertificate
             An upper bound on the share of new points that the two fits label differently.
         """
-        return stability_of(self, X)
+        return stability_of(self, X, groups)
 
     def _check_settings(self) -> None:
         check_kernel_settings(self.kernel, self.gamma, self.feature_map, self.n_basis)

@@ -18,6 +18,7 @@ from kernelpac.estimators.regression.certified_regressor import CertifiedRegress
 from kernelpac.estimators.regression.effects import Effect, effect_of
 from kernelpac.estimators.tables.columns import CategoryColumn
 from kernelpac.estimators.tables.features import TableFeatures
+from kernelpac.estimators.tables.frames import pandas_if_frame
 from kernelpac.notices import NotConvergedWarning, warn
 
 _WORST_R_HAT = 1.05
@@ -182,9 +183,10 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
             )
 
     def _rows(self, X: Any, *, reset: bool) -> Rows:
-        if self.preprocessor is not None:
+        if (self.preprocessor if reset else self.preprocessor_) is not None:
             return inputs.rows_of(self, X, reset=reset)
         inputs.check_positive("working_memory", self.working_memory)
+        X = pandas_if_frame(X)
         if not isinstance(X, pd.DataFrame):
             X = inputs.as_array(X) if isinstance(X, list | tuple) else X
             X = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")

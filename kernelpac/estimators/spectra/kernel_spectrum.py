@@ -5,8 +5,13 @@ from typing import Any, Self
 import numpy as np
 
 from kernelpac.blocks import Rows
+from kernelpac.certificates.grouped_rows import (
+    about_groups,
+    equal_rows_of_each_group,
+    split_counting_one_row_a_group,
+)
 from kernelpac.certificates.kernel_spectrum_bounds import spectrum_certificate
-from kernelpac.certificates.split import Budget, pilot_size, split_rows
+from kernelpac.certificates.split import Budget
 from kernelpac.core.kernels.bases import Basis
 from kernelpac.core.spectra.eigenfunctions import (
     SPARE_DIRECTIONS,
@@ -84,7 +89,7 @@ class KernelSpectrum(KernelTransformer):
         self.working_memory = working_memory
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Estimate and certify. ``transform`` then gives each row's scores along the eigenvectors.
 
         Parameters
@@ -93,6 +98,9 @@ class KernelSpectrum(KernelTransformer):
             Numbers, in an array, a data frame or a Dask array.
         y : None
             Ignored; it is there for scikit-learn's pipelines.
+        groups : array-like of shape (n_samples,), optional
+            Rows that share a value, such as a patient, count as one draw. The model and its
+            certificate are then about a random row of a new group.
 
         Returns
         -------
@@ -106,16 +114,20 @@ class KernelSpectrum(KernelTransformer):
         count, fourier = self.n_components, self.feature_map == "fourier"
         size = max(500 if fourier else 1000, 2 * count) if inputs.is_auto(self.n_basis) else int(self.n_basis)
 
-        split = split_rows(len(rows), pilot_size("spectrum", len(rows)), rng)
-        pilot = rows[split.pilot]
+        groups = inputs.group_codes(groups, len(rows))
+        split = split_counting_one_row_a_group("spectrum", len(rows), groups, rng)
+        pilot = rows[equal_rows_of_each_group(split.pilot, groups, rng, wanted=size)]
         kernel = single_kernel(pilot, self.kernel, self.gamma, rng, n_frequencies=size if fourier else None)
         basis = Basis.drawn(kernel, pilot, size, rng)
         _, directions = sample_eigenfunctions(pilot, basis, count + _EXTRA_DIRECTIONS)
-        self.certificate_ = spectrum_certificate(
+        certificate = spectrum_certificate(
             directions, pilot, rows[split.counted], count, Budget(self.confidence), rng
         )
+        self.certificate_ = about_groups(certificate, groups)
 
         # The estimate promises nothing, so it may use every row.
+        if groups is not None:
+            rows = rows[equal_rows_of_each_group(np.arange(len(rows)), groups, rng, wanted=len(rows))]
         basis = Basis.drawn(kernel, rows, size, rng)
         values, functions = robust_eigenfunctions(
             rows, *sample_eigenfunctions(rows, basis, count + SPARE_DIRECTIONS), count
@@ -125,7 +137,7 @@ class KernelSpectrum(KernelTransformer):
         values = np.pad(values, (0, count))[:count]
         self.eigenvalues_ = np.clip(values, self.certificate_.lower, self.certificate_.upper)
         self.gamma_ = gamma_of(kernel)
-        self.certificate_ = doubting_copies(self.certificate_, rows, None)
+        self.certificate_ = doubting_copies(self.certificate_, rows, groups)
         return self
 
     @property

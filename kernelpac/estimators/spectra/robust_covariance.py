@@ -1,5 +1,6 @@
 """A covariance matrix for heavy tails, with certified eigenvalues."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -9,8 +10,13 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks import Rows
-from kernelpac.certificates.covariance import covariance_certificate, estimated_kurtosis
-from kernelpac.certificates.split import Budget, pilot_size, split_rows
+from kernelpac.certificates.covariance import KURTOSIS_EXCEEDED, covariance_certificate, estimated_kurtosis
+from kernelpac.certificates.grouped_rows import (
+    about_groups,
+    equal_rows_of_each_group,
+    split_counting_one_row_a_group,
+)
+from kernelpac.certificates.split import Budget
 from kernelpac.core.covariance.diagnostics import looks_serially_dependent, sample_kurtosis
 from kernelpac.core.covariance.moments import robust_moments, whitener
 from kernelpac.core.kernels.projection import Projection
@@ -41,7 +47,7 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
     confidence : float
         The statement is true with at least this probability.
     random_state : int, Generator, RandomState or None
-        Affects the certificate alone.
+        Affects the certificate alone, unless there are groups.
     working_memory : float
         MiB for blocks.
 
@@ -55,7 +61,7 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
     components_ : ndarray of shape (n_components, d)
     rank_ : int
     weights_ : ndarray
-        For each row, its weight in (0, 1]. Rows far out get small ones.
+        For each row, its weight in (0, 1]. Rows far out get small ones. It takes no account of groups.
     certificate_ : CovarianceCertificate
 
     Examples
@@ -87,7 +93,7 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         self.working_memory = working_memory
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Estimate from all rows, and certify.
 
         Parameters
@@ -96,6 +102,9 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
             Numbers, in an array, a data frame or a Dask array.
         y : None
             Ignored; it is there for scikit-learn's pipelines.
+        groups : array-like of shape (n_samples,), optional
+            Rows that share a value, such as a patient, count as one draw. The model and its
+            certificate are then about a random row of a new group.
 
         Returns
         -------
@@ -106,12 +115,18 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         count = self._checked_count(self.n_features_in_)
         inputs.check_squarable("X", max(rows.each(_peak)), rows.source.dtype)
         centered, estimated = bool(self.assume_centered), inputs.is_auto(self.kurtosis_bound)
-        split = split_rows(len(rows), pilot_size("covariance", len(rows)), rng)
+        groups, every_row = inputs.group_codes(groups, len(rows)), np.arange(len(rows))
+        split = split_counting_one_row_a_group("covariance", len(rows), groups, rng)
+        pilot = equal_rows_of_each_group(split.pilot, groups, rng)
         # The diagnostics see every row, so they must not share a stream with the pilot's plan.
         diagnostic_rng, rng = rng.spawn(2)
 
         moments = robust_moments(rows, centered=centered, label="Estimating")
-        self.location_, self.covariance_, self.weights_ = moments.location, moments.matrix, moments.weights
+        self.weights_, lengths = moments.weights, moments.lengths
+        if groups is not None:
+            balanced = equal_rows_of_each_group(every_row, groups, diagnostic_rng, wanted=len(rows))
+            moments = robust_moments(rows[balanced], centered=centered, label="Weighing the groups")
+        self.location_, self.covariance_ = moments.location, moments.matrix
         values, axes = np.linalg.eigh(self.covariance_)
         values, axes = np.maximum(values[::-1], 0), axes[:, ::-1]
         axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(axes))])
@@ -119,9 +134,10 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         white = whitener(self.covariance_)
         self.precision_, self.rank_ = white @ white.T, white.shape[1]
 
-        seen = sample_kurtosis(rows, centered, diagnostic_rng)
+        draws = equal_rows_of_each_group(every_row, groups, diagnostic_rng)
+        seen = sample_kurtosis(rows[draws], centered, diagnostic_rng)
         kurtosis = estimated_kurtosis(seen.largest) if estimated else float(self.kurtosis_bound)
-        if seen.at_least > kurtosis:
+        if exceeded := seen.at_least > kurtosis:
             warn(
                 AssumptionWarning(
                     f"The sample's kurtosis reaches {seen.largest:.3g}, which clearly exceeds the kurtosis "
@@ -130,8 +146,8 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
                     "Raise {kurtosis_bound}, or leave it to be estimated.",
                 )
             )
-        self.certificate_ = covariance_certificate(
-            rows[split.pilot],
+        certificate = covariance_certificate(
+            rows[pilot],
             rows[split.counted],
             values,
             axes,
@@ -139,11 +155,13 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
             centered=centered,
             kurtosis=kurtosis,
             estimated=estimated,
-            serially_dependent=self._warn_if_dependent(rows, moments.lengths),
+            serially_dependent=self._warn_if_dependent(rows[draws], lengths[draws]),
             budget=Budget(self.confidence),
             rng=rng,
-        )
-        self.certificate_ = doubting_copies(self.certificate_, rows, None)
+        ).qualified(doubts=[KURTOSIS_EXCEEDED] * exceeded)
+        names = tuple(map(str, getattr(X, "columns", ())))
+        self.certificate_ = replace(about_groups(certificate, groups), columns=names)
+        self.certificate_ = doubting_copies(self.certificate_, rows, groups)
         return self
 
     def transform(self, X: Any) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 MOST_LEVELS = 100
-_FEWEST_FOR_IDENTIFIER = 10
+FEWEST_FOR_IDENTIFIER = 10
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)$|^(id[\W_]|index$|row$|unnamed))|[a-z]I[dD]$")
 _DATE_NAME = re.compile(r"date|datum|datetime|timestamp|yyyy.*", re.IGNORECASE)
 _PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")
@@ -121,10 +121,10 @@ def is_date(name: str, column: pd.Series) -> bool:
     return all(_DATE.fullmatch(str(value).strip()) for value in present)
 
 
-def is_identifier(name: str, column: pd.Series) -> bool:
+def is_identifier(name: str, column: pd.Series, fewest: int = FEWEST_FOR_IDENTIFIER) -> bool:
     """Whether the column names rows: distinct text, or distinct whole numbers called an id or counting up."""
     present = column.dropna()
-    if len(present) < _FEWEST_FOR_IDENTIFIER or present.nunique() < 0.9 * len(present):
+    if len(present) < fewest or present.nunique() < 0.9 * len(present):
         return False
     if not holds_numbers(column):
         return True

@@ -22,6 +22,7 @@ from kernelpac.estimators.tables.columns import (
     is_date,
     is_identifier,
 )
+from kernelpac.estimators.tables.frames import pandas_if_frame
 
 
 class TableFeatures(TransformerMixin, BaseEstimator):
@@ -87,6 +88,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
             The fitted estimator.
         """
         inputs.check_positive("working_memory", self.working_memory)
+        X = pandas_if_frame(X)
         table = self._table(X, reset=True)
         names = self._input_names()
         for wanted in self.categorical or ():
@@ -118,7 +120,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
             `get_feature_names_out` names the columns.
         """
         check_is_fitted(self)
-        rows = Rows(self._table(X, reset=False), self.working_memory)
+        rows = Rows(self._table(pandas_if_frame(X), reset=False), self.working_memory)
         return rows.through(self._encode, len(self.get_feature_names_out())).collect()
 
     def aligned(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -137,6 +139,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
             The same rows, ready for `transform`.
         """
         check_is_fitted(self)
+        table = pandas_if_frame(table)
         names, present = self._input_names(), [str(name) for name in table.columns]
         missing = [name for name in names if name not in present and name not in self.set_aside_]
         if missing:

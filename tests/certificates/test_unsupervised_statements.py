@@ -1,0 +1,38 @@
+"""What the sentences of spectra and clusters own up to."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from known_truths import blobs
+
+import kernelpac as kp
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def covariance(X):
+    return kp.RobustCovariance(kurtosis_bound=3, random_state=0).fit(X).certificate_
+
+
+def test_evidence_against_an_assumption_is_a_doubt():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 2))
+    assert not covariance(X).may_not_hold
+    heavy = covariance(X * (rng.random(X.shape) < 0.1))
+    assert heavy.may_not_hold
+    assert "kurtosis clearly exceeds the bound, so this may not hold" in str(heavy)
+    serial = covariance(X + 0.7 * np.roll(X, 1, axis=0))
+    assert serial.serially_dependent
+    assert serial.doubts == ("the rows look serially dependent",)
+    from_an_old_file = replace(serial, doubts=())
+    assert from_an_old_file.may_not_hold
+    assert str(from_an_old_file) == str(serial)
+    assert str(serial).endswith("; but the rows look serially dependent, in which case this may not hold.")
+
+
+def test_one_cluster_that_was_asked_for_is_no_finding():
+    X, _ = blobs(240, np.random.default_rng(0))
+    sentence = str(kp.EigenClustering(1, n_basis=20, random_state=0).fit(X).certificate_)
+    assert sentence.startswith("One cluster was asked for")
+    assert "no clear clusters" not in sentence
