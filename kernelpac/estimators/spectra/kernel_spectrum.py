@@ -123,7 +123,7 @@ class KernelSpectrum(KernelTransformer):
         certificate = spectrum_certificate(
             directions, pilot, rows[split.counted], count, Budget(self.confidence), rng
         )
-        self.certificate_ = about_groups(certificate, groups)
+        self.certificate_ = doubting_copies(about_groups(certificate, groups), rows, groups)
 
         # The estimate promises nothing, so it may use every row.
         if groups is not None:
@@ -137,7 +137,6 @@ class KernelSpectrum(KernelTransformer):
         values = np.pad(values, (0, count))[:count]
         self.eigenvalues_ = np.clip(values, self.certificate_.lower, self.certificate_.upper)
         self.gamma_ = gamma_of(kernel)
-        self.certificate_ = doubting_copies(self.certificate_, rows, groups)
         return self
 
     @property
