@@ -10,15 +10,18 @@ from kernelpac.certificates.base import (
     NO_RETRY,
     kernel_assumptions,
 )
+from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split
-from kernelpac.core.binomial import binomial_upper, mean_upper
+from kernelpac.core.betting import betting_upper
+from kernelpac.core.binomial import binomial_upper
 from kernelpac.core.classification.bound_training import Counted, Posterior
 from kernelpac.core.classification.margin_bounds import deployed_bound, leads, miss_probability, pac_bayes_kl
 
+GIVEN_LABELS = "An error is a disagreement with the given labels, whether or not those are right."
 FITTED = (NO_RETRY, f"{NO_OUTSIDE_LEARNING} In that case, use certify on fresh rows.")
 FRESH = (
-    "These rows played no part in fitting or choosing the model.",
+    "The counted rows played no part in fitting or choosing the model.",
     "The model and these rows were not picked from several for a good result.",
 )
 
@@ -32,11 +35,17 @@ def holdout_certificate(
         confidence=budget.confidence,
         method="holdout",
         n=split.n,
-        assumptions=(independence(split), *assumptions),
+        assumptions=(independence(split), *assumptions, GIVEN_LABELS),
         bound=_error_limit(wrong, split, budget.spend()),
         observed=observed if split.n else None,
         grouped=split.draws is not None,
     )
+
+
+def new_rows_certificate(wrong: np.ndarray, overlap: Overlap, confidence: float) -> RiskCertificate:
+    """Bound a frozen model's error from those of the offered rows that are new to it."""
+    split = overlap.measured
+    return overlap.stated_in(holdout_certificate(wrong[split.counted], split, Budget(confidence), FRESH))
 
 
 def class_error_limits(
@@ -76,7 +85,12 @@ def margin_certificate(
         confidence=budget.confidence,
         method=method,
         n=split.n,
-        assumptions=(independence(split), *FITTED, *kernel_assumptions(posterior.scores.basis.kernel)),
+        assumptions=(
+            independence(split),
+            *FITTED,
+            *kernel_assumptions(posterior.scores.basis.kernel),
+            GIVEN_LABELS,
+        ),
         bound=deployed_bound(perturbed(1.0, posterior.margin), posterior.margin),
         gibbs_bound=perturbed(posterior.gibbs_scale, 0.0),
         observed=unknown + float(counted.weights @ (scores.argmax(axis=1) != counted.codes)),
@@ -90,7 +104,7 @@ def trivial_certificate(method: str, split: Split, budget: Budget) -> RiskCertif
         confidence=budget.confidence,
         method=method,
         n=split.n,
-        assumptions=(independence(split), *FITTED),
+        assumptions=(independence(split), *FITTED, GIVEN_LABELS),
         bound=1.0,
         gibbs_bound=None if method == "holdout" else 1.0,
         grouped=split.draws is not None,
@@ -103,12 +117,16 @@ def rows_to_halve_gap(certificate: RiskCertificate) -> int | None:
         return None
     goal, n = (certificate.bound + certificate.observed) / 2, float(certificate.n)
     delta = 1 - certificate.confidence
+    observed = certificate.observed
+
+    def gap(size: int) -> float:
+        return binomial_upper(observed * size, size, delta) - observed
+
+    # A grouped bound's gap shrinks at about the binomial rate, from its own size.
+    scale = (certificate.bound - observed) / max(gap(certificate.n), 1e-12)
     while n < 1000 * certificate.n:
         n *= 1.05
-        if certificate.grouped:
-            limit = mean_upper(certificate.observed, round(n), delta)
-        else:
-            limit = binomial_upper(certificate.observed * round(n), round(n), delta)
+        limit = certificate.observed + scale * gap(round(n))
         if limit <= goal:
             break
     return int(float(f"{n - certificate.n:.2g}"))
@@ -122,5 +140,7 @@ def independence(split: Split) -> str:
 def _error_limit(wrong: np.ndarray, split: Split, delta: float) -> float:
     if split.draws is None:
         return binomial_upper(int(wrong.sum()), split.n, delta)
+    if split.one_row_each:
+        return binomial_upper(int(wrong[split.random_row_of_each_draw()].sum()), split.n, delta)
     # A group's mean error is not 0 or 1, so the exact binomial limit does not apply.
-    return mean_upper(float(split.weights @ wrong), split.n, delta)
+    return betting_upper(split.draw_means(wrong), delta)

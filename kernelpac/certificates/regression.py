@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernelpac.certificates.base import rounded_down, rounded_up
-from kernelpac.certificates.classification import independence
+from kernelpac.certificates.classification import FRESH, independence
+from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split
-from kernelpac.core.binomial import mean_upper
+from kernelpac.core.betting import betting_upper
 
 # Errors are clipped at four times their expected size, which takes 0.01% off a Gaussian's mean square.
 _CLIP_MULTIPLE = 4
@@ -35,13 +36,13 @@ class RegressionCertificate(RiskCertificate):
     clipped_share: float | None = None
 
     @property
-    def vacuous(self) -> bool:
-        return self.bound >= self.clip
+    def _largest_loss(self) -> float:
+        return self.clip
 
     def _sentence(self) -> str:
         if self.n == 0:
             return super()._sentence()
-        basis = f"measured on {self.n:,} held-out {self._draws}"
+        basis = self._measurement
         # A lower clip only lowers the loss, so rounding it down keeps the sentence true.
         clip = rounded_down(self.clip)
         if self.vacuous:
@@ -58,6 +59,16 @@ class RegressionCertificate(RiskCertificate):
 def automatic_clip(expected_error: float) -> float:
     """The clip for a model whose pilot rows promise this mean squared error, to three digits."""
     return float(f"{_CLIP_MULTIPLE**2 * expected_error:.3g}")
+
+
+def new_rows_certificate(
+    predicted: np.ndarray, y: np.ndarray, clip: float, overlap: Overlap, confidence: float
+) -> RegressionCertificate:
+    """Bound a frozen model's error from those of the offered rows that are new to it."""
+    split = overlap.measured
+    rows = split.counted
+    found = clipped_error_certificate(predicted[rows], y[rows], clip, split, Budget(confidence), FRESH)
+    return overlap.stated_in(found)
 
 
 def clipped_error_certificate(
@@ -79,7 +90,7 @@ def clipped_error_certificate(
         method="holdout",
         n=split.n,
         assumptions=(independence(split), *assumptions),
-        bound=clip * mean_upper(mean, split.n, budget.spend()),
+        bound=clip * betting_upper(split.draw_means(losses), budget.spend()),
         clip=clip,
         observed=clip * mean if split.n else None,
         observed_unclipped=unclipped if split.n else None,

@@ -1,6 +1,7 @@
 """Certificates on the error of a predictor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from kernelpac.certificates.base import Certificate, Limit, rounded_up
 
@@ -18,10 +19,14 @@ class RiskCertificate(Certificate):
         built around the model. It holds together with ``bound`` and says nothing of ``predict``.
     observed : float or None
         The error of ``predict`` on the counted rows. Only with ``"holdout"`` were those unseen.
+        If every row was dropped as overlap, it is the error on those, and certifies nothing.
     grouped : bool
         Whether ``n`` counts groups, and the error is the mean error within a new group.
     unit : str
         ``"picture"`` if the groups are only the copies of each image; otherwise empty.
+    n_overlap : int
+        Rows that ``certify`` dropped because they, or their groups, were seen in training. With any,
+        the bound is about rows or groups not seen in training.
     """
 
     bound: float
@@ -29,10 +34,24 @@ class RiskCertificate(Certificate):
     observed: float | None = None
     grouped: bool = False
     unit: str = ""
+    n_overlap: int = 0
 
     @property
     def vacuous(self) -> bool:
-        return self.bound >= 1
+        return self.bound >= self._largest_loss
+
+    def emptied(self) -> Self:
+        """The vacuous certificate that is left when no row may be counted.
+
+        Returns
+        -------
+        RiskCertificate
+        """
+        return replace(self, n=0, bound=self._largest_loss)
+
+    @property
+    def _largest_loss(self) -> float:
+        return 1.0
 
     def _limits(self) -> list[Limit]:
         if self.gibbs_bound is None:
@@ -46,15 +65,30 @@ class RiskCertificate(Certificate):
     @property
     def _population(self) -> str:
         if self.unit == "picture":
-            return "a new distinct picture"
-        return "a new group" if self.grouped else "new data"
+            new = "a new distinct picture"
+        else:
+            new = "a new group" if self.grouped else "new data"
+        return f"{new} not seen in training" if self.n_overlap else new
+
+    @property
+    def _measurement(self) -> str:
+        if not self.n_overlap:
+            return f"measured on {self.n:,} held-out {self._draws}"
+        return f"measured on {self.n:,} remaining {self._draws}, after dropping {self._overlap}"
+
+    @property
+    def _overlap(self) -> str:
+        rows = f"{self.n_overlap:,} row{'s' * (self.n_overlap > 1)}"
+        return f"{rows}{f' of {self._draws}' * self.grouped} seen in training"
 
     def _sentence(self) -> str:
         draws = self._draws
+        if self.n == 0 and self.n_overlap:
+            return f"Nothing is left after dropping {self._overlap}, so the error is not certified."
         if self.n == 0:
             return f"There are too few {draws} to set any aside, so the error is not certified."
         basis = {
-            "holdout": f"measured on {self.n:,} held-out {draws}",
+            "holdout": self._measurement,
             "margin": f"Catoni's margin bound on {self.n:,} {draws}",
             "prior": f"margin bound with a learned prior on {self.n:,} {draws}",
         }[self.method]

@@ -8,6 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+_ROW_CHOICE_SEED = 0x6B706163
+# With at most this share of larger groups, the exact binomial limit gains more than averaging would.
+_FEW_LARGER_GROUPS = 0.2
 _FEWEST_TO_SPLIT = {
     "holdout": 20,
     "prior": 20,
@@ -28,6 +31,8 @@ class Split:
     counted: np.ndarray
     # For each counted row, its draw from 0 to n − 1; None if every row is one.
     draws: np.ndarray | None = None
+    # Whether a classifier is judged on one random row of each draw. Counted rows never decide this.
+    one_row_each: bool = False
 
     @classmethod
     def counting_all(cls, n_rows: int, groups: np.ndarray | None) -> "Split":
@@ -51,7 +56,18 @@ class Split:
     def among(self, mask: np.ndarray) -> "Split":
         """The same split with only the counted rows that ``mask`` marks."""
         draws = None if self.draws is None else np.unique(self.draws[mask], return_inverse=True)[1]
-        return Split(self.pilot, self.counted[mask], draws)
+        return Split(self.pilot, self.counted[mask], draws, self.one_row_each)
+
+    def draw_means(self, losses: np.ndarray) -> np.ndarray:
+        """The mean of the counted rows' ``losses`` within each draw."""
+        if self.draws is None:
+            return losses
+        return np.asarray(np.bincount(self.draws, losses) / np.bincount(self.draws))
+
+    def random_row_of_each_draw(self) -> np.ndarray:
+        """Positions among the counted rows. The seed is fixed, so asking again gives the same bound."""
+        order = np.random.default_rng(_ROW_CHOICE_SEED).permutation(len(self.counted))
+        return order if self.draws is None else order[np.unique(self.draws[order], return_index=True)[1]]
 
 
 def count_draws(n_rows: int, groups: np.ndarray | None) -> int:
@@ -97,7 +113,9 @@ def split_rows(
         return Split(np.flatnonzero(in_pilot), np.flatnonzero(~in_pilot))
     counted = np.flatnonzero(~in_pilot[groups])
     draws = np.unique(groups[counted], return_inverse=True)[1]
-    return Split(np.flatnonzero(in_pilot[groups]), counted, draws)
+    n_larger = np.count_nonzero(np.bincount(groups)[in_pilot] > 1)
+    mostly_single = bool(n_larger <= _FEW_LARGER_GROUPS * n_pilot)
+    return Split(np.flatnonzero(in_pilot[groups]), counted, draws, mostly_single)
 
 
 class Budget:

@@ -195,7 +195,7 @@ class Dataset:
         skipped = [*self.skipped, *((self.items[i], reason) for i in np.flatnonzero(unusable).tolist())]
         return replace(self.take(np.flatnonzero(~unusable)), skipped=skipped)
 
-    def deployable(self, *, fingerprint: list[str] | None = None, **steps: Any) -> Any:
+    def deployable(self, **steps: Any) -> Any:
         """A model that takes data in its original form, given the steps fitted on ``rows``.
 
         Its last step keeps, in ``training_data_``, what is needed to read later data as this was read.
@@ -204,7 +204,7 @@ class Dataset:
             "table": None if self.layout is None else asdict(self.layout),
             "grouped": self.groups is not None,
             "embeddings": self.embeddings is not None,
-        } | ({} if fingerprint is None else {"fingerprint": fingerprint})
+        }
         if self.pictures is not None and hasattr(last := [*steps.values()][-1], "certify"):
             last.training_data_["pictures"] = as_text(self.pictures)
         named = [

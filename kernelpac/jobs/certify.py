@@ -5,17 +5,18 @@ from functools import partial
 from typing import Any, Unpack
 
 from kernelpac.certificates.classification import rows_to_halve_gap
+from kernelpac.certificates.regression import new_rows_certificate
 from kernelpac.datasets.dataset import with_assumptions
-from kernelpac.datasets.fingerprint import warn_of_overlap
 from kernelpac.datasets.for_model import OpenedModel
 from kernelpac.datasets.images.copies import doubting_known_pictures
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.estimators.classification.margin_svc import MarginSVC
-from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor
-from kernelpac.jobs.evaluation import evaluate, evaluation_json, labels_for, majority_error
+from kernelpac.estimators.inputs import check_confidence
+from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor, checked_target
+from kernelpac.jobs.evaluation import certify_and_evaluate, evaluation_json, majority_error, noticed_overlap
 from kernelpac.jobs.result import Result
 from kernelpac.jobs.running import job
-from kernelpac.notices import DependenceWarning, blamed_on, warn
+from kernelpac.notices import blamed_on
 from kernelpac.reports.classifier import ClassifierFindings, classifier_lines, classifier_report
 from kernelpac.reports.regression import fresh_rows_report
 
@@ -35,6 +36,8 @@ def certify(
     **reading: Unpack[ReadingOptions],
 ) -> Result:
     """Bound a model's error from labelled data that it has never seen. The model is not changed.
+
+    Rows and groups seen in training are dropped, and counted in ``n_overlap``.
 
     Parameters
     ----------
@@ -82,44 +85,37 @@ def certify(
             f"{opened.name} holds {opened.kind}, and only a classifier or a regressor has an error to "
             f"certify. Give a model that train or regress wrote."
         )
+    check_confidence(confidence)
     model.confidence = confidence
     data = opened.read(
         request, labels="required" if isinstance(model, MarginSVC) else "numeric", parts="test"
     )
     data = doubting_known_pictures(data, opened.metadata.get("pictures"))
-    if opened.metadata.get("grouped") and data.groups is None:
-        warn(
-            DependenceWarning(
-                f"The model was trained on groups, but the items of {data.source} are counted as "
-                f"independent. If they come in groups too, the bound is too low.",
-                "In that case, give {groups} or {group_by_folder=True}.",
-            )
-        )
-    labels = labels_for(model, data) if isinstance(model, MarginSVC) else data.labels
-    with blamed_on(data.source):
-        certificate = with_assumptions(model.certify(data.rows_for(model), labels, data.draws), data)
-    if seen := opened.metadata.get("fingerprint"):
-        warn_of_overlap(
-            seen,
-            data.rows_for(model),
-            data.source,
-            None if opened.first_step is opened.estimator else opened.first_step,
-        )
     if not isinstance(model, MarginSVC):
+        rows = data.rows_for(model)
+        with blamed_on(data.source):
+            predicted, y = model.predict(rows), checked_target(data.labels, len(data))
+            overlap = noticed_overlap(model, data, rows, data.source)
+        certificate = with_assumptions(
+            new_rows_certificate(predicted, y, model.clip_, overlap, confidence), data
+        )
+        seen = "" if certificate.n else " on these training rows"
         return Result(
             command="certify",
             data=data,
             model=opened.whole,
             certificate=certificate,
-            lines=[f"Observed mean squared error, without the clip: {certificate.observed_unclipped:.4g}."],
-            details={"model": opened.name},
+            lines=[
+                f"Observed mean squared error{seen}, without the clip: {certificate.observed_unclipped:.4g}."
+            ],
+            details={"model": opened.name, "n_overlap": certificate.n_overlap},
             report=partial(fresh_rows_report, certificate),
         )
-    assert labels is not None
+    certificate, evaluation = certify_and_evaluate(model, data, "fresh", data.source)
     findings = ClassifierFindings(
         certificate=certificate,
-        majority_error=majority_error(data),
-        evaluation=evaluate(model, data, labels, "fresh"),
+        majority_error=majority_error(evaluation),
+        evaluation=evaluation,
         rows_to_halve_gap=rows_to_halve_gap(certificate),
     )
     return Result(
@@ -130,6 +126,7 @@ def certify(
         lines=classifier_lines(findings),
         details={
             "model": opened.name,
+            "n_overlap": certificate.n_overlap,
             "classes": model.classes_.tolist(),
             "majority_error": findings.majority_error,
             "rows_to_halve_gap": findings.rows_to_halve_gap,

@@ -4,13 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from kernelpac.certificates.split import Split
-from kernelpac.datasets.dataset import Dataset
+from kernelpac.certificates.classification import class_error_limits, new_rows_certificate
+from kernelpac.certificates.overlap import Overlap
+from kernelpac.certificates.risk import RiskCertificate
+from kernelpac.certificates.split import Budget, Split
+from kernelpac.datasets.dataset import Dataset, with_assumptions
 from kernelpac.datasets.tables.targets import meaning
 from kernelpac.estimators.classification.labels import codes_among, listed
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.inputs import group_codes
-from kernelpac.notices import ReadingWarning, warn
+from kernelpac.estimators.seen_rows import RemembersTraining, overlap_with_training
+from kernelpac.notices import ReadingWarning, blamed_on, warn
 from kernelpac.reports.classifier import Evaluation
 from kernelpac.reports.items import Items
 
@@ -41,32 +45,62 @@ def labels_for(model: MarginSVC, data: Dataset) -> np.ndarray:
     return labels
 
 
-def evaluate(
-    model: MarginSVC, data: Dataset, labels: np.ndarray, part: str, positions: np.ndarray | None = None
-) -> Evaluation:
-    """The model's answers on the rows at ``positions``, or on all.
+def noticed_overlap(model: RemembersTraining, data: Dataset, rows: Any, source: str) -> Overlap:
+    """Compare the data's ``rows`` with the model's training data, and give the notices."""
+    overlap = overlap_with_training(model, rows, data.groups, data.draws)
+    overlap.warn(source, "{groups} or {group_by_folder=True}")
+    return overlap
+
+
+def certify_and_evaluate(
+    model: MarginSVC, data: Dataset, part: str, source: str
+) -> tuple[RiskCertificate, Evaluation]:
+    """The certificate and the answers from the rows that are new to the model."""
+    labels = labels_for(model, data)
+    with blamed_on(data.source):
+        overlap = noticed_overlap(model, data, data.X, source)
+    split = overlap.measured
+    if overlap.estimated_share:
+        part = "remaining"
+    evaluation = evaluate(model, data, labels, "training" if overlap.dropped.all() else part, split)
+    wrong = np.zeros(len(data), bool)
+    wrong[split.counted] = evaluation.truth != evaluation.predicted
+    return with_assumptions(new_rows_certificate(wrong, overlap, model.confidence), data), evaluation
+
+
+def own_rows(model: MarginSVC, data: Dataset, positions: np.ndarray) -> Split:
+    """The draws among some rows of the data that ``model`` was fitted on."""
+    groups = None if data.draws is None else group_codes(data.draws[positions], len(positions))
+    return Split(np.arange(0), positions, groups, model.seen_.mostly_single)
+
+
+def evaluate(model: MarginSVC, data: Dataset, labels: np.ndarray, part: str, split: Split) -> Evaluation:
+    """The model's answers on the rows that ``split`` counts.
 
     ``part`` says what those rows are to the model. Only on "training" rows are no bounds given.
     """
     assert data.labels is not None
-    chosen = data if positions is None else data.take(positions)
-    rows, groups = chosen.X, group_codes(chosen.draws, len(chosen))
-    positions = np.arange(len(data)) if positions is None else positions
+    positions = split.counted
+    rows = (data if len(positions) == len(data) else data.take(positions)).X
     probabilities = model.predict_proba(rows)
     truth = codes_among(model.classes_, labels[positions])
     strangers, among_them = np.unique(data.labels[positions][truth < 0], return_inverse=True)
     truth[truth < 0] = len(model.classes_) + among_them
+    predicted, bounds = probabilities.argmax(axis=1), None
+    if part != "training":
+        budget = Budget(model.confidence)
+        bounds = class_error_limits(truth != predicted, truth, len(model.classes_), split, budget)
     return Evaluation(
         part=part,
         items=Items(data.items, data.images),
         positions=positions,
         classes=[str(name) for name in (*model.classes_, *strangers)],
         truth=truth,
-        predicted=probabilities.argmax(axis=1),
+        predicted=predicted,
         probability=probabilities.max(axis=1),
-        class_bounds=None if part == "training" else model.class_bounds(rows, labels[positions], groups),
+        class_bounds=bounds,
         confidence=model.confidence,
-        groups=groups,
+        groups=split.draws,
     )
 
 
@@ -83,8 +117,7 @@ def evaluation_json(evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def majority_error(data: Dataset) -> float:
-    """The error of always guessing the commonest class. As in a certificate, all groups weigh the same."""
-    assert data.labels is not None
-    weights = Split.counting_all(len(data), group_codes(data.draws, len(data))).weights
-    return max(0.0, float(1 - np.bincount(np.unique(data.labels, return_inverse=True)[1], weights).max()))
+def majority_error(evaluation: Evaluation) -> float:
+    """The error of always guessing the commonest class, on the rows and with the weights of the model's."""
+    weights = Split.counting_all(len(evaluation.truth), evaluation.groups).weights
+    return max(0.0, float(1 - np.bincount(evaluation.truth, weights).max()))

@@ -10,7 +10,6 @@ from kernelpac.blocks import Rows
 from kernelpac.certificates.split import Split
 from kernelpac.core.regression.linear_baseline import linear_predictions
 from kernelpac.datasets.dataset import Dataset
-from kernelpac.datasets.fingerprint import fingerprint
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import check_several, read_dataset, source_kind
 from kernelpac.datasets.tables.remarks import note_fitted_table
@@ -129,7 +128,7 @@ def regress(
             "diagnostics": _finite(findings.diagnostics._asdict()),
         },
         report=partial(regression_report, findings),
-        model=data.deployable(regressor=model, fingerprint=fingerprint(data.rows, model.table_features_)),
+        model=data.deployable(regressor=model),
     )
 
 

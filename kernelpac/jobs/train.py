@@ -10,16 +10,21 @@ from kernelpac.certificates.classification import rows_to_halve_gap
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import count_draws, split_rows
 from kernelpac.datasets.dataset import Dataset, with_assumptions
-from kernelpac.datasets.fingerprint import fingerprint, warn_of_overlap
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import read_for_fitting
 from kernelpac.datasets.tables.remarks import note_fitted_table
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.inputs import group_codes
-from kernelpac.jobs.evaluation import evaluate, evaluation_json, labels_for, majority_error
+from kernelpac.jobs.evaluation import (
+    certify_and_evaluate,
+    evaluate,
+    evaluation_json,
+    majority_error,
+    own_rows,
+)
 from kernelpac.jobs.result import Result, as_json
 from kernelpac.jobs.running import job
-from kernelpac.notices import InputError, OverlapWarning, ScarceDataWarning, blamed_on, caught, warn
+from kernelpac.notices import InputError, ScarceDataWarning, blamed_on, caught, warn
 from kernelpac.reports.classifier import ClassifierFindings, classifier_lines, classifier_report
 
 COMPANION_ROWS = 60_000
@@ -113,29 +118,21 @@ def train_on(data: Dataset, method: str | None, *, companion: bool, seed: int, c
         model.fit(data.X, labels, data.draws)
     model.certificate_ = with_assumptions(model.certificate_, data)
     table_facts = note_fitted_table(model.preprocessor_, data)
-    certificate, seen, test_certificate = (
-        model.certificate_,
-        fingerprint(data.X, model.preprocessor_),
-        None,
-    )
+    # The numbers that join copies are no names, and must not be compared with those of later data.
+    model.seen_ = model.seen_.with_groups(data.groups)
+    certificate, test_certificate = model.certificate_, None
 
     if data.test is not None:
-        warn_of_overlap(seen, data.test.X, "the test data", model.preprocessor_)
-        _warn_of_shared_groups(data, data.test)
-        test_labels = labels_for(model, data.test)
-        evaluation = evaluate(model, data.test, test_labels, "test")
-        test_certificate = with_assumptions(
-            model.certify(data.test.X, test_labels, data.test.draws), data.test
-        )
+        test_certificate, evaluation = certify_and_evaluate(model, data.test, "test", "the test data")
     elif certificate is not None and certificate.method == "holdout" and certificate.n:
-        evaluation = evaluate(model, data, labels, "held-out", model.counted_rows_)
+        evaluation = evaluate(model, data, labels, "held-out", own_rows(model, data, model.counted_rows_))
     else:
-        evaluation = evaluate(model, data, labels, "training")
+        evaluation = evaluate(model, data, labels, "training", own_rows(model, data, np.arange(len(data))))
 
     wanted = companion and method != "margin"
     findings = ClassifierFindings(
         certificate=certificate,
-        majority_error=majority_error(data),
+        majority_error=majority_error(evaluation),
         evaluation=evaluation,
         rows_to_halve_gap=None if certificate is None else rows_to_halve_gap(certificate),
         test_certificate=test_certificate,
@@ -159,7 +156,7 @@ def train_on(data: Dataset, method: str | None, *, companion: bool, seed: int, c
             "companion_certificate": as_json(findings.companion),
         },
         report=partial(classifier_report, findings),
-        model=data.deployable(classifier=model, fingerprint=seen),
+        model=data.deployable(classifier=model),
     )
 
 
@@ -186,15 +183,3 @@ def _companion_certificate(data: Dataset, seed: int, confidence: float) -> RiskC
         # Its smaller pilot may leave no usable column, which must not cost the saved model.
         warn(ScarceDataWarning(f"Catoni's bound is left out: {error}"))
         return None
-
-
-def _warn_of_shared_groups(data: Dataset, test: Dataset) -> None:
-    if data.groups is None or test.groups is None:
-        return
-    if shared := sorted(set(data.groups.tolist()) & set(test.groups.tolist())):
-        warn(
-            OverlapWarning(
-                f"Groups of the test data that are also in training: {len(shared):,}, such as {shared[0]!r}. "
-                f"If they are the same groups, the bounds from the test data are void: keep each on one side."
-            )
-        )

@@ -67,7 +67,8 @@ def regression_lines(findings: RegressionFindings) -> list[str]:
     ]
     if errors is not None:
         lines.append(
-            f"Mean squared error on {errors.n:,} held-out rows: {errors.model:.4g}. "
+            f"Mean squared error on {errors.n:,} held-out rows: {errors.model:.4g} "
+            "(not clipped, unlike the certified figure). "
             f"A plain linear fit: {errors.linear:.4g}. Always guessing the mean: {errors.mean:.4g}."
         )
     return [*lines, f"R-hat {chains.r_hat:.2f}, effective sample size {chains.effective_sample_size:.0f}."]

@@ -30,7 +30,7 @@ def test_a_column_of_groups_reaches_every_bound(run, blobs):
     assert (result["companion_certificate"]["grouped"], result["companion_certificate"]["n"]) == (True, 20)
     assert "30 held-out rows in 15 groups" in Path("m/report.html").read_text()
 
-    fresh = table.assign(a=table["a"] + 0.1, who=np.arange(60) // 10)
+    fresh = table.assign(a=table["a"] + 0.1, who=100 + np.arange(60) // 10)
     fresh.to_csv("fresh.csv", index=False)
     result = run("certify", "m", "fresh.csv", "--json").result
     assert result["certificate"]["n"] == 6
@@ -67,7 +67,7 @@ def test_sub_folders_are_groups_and_those_on_both_sides_are_noticed(run, make_ba
             (folder := file.parent / people[int(file.stem) % 2]).mkdir(exist_ok=True)
             file.rename(folder / file.name)
     result = run("train", "data", "--group-by-folder", "--no-margin-bound", "--json").result
-    assert (result["n_groups"], result["test_certificate"]["n"]) == (4, 4)
+    assert (result["n_groups"], result["test_certificate"]["n"]) == (4, 3)
     assert "also in training: 1, such as 'b'" in " ".join(result["notices"])
 
 

@@ -5,12 +5,10 @@ import os
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from kernelpac.blocks import stage
 from kernelpac.cli.console import on_terminal
-from kernelpac.datasets.fingerprint import fingerprint, warn_of_overlap
 
 
 def contents(folder):
@@ -82,9 +80,3 @@ def test_a_terminal_gets_bars(capsys, monkeypatch):
     drawn = capsys.readouterr().err
     assert "Reading:   0%|" in drawn
     assert "Solving... " in drawn
-
-
-def test_overlap_is_estimated_from_a_sample_of_a_large_training_set():
-    rows = np.random.default_rng(0).normal(size=(6000, 2))
-    with pytest.warns(UserWarning, match=r"About (4[5-9]|5[0-5])% of mixed"):
-        warn_of_overlap(fingerprint(rows[:5000]), rows[4000:], "mixed")

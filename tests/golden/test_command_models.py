@@ -22,6 +22,9 @@ def assert_holds(found, recorded, where):
     elif isinstance(recorded, list):
         for i, pair in enumerate(zip(found, recorded, strict=True)):
             assert_holds(*pair, f"{where}[{i}]")
+    elif where == "regress.certify.bound":
+        # The same losses now get the betting bound, which is never above the recorded Chernoff limit.
+        assert 0.7 * recorded < found <= recorded, where
     elif isinstance(recorded, float):
         # Image features are float32, and their last bits differ between processors.
         assert found == pytest.approx(recorded, rel=1e-4, abs=1e-4), where

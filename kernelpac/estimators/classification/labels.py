@@ -8,6 +8,9 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from kernelpac.notices import ScarceDataWarning, warn
 
+# Missing every one of fewer rows than this may be chance.
+_FEWEST_TO_MISS = 5
+
 _RARE = 3
 
 
@@ -58,3 +61,20 @@ def codes_among(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def listed(classes: np.ndarray) -> str:
     """The first few classes, for a message."""
     return ", ".join(map(repr, classes[:10].tolist())) + (", …" if len(classes) > 10 else "")
+
+
+def warn_of_classes_never_found(
+    classes: np.ndarray, codes: np.ndarray, winners: np.ndarray, part: str
+) -> None:
+    """Warn of classes none of whose rows is predicted rightly, which a low overall error can hide."""
+    sizes = np.bincount(codes[codes >= 0], minlength=len(classes))
+    missed = (sizes >= _FEWEST_TO_MISS) & ~np.isin(np.arange(len(classes)), codes[codes == winners])
+    if missed.any():
+        warn(
+            ScarceDataWarning(
+                f"The model never finds the class{'es' * int(missed.sum() > 1)} {listed(classes[missed])}: "
+                f"it missed all {sizes[missed].sum():,} such {part} rows that were tried. A low overall "
+                "error says nothing about a rare class.",
+                "Add rows of it, or columns that tell it apart.",
+            )
+        )

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates import classification
+from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split, count_draws, pilot_size, split_rows
 from kernelpac.core.classification import bound_training, tuning
@@ -19,18 +20,26 @@ from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.core.kernels.projection import compression
 from kernelpac.estimators import inputs
-from kernelpac.estimators.classification.labels import checked_labels, coded_classes, codes_among, listed
+from kernelpac.estimators.classification.labels import (
+    checked_labels,
+    coded_classes,
+    codes_among,
+    listed,
+    warn_of_classes_never_found,
+)
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
 from kernelpac.estimators.near_copies import doubting_copies
+from kernelpac.estimators.seen_rows import RemembersTraining, SeenRows, overlap_with_training
 from kernelpac.notices import NotConvergedWarning, ScarceDataWarning, warn
 
 _GAMMA_MULTIPLES = np.array([1 / 32, 1 / 8, 1 / 3, 1.0, 3.0, 10.0])
 _MARGIN_GAMMA_MULTIPLES = np.array([1 / 8, 1 / 4, 1 / 2, 1.0, 2.0, 4.0, 8.0])
+_ROWS_TO_FIND_CLASS = 200
 _AUTO_C = (0.03, 0.15, 0.7, 3.0, 15.0, 70.0)
 
 
-class MarginSVC(ClassifierMixin, BaseEstimator):
+class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
     """A kernel support vector machine that bounds its own error on new data.
 
     Parameters
@@ -69,6 +78,8 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
     classes_ : ndarray
     counted_rows_ : ndarray
         Numbers of the rows that the certificate rests on. With ``"holdout"`` the model never saw them.
+    seen_ : SeenRows
+        Digests of all rows and groups given to `fit`, by which `certify` knows them again.
     gamma_, C_ : float or None
         The values used, where they apply.
     dual_gap_ : float or None
@@ -134,14 +145,14 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
         rows = inputs.rows_of(self, X, reset=True)
         labels = checked_labels(y, len(rows))
         self.classes_, codes = coded_classes(labels)
-        groups = inputs.group_codes(groups, len(rows))
+        names, groups = groups, inputs.group_codes(groups, len(rows))
         rng = inputs.generator(self.random_state)
 
         method = "holdout" if self.certificate == "auto" else self.certificate
         split = split_rows(len(rows), pilot_size(method, count_draws(len(rows), groups)), rng, groups)
         budget = Budget(self.confidence)
         self.counted_rows_ = split.counted
-        rows = self._fit_representation(rows, labels, split, rng)
+        rows = self._fit_representation(rows, labels, names, split, rng)
         codes = self._fit_class_list(codes, split)
         self.C_: float | None = None
         self.dual_gap_: float | None = None
@@ -160,6 +171,8 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
                 self._certify_holdout(rows[split.counted], codes[split.counted], split, budget)
             elif method is not None:
                 self.certificate_ = classification.trivial_certificate(method, split, budget)
+        if method != "holdout" or not split.n:
+            self._check_classes_found(rows, codes)
         self.gamma_ = gamma_of(self.scores_.basis.kernel)
         self.certificate_ = doubting_copies(self.certificate_, rows, groups, codes)
         return self
@@ -219,6 +232,8 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
     def certify(self, X: Any, y: Any, groups: Any = None) -> RiskCertificate:
         """A hold-out certificate from fresh rows, which played no part in fitting. Changes nothing.
 
+        Rows and groups that `fit` saw are dropped, with an ``OverlapWarning``; ``n_overlap`` counts them.
+
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
@@ -243,13 +258,14 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
         >>> model.certify(X[fresh], y[fresh]).n
         60
         """
-        wrong, _, split = self._fresh_mistakes(X, y, groups)
-        return classification.holdout_certificate(wrong, split, Budget(self.confidence), classification.FRESH)
+        wrong, _, overlap = self._fresh_mistakes(X, y, groups)
+        return classification.new_rows_certificate(wrong, overlap, self.confidence)
 
     def class_bounds(self, X: Any, y: Any, groups: Any = None) -> np.ndarray:
         """Upper limits on the error within each of ``classes_``, from rows that the model never saw.
 
         They hold together at ``confidence``, as a statement of their own beside ``certificate_``.
+        As in `certify`, rows and groups that `fit` saw are dropped.
 
         Parameters
         ----------
@@ -265,9 +281,10 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
         ndarray of shape (n_classes,)
             The limits, in the order of ``classes_``.
         """
-        wrong, codes, split = self._fresh_mistakes(X, y, groups)
+        wrong, codes, overlap = self._fresh_mistakes(X, y, groups)
+        new = overlap.new
         return classification.class_error_limits(
-            wrong, codes, len(self.classes_), split, Budget(self.confidence)
+            wrong[new.counted], codes[new.counted], len(self.classes_), new, Budget(self.confidence)
         )
 
     def _check_settings(self) -> None:
@@ -279,12 +296,15 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
         if not inputs.is_auto(self.C):
             inputs.candidates("C", self.C)
 
-    def _fit_representation(self, rows: Rows, y: np.ndarray, split: Split, rng: np.random.Generator) -> Rows:
+    def _fit_representation(
+        self, rows: Rows, y: np.ndarray, groups: Any, split: Split, rng: np.random.Generator
+    ) -> Rows:
         """Learn the preprocessor and the projection on the pilot, and pass all rows through them."""
         self.preprocessor_ = inputs.fit_preprocessor(
             self.preprocessor, rows[split.pilot], y[split.pilot], rng
         )
-        rows = inputs.preprocessed(rows, self.preprocessor_, keep=True)
+        given, rows = rows, inputs.preprocessed(rows, self.preprocessor_, keep=True)
+        self.seen_ = SeenRows.of(given, rows, groups, split.one_row_each)
         self.projection_ = None
         if self.kernel == "gaussian" and inputs.is_auto(self.gamma):
             self.projection_ = compression(rows[split.pilot], inputs.n_columns(rows), rng)
@@ -356,9 +376,17 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
         scores = self.scores_.of(rows, "Certifying")
         wrong = scores.argmax(axis=1) != codes
         self.certificate_ = classification.holdout_certificate(wrong, split, budget, classification.FITTED)
+        warn_of_classes_never_found(self.classes_[self.known_], codes, scores.argmax(axis=1), "held-out")
         # A temperature cannot change a prediction, so the held-out rows may set it.
         if len(self.known_) > 1 and np.count_nonzero(codes >= 0) >= 200:
             self.sharpness_ = fit_sharpness(scores[codes >= 0], codes[codes >= 0])[0]
+
+    def _check_classes_found(self, rows: Rows, codes: np.ndarray) -> None:
+        """With no held-out rows, look at the first training rows of each class."""
+        firsts = [np.flatnonzero(codes == code)[:_ROWS_TO_FIND_CLASS] for code in range(len(self.known_))]
+        chosen = np.sort(np.concatenate(firsts))
+        winners = self.scores_.of(rows[chosen]).argmax(axis=1)
+        warn_of_classes_never_found(self.classes_[self.known_], codes[chosen], winners, "training")
 
     def _fit_margin(
         self, rows: Rows, codes: np.ndarray, split: Split, budget: Budget, rng: np.random.Generator
@@ -396,9 +424,13 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
         sample = counted.weighted_sample(tuning.TUNING_ROWS, rng)
         self.sharpness_ = fit_sharpness(self.scores_.of(sample.rows), sample.codes)[0]
 
-    def _class_scores(self, X: Any) -> np.ndarray:
+    def _given_and_encoded(self, X: Any) -> tuple[Rows, Rows]:
         check_is_fitted(self, "scores_")
-        rows = inputs.preprocessed(inputs.rows_of(self, X, reset=False), self.preprocessor_)
+        rows = inputs.rows_of(self, X, reset=False)
+        return rows, inputs.preprocessed(rows, self.preprocessor_)
+
+    def _class_scores(self, X: Any) -> np.ndarray:
+        rows = self._given_and_encoded(X)[1]
         known = self.scores_.of(
             rows if self.projection_ is None else rows.through(self.projection_), "Predicting"
         )
@@ -409,13 +441,15 @@ class MarginSVC(ClassifierMixin, BaseEstimator):
         scores[:, self.known_] = known
         return scores
 
-    def _fresh_mistakes(self, X: Any, y: Any, groups: Any) -> tuple[np.ndarray, np.ndarray, Split]:
+    def _fresh_mistakes(self, X: Any, y: Any, groups: Any) -> tuple[np.ndarray, np.ndarray, Overlap]:
         inputs.check_confidence(self.confidence)
         winners = self._class_scores(X).argmax(axis=1)
         codes = codes_among(self.classes_, checked_labels(y, len(winners)))
         if (codes < 0).all():
             raise ValueError(f"None of these labels is among the model's classes: {listed(self.classes_)}.")
-        return winners != codes, codes, Split.counting_all(len(codes), inputs.group_codes(groups, len(codes)))
+        overlap = overlap_with_training(self, X, groups)
+        overlap.warn()
+        return winners != codes, codes, overlap
 
 
 def _counted(rows: Rows, codes: np.ndarray, split: Split, delta: float) -> Counted:

@@ -8,19 +8,25 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from kernelpac.blocks import Rows
-from kernelpac.certificates.classification import FITTED, FRESH
-from kernelpac.certificates.regression import RegressionCertificate, automatic_clip, clipped_error_certificate
-from kernelpac.certificates.split import Budget, Split, count_draws, pilot_size, split_rows
+from kernelpac.certificates.classification import FITTED
+from kernelpac.certificates.regression import (
+    RegressionCertificate,
+    automatic_clip,
+    clipped_error_certificate,
+    new_rows_certificate,
+)
+from kernelpac.certificates.split import Budget, count_draws, pilot_size, split_rows
 from kernelpac.estimators import inputs
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.near_copies import doubting_copies
+from kernelpac.estimators.seen_rows import RemembersTraining, SeenRows, overlap_with_training
 
 # Squared errors, and their sums over many rows, must stay within float64.
 _SMALLEST_SPREAD = 1e-140
 _LEAST_RELATIVE_ERROR = 1e-12
 
 
-class CertifiedRegressor(RegressorMixin, ABC):
+class CertifiedRegressor(RemembersTraining, RegressorMixin, ABC):
     """A subclass learns from the pilot rows that it is handed, and never sees the others."""
 
     certificate: str | None
@@ -53,8 +59,8 @@ class CertifiedRegressor(RegressorMixin, ABC):
             inputs.check_positive('clip (unless it is "auto")', self.clip)
         self._check_settings()
         rows = self._rows(X, reset=True)
-        y = _checked_target(y, len(rows))
-        groups = inputs.group_codes(groups, len(rows))
+        y = checked_target(y, len(rows))
+        names, groups = groups, inputs.group_codes(groups, len(rows))
         rng = inputs.generator(self.random_state)
 
         method = None if self.certificate is None else "holdout"
@@ -63,6 +69,7 @@ class CertifiedRegressor(RegressorMixin, ABC):
         self.y_mean_, self.y_scale_ = _mean_and_scale(y[split.pilot])
         pilot_groups = None if groups is None else groups[split.pilot]
         error = self._fit_pilot(rows[split.pilot], y[split.pilot], pilot_groups, rng)
+        self.seen_ = SeenRows.of(rows, self._encoded(rows), names)
         automatic = automatic_clip(self.y_scale_**2 * max(error, _LEAST_RELATIVE_ERROR))
         self.clip_ = automatic if inputs.is_auto(self.clip) else float(self.clip)
 
@@ -135,6 +142,8 @@ class CertifiedRegressor(RegressorMixin, ABC):
     def certify(self, X: Any, y: Any, groups: Any = None) -> RegressionCertificate:
         """A certificate at ``clip_`` from fresh rows, which played no part in fitting. Changes nothing.
 
+        Rows and groups that `fit` saw are dropped, with an ``OverlapWarning``; ``n_overlap`` counts them.
+
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
@@ -151,9 +160,10 @@ class CertifiedRegressor(RegressorMixin, ABC):
         """
         inputs.check_confidence(self.confidence)
         predicted = self.predict(X)
-        y = _checked_target(y, len(predicted))
-        split = Split.counting_all(len(y), inputs.group_codes(groups, len(y)))
-        return clipped_error_certificate(predicted, y, self.clip_, split, Budget(self.confidence), FRESH)
+        y = checked_target(y, len(predicted))
+        overlap = overlap_with_training(self, X, groups)
+        overlap.warn()
+        return new_rows_certificate(predicted, y, self.clip_, overlap, self.confidence)
 
     @abstractmethod
     def _check_settings(self) -> None:
@@ -176,6 +186,10 @@ class CertifiedRegressor(RegressorMixin, ABC):
         check_is_fitted(self, "posterior_")
         return self._rows(X, reset=False)
 
+    def _given_and_encoded(self, X: Any) -> tuple[Rows, Rows]:
+        rows = self._new_rows(X)
+        return rows, self._encoded(rows)
+
     def _standardised(self, y: np.ndarray) -> np.ndarray:
         return (y - self.y_mean_) / self.y_scale_
 
@@ -185,7 +199,8 @@ class CertifiedRegressor(RegressorMixin, ABC):
         return np.asarray(self.y_mean_ + self.y_scale_ * self.posterior_.mean(self._encoded(rows)))
 
 
-def _checked_target(y: Any, n_rows: int) -> np.ndarray:
+def checked_target(y: Any, n_rows: int) -> np.ndarray:
+    """The target as finite float64 values, or a refusal."""
     if y is None:
         raise ValueError("This regressor requires y to be passed, but the target y is None.")
     column = column_or_1d(y, warn=True)
