@@ -35,6 +35,8 @@ from kernelpac.notices import NotConvergedWarning, ScarceDataWarning, warn
 
 _GAMMA_MULTIPLES = np.array([1 / 32, 1 / 8, 1 / 3, 1.0, 3.0, 10.0])
 _MARGIN_GAMMA_MULTIPLES = np.array([1 / 8, 1 / 4, 1 / 2, 1.0, 2.0, 4.0, 8.0])
+# Missing a commoner class than this shows in the overall error.
+_RARE_SHARE = 0.25
 _ROWS_TO_FIND_CLASS = 200
 _AUTO_C = (0.03, 0.15, 0.7, 3.0, 15.0, 70.0)
 
@@ -171,8 +173,7 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
                 self._certify_holdout(rows[split.counted], codes[split.counted], split, budget)
             elif method is not None:
                 self.certificate_ = classification.trivial_certificate(method, split, budget)
-        if method != "holdout" or not split.n:
-            self._check_classes_found(rows, codes)
+        self._check_rare_classes(rows, codes, split.counted if method == "holdout" else np.arange(0))
         self.gamma_ = gamma_of(self.scores_.basis.kernel)
         self.certificate_ = doubting_copies(self.certificate_, rows, groups, codes)
         return self
@@ -250,13 +251,13 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
 
         Examples
         --------
-        >>> from sklearn.datasets import load_iris
-        >>> X, y = load_iris(return_X_y=True)
-        >>> order = np.random.default_rng(0).permutation(150)
+        >>> from sklearn.datasets import load_wine
+        >>> X, y = load_wine(return_X_y=True)
+        >>> order = np.random.default_rng(0).permutation(178)
         >>> train, fresh = order[:90], order[90:]
         >>> model = MarginSVC(certificate=None, random_state=0).fit(X[train], y[train])
         >>> model.certify(X[fresh], y[fresh]).n
-        60
+        88
         """
         wrong, _, overlap = self._fresh_mistakes(X, y, groups)
         return classification.new_rows_certificate(wrong, overlap, self.confidence)
@@ -376,17 +377,21 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         scores = self.scores_.of(rows, "Certifying")
         wrong = scores.argmax(axis=1) != codes
         self.certificate_ = classification.holdout_certificate(wrong, split, budget, classification.FITTED)
-        warn_of_classes_never_found(self.classes_[self.known_], codes, scores.argmax(axis=1), "held-out")
         # A temperature cannot change a prediction, so the held-out rows may set it.
         if len(self.known_) > 1 and np.count_nonzero(codes >= 0) >= 200:
             self.sharpness_ = fit_sharpness(scores[codes >= 0], codes[codes >= 0])[0]
 
-    def _check_classes_found(self, rows: Rows, codes: np.ndarray) -> None:
-        """With no held-out rows, look at the first training rows of each class."""
-        firsts = [np.flatnonzero(codes == code)[:_ROWS_TO_FIND_CLASS] for code in range(len(self.known_))]
-        chosen = np.sort(np.concatenate(firsts))
-        winners = self.scores_.of(rows[chosen]).argmax(axis=1)
-        warn_of_classes_never_found(self.classes_[self.known_], codes[chosen], winners, "training")
+    def _check_rare_classes(self, rows: Rows, codes: np.ndarray, held_out: np.ndarray) -> None:
+        """Try the rare classes' held-out rows, or their training rows if none are held out."""
+        sizes = np.bincount(codes[codes >= 0], minlength=len(self.known_))
+        rare = np.flatnonzero(sizes < min(_RARE_SHARE * len(codes), sizes.max()))
+        pool = held_out if len(held_out) else np.arange(len(codes))
+        chosen = [row for code in rare for row in pool[codes[pool] == code][:_ROWS_TO_FIND_CLASS]]
+        if chosen:
+            positions = np.sort(chosen)
+            winners = self.scores_.of(rows[positions]).argmax(axis=1)
+            part = "held-out" if len(held_out) else "training"
+            warn_of_classes_never_found(self.classes_[self.known_], codes[positions], winners, part)
 
     def _fit_margin(
         self, rows: Rows, codes: np.ndarray, split: Split, budget: Budget, rng: np.random.Generator
