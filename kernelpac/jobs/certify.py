@@ -90,12 +90,12 @@ def certify(
     data = opened.read(
         request, labels="required" if isinstance(model, MarginSVC) else "numeric", parts="test"
     )
-    data = doubting_known_pictures(data, opened.metadata.get("pictures"))
+    rows = data.rows_for(model)
+    overlap = noticed_overlap(model, data, rows, data.source)
+    data = doubting_known_pictures(data, opened.metadata.get("pictures"), overlap.dropped)
     if not isinstance(model, MarginSVC):
-        rows = data.rows_for(model)
         with blamed_on(data.source):
             predicted, y = model.predict(rows), checked_target(data.labels, len(data))
-            overlap = noticed_overlap(model, data, rows, data.source)
         certificate = with_assumptions(
             new_rows_certificate(predicted, y, model.clip_, overlap, confidence), data
         )
@@ -111,7 +111,7 @@ def certify(
             details={"model": opened.name, "n_overlap": certificate.n_overlap},
             report=partial(fresh_rows_report, certificate),
         )
-    certificate, evaluation = certify_and_evaluate(model, data, "fresh", data.source)
+    certificate, evaluation = certify_and_evaluate(model, data, "fresh", overlap)
     findings = ClassifierFindings(
         certificate=certificate,
         majority_error=majority_error(evaluation),

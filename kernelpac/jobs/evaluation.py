@@ -47,18 +47,17 @@ def labels_for(model: MarginSVC, data: Dataset) -> np.ndarray:
 
 def noticed_overlap(model: RemembersTraining, data: Dataset, rows: Any, source: str) -> Overlap:
     """Compare the data's ``rows`` with the model's training data, and give the notices."""
-    overlap = overlap_with_training(model, rows, data.groups, data.draws)
+    with blamed_on(data.source):
+        overlap = overlap_with_training(model, rows, data.groups, data.draws)
     overlap.warn(source, "{groups} or {group_by_folder=True}")
     return overlap
 
 
 def certify_and_evaluate(
-    model: MarginSVC, data: Dataset, part: str, source: str
+    model: MarginSVC, data: Dataset, part: str, overlap: Overlap
 ) -> tuple[RiskCertificate, Evaluation]:
     """The certificate and the answers from the rows that are new to the model."""
     labels = labels_for(model, data)
-    with blamed_on(data.source):
-        overlap = noticed_overlap(model, data, data.X, source)
     split = overlap.measured
     if overlap.estimated_share:
         part = "remaining"

@@ -20,6 +20,7 @@ from kernelpac.jobs.evaluation import (
     evaluate,
     evaluation_json,
     majority_error,
+    noticed_overlap,
     own_rows,
 )
 from kernelpac.jobs.result import Result, as_json
@@ -123,7 +124,8 @@ def train_on(data: Dataset, method: str | None, *, companion: bool, seed: int, c
     certificate, test_certificate = model.certificate_, None
 
     if data.test is not None:
-        test_certificate, evaluation = certify_and_evaluate(model, data.test, "test", "the test data")
+        overlap = noticed_overlap(model, data.test, data.test.X, "the test data")
+        test_certificate, evaluation = certify_and_evaluate(model, data.test, "test", overlap)
     elif certificate is not None and certificate.method == "holdout" and certificate.n:
         evaluation = evaluate(model, data, labels, "held-out", own_rows(model, data, model.counted_rows_))
     else:

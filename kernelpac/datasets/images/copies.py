@@ -63,12 +63,15 @@ def doubting_closeness(train: Dataset, test: Dataset) -> Dataset:
     return _doubting(test, doubt, f"{_name(test, found.row)} and {_name(train, found.original)}")
 
 
-def doubting_known_pictures(data: Dataset, known: str | None) -> Dataset:
-    """The data, with a doubt if it holds edited copies of pictures that a model remembers as ``known``."""
-    if known is None or data.pictures is None:
+def doubting_known_pictures(data: Dataset, known: str | None, dropped: np.ndarray) -> Dataset:
+    """The data, with a doubt if it holds edited copies of pictures that a model remembers as ``known``.
+
+    Images that the mask ``dropped`` marks are not counted, and so raise no doubt.
+    """
+    if known is None or data.pictures is None or dropped.all():
         return data
-    found = edited_copies(data.pictures, from_text(known))
-    if found.mean() <= _ORDINARY_SHARE:
+    found = edited_copies(data.pictures, from_text(known)) & ~dropped
+    if found[~dropped].mean() <= _ORDINARY_SHARE:
         return data
     doubt = f"{found.sum():,} of the {len(data):,} images look like copies of training images"
     return _doubting(data, doubt, _name(data, found.argmax()))
