@@ -110,7 +110,9 @@ def _too_alike(
         chance, lead = guessing[among].mean(), (far - near)[among]
         near_gain, far_gain = chance - near[among].mean(), chance - far[among].mean()
         clear = lead.mean() > 4.5 * lead.std() / np.sqrt(len(lead))
-        if clear and near_gain > 0.3 * chance and far_gain < 0.2 * near_gain:
+        # Any large set of photos has a few look-alikes of one class, so a small subset must be nearly pure.
+        needed = 0.3 if among.mean() >= 0.25 else 0.9
+        if clear and near_gain > needed * chance and far_gain < 0.2 * near_gain:
             return np.asarray(among & (near < far))
     return None
 
