@@ -29,6 +29,27 @@ Labels = Literal["required", "optional", "numeric", "ignored"]
 # Of data in a train part and a test part: everything as one set, the two kept apart, or the second alone.
 Parts = Literal["together", "apart", "test"]
 
+# A skipped file of another name, such as notes.txt, was never one of the source's pictures.
+_IMAGE_SUFFIXES = tuple(
+    f".{end}"
+    for end in [
+        "jpg",
+        "jpeg",
+        "png",
+        "tif",
+        "tiff",
+        "webp",
+        "bmp",
+        "gif",
+        "avif",
+        "heic",
+        "heif",
+        "jp2",
+        "ppm",
+        "pgm",
+    ]
+)
+
 
 @dataclass(frozen=True)
 class TableLayout:
@@ -219,6 +240,8 @@ def with_assumptions(certificate: Any, data: Dataset) -> Any:
         return None
     added = [DETECTED_COPIES] * (data.copies is not None) + [GUESSED_FEATURES] * data.features_guessed
     scope = list(data.scope)
+    if data.images is not None and (lost := sum(_is_named_as_image(item) for item, _ in data.skipped)):
+        scope.append(f"It is about images like those that could be read and used: {lost:,} were skipped.")
     if data.copies is not None and (repeats := int(data.repeats.sum())):
         scope.append(
             f"Each distinct picture counts once, however often it occurs: {repeats:,} of the {len(data):,} "
@@ -227,6 +250,10 @@ def with_assumptions(certificate: Any, data: Dataset) -> Any:
     if data.copies is not None and data.groups is None and isinstance(certificate, RiskCertificate):
         certificate = replace(certificate, unit="picture")
     return certificate.qualified(assumptions=added, doubts=data.doubts, scope=scope)
+
+
+def _is_named_as_image(item: object) -> bool:
+    return str(item).lower().endswith(_IMAGE_SUFFIXES)
 
 
 def _taken(values: Any, positions: np.ndarray, step: Callable[[Any], Any] | None = None) -> Any:

@@ -127,7 +127,7 @@ def cluster_on(
         partition, certified = _fitted(model, data, distinct)
     model.certificate_ = with_assumptions(model.certificate_, data)
     encoder = model.preprocessor_
-    table_facts = note_fitted_table(encoder, data)
+    table_facts = note_fitted_table(model, encoder, data)
 
     alternative = None
     if model.n_clusters_ == 1 and len(model.clarity_) > 1:

@@ -96,7 +96,7 @@ def regress(
     model.n_draws = draws or model.n_draws
     with blamed_on(data.source):
         model.fit(data.rows_for(model), data.labels, data.draws)
-    table_facts = {} if data.layout is None else note_fitted_table(model.table_features_, data)
+    table_facts = {} if data.layout is None else note_fitted_table(model, model.table_features_, data)
     training = np.delete(np.arange(len(data)), model.counted_rows_)
     inclusion = dict(zip(model.column_names_.tolist(), model.inclusion_probabilities_.tolist(), strict=True))
     findings = RegressionFindings(

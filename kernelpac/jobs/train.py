@@ -118,7 +118,7 @@ def train_on(data: Dataset, method: str | None, *, companion: bool, seed: int, c
     with blamed_on(data.source):
         model.fit(data.X, labels, data.draws)
     model.certificate_ = with_assumptions(model.certificate_, data)
-    table_facts = note_fitted_table(model.preprocessor_, data)
+    table_facts = note_fitted_table(model, model.preprocessor_, data)
     # The numbers that join copies are no names, and must not be compared with those of later data.
     model.seen_ = model.seen_.with_groups(data.groups)
     certificate, test_certificate = model.certificate_, None

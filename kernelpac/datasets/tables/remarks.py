@@ -1,5 +1,6 @@
 """Tell the user what became of a table's columns, gaps and repeated rows."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -7,18 +8,24 @@ import pandas as pd
 
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.tables.opening import in_words
-from kernelpac.estimators.tables.columns import CategoryColumn, as_levels
+from kernelpac.estimators.tables.columns import MOST_LEVELS, CategoryColumn, as_levels
 from kernelpac.estimators.tables.features import TableFeatures
+from kernelpac.io.table import is_missing, read_number
 from kernelpac.notices import DependenceWarning, ReadingWarning, warn
 
 # The encoder sees pilot rows alone, so it cannot speak for the whole column.
 _REASONS = {"constant": "constant in the pilot rows", "empty": "empty in the pilot rows"}
 
 
-def note_fitted_table(encoder: TableFeatures | None, data: Dataset) -> dict[str, Any]:
-    """Give the notices about a table that a model was fitted on, and return their facts for result.json."""
+def note_fitted_table(model: Any, encoder: TableFeatures | None, data: Dataset) -> dict[str, Any]:
+    """Give the notices about a table that a model was fitted on, and return their facts for result.json.
+
+    The model's certificate takes any doubt that the table raises.
+    """
     if encoder is None:
         return {}
+    if model.certificate_ is not None:
+        model.certificate_ = model.certificate_.qualified(doubts=_typing_doubts(encoder, data))
     note_set_aside({name: _REASONS.get(why, why) for name, why in encoder.set_aside_.items()})
     assert data.layout is not None
     return {
@@ -27,6 +34,25 @@ def note_fitted_table(encoder: TableFeatures | None, data: Dataset) -> dict[str,
         "imputed": note_imputed(encoder, data.rows),
         "n_equal_rows": note_equal_rows(data.rows[[column.name for column in encoder.columns_]], data),
     }
+
+
+def _typing_doubts(encoder: TableFeatures, data: Dataset) -> list[str]:
+    """A doubt if a column is text only because of cells outside the pilot, which thus shaped the model."""
+    assert data.layout is not None
+
+    def needs_no_text(cells: Iterable[str]) -> bool:
+        truths = ("true", "false")
+        return all(is_missing(c) or c.lower() in truths or read_number(c, ".") is not None for c in cells)
+
+    return [
+        f"column {column.name!r} is read as text only because of cells among the counted rows"
+        for column in encoder.columns_
+        if isinstance(column, CategoryColumn)
+        and column.name not in data.layout.categorical
+        and len(column.levels) < MOST_LEVELS
+        and needs_no_text(column.levels)
+        and not needs_no_text(set(as_levels(data.rows[column.name])))
+    ]
 
 
 def note_set_aside(reasons: dict[str, str]) -> None:

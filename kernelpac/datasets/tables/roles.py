@@ -107,6 +107,9 @@ def table_dataset(
         if missing.any():
             count = f"{missing.sum():,} of {len(table):,}"
             warn(ReadingWarning(f"Rows with no value for {target.name!r} are dropped: {count}."))
+            data = replace(
+                data, scope=[f"It is about rows with a value for {target.name!r}: {count} have none."]
+            )
         data = replace(data, labels=values).without(missing, f"no value for {target.name!r}")
     return data if groups is None else replace(data, groups=group_values(groups[~missing], source))
 
