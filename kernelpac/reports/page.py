@@ -31,7 +31,7 @@ class Run:
 
 
 def render(template: str, run: Run, certificate: Certificate | None, **context: Any) -> str:
-    """One self-contained page that opens with the certificate."""
+    """One self-contained page: the template's finding, then the certificate."""
     page = _environment().get_template(template)
     return page.render(
         run=run, certificate=certificate, sentence=sentence_of(certificate), version=__version__, **context
