@@ -1,0 +1,212 @@
+"""Set a classifier's rules on counted rows, and certify them. The arguments are in docs/decision-mathematics.md."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kernelpac.certificates.base import rounded_down
+from kernelpac.certificates.classification import GIVEN_LABELS, independence
+from kernelpac.certificates.decision_statement import DecisionCertificate
+from kernelpac.certificates.split import Budget, Split
+from kernelpac.core.binomial import binomial_lower, binomial_upper
+from kernelpac.core.classification import abstention
+from kernelpac.core.classification.rules import Rules
+from kernelpac.core.order_statistics import fewest_scores, reached_threshold
+
+# Shares of δ, in proportion. A target's δ decides how useful its rule is; the others only widen a limit a little.
+_WEIGHTS = {"max_error": 20, "min_recall": 20, "coverage": 20, "bound": 2, "share": 1, "alarms": 2, "unfamiliar": 1}
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What the user asked for, with classes by name."""
+
+    max_error: float | None = None
+    min_recall: Mapping[Any, float] | None = None
+    coverage: float | Mapping[Any, float] | None = None
+
+    @property
+    def weights(self) -> dict[str, int]:
+        """The claims that are made, each with its weight in δ."""
+        asked = {"max_error": self.max_error, "min_recall": self.min_recall, "coverage": self.coverage}
+        asked |= {"share": self.max_error, "alarms": self.min_recall}
+        weights = {claim: weight for claim, weight in _WEIGHTS.items() if asked.get(claim, True)}
+        return weights if any(asked.values()) else {"bound": 20, "unfamiliar": 1}
+
+
+class Scored(NamedTuple):
+    """Rows that the model did not learn from. A class that it does not know has the code −1."""
+
+    leads: np.ndarray
+    codes: np.ndarray
+    unfamiliar: np.ndarray
+
+    def at(self, positions: np.ndarray) -> "Scored":
+        """Some of the rows."""
+        return Scored(*(values[positions] for values in self))
+
+    @property
+    def true_leads(self) -> np.ndarray:
+        """Each row's lead for its own class."""
+        return np.where(self.codes < 0, -np.inf, self.leads[np.arange(len(self.codes)), self.codes])
+
+
+def certified_rules(
+    targets: Targets,
+    classes: Sequence[Any],
+    rehearsal: Scored,
+    counted: Scored,
+    split: Split,
+    n_labelled: int,
+    budget: Budget,
+    assumptions: tuple[str, ...],
+) -> tuple[Rules, DecisionCertificate]:
+    """The rules that meet ``targets``, with their certificate.
+
+    ``classes`` name the columns of the leads. ``rehearsal`` holds pilot rows with out-of-sample leads, and
+    ``counted`` the rows of ``split.counted``. ``n_labelled`` is the number of draws, for advice only.
+    """
+    weights = targets.weights
+    delta = {claim: budget.spend(weight / sum(weights.values())) for claim, weight in weights.items()}
+    # The order is random too, so the first half is a random half.
+    counted = counted.at(split.random_row_of_each_draw())
+    n, shortfalls = split.n, list[str]()
+    n_flagged = int(counted.unfamiliar.sum())
+    limits: dict[str, Any] = {"unfamiliar_share": binomial_upper(n_flagged, n, delta["unfamiliar"])}
+
+    setting, testing, n_rules = counted, counted, 1.0
+    if targets.min_recall and targets.max_error:
+        setting, testing = counted.at(np.arange(n // 2)), counted.at(np.arange(n // 2, n))
+    rules = Rules({})
+    if targets.min_recall:
+        advise = _adviser(shortfalls, "A recall of", n_labelled, len(setting.codes), counted, classes)
+        rules, limits["recall"] = _recall_rules(targets.min_recall, classes, setting, delta["min_recall"], advise)
+    # Each recall threshold is the lead of one row, or there is none: a limit on the same rows pays for the choice.
+    n_chosen = len(targets.min_recall or ()) if testing is setting else 0
+    n_rules = (n + 1.0) ** min(n_chosen, 30) if n_chosen <= 30 else np.inf
+    answers, leads = rules.answers(testing.leads)
+    wrong = answers != testing.codes
+
+    def upper(events: np.ndarray, level: float, n_left_out: int = n_chosen) -> float:
+        return binomial_upper(int(events.sum()), max(len(events) - n_left_out, 0), level / n_rules ** bool(n_left_out))
+
+    if targets.min_recall:
+        level, limits["false_alarms"] = delta["alarms"] / len(targets.min_recall), {}
+        for name in targets.min_recall:
+            code = _code(classes, name)
+            # A single threshold is set on its own class's rows, so the other rows are new to it.
+            alarms = (answers == code)[testing.codes != code]
+            limits["false_alarms"][name] = upper(alarms, level, n_chosen * (n_chosen > 1)) if code >= 0 else 0.0
+    if targets.max_error:
+        target, level, familiar = targets.max_error, delta["max_error"], ~testing.unfamiliar
+        practice, practice_leads = Rules({}).answers(rehearsal.leads)
+        plan = abstention.plan_tests(practice_leads, practice != rehearsal.codes, len(leads), target, level)
+        threshold = abstention.most_lenient_passing(plan, leads[familiar], wrong[familiar], target, level)
+        rules = replace(rules, acceptance=threshold)
+        n_accepted = int(np.sum(familiar & (leads >= threshold)))
+        share = binomial_lower(n_accepted, len(leads), delta["share"] / len(plan.thresholds))
+        limits |= {"accepted_bound": target, "accepted_share": share}
+        if not n_accepted:
+            needed = abstention.counted_rows_needed(leads, wrong, target, level / 2)
+            shortfalls.append(_nothing_accepted(target, needed, len(leads), n_labelled))
+    if targets.coverage:
+        advise = _adviser(shortfalls, "A set coverage of", n_labelled, n, counted, classes)
+        sets, limits["set_coverage"] = _set_rules(targets.coverage, classes, counted, delta["coverage"], advise)
+        rules = replace(rules, sets=sets)
+
+    return rules, DecisionCertificate(
+        confidence=budget.confidence,
+        method="holdout",
+        n=n,
+        assumptions=(independence(split), *assumptions, GIVEN_LABELS),
+        bound=upper(wrong, delta["bound"]),
+        observed=float(wrong.mean()) if len(wrong) else None,
+        grouped=split.draws is not None,
+        shortfalls=tuple(shortfalls),
+        **limits,
+    )
+
+
+# Told of a class (or None for all), its target, the δ that it had, and the share that was certified.
+_Adviser = Callable[[Any, float, float, float], None]
+
+
+def _recall_rules(
+    targets: Mapping[Any, float], classes: Sequence[Any], rows: Scored, delta: float, advise: _Adviser
+) -> tuple[Rules, dict[Any, float]]:
+    rules, certified = Rules({}), {}
+    for name, target in targets.items():
+        code = _code(classes, name)
+        # A row that an earlier class has claimed is lost to this one.
+        leads = np.where(rules.claims(rows.leads) < 0, rows.true_leads, -np.inf)
+        threshold, certified[name] = _threshold(leads[(rows.codes == code) & (code >= 0)], target, delta / len(targets))
+        if certified[name]:
+            rules = Rules({**rules.recall, code: threshold})
+        advise(name, target, delta / len(targets), certified[name])
+    return rules, certified
+
+
+def _set_rules(
+    target: float | Mapping[Any, float], classes: Sequence[Any], rows: Scored, delta: float, advise: _Adviser
+) -> tuple[np.ndarray, Any]:
+    # Without a certified threshold, a class is in the set if it leads.
+    thresholds = np.zeros(len(classes))
+    if not isinstance(target, Mapping):
+        threshold, share = _threshold(rows.true_leads, target, delta)
+        advise(None, target, delta, share)
+        return thresholds + (threshold if share else 0), share
+    certified = {}
+    for name, wanted in target.items():
+        code = _code(classes, name)
+        threshold, certified[name] = _threshold(rows.true_leads[(rows.codes == code) & (code >= 0)], wanted, delta / len(target))
+        if certified[name]:
+            thresholds[code] = threshold
+        advise(name, wanted, delta / len(target), certified[name])
+    return thresholds, certified
+
+
+def _threshold(leads: np.ndarray, target: float, delta: float) -> tuple[float, float]:
+    """A lead of −∞ marks a row that no threshold can serve, so reaching it certifies nothing."""
+    threshold, share = reached_threshold(leads, target, delta)
+    return threshold, share if threshold > -np.inf else 0.0
+
+
+def _code(classes: Sequence[Any], name: Any) -> int:
+    return classes.index(name) if name in classes else -1
+
+
+def _adviser(
+    shortfalls: list[str], what: str, n_labelled: int, n_used: int, counted: Scored, classes: Sequence[Any]
+) -> _Adviser:
+    def advise(name: Any, target: float, delta: float, certified: float) -> None:
+        if certified >= target:
+            return
+        own = counted.codes == _code(classes, name) if name is not None else np.ones(len(counted.codes), bool)
+        # Labels are split at random, so only some of the new ones would be counted.
+        have = n_labelled * own.mean() if len(own) else 0
+        needed = 1.2 * fewest_scores(target, delta) * (n_labelled / n_used if n_used else 2)
+        whose = "" if name is None else f" of class {name!r}"
+        remedy = f"roughly {_rough(needed - have)} more labels{whose} would do"
+        if needed <= have:
+            remedy = "too many rows are of classes that the model never learned, or go to a class named earlier"
+        reached = f", only {rounded_down(100 * certified)}%" if certified else ""
+        shortfalls.append(f"{what} {100 * target:.10g}%{whose.replace(' of ', ' for ', 1)} is not certified{reached}: {remedy}.")
+
+    return advise
+
+
+def _nothing_accepted(target: float, needed: int | None, n_tested: int, n_labelled: int) -> str:
+    opening = f"No answer is accepted, since an error of at most {100 * target:.10g}% could not be certified"
+    if needed is None:
+        return (
+            f"{opening}: even the surest answers are wrong too often. It takes better features, corrected "
+            "labels or a higher target, and not just more labels."
+        )
+    more = (needed - n_tested) * (n_labelled / n_tested if n_tested else 2)
+    return f"{opening}: roughly {_rough(more)} more labels, of all classes, would do."
+
+
+def _rough(count: float) -> str:
+    return f"{max(1, int(float(f'{count:.2g}'))):,}"

@@ -1,0 +1,63 @@
+"""How far a row lies from those that a model learned from."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from kernelpac.blocks import Rows
+
+_MOST_REFERENCES, _MOST_REFERENCE_NUMBERS = 2000, 2_000_000
+_NEIGHBOURS = 3
+# The share of the source's own rows that is flagged, about.
+_FLAGGED = 0.015
+# Keeps the squares of fill values finite.
+_FARTHEST = 1e18
+
+
+@dataclass(frozen=True, eq=False)
+class Familiarity:
+    """A row is unfamiliar if its mean distance to the nearest references is beyond ``reach``.
+
+    Attributes
+    ----------
+    references : ndarray
+        Pilot rows, less ``center`` and divided by ``scale``.
+    """
+
+    center: np.ndarray
+    scale: float
+    references: np.ndarray
+    reach: float
+
+    @classmethod
+    def of(cls, pilot: Rows, groups: np.ndarray | None, rng: np.random.Generator) -> Self:
+        """Take references from the pilot, and a reach that few of them exceed among other groups."""
+        width = pilot[np.arange(1)].collect().shape[1]
+        size = min(_MOST_REFERENCES, max(200, _MOST_REFERENCE_NUMBERS // width))
+        chosen = np.sort(rng.permutation(len(pilot))[:size])
+        sample, owners = pilot[chosen].collect().astype(np.float64), chosen if groups is None else groups[chosen]
+        center = np.median(sample, axis=0)
+        scale = float(np.median(np.abs(sample - center).max(axis=1))) or 1.0
+        references = np.clip((sample - center) / scale, -_FARTHEST, _FARTHEST).astype(np.float32)
+        own = _distances(references, references, owners[:, None] == owners)
+        # The margin keeps a row that ties with the reach, as discrete rows do, on one side in any batch.
+        return cls(center, scale, references, float(np.quantile(own, 1 - _FLAGGED, method="higher")) * 1.0001 + 1e-5)
+
+    def flags(self, rows: Rows) -> np.ndarray:
+        """Whether each row is unfamiliar."""
+        return rows.through(self._flags, len(self.references)).collect().astype(bool)
+
+    def _flags(self, block: np.ndarray) -> np.ndarray:
+        points = np.clip((block - self.center) / self.scale, -_FARTHEST, _FARTHEST)
+        return np.asarray(_distances(points, self.references) > self.reach)
+
+
+def _distances(points: np.ndarray, references: np.ndarray, excluded: np.ndarray | None = None) -> np.ndarray:
+    a, b = points.astype(np.float64), references.astype(np.float64)
+    squared = (b * b).sum(axis=1) - 2 * a @ b.T
+    if excluded is not None:
+        squared[excluded] = np.inf
+    k = min(_NEIGHBOURS, max(1, len(b) - 1))
+    nearest = np.partition(squared, k - 1, axis=1)[:, :k] + (a * a).sum(axis=1)[:, None]
+    return np.asarray(np.sqrt(np.maximum(nearest, 0)).mean(axis=1))
