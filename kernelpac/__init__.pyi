@@ -47,6 +47,8 @@ from .jobs.predict import predict as predict
 from .jobs.regress import regress as regress
 from .jobs.spectrum import spectrum as spectrum
 from .jobs.train import train as train
+from .certificates.decision_statement import DecisionCertificate as DecisionCertificate
+from .estimators.classification.certified_classifier import CertifiedClassifier as CertifiedClassifier
 from .notices import (
     AssumptionWarning as AssumptionWarning,
     DependenceWarning as DependenceWarning,

@@ -1,4 +1,4 @@
-"""Set a classifier's rules on counted rows, and certify them. The arguments are in docs/decision-mathematics.md."""
+"""Set a classifier's rules on counted rows, and certify them. See docs/decision-mathematics.md."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,8 +15,16 @@ from kernelpac.core.classification import abstention
 from kernelpac.core.classification.rules import Rules
 from kernelpac.core.order_statistics import fewest_scores, reached_threshold
 
-# Shares of δ, in proportion. A target's δ decides how useful its rule is; the others only widen a limit a little.
-_WEIGHTS = {"max_error": 20, "min_recall": 20, "coverage": 20, "bound": 2, "share": 1, "alarms": 2, "unfamiliar": 1}
+# Shares of δ, in proportion. A target's δ shapes its rule; the others only widen a limit a little.
+_WEIGHTS = {
+    "max_error": 20,
+    "min_recall": 20,
+    "coverage": 20,
+    "bound": 2,
+    "share": 1,
+    "alarms": 2,
+    "unfamiliar": 1,
+}
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,12 @@ class Scored(NamedTuple):
     leads: np.ndarray
     codes: np.ndarray
     unfamiliar: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence["Scored"], n_classes: int) -> "Scored":
+        """The rows of all the parts, of which there may be none."""
+        empty = (np.empty((0, n_classes)), np.empty(0, np.intp), np.empty(0, bool))
+        return cls(*map(np.concatenate, zip(empty, *parts, strict=True)))
 
     def at(self, positions: np.ndarray) -> "Scored":
         """Some of the rows."""
@@ -76,21 +90,23 @@ def certified_rules(
     n_flagged = int(counted.unfamiliar.sum())
     limits: dict[str, Any] = {"unfamiliar_share": binomial_upper(n_flagged, n, delta["unfamiliar"])}
 
-    setting, testing, n_rules = counted, counted, 1.0
+    setting = testing = counted
     if targets.min_recall and targets.max_error:
         setting, testing = counted.at(np.arange(n // 2)), counted.at(np.arange(n // 2, n))
     rules = Rules({})
     if targets.min_recall:
         advise = _adviser(shortfalls, "A recall of", n_labelled, len(setting.codes), counted, classes)
-        rules, limits["recall"] = _recall_rules(targets.min_recall, classes, setting, delta["min_recall"], advise)
-    # Each recall threshold is the lead of one row, or there is none: a limit on the same rows pays for the choice.
+        rules, limits["recall"] = _recall_rules(
+            targets.min_recall, classes, setting, delta["min_recall"], advise
+        )
+    # Each recall threshold is one row's lead, or absent. A limit on the same rows pays for that choice.
     n_chosen = len(targets.min_recall or ()) if testing is setting else 0
-    n_rules = (n + 1.0) ** min(n_chosen, 30) if n_chosen <= 30 else np.inf
     answers, leads = rules.answers(testing.leads)
     wrong = answers != testing.codes
 
     def upper(events: np.ndarray, level: float, n_left_out: int = n_chosen) -> float:
-        return binomial_upper(int(events.sum()), max(len(events) - n_left_out, 0), level / n_rules ** bool(n_left_out))
+        level *= (n + 1.0) ** -n_left_out
+        return binomial_upper(int(events.sum()), len(events) - n_left_out, level) if level else 1.0
 
     if targets.min_recall:
         level, limits["false_alarms"] = delta["alarms"] / len(targets.min_recall), {}
@@ -98,7 +114,9 @@ def certified_rules(
             code = _code(classes, name)
             # A single threshold is set on its own class's rows, so the other rows are new to it.
             alarms = (answers == code)[testing.codes != code]
-            limits["false_alarms"][name] = upper(alarms, level, n_chosen * (n_chosen > 1)) if code >= 0 else 0.0
+            limits["false_alarms"][name] = (
+                upper(alarms, level, n_chosen * (n_chosen > 1)) if code >= 0 else 0.0
+            )
     if targets.max_error:
         target, level, familiar = targets.max_error, delta["max_error"], ~testing.unfamiliar
         practice, practice_leads = Rules({}).answers(rehearsal.leads)
@@ -113,7 +131,9 @@ def certified_rules(
             shortfalls.append(_nothing_accepted(target, needed, len(leads), n_labelled))
     if targets.coverage:
         advise = _adviser(shortfalls, "A set coverage of", n_labelled, n, counted, classes)
-        sets, limits["set_coverage"] = _set_rules(targets.coverage, classes, counted, delta["coverage"], advise)
+        sets, limits["set_coverage"] = _set_rules(
+            targets.coverage, classes, counted, delta["coverage"], advise
+        )
         rules = replace(rules, sets=sets)
 
     return rules, DecisionCertificate(
@@ -141,7 +161,9 @@ def _recall_rules(
         code = _code(classes, name)
         # A row that an earlier class has claimed is lost to this one.
         leads = np.where(rules.claims(rows.leads) < 0, rows.true_leads, -np.inf)
-        threshold, certified[name] = _threshold(leads[(rows.codes == code) & (code >= 0)], target, delta / len(targets))
+        threshold, certified[name] = _threshold(
+            leads[(rows.codes == code) & (code >= 0)], target, delta / len(targets)
+        )
         if certified[name]:
             rules = Rules({**rules.recall, code: threshold})
         advise(name, target, delta / len(targets), certified[name])
@@ -160,7 +182,9 @@ def _set_rules(
     certified = {}
     for name, wanted in target.items():
         code = _code(classes, name)
-        threshold, certified[name] = _threshold(rows.true_leads[(rows.codes == code) & (code >= 0)], wanted, delta / len(target))
+        threshold, certified[name] = _threshold(
+            rows.true_leads[(rows.codes == code) & (code >= 0)], wanted, delta / len(target)
+        )
         if certified[name]:
             thresholds[code] = threshold
         advise(name, wanted, delta / len(target), certified[name])
@@ -190,9 +214,14 @@ def _adviser(
         whose = "" if name is None else f" of class {name!r}"
         remedy = f"roughly {_rough(needed - have)} more labels{whose} would do"
         if needed <= have:
-            remedy = "too many rows are of classes that the model never learned, or go to a class named earlier"
+            remedy = (
+                "too many rows are of classes that the model never learned, or go to a class named earlier"
+            )
         reached = f", only {rounded_down(100 * certified)}%" if certified else ""
-        shortfalls.append(f"{what} {100 * target:.10g}%{whose.replace(' of ', ' for ', 1)} is not certified{reached}: {remedy}.")
+        shortfalls.append(
+            f"{what} {100 * target:.10g}%{whose.replace(' of ', ' for ', 1)} is not certified{reached}: "
+            f"{remedy}."
+        )
 
     return advise
 

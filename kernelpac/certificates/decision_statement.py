@@ -81,11 +81,16 @@ class DecisionCertificate(RiskCertificate):
     def _limits(self) -> list[Limit]:
         limits: list[Limit] = [("error", 0, self.bound), ("share unfamiliar", 0, self.unfamiliar_share)]
         if self.accepted_bound is not None and self.accepted_share is not None:
-            limits += [("error if accepted", 0, self.accepted_bound), ("share accepted", self.accepted_share, 1)]
+            limits += [
+                ("error if accepted", 0, self.accepted_bound),
+                ("share accepted", self.accepted_share, 1),
+            ]
         limits += [(f"recall of {name}", share, 1) for name, share in (self.recall or {}).items()]
         limits += [(f"false alarms of {name}", 0, share) for name, share in (self.false_alarms or {}).items()]
         if isinstance(self.set_coverage, dict):
-            return limits + [(f"set coverage of {name}", share, 1) for name, share in self.set_coverage.items()]
+            return limits + [
+                (f"set coverage of {name}", share, 1) for name, share in self.set_coverage.items()
+            ]
         return limits + ([] if self.set_coverage is None else [("set coverage", self.set_coverage, 1)])
 
 

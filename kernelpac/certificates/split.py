@@ -99,6 +99,16 @@ def pilot_size(method: str | None, n: int) -> int:
     return round(size)
 
 
+def decision_pilot_size(n: int, max_error: float | None, *, prefit: bool) -> int:
+    """How many of n draws go to the pilot of a classifier with rules."""
+    if prefit:
+        # The model is given, so the pilot only shows what is familiar and which thresholds to try.
+        return max(1, min(n // 5, 2000))
+    # A small error can be told from a slightly smaller one only among rows that would hold dozens of errors.
+    wanted = 0 if max_error is None else min(n / 2, 60 / max_error)
+    return n if n < fewest_to_split("holdout") else min(pilot_size("holdout", n), round(n - wanted))
+
+
 def split_rows(
     n_rows: int, n_pilot: int, rng: np.random.Generator, groups: np.ndarray | None = None
 ) -> Split:

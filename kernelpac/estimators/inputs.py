@@ -55,7 +55,7 @@ def fit_preprocessor(
     fitted = clone(preprocessor).fit(sample, None if y is None else y[chosen])
     # This package's own transformers work row by row, and describing images again would be slow.
     if not type(fitted).__module__.startswith("kernelpac."):
-        _check_row_by_row(fitted, Rows(sample))
+        check_row_by_row(fitted, Rows(sample), "preprocessor")
     return fitted
 
 
@@ -194,8 +194,8 @@ def _in_fitted_order(frame: Any, names: list[str], preprocessor: Any) -> Any:
     )
 
 
-def _check_row_by_row(preprocessor: Any, pilot: Rows) -> None:
-    """Refuse a preprocessor whose output for some pilot rows changes with their company, or by chance."""
+def check_row_by_row(preprocessor: Any, pilot: Rows, name: str) -> None:
+    """Refuse a step whose output for some pilot rows changes with their company, or by chance."""
     probe = pilot[np.linspace(0, len(pilot) - 1, min(len(pilot), _PROBE_ROWS)).astype(np.intp)]
     together, positions = _transform(preprocessor, probe.raw()), np.arange(len(probe))
     size = np.abs(together.astype(np.float64))
@@ -211,13 +211,13 @@ def _check_row_by_row(preprocessor: Any, pilot: Rows) -> None:
 
     if changes(positions):
         raise ValueError(
-            "The preprocessor does not give each row one fixed output: it is random, or drops rows. "
+            f"The {name} does not give each row one fixed output: it is random, or drops rows. "
             "A certificate is about one fixed function, so draw anything random in its fit, not in transform."
         )
     batches = [positions[::-2], positions[::-1][1::2], *positions[:: max(1, len(probe) // 4), None]]
     if any(changes(batch) for batch in batches if len(batch)):
         raise ValueError(
-            "The preprocessor's output for a row depends on the other rows of its batch, so a certificate "
+            f"The {name}'s output for a row depends on the other rows of its batch, so a certificate "
             "would not hold for new rows. Use a transformer that learns in fit, such as StandardScaler "
             "for scale, or QuantileTransformer for ranks."
         )

@@ -12,7 +12,7 @@ from scipy.stats import betabinom, binom
 from kernelpac.core.order_statistics import fewest_scores
 
 _STEPS = 100
-# The likeliest start takes most of δ. The rest goes to a stricter and a more lenient one, in case the pilot misled.
+# The likeliest start takes most of δ. A stricter and a more lenient one insure against bad luck.
 _STARTS = {0.6: 0.15, 1.0: 0.7, 1.3: 0.15}
 
 
@@ -24,7 +24,7 @@ class Plan(NamedTuple):
 
 
 def plan_tests(leads: np.ndarray, wrong: np.ndarray, n_counted: int, max_error: float, delta: float) -> Plan:
-    """Plan from the leads and mistakes of rows that the model did not learn from, and that are not counted."""
+    """Plan from the leads and mistakes of pilot rows that were scored out of sample."""
     shares = np.arange(1, _STEPS + 1) / _STEPS
     thresholds = np.quantile(leads, 1 - shares[:-1], method="higher") if len(leads) else []
     thresholds = np.append(np.unique(thresholds)[::-1], -np.inf)
@@ -41,7 +41,9 @@ def plan_tests(leads: np.ndarray, wrong: np.ndarray, n_counted: int, max_error: 
     return Plan(thresholds, shares_of_delta)
 
 
-def most_lenient_passing(plan: Plan, leads: np.ndarray, wrong: np.ndarray, max_error: float, delta: float) -> float:
+def most_lenient_passing(
+    plan: Plan, leads: np.ndarray, wrong: np.ndarray, max_error: float, delta: float
+) -> float:
     """The lowest threshold whose error among accepted rows is certified; infinite if there is none."""
     accepted, errors = _counts(plan.thresholds, leads, wrong)
     best, level = math.inf, 0.0

@@ -36,13 +36,18 @@ class Familiarity:
         width = pilot[np.arange(1)].collect().shape[1]
         size = min(_MOST_REFERENCES, max(200, _MOST_REFERENCE_NUMBERS // width))
         chosen = np.sort(rng.permutation(len(pilot))[:size])
-        sample, owners = pilot[chosen].collect().astype(np.float64), chosen if groups is None else groups[chosen]
+        sample, owners = (
+            pilot[chosen].collect().astype(np.float64),
+            chosen if groups is None else groups[chosen],
+        )
         center = np.median(sample, axis=0)
         scale = float(np.median(np.abs(sample - center).max(axis=1))) or 1.0
         references = np.clip((sample - center) / scale, -_FARTHEST, _FARTHEST).astype(np.float32)
         own = _distances(references, references, owners[:, None] == owners)
         # The margin keeps a row that ties with the reach, as discrete rows do, on one side in any batch.
-        return cls(center, scale, references, float(np.quantile(own, 1 - _FLAGGED, method="higher")) * 1.0001 + 1e-5)
+        return cls(
+            center, scale, references, float(np.quantile(own, 1 - _FLAGGED, method="higher")) * 1.0001 + 1e-5
+        )
 
     def flags(self, rows: Rows) -> np.ndarray:
         """Whether each row is unfamiliar."""

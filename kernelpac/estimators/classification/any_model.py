@@ -1,23 +1,38 @@
 """Fit any scikit-learn classifier, read its scores, and find the space in which its rows lie."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler
 from sklearn.random_projection import SparseRandomProjection
+from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks import Rows
 from kernelpac.blocks.spill import rows_at
+from kernelpac.certificates.overlap import Overlap
 from kernelpac.core.classification.rules import class_leads
-from kernelpac.estimators.classification.labels import codes_among
+from kernelpac.estimators import inputs
+from kernelpac.estimators.classification.labels import codes_among, listed
 from kernelpac.estimators.classification.margin_svc import MarginSVC
+from kernelpac.estimators.seen_rows import RemembersTraining, overlap_with_training
 from kernelpac.estimators.tables.features import TableFeatures
 
 _LEAST_PROBABILITY = 1e-300
 _SKETCH_COLUMNS = 512
 _ENCODER_ROWS = 5000
+
+
+def indexable(X: Any) -> Any:
+    """``X`` in a form that an array of positions can index."""
+    if sparse.issparse(X):
+        return X.tocsr()
+    if isinstance(X, list | tuple):
+        return inputs.as_array(X)
+    return X if hasattr(X, "__getitem__") else np.asarray(X)
 
 
 def taken(X: Any, positions: np.ndarray) -> Any:
@@ -34,8 +49,15 @@ def final_step(model: Any) -> Any:
 
 def fitted_clone(model: Any, X: Any, y: np.ndarray, groups: np.ndarray | None, seed: int) -> Any:
     """A clone fitted on all these rows. Random states that were left open take ``seed``."""
+    if len(np.unique(y)) == 1:
+        raise ValueError(
+            f"The random split left only one class to learn from, {y[:1].tolist()[0]!r}. Add rows of the "
+            f"others."
+        )
     model = clone(model)
-    unseeded = [name for name, value in model.get_params().items() if name.endswith("random_state") and value is None]
+    unseeded = [
+        name for name, value in model.get_params().items() if name.endswith("random_state") and value is None
+    ]
     model.set_params(**dict.fromkeys(unseeded, seed))
     if isinstance(last := final_step(model), MarginSVC):
         # Rows are held out once, by the caller.
@@ -45,8 +67,8 @@ def fitted_clone(model: Any, X: Any, y: np.ndarray, groups: np.ndarray | None, s
     return model.fit(X, y)
 
 
-def leads_of(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
-    """The lead of each of ``classes`` for each row. A class that the model does not know trails all others."""
+def leads_of(model: Any, classes: np.ndarray, X: Any) -> np.ndarray:
+    """The lead of each of ``classes`` for each row. One that the model does not know trails all others."""
     if probabilistic := hasattr(model, "predict_proba"):
         scores = np.log(np.maximum(np.asarray(model.predict_proba(X), np.float64), _LEAST_PROBABILITY))
     elif hasattr(model, "decision_function"):
@@ -54,26 +76,75 @@ def leads_of(model: Any, X: Any, classes: np.ndarray) -> np.ndarray:
         scores = np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
     else:
         scores = (np.asarray(model.predict(X))[:, None] == model.classes_).astype(np.float64)
-    one_for_each_pair = getattr(final_step(model), "decision_function_shape", None) == "ovo" and not probabilistic
-    if scores.shape[1:] != (len(model.classes_),) or not np.isfinite(scores).all() or (one_for_each_pair and scores.shape[1] > 2):
-        raise ValueError("The estimator must give one finite score for each class, as with decision_function_shape='ovr'.")
+    one_for_each_pair = (
+        getattr(final_step(model), "decision_function_shape", None) == "ovo" and not probabilistic
+    )
+    if (
+        scores.shape[1:] != (len(model.classes_),)
+        or not np.isfinite(scores).all()
+        or (one_for_each_pair and scores.shape[1] > 2)
+    ):
+        raise ValueError(
+            "The estimator must give one finite score for each class, as with decision_function_shape='ovr'."
+        )
     leads = np.full((len(scores), len(classes)), -np.inf)
     leads[:, codes_among(classes, model.classes_)] = class_leads(scores, are_log_probabilities=probabilistic)
     return leads
 
 
-def row_encoders(model: Any, pilot: Rows, rng: np.random.Generator) -> list[Any] | None:
-    """Fitted steps that turn rows into numbers between which distances mean something; None if none can.
+def check_fixed(model: Any, classes: np.ndarray, pilot: Rows) -> None:
+    """Refuse a model whose scores for a row are random, or depend on the other rows of its batch."""
+    inputs.check_row_by_row(_scores_as_step(model, classes), pilot, "estimator")
 
-    They are the model's own steps, completed on the pilot where the model takes gaps, text or mixed scales.
+
+def row_encoder(model: Any, classes: np.ndarray, pilot: Rows, rng: np.random.Generator) -> Any:
+    """A fitted step that turns rows into numbers between which distances mean something; None if they are.
+
+    It is the model's own steps, completed on the pilot where the model takes gaps, text or mixed scales.
     """
-    model = getattr(model, "best_estimator_", model)
-    steps = [model[:-1]] if isinstance(model, Pipeline) and len(model) > 1 else []
-    if isinstance(last := final_step(model), MarginSVC):
-        return steps + ([] if last.preprocessor_ is None else [last.preprocessor_])
-    sample = pilot.sample(_ENCODER_ROWS, rng).raw()
-    sample = steps[0].transform(sample) if steps else sample
-    if sparse.issparse(sample):
-        sketch = SparseRandomProjection(_SKETCH_COLUMNS, density=0.1, random_state=int(rng.integers(2**31)))
-        return [make_pipeline(*steps, sketch.fit(sample))] if sample.shape[1] > _SKETCH_COLUMNS else steps or None
-    return [*steps, TableFeatures().fit(sample)] if len(getattr(sample, "shape", ())) == 2 else None
+    inner = getattr(model, "best_estimator_", model)
+    steps = [step for _, step in inner.steps[:-1]] if isinstance(inner, Pipeline) else []
+    if isinstance(last := final_step(inner), MarginSVC):
+        steps += [] if last.preprocessor_ is None else [last.preprocessor_]
+    else:
+        sample = pilot.sample(_ENCODER_ROWS, rng).raw()
+        sample = inner[:-1].transform(sample) if steps else sample
+        if sparse.issparse(sample):
+            sketch = SparseRandomProjection(
+                _SKETCH_COLUMNS, density=0.1, random_state=int(rng.integers(2**31))
+            )
+            steps.append(
+                sketch.fit(sample) if sample.shape[1] > _SKETCH_COLUMNS else MaxAbsScaler().fit(sample)
+            )
+        elif len(sample.shape) == 2:
+            steps.append(TableFeatures().fit(sample))
+        else:
+            return _scores_as_step(model, classes)
+    return make_pipeline(*steps) if len(steps) > 1 else next(iter(steps), None)
+
+
+def classes_with(fitted: Any, labels: np.ndarray) -> np.ndarray:
+    """The classes of a fitted model and of ``labels``, which must have some in common."""
+    check_is_fitted(fitted)
+    if (codes_among(fitted.classes_, labels) < 0).all():
+        raise ValueError(f"None of these labels is among the estimator's classes: {listed(fitted.classes_)}.")
+    return np.unique(np.concatenate([fitted.classes_, labels]))
+
+
+def overlap_of_prefit(model: Any, X: Any, groups: Any) -> Overlap | None:
+    """The rows that a fitted model has seen, with the warning, if it remembers its training."""
+    if not isinstance(last := final_step(model), RemembersTraining):
+        return None
+    overlap = overlap_with_training(
+        last, model[:-1].transform(X) if last is not model and len(model) > 1 else X, groups
+    )
+    overlap.warn()
+    return overlap
+
+
+def _scores_as_step(model: Any, classes: np.ndarray) -> FunctionTransformer:
+    return FunctionTransformer(partial(_bounded_leads, model, classes))
+
+
+def _bounded_leads(model: Any, classes: np.ndarray, X: Any) -> np.ndarray:
+    return np.arctan(leads_of(model, classes, X))

@@ -1,26 +1,331 @@
 """Any classifier, with rules that keep a promise: abstain, never miss a class, or answer with a set."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
+from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelpac.blocks import Rows, stage
 from kernelpac.certificates import classification
-from kernelpac.certificates.decision_bounds import Scored, Targets, certified_rules
+from kernelpac.certificates.decision_bounds import Scored, certified_rules
+from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split, count_draws, decision_pilot_size, split_rows
 from kernelpac.core.kernels.familiarity import Familiarity
 from kernelpac.estimators import inputs
 from kernelpac.estimators.classification import any_model
-from kernelpac.estimators.classification.labels import checked_labels, coded_classes, codes_among, listed
+from kernelpac.estimators.classification.labels import (
+    checked_labels,
+    coded_classes,
+    codes_among,
+    warn_of_classes_never_found,
+)
 from kernelpac.estimators.classification.margin_svc import MarginSVC
+from kernelpac.estimators.classification.targets import checked_targets
 from kernelpac.estimators.fitting import all_or_nothing
+from kernelpac.estimators.near_copies import doubting_copies
+from kernelpac.estimators.seen_rows import RemembersTraining, SeenRows, overlap_with_training
 from kernelpac.notices import InputError, ScarceDataWarning, caught, warn
 
 _FOLDS, _REHEARSAL_ROWS = 4, 3000
+
+
+class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
+    """Wrap a classifier in rules that keep a promise, with one certificate for them all.
+
+    It learns on pilot rows and sets the rules on the others. A target that the labels cannot support
+    gives a ``ScarceDataWarning``, and a sentence in ``certificate_.shortfalls``.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        Any scikit-learn classifier or ``Pipeline``; by default a `MarginSVC`. It is cloned.
+    max_error : float, optional
+        `accepts` flags only answers among which at most this share is wrong.
+    min_recall : dict, optional
+        For some classes, the share of their rows that `predict` must find. Where two of them claim a row,
+        the one named first gets it.
+    coverage : float or dict, optional
+        How often `predict_set` must hold the true class: overall, or within each class that is named.
+    prefit : bool
+        Use ``estimator`` as it is. It must never have seen the rows given to `fit`.
+    confidence : float
+        All the claims of the certificate hold together with at least this probability.
+    random_state : int, Generator, RandomState or None
+        Fixes the split, and any random state that ``estimator`` leaves open.
+
+    Attributes
+    ----------
+    certificate_ : DecisionCertificate
+    estimator_ : classifier
+        The fitted model inside. Its own answers ignore ``min_recall``.
+    classes_ : ndarray
+    counted_rows_ : ndarray
+        Numbers of the rows that the rules and the certificate rest on. ``estimator_`` never saw them.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = CertifiedClassifier(max_error=0.02, random_state=0).fit(X, y)
+    >>> model.certificate_.accepted_bound, model.certificate_.accepted_share > 0.8
+    (0.02, True)
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        max_error: float | None = None,
+        min_recall: Mapping[Any, float] | None = None,
+        coverage: float | Mapping[Any, float] | None = None,
+        prefit: bool = False,
+        confidence: float = 0.95,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.max_error = max_error
+        self.min_recall = min_recall
+        self.coverage = coverage
+        self.prefit = prefit
+        self.confidence = confidence
+        self.random_state = random_state
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Train, set the rules and certify them.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Whatever ``estimator`` takes.
+        y : array-like of shape (n_samples,)
+            The classes.
+        groups : array-like of shape (n_samples,), optional
+            Rows that share a value count as one draw. Every claim is then about a random row of a new group.
+
+        Returns
+        -------
+        CertifiedClassifier
+        """
+        inputs.check_confidence(self.confidence)
+        model = MarginSVC() if self.estimator is None else self.estimator
+        if not hasattr(model, "__sklearn_tags__") or not is_classifier(model):
+            raise ValueError(f"estimator must be a scikit-learn classifier, not {model!r}.")
+        X = any_model.indexable(X)
+        validate_data(self, X, skip_check_array=True)
+        labels = checked_labels(y, len(Rows(X)))
+        self.classes_ = any_model.classes_with(model, labels) if self.prefit else coded_classes(labels)[0]
+        targets = checked_targets(self.max_error, self.min_recall, self.coverage, self.classes_)
+        rng, draws = inputs.generator(self.random_state), inputs.group_codes(groups, len(labels))
+
+        overlap = any_model.overlap_of_prefit(model, X, groups) if self.prefit else None
+        split = self._split(len(labels), draws, overlap, rng)
+        seed, pilot = int(rng.integers(2**31)), split.pilot
+        train = partial(self._trained, model, X, labels, draws, seed)
+        self.estimator_, self.counted_rows_ = deepcopy(model) if self.prefit else train(pilot), split.counted
+        self.encoder_ = any_model.row_encoder(self.estimator_, self.classes_, Rows(X)[pilot], rng)
+        if not isinstance(self.estimator_, MarginSVC):
+            any_model.check_fixed(self.estimator_, self.classes_, Rows(X)[pilot])
+        given, encoded = self._given_and_encoded(X, keep=True)
+        self.seen_ = SeenRows.of(given, encoded, groups, mostly_single=True)
+        self.familiarity_ = Familiarity.of(encoded[pilot], None if draws is None else draws[pilot], rng)
+
+        codes = codes_among(self.classes_, labels)
+        practice = self._rehearsal(pilot, draws, train, rng) if targets.max_error else []
+        counted = self._scored(self.estimator_, X, codes, split.counted)
+        self.rules_, certificate = certified_rules(
+            targets,
+            self.classes_.tolist(),
+            Scored.joined([self._scored(fit, X, codes, rows) for fit, rows in practice], len(self.classes_)),
+            counted._replace(unfamiliar=self.familiarity_.flags(encoded[split.counted])),
+            split,
+            count_draws(len(labels), draws),
+            Budget(self.confidence),
+            classification.FRESH if self.prefit else classification.FITTED,
+        )
+        if overlap is not None:
+            certificate = overlap.stated_in(certificate)
+        if certificate.shortfalls:
+            warn(ScarceDataWarning(" ".join(certificate.shortfalls)))
+        warn_of_classes_never_found(
+            self.classes_, counted.codes, self.rules_.answers(counted.leads)[0], "held-out"
+        )
+        self.certificate_ = doubting_copies(certificate, encoded, draws, codes)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """A class for every row, accepted or not: one that ``min_recall`` claims, else the likeliest.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        leads = self._leads(X)
+        return np.asarray(self.classes_[self.rules_.answers(leads)[0]])
+
+    def accepts(self, X: Any) -> np.ndarray:
+        """Which answers of `predict` to act on. An unfamiliar row is never accepted.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows.
+
+        Returns
+        -------
+        ndarray of bool, shape (n_samples,)
+            Without ``max_error``, every familiar row is flagged, and nothing is promised about them.
+        """
+        leads = self._leads(X)
+        return np.asarray((self.rules_.answers(leads)[1] >= self.rules_.acceptance) & ~self.unfamiliar(X))
+
+    def predict_set(self, X: Any) -> np.ndarray:
+        """The classes that each row may belong to. A set can be empty. It needs ``coverage``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows.
+
+        Returns
+        -------
+        ndarray of bool, shape (n_samples, n_classes)
+            The columns are in the order of ``classes_``.
+        """
+        leads = self._leads(X)
+        if self.rules_.sets is None:
+            raise InputError("This model was fitted without a target for its sets.", "Give {coverage}.")
+        return np.asarray(leads >= self.rules_.sets)
+
+    def unfamiliar(self, X: Any) -> np.ndarray:
+        """Which rows lie far from those of training. A row without this flag may still be from elsewhere.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows.
+
+        Returns
+        -------
+        ndarray of bool, shape (n_samples,)
+        """
+        check_is_fitted(self, "rules_")
+        return self.familiarity_.flags(self._given_and_encoded(X)[1])
+
+    @available_if(lambda self: self.estimator is None or hasattr(self.estimator, "predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The inner model's probabilities. They are not certified, and ``min_recall`` may overrule them.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
+        return np.asarray(expit(self._leads(X)))
+
+    def certify(self, X: Any, y: Any, groups: Any = None) -> RiskCertificate:
+        """Bound the error of `predict` from fresh rows. Those that `fit` saw are dropped. Changes nothing.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Rows that played no part in fitting.
+        y : array-like of shape (n_samples,)
+            Their classes.
+        groups : array-like of shape (n_samples,), optional
+            As for `fit`.
+
+        Returns
+        -------
+        RiskCertificate
+        """
+        inputs.check_confidence(self.confidence)
+        predicted = self.predict(X)
+        wrong = codes_among(self.classes_, checked_labels(y, len(predicted))) != codes_among(
+            self.classes_, predicted
+        )
+        overlap = overlap_with_training(self, X, groups)
+        overlap.warn()
+        return classification.new_rows_certificate(wrong, overlap, self.confidence)
+
+    @property
+    def preprocessor_(self) -> Any:
+        """The fitted preprocessor of a `MarginSVC` inside, if there is one."""
+        return getattr(self.estimator_, "preprocessor_", None)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            tags.input_tags = get_tags(self.estimator).input_tags
+        return tags
+
+    def _split(
+        self, n_rows: int, draws: np.ndarray | None, overlap: Overlap | None, rng: np.random.Generator
+    ) -> Split:
+        usable = np.arange(n_rows) if overlap is None else overlap.new.counted
+        if not len(usable):
+            raise ValueError(
+                "The fitted estimator was trained on all these rows. Give rows that are new to it."
+            )
+        draws = None if draws is None else inputs.group_codes(draws[usable], len(usable))
+        n_pilot = decision_pilot_size(count_draws(len(usable), draws), self.max_error, prefit=self.prefit)
+        split = split_rows(len(usable), n_pilot, rng, draws)
+        return replace(split, pilot=usable[split.pilot], counted=usable[split.counted])
+
+    @staticmethod
+    def _trained(model: Any, X: Any, labels: np.ndarray, draws: Any, seed: int, rows: np.ndarray) -> Any:
+        groups = None if draws is None else draws[rows]
+        return any_model.fitted_clone(model, any_model.taken(X, rows), labels[rows], groups, seed)
+
+    def _rehearsal(
+        self, pilot: np.ndarray, draws: Any, train: Callable[[np.ndarray], Any], rng: np.random.Generator
+    ) -> list[tuple[Any, np.ndarray]]:
+        """Models, each with pilot rows that it has not seen. Their scores show which thresholds to try."""
+        if self.prefit:
+            return [(self.estimator_, pilot)]
+        owners = np.arange(len(pilot)) if draws is None else np.unique(draws[pilot], return_inverse=True)[1]
+        folds = (rng.permutation(owners.max() + 1) % _FOLDS)[owners]
+        found = []
+        for fold in range(min(_FOLDS, math.ceil(_FOLDS * _REHEARSAL_ROWS / len(pilot)))):
+            stage("Trying thresholds")
+            # A fold of a tiny pilot may lack a class. Its loss costs the plan some quality, and nothing else.
+            with caught(), suppress(ValueError):
+                found.append((train(pilot[folds != fold]), pilot[folds == fold]))
+        return found
+
+    def _scored(self, model: Any, X: Any, codes: np.ndarray, rows: np.ndarray) -> Scored:
+        if not len(rows):
+            return Scored.joined([], len(self.classes_))
+        leads = any_model.leads_of(model, self.classes_, any_model.taken(X, rows))
+        return Scored(leads, codes[rows], np.zeros(len(rows), bool))
+
+    def _leads(self, X: Any) -> np.ndarray:
+        check_is_fitted(self, "rules_")
+        return any_model.leads_of(self.estimator_, self.classes_, X)
+
+    def _given_and_encoded(self, X: Any, keep: bool = False) -> tuple[Rows, Rows]:
+        if isinstance(self.estimator_, MarginSVC):
+            given = self.estimator_._given_and_encoded(X)[0]
+        else:
+            given = Rows(any_model.indexable(X))
+        return given, inputs.preprocessed(given, self.encoder_, keep=keep)
