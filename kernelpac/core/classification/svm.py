@@ -1,6 +1,7 @@
 """The many-class margin SVM of Weston and Watkins, with the squared hinge.
 
 It minimises Σ_c ‖θ_c‖²/2 + C Σ_i Σ_{c ≠ y_i} (1 − (s_{y_i} − s_c))₊², where s_c = ⟨θ_c, K_x⟩.
+With class weights, each row has the C of its class y_i.
 The intercept is a constant added to the kernel, so it is penalised like any other weight.
 """
 
@@ -28,6 +29,9 @@ _ROUNDS = 8
 _MEASURED_FROM, _MEASURED_ROWS = 20, 5
 _CALIBRATION_ROWS = 2000
 
+# The weight of the loss: one for all rows, or one for each class.
+Cost = float | np.ndarray
+
 
 @dataclass(frozen=True)
 class SvmFit:
@@ -39,13 +43,16 @@ class SvmFit:
     unseen: tuple[np.ndarray, np.ndarray] | None = None
 
 
-def squared_hinge(C: float, scores: np.ndarray, codes: np.ndarray) -> tuple[float, np.ndarray]:
+def squared_hinge(C: Cost, scores: np.ndarray, codes: np.ndarray) -> tuple[float, np.ndarray]:
     """The weighted loss of a block, and its gradient in the scores."""
     own = np.arange(len(codes)), codes
     shortfall = np.maximum(scores - scores[own][:, None] + 1, 0)
     shortfall[own] = 0
-    total = float(np.square(shortfall).sum(dtype=np.float64))
+    squares = np.square(shortfall)
     shortfall[own] = -shortfall.sum(axis=1)
+    if isinstance(C, np.ndarray):
+        return float(C[codes] @ squares.sum(axis=1, dtype=np.float64)), 2 * C[codes, None] * shortfall
+    total = float(squares.sum(dtype=np.float64))
     return C * total, 2 * C * shortfall
 
 
@@ -62,7 +69,7 @@ def solve_svm(
     design: Rows,
     codes: np.ndarray,
     start: np.ndarray,
-    C: float,
+    C: Cost,
     *,
     tol: float,
     max_iter: int,
@@ -70,7 +77,8 @@ def solve_svm(
 ) -> Solution:
     """One convex solve on the rows of ``design``."""
     # Only a row's few violated margins bend the loss, and each class meets a part of them.
-    curvature = 2 * C * len(design) * min(0.5, 2 / start.shape[1])
+    mean_cost = float(C[codes].mean()) if isinstance(C, np.ndarray) else C
+    curvature = 2 * mean_cost * len(design) * min(0.5, 2 / start.shape[1])
     return solver.minimise(
         partial(squared_hinge, C),
         design,
@@ -88,7 +96,7 @@ def fit_svm(
     codes: np.ndarray,
     n_classes: int,
     kernel: Kernel,
-    C: float,
+    C: Cost,
     n_basis: int,
     rng: np.random.Generator,
     *,
@@ -110,6 +118,8 @@ def fit_svm(
     landmarks = None
     if not isinstance(kernel, FourierKernel):
         need = np.maximum(np.minimum(_NEAR - lead, 1.5), 1e-3 * np.exp(-np.clip(lead, 0, 50)))
+        if isinstance(C, np.ndarray):
+            need = need * C[codes]
         landmarks = boundary_landmarks(rows, codes, need, n_basis, isinstance(kernel, GaussianKernel), rng)
     problem = _Problem(Solver(Basis(kernel, landmarks, INTERCEPT)), rows, codes, C)
     working = np.argsort(lead, kind="stable")[: max(int(1.2 * n_basis), np.count_nonzero(lead < _NEAR))]
@@ -121,7 +131,7 @@ class _Problem:
     solver: Solver
     rows: Rows
     codes: np.ndarray
-    C: float
+    C: Cost
 
     def solve(self, chosen: np.ndarray, start: np.ndarray, tol: float, steps: int) -> Solution:
         """Solve on the chosen rows."""
@@ -137,7 +147,7 @@ class _Problem:
         return sum(losses) + solution.squared_norm / 2, np.concatenate(leads)
 
 
-def _loss_and_leads(C: float, scores: np.ndarray, codes: np.ndarray) -> tuple[float, np.ndarray]:
+def _loss_and_leads(C: Cost, scores: np.ndarray, codes: np.ndarray) -> tuple[float, np.ndarray]:
     return squared_hinge(C, scores, codes)[0], least_lead(scores, codes)
 
 
@@ -174,7 +184,7 @@ def _fit_on_working_sets(
 
 
 def _scouted_leads(
-    rows: Rows, codes: np.ndarray, n_classes: int, kernel: Kernel, C: float, rng: np.random.Generator
+    rows: Rows, codes: np.ndarray, n_classes: int, kernel: Kernel, C: Cost, rng: np.random.Generator
 ) -> np.ndarray:
     """Every row's lead under a small, quick model."""
     chosen = np.sort(rng.choice(len(rows), min(len(rows), _SCOUT_ROWS), replace=False))

@@ -43,6 +43,7 @@ def choose_kernel(
     n_classes: int,
     kernels: Sequence[Kernel],
     handicaps: np.ndarray | float,
+    class_weights: np.ndarray | None = None,
 ) -> Kernel:
     """The kernel with the least leave-one-out loss, times its handicap, under ridge regression.
 
@@ -51,13 +52,15 @@ def choose_kernel(
     """
     if len(kernels) == 1:
         return kernels[0]
+    # Weighted least squares is plain least squares on rows scaled by the roots of their weights.
+    roots = 1.0 if class_weights is None else np.sqrt(class_weights)[codes, None]
 
     def loss(kernel: Kernel) -> float:
         basis = _small_basis(kernel, sample)
-        features = basis.design(sample) @ np.linalg.inv(basis.factor(1e-6))
+        features = roots * (basis.design(sample) @ np.linalg.inv(basis.factor(1e-6)))
         values, vectors = np.linalg.eigh(features.T @ features)
         features = features @ vectors
-        targets = np.eye(n_classes)[codes]
+        targets = roots * np.eye(n_classes)[codes]
         squares, pull = features**2, features.T @ targets
         losses = []
         for ridge in _RIDGES:
@@ -72,7 +75,12 @@ def choose_kernel(
 
 
 def choose_c(
-    sample: np.ndarray, codes: np.ndarray, n_classes: int, kernel: Kernel, candidates: Sequence[float]
+    sample: np.ndarray,
+    codes: np.ndarray,
+    n_classes: int,
+    kernel: Kernel,
+    candidates: Sequence[float],
+    class_weights: np.ndarray | None = None,
 ) -> tuple[float, float]:
     """The C with the least cross-validated log loss, and the sharpness that calibrates its scores."""
     folds = np.arange(len(sample)) % _FOLDS
@@ -83,13 +91,14 @@ def choose_c(
         starts = [np.zeros((len(solver.basis), n_classes))] * _FOLDS
         for C in track(sorted(candidates), "Choosing C", len(candidates)):
             scores = np.zeros((len(sample), n_classes))
+            cost = C if class_weights is None else C * class_weights
             for fold in range(min(_FOLDS, len(sample))):
                 train = folds != fold
                 starts[fold] = solve_svm(
-                    solver, Rows(design[train]), codes[train], starts[fold], C, tol=0.05, max_iter=30
+                    solver, Rows(design[train]), codes[train], starts[fold], cost, tol=0.05, max_iter=30
                 ).coefficients
                 scores[~train] = design[~train] @ starts[fold]
-            sharpness, loss = fit_sharpness(scores, codes)
+            sharpness, loss = fit_sharpness(scores, codes, class_weights)
             results.append((loss, C, sharpness))
             if loss > 1.02 * min(results)[0]:
                 break

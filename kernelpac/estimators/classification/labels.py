@@ -1,12 +1,14 @@
 """Class labels of any type, checked and coded."""
 
+from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from kernelpac.notices import ScarceDataWarning, warn
+from kernelpac.notices import InputError, ScarceDataWarning, warn
 
 # Missing every one of fewer rows than this may be chance.
 _FEWEST_TO_MISS = 5
@@ -63,8 +65,32 @@ def listed(classes: np.ndarray) -> str:
     return ", ".join(map(repr, classes[:10].tolist())) + (", …" if len(classes) > 10 else "")
 
 
+def check_class_weight(class_weight: Any, classes: np.ndarray) -> None:
+    """Refuse anything but None, "balanced", or positive weights for some of ``classes``."""
+    if class_weight is None or (isinstance(class_weight, str) and class_weight == "balanced"):
+        return
+    if not isinstance(class_weight, Mapping):
+        raise InputError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
+    for name, weight in class_weight.items():
+        if not (isinstance(weight, Real) and 0 < float(weight) < np.inf):
+            raise InputError(f"class_weight must be positive and finite, but class {name!r} has {weight!r}.")
+    strangers = [name for name in class_weight if name not in classes.tolist()]
+    # As in scikit-learn, a spare name is harmless if every class has its weight: a fold may lack a class.
+    if strangers and len(class_weight) - len(strangers) < len(classes):
+        raise InputError(f"class_weight names {strangers[0]!r}, but the classes are {listed(classes)}.")
+
+
+def class_weights(class_weight: Any, classes: np.ndarray, codes: np.ndarray) -> np.ndarray | None:
+    """A weight for each of ``classes``, all of which occur in ``codes``; None if they are unweighted."""
+    if class_weight is None:
+        return None
+    if isinstance(class_weight, Mapping):
+        return np.array([float(class_weight.get(name, 1)) for name in classes.tolist()])
+    return np.asarray(len(codes) / (len(classes) * np.bincount(codes)))
+
+
 def warn_of_classes_never_found(
-    classes: np.ndarray, codes: np.ndarray, winners: np.ndarray, part: str
+    classes: np.ndarray, codes: np.ndarray, winners: np.ndarray, part: str, *, weighted: bool = False
 ) -> None:
     """Warn of classes none of whose rows is predicted rightly, which a low overall error can hide."""
     sizes = np.bincount(codes[codes >= 0], minlength=len(classes))
@@ -75,6 +101,8 @@ def warn_of_classes_never_found(
                 f"The model never finds the class{'es' * int(missed.sum() > 1)} {listed(classes[missed])}: "
                 f"it missed all {sizes[missed].sum():,} such {part} rows that were tried. A low overall "
                 "error says nothing about a rare class.",
-                "Add rows of it, or columns that tell it apart.",
+                "Add rows of it, or columns that tell it apart."
+                if weighted
+                else "Try {class_weight=balanced}, or add rows of it or columns that tell it apart.",
             )
         )

@@ -21,7 +21,9 @@ from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.core.kernels.projection import compression
 from kernelpac.estimators import inputs
 from kernelpac.estimators.classification.labels import (
+    check_class_weight,
     checked_labels,
+    class_weights,
     coded_classes,
     codes_among,
     listed,
@@ -31,7 +33,7 @@ from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
 from kernelpac.estimators.near_copies import doubting_copies
 from kernelpac.estimators.seen_rows import RemembersTraining, SeenRows, overlap_with_training
-from kernelpac.notices import NotConvergedWarning, ScarceDataWarning, warn
+from kernelpac.notices import InputError, NotConvergedWarning, ScarceDataWarning, warn
 
 _GAMMA_MULTIPLES = np.array([1 / 32, 1 / 8, 1 / 3, 1.0, 3.0, 10.0])
 _MARGIN_GAMMA_MULTIPLES = np.array([1 / 8, 1 / 4, 1 / 2, 1.0, 2.0, 4.0, 8.0])
@@ -49,6 +51,10 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
     C : "auto", float or list of float
         Weight of the squared hinge loss. ``"auto"`` and lists are searched inside the guarantee.
         With ``certificate="margin"`` the bound sets this balance, and ``C`` is not used.
+    class_weight : None, "balanced" or dict
+        How much each class's rows count in training and tuning. ``"balanced"`` gives all classes the same
+        total, by the pilot's labels; a class that a dict leaves out has 1. The certificate is still about
+        the plain error, and must be ``"holdout"`` or None.
     kernel : "gaussian", "cosine" or callable
         A callable takes two blocks of rows, or two single rows, and has k(x, x) = 1.
     gamma : "auto", float or list of float
@@ -100,6 +106,7 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         self,
         *,
         C: Any = "auto",
+        class_weight: Any = None,
         kernel: Any = "gaussian",
         gamma: Any = "auto",
         feature_map: str = "nystrom",
@@ -113,6 +120,7 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         working_memory: float = 1024,
     ) -> None:
         self.C = C
+        self.class_weight = class_weight
         self.kernel = kernel
         self.gamma = gamma
         self.feature_map = feature_map
@@ -147,6 +155,7 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         rows = inputs.rows_of(self, X, reset=True)
         labels = checked_labels(y, len(rows))
         self.classes_, codes = coded_classes(labels)
+        check_class_weight(self.class_weight, self.classes_)
         names, groups = groups, inputs.group_codes(groups, len(rows))
         rng = inputs.generator(self.random_state)
 
@@ -166,11 +175,12 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
             self._fit_margin(rows, codes, split, budget, rng)
         else:
             pilot_groups = None if groups is None else groups[split.pilot]
-            self._fit_svm(rows[split.pilot], codes[split.pilot], pilot_groups, rng)
+            weights = class_weights(self.class_weight, self.classes_[self.known_], codes[split.pilot])
+            self._fit_svm(rows[split.pilot], codes[split.pilot], pilot_groups, weights, rng)
             if method == "prior" and has_margins:
                 self._fit_prior(rows, codes, split, budget, rng)
             elif method == "holdout" and split.n:
-                self._certify_holdout(rows[split.counted], codes[split.counted], split, budget)
+                self._certify_holdout(rows[split.counted], codes[split.counted], split, budget, weights)
             elif method is not None:
                 self.certificate_ = classification.trivial_certificate(method, split, budget)
         self._check_rare_classes(rows, codes, split.counted if method == "holdout" else np.arange(0))
@@ -212,6 +222,8 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities whose largest is always ``predict``'s class. They are not certified.
+
+        With ``class_weight``, they are for a source in which the classes are as common as they are weighted.
 
         Parameters
         ----------
@@ -296,6 +308,12 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         inputs.check_count("max_iter", self.max_iter)
         if not inputs.is_auto(self.C):
             inputs.candidates("C", self.C)
+        if self.class_weight is not None and self.certificate in ("margin", "prior"):
+            raise InputError(
+                f"The {self.certificate} certificate trains the model on a bound of its plain error, which "
+                f"would undo the class weights.",
+                "Use {certificate=holdout}, or leave the classes unweighted.",
+            )
 
     def _fit_representation(
         self, rows: Rows, y: np.ndarray, groups: Any, split: Split, rng: np.random.Generator
@@ -341,7 +359,9 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         size = min(most, max(1000, int(17 * np.sqrt(n_rows))))
         return size // 2 if self.feature_map == "fourier" else size
 
-    def _fit_svm(self, rows: Rows, codes: np.ndarray, groups: Any, rng: np.random.Generator) -> None:
+    def _fit_svm(
+        self, rows: Rows, codes: np.ndarray, groups: Any, weights: np.ndarray | None, rng: np.random.Generator
+    ) -> None:
         """Tune and train on ``rows`` alone."""
         n_classes, size = len(self.known_), self._basis_size(len(rows), 4000)
         kernels = self._kernels(rows, _GAMMA_MULTIPLES, size, rng)
@@ -352,18 +372,17 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         chosen = tuning.tuning_sample(len(rows), groups, rng)
         sample = rows[chosen].collect()
         handicaps = tuning.handicaps(_GAMMA_MULTIPLES, len(rows)) if inputs.is_auto(self.gamma) else 1.0
-        kernel = tuning.choose_kernel(sample, codes[chosen], n_classes, kernels, handicaps)
+        kernel = tuning.choose_kernel(sample, codes[chosen], n_classes, kernels, handicaps, weights)
         grid = _AUTO_C if inputs.is_auto(self.C) else inputs.candidates("C", self.C)
-        self.C_, self.sharpness_ = tuning.choose_c(sample, codes[chosen], n_classes, kernel, grid)
+        self.C_, self.sharpness_ = tuning.choose_c(sample, codes[chosen], n_classes, kernel, grid, weights)
         if inputs.is_auto(self.C):
             self.C_ *= tuning.c_growth(len(rows))
 
-        fit = fit_svm(
-            rows, codes, n_classes, kernel, self.C_, size, rng, tol=self.tol, max_iter=self.max_iter
-        )
+        cost = self.C_ if weights is None else self.C_ * weights
+        fit = fit_svm(rows, codes, n_classes, kernel, cost, size, rng, tol=self.tol, max_iter=self.max_iter)
         self.scores_, self.n_iter_, self.dual_gap_ = fit.scores, fit.solution.n_iter, fit.solution.gap
         if fit.unseen is not None:
-            self.sharpness_ = fit_sharpness(*fit.unseen)[0]
+            self.sharpness_ = fit_sharpness(*fit.unseen, weights)[0]
         if self.dual_gap_ > self.tol:
             warn(
                 NotConvergedWarning(
@@ -373,13 +392,15 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
                 )
             )
 
-    def _certify_holdout(self, rows: Rows, codes: np.ndarray, split: Split, budget: Budget) -> None:
+    def _certify_holdout(
+        self, rows: Rows, codes: np.ndarray, split: Split, budget: Budget, weights: np.ndarray | None
+    ) -> None:
         scores = self.scores_.of(rows, "Certifying")
         wrong = scores.argmax(axis=1) != codes
         self.certificate_ = classification.holdout_certificate(wrong, split, budget, classification.FITTED)
         # A temperature cannot change a prediction, so the held-out rows may set it.
         if len(self.known_) > 1 and np.count_nonzero(codes >= 0) >= 200:
-            self.sharpness_ = fit_sharpness(scores[codes >= 0], codes[codes >= 0])[0]
+            self.sharpness_ = fit_sharpness(scores[codes >= 0], codes[codes >= 0], weights)[0]
 
     def _check_rare_classes(self, rows: Rows, codes: np.ndarray, held_out: np.ndarray) -> None:
         """Try the rare classes' held-out rows, or their training rows if none are held out."""
@@ -391,7 +412,13 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
             positions = np.sort(chosen)
             winners = self.scores_.of(rows[positions]).argmax(axis=1)
             part = "held-out" if len(held_out) else "training"
-            warn_of_classes_never_found(self.classes_[self.known_], codes[positions], winners, part)
+            warn_of_classes_never_found(
+                self.classes_[self.known_],
+                codes[positions],
+                winners,
+                part,
+                weighted=self.class_weight is not None,
+            )
 
     def _fit_margin(
         self, rows: Rows, codes: np.ndarray, split: Split, budget: Budget, rng: np.random.Generator
