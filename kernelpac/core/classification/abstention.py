@@ -13,7 +13,7 @@ from kernelpac.core.order_statistics import fewest_scores
 
 _STEPS = 100
 # The likeliest start takes most of δ. A stricter and a more lenient one insure against bad luck.
-_STARTS = {0.6: 0.15, 1.0: 0.7, 1.3: 0.15}
+_STARTS = {0.75: 0.15, 1.0: 0.6, 1.15: 0.25}
 
 
 class Plan(NamedTuple):
@@ -31,7 +31,9 @@ def plan_tests(leads: np.ndarray, wrong: np.ndarray, n_counted: int, max_error: 
     accepted, errors = _counts(thresholds, leads, wrong)
     expected = np.ceil(n_counted * (accepted + 1) / (len(leads) + 1)).astype(int)
     # A little room is left for the count itself to come out lower than expected.
-    allowed = _most_errors(np.maximum(expected - np.sqrt(expected), 0).astype(int), max_error, 0.7 * delta)
+    allowed = _most_errors(
+        np.maximum(expected - np.sqrt(expected), 0).astype(int), max_error, _STARTS[1] * delta
+    )
     chance = betabinom.cdf(allowed, expected, errors + 0.5, accepted - errors + 0.5)
     # Among starts that are nearly as likely to pass, a later one skips more chances to fail.
     likeliest = np.flatnonzero(chance >= 0.97 * chance.max())[-1]

@@ -18,7 +18,7 @@ class Rules:
     recall : dict
         A row goes to the first of these classes whose threshold it reaches, else to the class that leads.
     acceptance : float
-        The least lead of an answer that is accepted.
+        The least sureness of an answer that is accepted.
     sets : ndarray or None
         For each class, the least lead with which it is in a row's set.
     """
@@ -35,10 +35,11 @@ class Rules:
         return claimed
 
     def answers(self, leads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's class, and that class's lead."""
+        """Each row's class, and its sureness: by how much that class's lead exceeds the best other one."""
         claimed = self.claims(leads)
         answers = np.where(claimed < 0, leads.argmax(axis=1), claimed)
-        return answers, leads[np.arange(len(leads)), answers]
+        chosen = np.arange(leads.shape[1]) == answers[:, None]
+        return answers, leads[chosen] - np.where(chosen, -np.inf, leads).max(axis=1)
 
 
 def class_leads(scores: np.ndarray, *, are_log_probabilities: bool) -> np.ndarray:

@@ -1,0 +1,115 @@
+"""Abstention, recall, sets and strangers, beside MAPIE."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from data_sets import images
+from harness import print_table, run_parts
+from mapie.classification import SplitConformalClassifier
+from mapie.risk_control import BinaryClassificationController
+
+from kernelpac import CertifiedClassifier, ImageFeatures, load_images
+
+SEEDS = range(5)
+SHIRT = 6
+
+
+@cache
+def _clothing(folder: Path) -> tuple[np.ndarray, ...]:
+    parts = [load_images(folder / "clothing" / part, verify=False) for part in ("train", "test")]
+    features = ImageFeatures("pretrained").fit(parts[0].images)
+    return tuple(values for part in parts for values in (features.transform(part.images), part.labels))
+
+
+@cache
+def _fashion(folder: Path, size: int) -> tuple[np.ndarray, ...]:
+    X, y, X_test, y_test = images("Fashion-MNIST", folder)
+    return ImageFeatures().transform(X[:size]), y[:size], ImageFeatures().transform(X_test), y_test
+
+
+def _mapie_rule(scores: np.ndarray, truth: np.ndarray, risk: str, target: float) -> float:
+    """MAPIE's threshold for a yes-or-no rule on ``scores``, or infinity if it finds none."""
+    controller = BinaryClassificationController(
+        lambda p: np.column_stack([1 - p, p]), risk, target, confidence_level=0.95
+    ).calibrate(scores, truth.astype(int))
+    return np.inf if controller.best_predict_param is None else float(controller.best_predict_param)
+
+
+def abstaining(folder: Path) -> None:
+    """Share of the test images accepted, and the error among them"""
+
+    def one(data: tuple[np.ndarray, ...], target: float, seed: int) -> list[float]:
+        X, y, X_test, y_test = data
+        model = CertifiedClassifier(max_error=target, random_state=seed).fit(X, y)
+        accepted, wrong = model.accepts(X_test), model.predict(X_test) != y_test
+        X, y = X[model.counted_rows_], y[model.counted_rows_]
+        least = _mapie_rule(
+            model.predict_proba(X).max(axis=1), model.predict(X) == y, "precision", 1 - target
+        )
+        theirs = model.predict_proba(X_test).max(axis=1) >= least
+        error = np.sum(wrong & accepted) / max(accepted.sum(), 1)
+        return [model.certificate_.accepted_share, accepted.mean(), error, theirs.mean()]
+
+    def rows() -> Iterator[Any]:
+        for target in (0.02, 0.05):
+            yield "clothing", target, *np.mean([one(_clothing(folder), target, s) for s in SEEDS], axis=0)
+        yield "Fashion-MNIST", 0.01, *one(_fashion(folder, 60_000), 0.01, 0)
+
+    print_table(("data", "max_error", "certified share", "accepted", "their error", "MAPIE accepts"), rows())
+
+
+def recall(folder: Path) -> None:
+    """Finding 95% of shirts, from 12,000 Fashion-MNIST images"""
+    X, y, X_test, y_test = _fashion(folder, 12_000)
+    shirt, found = y_test == SHIRT, []
+    for seed in SEEDS:
+        model = CertifiedClassifier(min_recall={SHIRT: 0.95}, random_state=seed).fit(X, y)
+        counted = model.counted_rows_
+        least = _mapie_rule(model.predict_proba(X[counted])[:, SHIRT], y[counted] == SHIRT, "recall", 0.95)
+        calls = [rule.predict(X_test) == SHIRT for rule in (model.estimator_, model)]
+        calls.append(model.predict_proba(X_test)[:, SHIRT] >= least)
+        found.append([[called[shirt].mean(), called[~shirt].mean()] for called in calls])
+        found[-1].append([model.certificate_.recall[SHIRT], model.certificate_.false_alarms[SHIRT]])
+    names = ("plain", "min_recall", "MAPIE (0 if it finds no rule)", "certified limits")
+    print_table(("rule", "recall", "false alarms"), zip(names, *np.mean(found, axis=0).T, strict=True))
+
+
+def sets(folder: Path) -> None:
+    """Prediction sets on the clothing photos, with MAPIE on the same scores"""
+    X, y, X_test, y_test = _clothing(folder)
+    found = []
+    for seed in SEEDS:
+        model = CertifiedClassifier(coverage=0.95, random_state=seed).fit(X, y)
+        counted, truth = model.counted_rows_, model.classes_ == y_test[:, None]
+        ours = model.predict_set(X_test)
+        # MAPIE promises its level on average only, so it is also asked for the level that ours reaches.
+        reached = (model.predict_set(X[counted]) & (model.classes_ == y[counted, None])).sum() / (
+            len(counted) + 1
+        )
+        peer = SplitConformalClassifier(model.estimator_, [0.95, reached]).conformalize(
+            X[counted], y[counted]
+        )
+        theirs = np.moveaxis(peer.predict_set(X_test)[1], -1, 0)
+        found.append([[each[truth].mean(), each.sum(axis=1).mean()] for each in (ours, *theirs)])
+    names = ("coverage=0.95", "MAPIE at 0.95", "MAPIE at our level")
+    print_table(("sets", "coverage", "mean size"), zip(names, *np.mean(found, axis=0).T, strict=True))
+
+
+def strangers(folder: Path) -> None:
+    """Share flagged as unfamiliar by a model of the clothing photos"""
+    X, y, X_test, _ = _clothing(folder)
+    with np.load(folder / "cifar10.npz") as arrays:
+        others = ImageFeatures("pretrained").fit(arrays["images"]).transform(arrays["images"])
+    models = [CertifiedClassifier(random_state=seed).fit(X, y) for seed in SEEDS]
+    batches = {"clothing, test": X_test, "CIFAR-10": others}
+    print_table(
+        ("images", "flagged"),
+        [(name, np.mean([m.unfamiliar(rows) for m in models])) for name, rows in batches.items()],
+    )
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, (abstaining, recall, sets, strangers))
