@@ -2,7 +2,13 @@
 
 import numpy as np
 
-from kernelpac.core.binomial import binomial_lower
+from kernelpac.certificates.split import Budget
+from kernelpac.core.binomial import binomial_lower, binomial_upper
+
+
+def usual_unfamiliar_share(flags: np.ndarray, budget: Budget) -> float:
+    """An upper limit on the share of the source's own rows that are flagged, from counted ones."""
+    return binomial_upper(int(flags.sum()), len(flags), budget.spend())
 
 
 def has_drifted(unfamiliar: np.ndarray, usual_share: float, confidence: float) -> bool:

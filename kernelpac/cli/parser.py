@@ -1,6 +1,6 @@
 """The commands and their flags. Only the standard library is imported, so that --help is quick."""
 
-from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
+from argparse import SUPPRESS, Action, ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
 from textwrap import fill
 from typing import Any, NoReturn
 
@@ -10,6 +10,11 @@ from kernelpac import __version__
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message}. See {self.prog} --help.\n")
+
+
+class _Merge(Action):
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: Any = None) -> None:
+        setattr(namespace, self.dest, getattr(namespace, self.dest, {}) | values)
 
 
 def build_parser() -> ArgumentParser:
@@ -31,11 +36,32 @@ def build_parser() -> ArgumentParser:
         "train",
         "train a classifier and bound its error on new data",
         "photos",
+        "photos --max-error 2%",
         "visits.csv --target outcome --groups patient",
         "train-images-idx3-ubyte.gz --labels train-labels-idx1-ubyte.gz",
     )
     _add_data(train, labels=True)
     _add_groups(train)
+    promises = train.add_argument_group("promises", "Each P is a share, such as 0.02 or 2%.")
+    promises.add_argument(
+        "--max-error", type=share, metavar="P", help="accept only answers of which at most P are wrong"
+    )
+    promises.add_argument(
+        "--min-recall",
+        type=class_and_share,
+        action=_Merge,
+        metavar="CLASS=P",
+        help="find at least P of this class; may be repeated",
+    )
+    promises.add_argument(
+        "--coverage", type=share, metavar="P", help="give sets that hold the true class this often"
+    )
+    promises.add_argument(
+        "--coverage-by-class", action="store_true", help="meet --coverage within every class"
+    )
+    train.add_argument(
+        "--balanced", action="store_true", help="weigh all classes alike in training, however rare"
+    )
     train.add_argument(
         "--certificate",
         choices=("auto", "holdout", "margin", "prior", "none"),
@@ -266,6 +292,17 @@ def _add_output(parser: ArgumentParser) -> None:
     group.add_argument("--force", action="store_true", help="replace earlier results in that folder")
     group.add_argument("--json", action="store_true", help="print result.json in place of the summary")
     group.add_argument("--quiet", action="store_true", help="show no progress")
+
+
+def share(text: str) -> float:
+    """A number such as 0.02 or 2%."""
+    return float(f"{text[:-1]}e-2" if text.endswith("%") else text)
+
+
+def class_and_share(text: str) -> dict[str, float]:
+    """CLASS=P, where the class may itself hold an equals sign."""
+    name, value = text.rsplit("=", 1)
+    return {name: share(value)}
 
 
 def count_or_auto(text: str) -> int | str:

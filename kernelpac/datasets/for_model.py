@@ -17,6 +17,7 @@ from kernelpac.datasets.request import Request
 from kernelpac.datasets.sources import read_dataset, source_kind
 from kernelpac.datasets.tables.for_model import read_table_for
 from kernelpac.datasets.tables.opening import names_in_words
+from kernelpac.estimators.classification.certified_classifier import CertifiedClassifier
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
 from kernelpac.estimators.spectra.kernel_spectrum import KernelSpectrum
@@ -27,6 +28,7 @@ from kernelpac.notices import InputError, ReadingWarning, blamed_on, warn
 
 _KINDS = {
     MarginSVC: "a classifier",
+    CertifiedClassifier: "a classifier",
     EigenClustering: "clusters",
     KernelSpectrum: "a kernel spectrum",
     RobustCovariance: "a covariance",

@@ -8,6 +8,7 @@ from sklearn.datasets import load_digits
 
 from kernelpac.datasets.request import Request
 from kernelpac.datasets.sources import read_for_fitting
+from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.jobs.cluster import cluster_on
 from kernelpac.jobs.result import Result
 from kernelpac.jobs.running import job
@@ -30,7 +31,7 @@ def demo(
     data = read_for_fitting(Request(images, digits.target, features=features, model=model), labels="required")
     data = replace(data, source="scikit-learn's digits", features_guessed=False)
     shared: dict[str, Any] = {"seed": seed, "confidence": confidence}
-    classifier = train_on(data, "holdout", companion=True, **shared)
+    classifier = train_on(data, MarginSVC(confidence=confidence, random_state=seed), companion=True)
     parts = {
         "cluster": cluster_on(data, 10, **shared),
         "spectrum": gaussian_spectrum(data, 6, gamma=None, standardize=False, **shared),

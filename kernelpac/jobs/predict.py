@@ -1,20 +1,26 @@
 """Label new data with a saved classifier, regressor or clustering."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
+from kernelpac.certificates.drift import has_drifted
 from kernelpac.datasets.for_model import OpenedModel
 from kernelpac.datasets.request import ReadingOptions, Request
+from kernelpac.estimators.classification.certified_classifier import CertifiedClassifier
+from kernelpac.estimators.classification.labels import codes_among
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
 from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor
+from kernelpac.estimators.watching import unfamiliar_rows
 from kernelpac.jobs.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import blamed_on
 from kernelpac.reports.items import Items
+from kernelpac.reports.page import percent_up
 from kernelpac.reports.predictions import predictions_report
 from kernelpac.reports.regression import values_report
 
@@ -37,7 +43,8 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
     Returns
     -------
     Result
-        Its ``table`` has each ``item`` and its ``prediction``.
+        Its ``table`` has each ``item`` and its ``prediction``; with the rules that the model has, also
+        ``accepted``, ``set``, ``lower`` and ``upper``; and ``unfamiliar``.
 
     Examples
     --------
@@ -49,36 +56,88 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
     """
     opened = OpenedModel.of(model.model if isinstance(model, Result) else model)
     model = opened.estimator
-    if not isinstance(model, MarginSVC | EigenClustering | CertifiedRegressor):
+    if not isinstance(model, MarginSVC | CertifiedClassifier | EigenClustering | CertifiedRegressor):
         raise ValueError(
             f"{opened.name} holds {opened.kind}, which has no labels to predict. Give a model that train, "
             "regress or cluster wrote; in Python, kernelpac.load(MODEL).transform(X) gives this one's scores."
         )
     data = opened.read(Request(data, features=features, **reading), labels="ignored")
-    items, columns = Items(data.items, data.images), {"item": data.items}
+    rows, items = data.rows_for(model), Items(data.items, data.images)
     with blamed_on(data.source):
         if isinstance(model, CertifiedRegressor):
-            columns["prediction"] = values = model.predict(data.rows_for(model))
+            table = _values(model, rows)
+            values = table["prediction"].to_numpy()
             details: dict[str, Any] = {"lowest": float(values.min()), "highest": float(values.max())}
-            report = partial(values_report, model.certificate_, items, values)
+            page = partial(values_report, items=items, values=values)
         else:
-            classifies = isinstance(model, MarginSVC)
-            scores = model.predict_proba(data.X) if classifies else np.abs(model.cluster_scores(data.X))
-            best, sureness = scores.argmax(axis=1), scores.max(axis=1)
-            columns["prediction"] = answers = model.classes_[best] if classifies else best
-            if classifies:
-                columns["probability"] = sureness.round(6)
-            names, counts = np.unique(answers, return_counts=True)
+            table, sureness = (
+                _clusters(model, rows) if isinstance(model, EigenClustering) else _classes(model, rows)
+            )
+            names, counts = np.unique(table["prediction"], return_counts=True)
             details = {"counts": dict(zip(map(str, names), counts.tolist(), strict=True))}
-            noun = "class" if classifies else "cluster"
-            report = partial(predictions_report, model.certificate_, noun, items, answers, sureness)
+            noun = "cluster" if isinstance(model, EigenClustering) else "class"
+            page = partial(predictions_report, noun=noun, items=items, table=table, sureness=sureness)
+        unfamiliar = unfamiliar_rows(model, rows)
+
+    certificate, alarm, lines = model.certificate_, None, ["Each item's prediction is in predictions.csv."]
+    if "accepted" in table:
+        details["n_accepted"] = n_accepted = int(table["accepted"].sum())
+        lines.append(f"Accepted: {n_accepted:,} of {len(data):,}. A person should look at the others.")
+    details |= {"n_unfamiliar": None, "drift": None}
+    if unfamiliar is not None:
+        table["unfamiliar"] = unfamiliar
+        drift = has_drifted(unfamiliar, model.unfamiliar_share_, model.confidence)
+        details |= {"n_unfamiliar": int(unfamiliar.sum()), "drift": drift}
+        counted = f"{unfamiliar.sum():,} of {len(data):,}"
+        lines += [f"Unlike the training data, and marked unfamiliar: {counted}."] * int(
+            unfamiliar.any() and not drift
+        )
+        if drift:
+            alarm = (
+                f"These {items.noun} are not from the source that the model was trained on: {counted} are "
+                f"unfamiliar, against at most {percent_up(model.unfamiliar_share_)} there. Its guarantee "
+                f"does not cover them. Label some, and certify or train again."
+            )
+            certificate = certificate and certificate.qualified(
+                doubts=["this batch comes from another source"]
+            )
+    table.insert(0, "item", data.items)
     return Result(
         command="predict",
         data=data,
-        certificate=model.certificate_,
+        certificate=certificate,
         model=opened.whole,
-        lines=["Each item's prediction is in predictions.csv."],
+        alarm=alarm,
+        lines=lines,
         details={"model": opened.name, **details},
-        report=report,
-        tables={"predictions.csv": pd.DataFrame(columns)},
+        report=lambda run: page(certificate=certificate, run=replace(run, alarm=alarm)),
+        tables={"predictions.csv": table},
     )
+
+
+def _values(model: CertifiedRegressor, rows: Any) -> pd.DataFrame:
+    table = pd.DataFrame({"prediction": model.predict(rows)})
+    if getattr(model.certificate_, "interval_coverage", None) is not None:
+        table[["lower", "upper"]] = model.predict_interval(rows)
+    return table
+
+
+def _clusters(model: EigenClustering, rows: Any) -> tuple[pd.DataFrame, np.ndarray]:
+    scores = np.abs(model.cluster_scores(rows))
+    return pd.DataFrame({"prediction": scores.argmax(axis=1)}), scores.max(axis=1)
+
+
+def _classes(model: MarginSVC | CertifiedClassifier, rows: Any) -> tuple[pd.DataFrame, np.ndarray]:
+    probabilities = model.predict_proba(rows)
+    # A recall threshold may overrule the likeliest class.
+    ruled = isinstance(model, CertifiedClassifier)
+    codes = codes_among(model.classes_, model.predict(rows)) if ruled else probabilities.argmax(axis=1)
+    sureness = probabilities[np.arange(len(codes)), codes]
+    table = pd.DataFrame({"prediction": model.classes_[codes], "probability": sureness.round(6)})
+    if isinstance(model, CertifiedClassifier):
+        table["accepted"] = model.accepts(rows)
+        if model.certificate_.set_coverage is not None:
+            table["set"] = [
+                "|".join(map(str, model.classes_[members])) for members in model.predict_set(rows)
+            ]
+    return table, sureness

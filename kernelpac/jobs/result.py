@@ -52,6 +52,8 @@ class Result:
     # Added to result.json.
     details: dict[str, Any]
     report: Callable[[Run], str]
+    # Printed before all else.
+    alarm: str | None = None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     export: Callable[[Path], None] | None = None
     parts: dict[str, Result] = field(default_factory=dict)
@@ -150,7 +152,7 @@ class Result:
         for name, job in {"": self, **self.parts}.items():
             where = [] if folder is None else [f"Report: {folder / name / 'report.html'}"]
             paragraphs.append("\n".join([sentence_of(job.certificate), *job.lines, *where]))
-        return "\n\n".join(paragraphs)
+        return "\n\n".join(filter(None, [self.alarm, *paragraphs]))
 
     def __repr__(self) -> str:
         return "\n".join([self.summary(), *(f"Notice: {notice}" for notice in self.notices)])

@@ -42,6 +42,8 @@ _RULES = {
     "k": _whole_from(1),
     "draws": _whole_from(8),
     "confidence": _between(0, 1, "a probability between 0 and 1, such as 0.95"),
+    "max_error": _between(0, 1, "a share between 0 and 1, such as 0.02"),
+    "coverage": _between(0, 1, "a share between 0 and 1, such as 0.9"),
     "gamma": _between(0, math.inf, "a positive number"),
     "clip": _between(0, math.inf, "a positive number"),
     "kurtosis_bound": _between(math.nextafter(1, 0), math.inf, "a number from 1, which is 3 for a Gaussian"),

@@ -1,5 +1,6 @@
 """Fit a classifier and bound its error."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, Unpack
 
@@ -13,8 +14,10 @@ from kernelpac.datasets.dataset import Dataset, with_assumptions
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import read_for_fitting
 from kernelpac.datasets.tables.remarks import note_fitted_table
+from kernelpac.estimators.classification.certified_classifier import CertifiedClassifier
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.inputs import group_codes
+from kernelpac.estimators.watching import learn_what_is_familiar
 from kernelpac.jobs.evaluation import (
     certify_and_evaluate,
     evaluate,
@@ -39,6 +42,11 @@ def train(
     target: Column | None = None,
     groups: Any = None,
     group_by_folder: bool = False,
+    max_error: float | None = None,
+    min_recall: Mapping[Any, float] | None = None,
+    coverage: float | None = None,
+    coverage_by_class: bool = False,
+    balanced: bool = False,
     certificate: str | None = "auto",
     no_margin_bound: bool = False,
     features: Any = "auto",
@@ -62,6 +70,16 @@ def train(
         A table's column of groups, or a group for each row. Items of one group count as one draw.
     group_by_folder : bool
         Each sub-folder below the class is a group.
+    max_error : float, optional
+        Accept only answers among which at most this share is wrong; see `CertifiedClassifier`.
+    min_recall : dict, optional
+        For some classes, the share of their items that must be found.
+    coverage : float, optional
+        Also give sets of classes that hold the true one this often.
+    coverage_by_class : bool
+        Meet ``coverage`` within every class, and not just overall.
+    balanced : bool
+        Weigh all classes alike in training, however rare.
     certificate : "auto", "holdout", "margin", "prior" or "none"
         How the error is bounded, as for `MarginSVC`. "none" trains on every row.
     no_margin_bound : bool
@@ -82,7 +100,7 @@ def train(
     Returns
     -------
     Result
-        With a `RiskCertificate`.
+        With a `RiskCertificate`; for a target, a `DecisionCertificate` and a `CertifiedClassifier`.
 
     Examples
     --------
@@ -94,17 +112,39 @@ def train(
     request = Request(
         data, labels, target, groups, group_by_folder, features, model, not no_copy_detection, **reading
     )
-    return train_on(
-        read_for_fitting(request, labels="required", parts="apart"),
-        None if certificate == "none" else certificate,
-        companion=not no_margin_bound,
-        seed=seed,
+    method = None if certificate == "none" else certificate
+    wants_rules = any(target is not None for target in (max_error, min_recall, coverage))
+    if wants_rules and method not in ("auto", "holdout"):
+        raise InputError(
+            "", "{max_error}, {min_recall} and {coverage} need held-out rows. Leave {certificate} out."
+        )
+    if coverage_by_class and coverage is None:
+        raise InputError("", "{coverage_by_class} needs a share. Give {coverage} too.")
+    found = read_for_fitting(request, labels="required", parts="apart")
+    svm = MarginSVC(
+        certificate=method,
+        class_weight="balanced" if balanced else None,
         confidence=confidence,
+        preprocessor=found.preprocessor(),
+        random_state=seed,
     )
+    if not wants_rules:
+        return train_on(found, svm, companion=not no_margin_bound)
+    sets: Any = dict.fromkeys(np.unique(found.labels).tolist(), coverage) if coverage_by_class else coverage
+    ruled = CertifiedClassifier(
+        svm,
+        max_error=max_error,
+        min_recall=min_recall,
+        coverage=sets,
+        confidence=confidence,
+        random_state=seed,
+    )
+    return train_on(found, ruled, companion=not no_margin_bound)
 
 
-def train_on(data: Dataset, method: str | None, *, companion: bool, seed: int, confidence: float) -> Result:
-    """Fit with the certificate ``method``, and measure on the best rows at hand."""
+def train_on(data: Dataset, model: Any, *, companion: bool) -> Result:
+    """Fit a `MarginSVC`, bare or inside a `CertifiedClassifier`, and measure on the best rows at hand."""
+    seed, confidence = model.random_state, model.confidence
     labels = data.labels
     assert labels is not None
     if (labels == labels[0]).all():
@@ -112,11 +152,10 @@ def train_on(data: Dataset, method: str | None, *, companion: bool, seed: int, c
         raise InputError(
             f"{data.source} has only one class, {labels[0].item()!r}.", f"Give two or more: {hint}."
         )
-    model = MarginSVC(
-        certificate=method, confidence=confidence, preprocessor=data.preprocessor(), random_state=seed
-    )
     with blamed_on(data.source):
-        model.fit(data.X, labels, data.draws)
+        svm = getattr(model.fit(data.X, labels, data.draws), "estimator_", model)
+    if svm is model:
+        learn_what_is_familiar(model, data.X, data.draws)
     model.certificate_ = with_assumptions(model.certificate_, data)
     table_facts = note_fitted_table(model, model.preprocessor_, data)
     # The numbers that join copies are no names, and must not be compared with those of later data.
@@ -131,7 +170,7 @@ def train_on(data: Dataset, method: str | None, *, companion: bool, seed: int, c
     else:
         evaluation = evaluate(model, data, labels, "training", own_rows(model, data, np.arange(len(data))))
 
-    wanted = companion and method != "margin"
+    wanted = companion and svm.certificate != "margin"
     findings = ClassifierFindings(
         certificate=certificate,
         majority_error=majority_error(evaluation),
@@ -149,8 +188,8 @@ def train_on(data: Dataset, method: str | None, *, companion: bool, seed: int, c
             "seed": seed,
             **table_facts,
             "classes": model.classes_.tolist(),
-            "gamma": model.gamma_,
-            "C": model.C_,
+            "gamma": svm.gamma_,
+            "C": svm.C_,
             "majority_error": findings.majority_error,
             "rows_to_halve_gap": findings.rows_to_halve_gap,
             "evaluation": evaluation_json(evaluation),

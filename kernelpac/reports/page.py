@@ -24,6 +24,8 @@ class Run:
     # Sub-folders that hold further reports.
     related: Sequence[str] = ()
     spelling: Spelling = as_keyword
+    # Shown before all else.
+    alarm: str | None = None
 
     def option(self, remedy: str) -> str:
         """Text with options in braces, as this reader writes them."""

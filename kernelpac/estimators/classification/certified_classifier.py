@@ -154,6 +154,7 @@ class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
             Budget(self.confidence),
             classification.FRESH if self.prefit else classification.FITTED,
         )
+        self.unfamiliar_share_ = certificate.unfamiliar_share
         if overlap is not None:
             certificate = overlap.stated_in(certificate)
         if certificate.shortfalls:
