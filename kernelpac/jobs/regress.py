@@ -16,6 +16,7 @@ from kernelpac.datasets.tables.remarks import note_fitted_table
 from kernelpac.estimators.inputs import group_codes, preprocessed
 from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor
 from kernelpac.estimators.tables.columns import as_levels, as_numbers
+from kernelpac.estimators.watching import learn_what_is_familiar
 from kernelpac.jobs.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import blamed_on
@@ -96,6 +97,7 @@ def regress(
     model.n_draws = draws or model.n_draws
     with blamed_on(data.source):
         model.fit(data.rows_for(model), data.labels, data.draws)
+    learn_what_is_familiar(model, data.rows, data.draws)
     table_facts = {} if data.layout is None else note_fitted_table(model, model.table_features_, data)
     training = np.delete(np.arange(len(data)), model.counted_rows_)
     inclusion = dict(zip(model.column_names_.tolist(), model.inclusion_probabilities_.tolist(), strict=True))

@@ -124,6 +124,8 @@ class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
             raise ValueError(f"estimator must be a scikit-learn classifier, not {model!r}.")
         X = any_model.indexable(X)
         validate_data(self, X, skip_check_array=True)
+        if not len(Rows(X)):
+            raise ValueError("X has no rows.")
         labels = checked_labels(y, len(Rows(X)))
         self.classes_ = any_model.classes_with(model, labels) if self.prefit else coded_classes(labels)[0]
         targets = checked_targets(self.max_error, self.min_recall, self.coverage, self.classes_)
