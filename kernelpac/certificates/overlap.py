@@ -1,7 +1,7 @@
 """Which of the rows offered for a certificate are new to the model, and what to say of the others."""
 
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -32,6 +32,8 @@ class Overlap:
         Whether the model was trained on groups and these rows have none.
     unit : str
         As in `RiskCertificate`.
+    doubts : dict
+        Each sign that the new rows depend on each other or on training rows, with its notice.
     """
 
     offered: Split
@@ -42,6 +44,7 @@ class Overlap:
     unchecked: tuple[str, ...] = ()
     lacks_groups: bool = False
     unit: str = ""
+    doubts: dict[str, Any] = field(default_factory=dict)
 
     @property
     def dropped(self) -> np.ndarray:
@@ -61,7 +64,7 @@ class Overlap:
 
     def stated_in(self, certificate: _Risk) -> _Risk:
         """A certificate computed on `measured`, with all that is known of the overlap."""
-        doubts = []
+        doubts = list(self.doubts)
         if self.lacks_groups:
             doubts.append("the model was trained on groups and these rows were given none")
         if self.estimated_share:
@@ -76,6 +79,8 @@ class Overlap:
 
     def warn(self, source: str = "X", group_options: str = "{groups}") -> None:
         """Give the notices. ``group_options`` are the caller's ways to name groups."""
+        for notice in self.doubts.values():
+            warn(notice)
         if self.lacks_groups:
             warn(
                 DependenceWarning(

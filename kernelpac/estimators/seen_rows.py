@@ -9,8 +9,11 @@ from kernelpac.blocks import Rows
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.split import Split
 from kernelpac.core.digests import exact_digests, name_digests, row_digests
+from kernelpac.core.row_outline import RowOutline
 from kernelpac.core.row_sketch import RowSketch
 from kernelpac.estimators.inputs import group_codes
+from kernelpac.estimators.near_copies import signs_of_dependence
+from kernelpac.notices import OverlapWarning
 
 _FINGERPRINT_SIZE = 1000
 
@@ -29,18 +32,22 @@ class SeenRows:
         Of the groups' names.
     mostly_single : bool
         Whether nearly all the pilot's groups were single rows.
+    outline : RowOutline or None
+        For rows that come back edited.
     """
 
     rows: np.ndarray
     sketch: RowSketch | None = None
     groups: np.ndarray | None = None
     mostly_single: bool = False
+    outline: RowOutline | None = None
 
     @classmethod
     def of(cls, given: Rows, encoded: Rows, groups: Any = None, mostly_single: bool = False) -> Self:
         """Remember rows, before and after any preprocessor. With none, pass the same rows twice."""
         digests = np.unique(np.concatenate(_digests(given, encoded)))
-        return cls(digests, RowSketch.of(encoded), mostly_single=mostly_single).with_groups(groups)
+        seen = cls(digests, RowSketch.of(encoded), None, mostly_single, RowOutline.of(encoded))
+        return seen.with_groups(groups)
 
     def with_groups(self, names: Any) -> Self:
         """The same rows with these names of groups, or with none."""
@@ -73,14 +80,40 @@ class RemembersTraining:
         raise NotImplementedError
 
 
-def overlap_with_training(model: RemembersTraining, X: Any, groups: Any = None, draws: Any = None) -> Overlap:
-    """Compare ``X`` with all that a fitted model knows of its training data; see `SeenRows.overlap`."""
+def overlap_with_training(
+    model: RemembersTraining, X: Any, groups: Any = None, draws: Any = None, *, y: Any = None
+) -> Overlap:
+    """Compare ``X`` with all that a fitted model knows of its training data; see `SeenRows.overlap`.
+
+    The rows that are left are checked for dependence. ``y`` holds their labels, or floats for a target.
+    """
     given, encoded = model._given_and_encoded(X)
     if encoded is not given:
         encoded = encoded.cached(2 * 8 * encoded.width)
     if hasattr(model, "seen_"):
-        return model.seen_.overlap(given, encoded, groups, draws)
-    return _overlap_with_older_file(getattr(model, "training_data_", {}), encoded, groups, draws)
+        found, outline = model.seen_.overlap(given, encoded, groups, draws), model.seen_.outline
+    else:
+        record = getattr(model, "training_data_", {})
+        found, outline = _overlap_with_older_file(record, encoded, groups, draws), None
+    return _with_doubts(found, encoded, outline, y)
+
+
+def _with_doubts(found: Overlap, rows: Rows, outline: RowOutline | None, y: Any) -> Overlap:
+    new = found.new
+    if not new.n:
+        return found
+    chosen = new.counted if new.draws is None else new.counted[np.sort(np.unique(new.draws, True)[1])]
+    if y is not None and (y := np.ravel(y)).dtype.kind != "f":
+        y = np.unique(y.astype(str), return_inverse=True)[1]
+    doubts: dict[str, Any] = signs_of_dependence(rows, chosen, y)
+    if outline is not None and (copies := outline.copies_among(rows[chosen])) is not None:
+        doubt = f"about {copies.share:.0%} of the rows look like edited copies of training rows"
+        doubts[doubt] = OverlapWarning(
+            f"{doubt.capitalize()}, such as row {chosen[copies.row]} (counting from 0). If they are, they "
+            "flatter the error and its bounds.",
+            "Use data that played no part in training.",
+        )
+    return replace(found, doubts=doubts)
 
 
 def _overlap_with_older_file(record: dict[str, Any], encoded: Rows, groups: Any, draws: Any) -> Overlap:

@@ -37,6 +37,7 @@ NAMES_BY_MODULE = {
     "kernelpac.core.regression.finite_gibbs": "FiniteGibbs",
     "kernelpac.core.regression.gaussian_gibbs": "LinearFeatures KernelFeatures GaussianGibbs",
     "kernelpac.core.regression.oracle_inequalities": "OracleConstants",
+    "kernelpac.core.row_outline": "RowOutline",
     "kernelpac.core.row_sketch": "RowSketch",
     "kernelpac.core.spectra.eigenvalue_limits": "_Bet EnergyLimits",
     "kernelpac.core.spectra.residuals": "Residuals",

@@ -48,7 +48,7 @@ def labels_for(model: MarginSVC, data: Dataset) -> np.ndarray:
 def noticed_overlap(model: RemembersTraining, data: Dataset, rows: Any, source: str) -> Overlap:
     """Compare the data's ``rows`` with the model's training data, and give the notices."""
     with blamed_on(data.source):
-        overlap = overlap_with_training(model, rows, data.groups, data.draws)
+        overlap = overlap_with_training(model, rows, data.groups, data.draws, y=data.labels)
     overlap.warn(source, "{groups} or {group_by_folder=True}")
     return overlap
 

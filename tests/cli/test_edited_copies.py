@@ -125,3 +125,10 @@ def test_a_saved_model_recognises_edited_training_images(tmp_path):
     write(tmp_path / "fresh", scenes(60, seed=1), coins(60))
     assert kernelpac.certify(tmp_path / "model", tmp_path / "again").certificate.may_not_hold
     assert not kernelpac.certify(tmp_path / "model", tmp_path / "fresh").certificate.may_not_hold
+
+
+def test_certify_doubts_cropped_training_images():
+    rng = np.random.default_rng(0)
+    trained = kernelpac.train(stacked(scenes(100)), labels=coins(100), **QUICK)
+    cropped = stacked([turned_and_cropped(image, rng) for image in scenes(100)])
+    assert kernelpac.certify(trained, cropped, labels=coins(100)).certificate.may_not_hold

@@ -55,7 +55,7 @@ def near_duplicates(
     rng = np.random.default_rng(0)
     chosen = np.sort(rng.permutation(len(rows))[:_PROBES])
     probes = np.clip(rows[chosen].collect().astype(np.float64), -_FARTHEST, _FARTHEST)
-    columns, resolution = _fine_columns(probes)
+    columns, resolution = fine_columns(probes)
     if not len(columns):
         return None
     itself = chosen if within else np.full(len(chosen), -1)
@@ -117,7 +117,7 @@ def _too_alike(
     return None
 
 
-def _fine_columns(sample: np.ndarray) -> tuple[np.ndarray, float]:
+def fine_columns(sample: np.ndarray) -> tuple[np.ndarray, float]:
     """The columns that take many values, and the length of a typical step between values in all of them."""
     steps = np.diff(np.sort(sample, axis=0), axis=0)
     # Smaller steps are the rounding of arithmetic.

@@ -267,7 +267,7 @@ class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
         wrong = codes_among(self.classes_, checked_labels(y, len(predicted))) != codes_among(
             self.classes_, predicted
         )
-        overlap = overlap_with_training(self, X, groups)
+        overlap = overlap_with_training(self, X, groups, y=y)
         overlap.warn()
         return classification.new_rows_certificate(wrong, overlap, self.confidence)
 

@@ -479,7 +479,7 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         codes = codes_among(self.classes_, checked_labels(y, len(winners)))
         if (codes < 0).all():
             raise ValueError(f"None of these labels is among the model's classes: {listed(self.classes_)}.")
-        overlap = overlap_with_training(self, X, groups)
+        overlap = overlap_with_training(self, X, groups, y=codes)
         overlap.warn()
         return winners != codes, codes, overlap
 

@@ -161,7 +161,7 @@ class CertifiedRegressor(RemembersTraining, RegressorMixin, ABC):
         inputs.check_confidence(self.confidence)
         predicted = self.predict(X)
         y = checked_target(y, len(predicted))
-        overlap = overlap_with_training(self, X, groups)
+        overlap = overlap_with_training(self, X, groups, y=y)
         overlap.warn()
         return new_rows_certificate(predicted, y, self.clip_, overlap, self.confidence)
 

@@ -1,0 +1,96 @@
+"""Notice rows that follow one another as those of a time series or a video do.
+
+A row is compared with the next and with one a little further on. Among independent rows, either is as
+likely to be the closer. Sorting by a class or a column barely changes that, as both lie so near in the order.
+"""
+
+import numpy as np
+from scipy.special import bdtrc
+
+from kernelpac.blocks import Rows
+
+_PROBES = 400
+_LAG, _LONG_LAG = 8, 40
+_STRETCHES_PER_CLASS = 4
+_FEWEST_ROWS = 50
+# In a short sorted file, a few rows span a bend in any column that depends on the sorted one.
+_FEWEST_SORTED_ROWS = 500
+_FEW_VALUES = 10
+# How often the next row may be the closer in an ordinary file, such as one sorted by an unnamed class.
+_ORDINARY_SHARE, _ORDINARY_LONG_SHARE = 0.62, 0.75
+_SIGNIFICANCE = 1e-4
+_FARTHEST = 1e150
+
+
+def follow_one_another(rows: Rows, y: np.ndarray | None = None) -> bool:
+    """Whether rows resemble their neighbours in the file more than sorting explains.
+
+    ``y`` holds classes, or floats for a numeric target.
+    """
+    n = len(rows)
+    if n < _FEWEST_ROWS:
+        return False
+    # A stream of its own, so that looking changes nothing else in a fit.
+    at = _LAG + np.random.default_rng(0).permutation(n - 2 * _LAG)[:_PROBES]
+    has_classes = y is not None and y.dtype.kind != "f"
+    long_lag = _long_lag(y) if y is not None and has_classes else _LONG_LAG
+    positions = (at + np.array([0, -1, 1, -_LAG, _LAG, long_lag])[:, None]) % n
+    wanted, places = np.unique(positions, return_inverse=True)
+    sample = np.clip(rows[wanted].collect().astype(np.float64), -_FARTHEST, _FARTHEST)
+    fine = np.count_nonzero(np.diff(np.sort(sample, axis=0), axis=0), axis=0) >= _FEW_VALUES
+    here, before, after, earlier, later, far = sample[:, fine][places.reshape(positions.shape)]
+    alike = y[positions] == y[at] if y is not None and has_classes else np.ones(positions.shape, bool)
+    # If the next row has the same class, the further one must too: a file may be sorted by class.
+    usable = alike[2] == alike[4]
+
+    is_key = _is_sorted(later - here) & _is_sorted(after - here)
+    target_is_key = y is not None and not has_classes and _is_sorted(y[at + 1] - y[at])
+    if is_key.any() or target_is_key:
+        # Second differences take out a trend along the sorted column; its smooth functions are left out.
+        rough = ~is_key & (((here - before) * (after - here) > 0).mean(axis=0) < 0.7)
+        near, further = before + after - 2 * here, earlier + later - 2 * here
+        usable &= alike[1] == alike[3]
+        # In a file sorted by class first, the sorted column starts again with each class.
+        pieces = len(np.unique(y)) if y is not None and has_classes and _is_by_class(y) else 1
+        return n >= pieces * _FEWEST_SORTED_ROWS and _closer(
+            near[usable][:, rough], further[usable][:, rough]
+        )
+    if _closer((after - here)[usable], (later - here)[usable]):
+        return True
+    # Long clips of a still scene show only from further away, where only classes tell them from sorting.
+    usable = alike[2] & alike[5]
+    return has_classes and _closer((after - here)[usable], (far - here)[usable], _ORDINARY_LONG_SHARE)
+
+
+def _long_lag(classes: np.ndarray) -> int:
+    """Far enough to leave a clip, if each class comes in many stretches."""
+    return _LONG_LAG if _is_by_class(classes) else max(_LONG_LAG, 2 * len(classes) // _stretches(classes))
+
+
+def _is_by_class(classes: np.ndarray) -> bool:
+    """Whether each class comes in a few stretches, as in a sorted file or several joined."""
+    return _stretches(classes) < _STRETCHES_PER_CLASS * len(np.unique(classes))
+
+
+def _stretches(classes: np.ndarray) -> int:
+    return 1 + int(np.count_nonzero(classes[1:] != classes[:-1]))
+
+
+def _is_sorted(steps: np.ndarray) -> np.ndarray:
+    """For each column, whether nearly all its steps go one way, as they do if it is sorted within classes."""
+    up, down = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
+    return np.asarray((np.minimum(up, down) <= 0.2 * (up + down)) & (up + down > 0))
+
+
+def _closer(near: np.ndarray, far: np.ndarray, ordinary: float = _ORDINARY_SHARE) -> bool:
+    """Whether the steps ``near`` are too often shorter than ``far``, in one column or in all together."""
+    if not near.size:
+        return False
+    near, far = np.abs(near), np.abs(far)
+    scale = np.maximum((near + far).mean(axis=0), 1 / _FARTHEST)
+    lead = (far - near) / scale
+    lead = np.column_stack([lead, lead.sum(axis=1)])
+    # A tie counts as half, so that a column which seldom changes is no evidence.
+    wins = (lead > 0).sum(axis=0) + (lead == 0).sum(axis=0) // 2
+    chance = np.where(wins > 0, bdtrc(np.maximum(wins - 1, 0), len(lead), ordinary), 1)
+    return bool(chance[-1] < _SIGNIFICANCE or chance.min() < _SIGNIFICANCE / len(chance))

@@ -1,0 +1,45 @@
+"""A few numbers for each training row, enough to notice later rows that are edited copies of them."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from kernelpac.blocks import Rows
+from kernelpac.core.kernels.near_duplicates import NearDuplicates, fine_columns, near_duplicates
+
+_MOST_ROWS, _MOST_AXES = 10_000, 32
+_SAMPLE = 256
+_FARTHEST = 1e30
+
+
+@dataclass(frozen=True, eq=False)
+class RowOutline:
+    """Rows in their columns of many values, or in random projections of those, which keep distances."""
+
+    columns: np.ndarray
+    centre: np.ndarray
+    axes: np.ndarray
+    points: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Rows) -> Self | None:
+        """The outline of these rows, or of a sample of many. None if every column is coarse."""
+        rng = np.random.default_rng(0)
+        order = rng.permutation(len(rows))
+        sample = rows[np.sort(order[:_SAMPLE])].collect().astype(np.float64)
+        columns, step = fine_columns(sample)
+        if not len(columns) or not np.isfinite(step):
+            return None
+        width = len(columns)
+        axes = np.eye(width) if width <= _MOST_AXES else np.linalg.qr(rng.normal(size=(width, _MOST_AXES)))[0]
+        empty = cls(columns, np.median(sample[:, columns], axis=0), axes / step, np.empty((0, 0)))
+        return replace(empty, points=rows[np.sort(order[:_MOST_ROWS])].through(empty._project).collect())
+
+    def copies_among(self, rows: Rows) -> NearDuplicates | None:
+        """Evidence that ``rows`` hold near copies of the outlined rows; None if there is none."""
+        return near_duplicates(rows.through(self._project), others=Rows(self.points))
+
+    def _project(self, block: np.ndarray) -> np.ndarray:
+        projected = np.nan_to_num((block[:, self.columns] - self.centre) @ self.axes)
+        return np.asarray(projected.clip(-_FARTHEST, _FARTHEST), dtype=np.float32)
