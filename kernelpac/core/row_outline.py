@@ -41,5 +41,7 @@ class RowOutline:
         return near_duplicates(rows.through(self._project), others=Rows(self.points))
 
     def _project(self, block: np.ndarray) -> np.ndarray:
-        projected = np.nan_to_num((block[:, self.columns] - self.centre) @ self.axes)
+        # Fill values, such as the largest float, may overflow.
+        with np.errstate(over="ignore", invalid="ignore"):
+            projected = np.nan_to_num((block[:, self.columns] - self.centre) @ self.axes)
         return np.asarray(projected.clip(-_FARTHEST, _FARTHEST), dtype=np.float32)
