@@ -3,13 +3,16 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from kernelpac.certificates.classification import class_error_limits, new_rows_certificate
+from kernelpac.certificates.decision_statement import DecisionCertificate
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split
 from kernelpac.datasets.dataset import Dataset, with_assumptions
 from kernelpac.datasets.tables.targets import meaning
+from kernelpac.estimators.classification.certified_classifier import CertifiedClassifier
 from kernelpac.estimators.classification.labels import codes_among, listed
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.inputs import group_codes
@@ -18,8 +21,16 @@ from kernelpac.notices import ReadingWarning, blamed_on, warn
 from kernelpac.reports.classifier import Evaluation
 from kernelpac.reports.items import Items
 
+Classifier = MarginSVC | CertifiedClassifier
 
-def labels_for(model: MarginSVC, data: Dataset) -> np.ndarray:
+
+def items_of(data: Dataset) -> Items:
+    """The rows as a report shows them."""
+    table = data.rows.set_axis(data.column_names, axis=1) if isinstance(data.rows, pd.DataFrame) else None
+    return Items(data.items, data.images, table)
+
+
+def labels_for(model: Classifier, data: Dataset) -> np.ndarray:
     """The data's labels in the type of the model's classes: a folder named 7 is the class 7, as is 7.0."""
     assert data.labels is not None
     labels, classes = data.labels, np.array(model.classes_.tolist())
@@ -54,7 +65,7 @@ def noticed_overlap(model: RemembersTraining, data: Dataset, rows: Any, source: 
 
 
 def certify_and_evaluate(
-    model: MarginSVC, data: Dataset, part: str, overlap: Overlap
+    model: Classifier, data: Dataset, part: str, overlap: Overlap
 ) -> tuple[RiskCertificate, Evaluation]:
     """The certificate and the answers from the rows that are new to the model."""
     labels = labels_for(model, data)
@@ -67,16 +78,17 @@ def certify_and_evaluate(
     return with_assumptions(new_rows_certificate(wrong, overlap, model.confidence), data), evaluation
 
 
-def own_rows(model: MarginSVC, data: Dataset, positions: np.ndarray) -> Split:
+def own_rows(model: Classifier, data: Dataset, positions: np.ndarray) -> Split:
     """The draws among some rows of the data that ``model`` was fitted on."""
     groups = None if data.draws is None else group_codes(data.draws[positions], len(positions))
     return Split(np.arange(0), positions, groups, model.seen_.mostly_single)
 
 
-def evaluate(model: MarginSVC, data: Dataset, labels: np.ndarray, part: str, split: Split) -> Evaluation:
+def evaluate(model: Classifier, data: Dataset, labels: np.ndarray, part: str, split: Split) -> Evaluation:
     """The model's answers on the rows that ``split`` counts.
 
-    ``part`` says what those rows are to the model. Only on "training" rows are no bounds given.
+    ``part`` says what those rows are to the model. Bounds are given only if they played no part in
+    its answers: not on "training" rows, nor on "held-out" rows that set its recall thresholds.
     """
     assert data.labels is not None
     positions = split.counted
@@ -85,21 +97,28 @@ def evaluate(model: MarginSVC, data: Dataset, labels: np.ndarray, part: str, spl
     truth = codes_among(model.classes_, labels[positions])
     strangers, among_them = np.unique(data.labels[positions][truth < 0], return_inverse=True)
     truth[truth < 0] = len(model.classes_) + among_them
-    predicted, bounds = probabilities.argmax(axis=1), None
-    if part != "training":
+    predicted, accepted, bounds, set_answers = probabilities.argmax(axis=1), None, None, False
+    if isinstance(certificate := model.certificate_, DecisionCertificate):
+        if certificate.recall is not None:
+            predicted, set_answers = codes_among(model.classes_, model.predict(rows)), part == "held-out"
+        if certificate.accepted_bound is not None:
+            assert isinstance(model, CertifiedClassifier)
+            accepted = model.accepts(rows)
+    if part != "training" and not set_answers:
         budget = Budget(model.confidence)
         bounds = class_error_limits(truth != predicted, truth, len(model.classes_), split, budget)
     return Evaluation(
         part=part,
-        items=Items(data.items, data.images),
+        items=items_of(data),
         positions=positions,
         classes=[str(name) for name in (*model.classes_, *strangers)],
         truth=truth,
         predicted=predicted,
-        probability=probabilities.max(axis=1),
+        probability=probabilities[np.arange(len(predicted)), predicted],
         class_bounds=bounds,
         confidence=model.confidence,
         groups=split.draws,
+        accepted=accepted,
     )
 
 
@@ -118,5 +137,4 @@ def evaluation_json(evaluation: Evaluation) -> dict[str, Any]:
 
 def majority_error(evaluation: Evaluation) -> float:
     """The error of always guessing the commonest class, on the rows and with the weights of the model's."""
-    weights = Split.counting_all(len(evaluation.truth), evaluation.groups).weights
-    return max(0.0, float(1 - np.bincount(evaluation.truth, weights).max()))
+    return max(0.0, float(1 - np.bincount(evaluation.truth, evaluation.weights).max()))

@@ -21,6 +21,7 @@ _RESULTS = (
     "result.json",
     "model.kpac",
     "predictions.csv",
+    "mistakes.csv",
     "clusters.csv",
     "spectrum.csv",
     "loadings.csv",

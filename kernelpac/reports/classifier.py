@@ -1,19 +1,25 @@
 """The report on a classifier."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from kernelpac.certificates.decision_statement import DecisionCertificate
 from kernelpac.certificates.risk import RiskCertificate
-from kernelpac.reports.figures import confusion_plot
+from kernelpac.certificates.split import Split
+from kernelpac.core.classification.label_review import DisputedLabels
+from kernelpac.reports.decisions import Trade, certified_point, limit_rows
+from kernelpac.reports.figures import confusion_plot, trade_plot
 from kernelpac.reports.items import Items
-from kernelpac.reports.page import Run, percent, percent_up, render
+from kernelpac.reports.page import Run, percent, percent_down, percent_up, render
 
 _LARGEST_TABLE = 20
-_MISTAKES = 48
+_MOST_PICTURES, _MOST_ROWS = 48, 15
 _CONFUSIONS = 10
+# One miss in a class of two says little, so the weakest class is sought among larger ones first.
+_FEWEST_TO_RANK = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +28,7 @@ class Evaluation:
 
     Attributes
     ----------
-    part : {"held-out", "test", "fresh", "training"}
+    part : {"held-out", "test", "fresh", "remaining", "training"}
         What the rows are to the model. It has seen only the last kind.
     positions : ndarray
         Where the rows lie among ``items``.
@@ -30,10 +36,14 @@ class Evaluation:
         The model's classes, then any that only these rows have.
     truth, predicted : ndarray
         Positions in ``classes``.
+    probability : ndarray or None
+        How sure each answer is. Only the order matters.
     class_bounds : ndarray or None
         Limits on the error in each of the model's classes, which hold together at ``confidence``.
     groups : ndarray or None
         Each row's group, from 0. Errors are then averaged within groups first, as in a certificate.
+    accepted : ndarray or None
+        The answers that a model which abstains has accepted.
     """
 
     part: str
@@ -42,10 +52,16 @@ class Evaluation:
     classes: list[str]
     truth: np.ndarray
     predicted: np.ndarray
-    probability: np.ndarray
+    probability: np.ndarray | None
     class_bounds: np.ndarray | None
     confidence: float
     groups: np.ndarray | None = None
+    accepted: np.ndarray | None = None
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Each row's part in an average over all of them."""
+        return Split.counting_all(len(self.truth), self.groups).weights
 
     @property
     def error(self) -> float:
@@ -70,9 +86,33 @@ class Evaluation:
         return f"{rows} in {count:,} group{'s' * int(count > 1)}"
 
 
+@dataclass(frozen=True)
+class LabelReview:
+    """The disputed labels among all the ``items`` that a model was given."""
+
+    items: Items
+    classes: np.ndarray
+    disputed: DisputedLabels
+
+    @property
+    def n_likely_wrong(self) -> int:
+        """How many deserve a look first."""
+        return int(self.disputed.likely_wrong.sum())
+
+
 @dataclass(frozen=True, kw_only=True)
 class ClassifierFindings:
-    """All that the report shows. ``companion`` is the margin certificate of a second, unsaved model."""
+    """All that the report shows.
+
+    Attributes
+    ----------
+    companion : RiskCertificate or None
+        The margin certificate of a second, unsaved model.
+    settings : dict
+        The values that the fit chose, by name.
+    own_model : bool
+        Whether `train` made the model, so that its options are advice that the reader can take.
+    """
 
     certificate: RiskCertificate | None
     majority_error: float
@@ -80,15 +120,63 @@ class ClassifierFindings:
     rows_to_halve_gap: int | None = None
     test_certificate: RiskCertificate | None = None
     companion: RiskCertificate | None = None
+    review: LabelReview | None = None
+    settings: dict[str, float | None] = field(default_factory=dict)
+    own_model: bool = True
+
+
+@dataclass(frozen=True)
+class _WeakestClass:
+    name: str
+    n: int
+    n_found: int
+    taken_for: str
+    is_rare: bool
+
+
+def classifier_finding(findings: ClassifierFindings) -> str:
+    """The result in a sentence or two. These are observations, and promise nothing."""
+    evaluation = findings.evaluation
+    n, noun, right = len(evaluation.truth), evaluation.items.noun, _share_right(evaluation.error)
+    if evaluation.part == "training":
+        return f"Of the {n:,} {noun} that it was trained on, the model gets {right} right; expect less on new ones."
+    decisions = findings.certificate if isinstance(findings.certificate, DecisionCertificate) else None
+    # Held-out rows set the thresholds of a model's decisions, and remaining ones may hide some that it saw.
+    unseen = evaluation.part != "remaining" and not (decisions and evaluation.part == "held-out")
+    rows = f"{noun} that it never saw" if unseen and findings.own_model else f"{evaluation.part} {noun}"
+    text = f"Of {n:,} {rows}, the model gets {right} right"
+    if evaluation.groups is not None and evaluation.groups.max() + 1 < 0.9 * n:
+        text += " in an average group"
+    weakest = _weakest_class(evaluation)
+    if weakest is not None and weakest.n >= _FEWEST_TO_RANK and 2 * weakest.n_found < weakest.n:
+        text += f", but it finds only {weakest.n_found:,} of the {weakest.n:,} in class “{weakest.name}”"
+    elif evaluation.error >= findings.majority_error - 1e-12 and not (decisions and decisions.recall):
+        text += ", which is no better than always guessing the commonest class"
+    if evaluation.accepted is not None and evaluation.accepted.any():
+        weights = evaluation.weights * evaluation.accepted
+        error = np.average(evaluation.truth != evaluation.predicted, weights=weights)
+        text += f". It accepts {percent(weights.sum())} of its answers, and {_share_right(error)} of those are right"
+    if decisions and decisions.shortfalls:
+        text += ". Not every target could be met"
+    return f"{text}."
 
 
 def classifier_lines(findings: ClassifierFindings) -> list[str]:
     """The findings for a terminal, to follow the certificate."""
-    evaluation, companion = findings.evaluation, findings.companion
+    evaluation, companion, review = findings.evaluation, findings.companion, findings.review
     lines = [
         f"Observed error on {evaluation.rows_in_words}: {percent(evaluation.error)}. "
         f"Always guessing the commonest class: {percent(findings.majority_error)}."
     ]
+    if weakest := _weakest_class(evaluation):
+        lines.append(
+            f"Weakest class: {weakest.name!r}, with {weakest.n_found:,} of {weakest.n:,} found; "
+            f"most often taken for {weakest.taken_for!r}. The report says what to try."
+        )
+    if review is not None and review.n_likely_wrong:
+        lines.append(
+            f"Labels that look wrong: {review.n_likely_wrong:,} of {len(review.items.names):,}, in mistakes.csv."
+        )
     if findings.test_certificate is not None:
         lines.append(f"From the test data, separately: {findings.test_certificate}")
     if companion is not None:
@@ -102,23 +190,62 @@ def classifier_lines(findings: ClassifierFindings) -> list[str]:
 
 def classifier_report(findings: ClassifierFindings, run: Run) -> str:
     """The HTML page."""
-    evaluation = findings.evaluation
+    evaluation, certificate = findings.evaluation, findings.certificate
     truth, predicted, names = evaluation.truth, evaluation.predicted, evaluation.classes
     wrong = np.flatnonzero(truth != predicted)
     small = len(names) <= _LARGEST_TABLE
     pairs = Counter(zip(truth[wrong].tolist(), predicted[wrong].tolist(), strict=True))
+    decisions = certificate if isinstance(certificate, DecisionCertificate) else None
     return render(
         "classifier.html",
         run,
-        findings.certificate,
+        # The table of limits gives the shortfalls.
+        certificate if decisions is None else replace(decisions, shortfalls=()),
+        headline=classifier_finding(findings),
         findings=findings,
         evaluation=evaluation,
+        decisions=decisions,
+        limits=[] if decisions is None else limit_rows(decisions, evaluation.items.noun),
+        weakest=_weakest_class(evaluation),
+        trade=_trade(findings),
         classes=_class_rows(evaluation, with_counts=small),
         confusion_plot=None if small else confusion_plot(truth, predicted, len(names)),
         confusions=[(names[a], names[b], n) for (a, b), n in pairs.most_common(_CONFUSIONS)],
         n_mistakes=len(wrong),
         mistakes=[] if evaluation.part == "training" else _mistakes(evaluation, wrong),
+        suspects=[] if findings.review is None else _suspects(findings.review),
     )
+
+
+def _share_right(error: float) -> str:
+    # One wrong answer in thousands must not read as 100%.
+    return percent_down(1 - error) if error < 0.001 else percent(1 - error)
+
+
+def _weakest_class(evaluation: Evaluation) -> _WeakestClass | None:
+    """The class with the largest share of its rows missed, if any is missed."""
+    truth, names = evaluation.truth, evaluation.classes
+    wrong = truth != evaluation.predicted
+    if not wrong.any():
+        return None
+    sizes, missed = np.bincount(truth), np.bincount(truth, wrong)
+    code = int(np.argmax(missed / np.maximum(sizes, 1) + ((sizes >= _FEWEST_TO_RANK) & (missed > 0))))
+    rival = np.bincount(evaluation.predicted[wrong & (truth == code)]).argmax()
+    size = int(sizes[code])
+    return _WeakestClass(names[code], size, size - int(missed[code]), names[rival], 3 * size <= sizes.max())
+
+
+def _trade(findings: ClassifierFindings) -> dict[str, Any] | None:
+    """The plot and the table, if the rows are new and some threshold can part their answers."""
+    evaluation = findings.evaluation
+    wrong = evaluation.truth != evaluation.predicted
+    if evaluation.probability is None or evaluation.part == "training" or not wrong.any():
+        return None
+    trade = Trade.observed(evaluation.probability, wrong, evaluation.weights)
+    if len(trade.shares) < 2:
+        return None
+    point = certified_point(findings.certificate)
+    return {"plot": trade_plot(trade.shares, trade.errors, point), "samples": trade.samples(), "point": point}
 
 
 def _class_rows(evaluation: Evaluation, *, with_counts: bool) -> list[dict[str, Any]]:
@@ -142,9 +269,25 @@ def _class_rows(evaluation: Evaluation, *, with_counts: bool) -> list[dict[str, 
 
 def _mistakes(evaluation: Evaluation, wrong: np.ndarray) -> list[dict[str, Any]]:
     # The surest mistakes come first, since they are where wrong labels turn up.
-    shown = wrong[np.argsort(-evaluation.probability[wrong], kind="stable")[:_MISTAKES]]
-    tiles, names = evaluation.items.tiles(evaluation.positions[shown]), evaluation.classes
+    if evaluation.probability is not None:
+        wrong = wrong[np.argsort(-evaluation.probability[wrong], kind="stable")]
+    names = np.array(evaluation.classes, dtype=object)
+    truth, predicted = names[evaluation.truth[wrong]], names[evaluation.predicted[wrong]]
+    return _first_items(evaluation.items, evaluation.positions[wrong], truth, predicted)
+
+
+def _suspects(review: LabelReview) -> list[dict[str, Any]]:
+    disputed, likely = review.disputed, review.disputed.likely_wrong
+    labels, suggested = review.classes[disputed.labelled[likely]], review.classes[disputed.suggested[likely]]
+    return _first_items(review.items, disputed.positions[likely], labels, suggested)
+
+
+def _first_items(
+    items: Items, positions: np.ndarray, labels: np.ndarray, answers: np.ndarray
+) -> list[dict[str, Any]]:
+    """As many of the items as a page has room for, each with its label and the model's answer."""
+    shown = positions[: _MOST_ROWS if items.images is None else _MOST_PICTURES]
     return [
-        {"tile": tile, "truth": names[evaluation.truth[i]], "predicted": names[evaluation.predicted[i]]}
-        for tile, i in zip(tiles, shown, strict=True)
+        {"tile": tile, "cells": items.cells(position), "label": label, "answer": answer}
+        for tile, position, label, answer in zip(items.tiles(shown), shown.tolist(), labels, answers, strict=False)
     ]

@@ -130,6 +130,31 @@ def confusion_plot(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -> 
     return _png_uri(axes)
 
 
+def trade_plot(shares: np.ndarray, errors: np.ndarray, certified: tuple[float, float] | None) -> str:
+    """The observed error against the share of answers accepted, and the certified pair if there is one."""
+    axes = _axes(2.8)
+    # The first few answers give a wild error rate, which would set the scale.
+    shown = shares >= 0.05
+    marker = "o" if np.count_nonzero(shown) <= 30 else ""
+    axes.plot(
+        100 * shares[shown],
+        100 * errors[shown],
+        marker=marker,
+        markersize=3,
+        color=_BLUE,
+        clip_on=False,
+        label="observed, not certified",
+    )
+    if certified is not None:
+        axes.plot(100 * certified[0], 100 * certified[1], "D", color="#1d7a46", clip_on=False, label="certified")
+    axes.set(xlabel="answers accepted, the surest first", ylabel="error among them", xlim=(0, 100))
+    axes.set_ylim(0, max(1, axes.get_ylim()[1]))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter("{x:g}%")
+    axes.legend(frameon=False)
+    return _png_uri(axes)
+
+
 def scatter_plot(points: np.ndarray, labels: np.ndarray, axis_names: tuple[str, str]) -> str:
     """The picture of `draw_clusters`."""
     return _png_uri(draw_clusters(_axes(4.2), points, labels, axis_names))

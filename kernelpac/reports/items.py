@@ -1,4 +1,4 @@
-"""The user's items as a report shows them: small pictures, or row numbers."""
+"""The user's items as a report shows them: small pictures, a table's values, or row numbers."""
 
 import base64
 import io
@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 
 from kernelpac.images.thumbnails import thumbnails
 
 # Up to this side PNG is as small as JPEG, whose artefacts would show once the picture is enlarged.
 _LOSSLESS_SIDE = 32
+_MOST_COLUMNS, _LONGEST_CELL = 12, 40
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,11 @@ class Tile:
 
 @dataclass(frozen=True)
 class Items:
-    """The path or number of each row, and its image if the rows come from images."""
+    """The path or number of each row, and its image or its line of a table if it has one."""
 
     names: Sequence[str] | Sequence[int]
     images: Any = None
+    table: pd.DataFrame | None = None
 
     @property
     def noun(self) -> str:
@@ -42,6 +45,22 @@ class Items:
             return [Tile(name, None) for name in names]
         pictures = thumbnails(self.images, positions, size)
         return [Tile(name, picture_uri(picture)) for name, picture in zip(names, pictures, strict=True)]
+
+    @property
+    def columns(self) -> list[str]:
+        """The first columns of the table, if there is one."""
+        return [] if self.table is None else [str(name) for name in self.table.columns[:_MOST_COLUMNS]]
+
+    def cells(self, position: int) -> list[str]:
+        """One row's values in `columns`, as short text."""
+        return [] if self.table is None else [_cell(self.table.iat[position, j]) for j in range(len(self.columns))]
+
+
+def _cell(value: Any) -> str:
+    if pd.isna(value) is True:
+        return "–"
+    text = f"{value:.7g}" if isinstance(value, float | np.floating) else str(value)
+    return text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 1] + "…"
 
 
 def data_uri(content: bytes, image_format: str) -> str:

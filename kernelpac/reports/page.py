@@ -54,12 +54,12 @@ def percent(share: float) -> str:
 
 def percent_up(share: float) -> str:
     """An upper limit on a share."""
-    return f"{rounded_up(100 * share)}%"
+    return f"{rounded_up(round(100 * share, 12))}%"
 
 
 def percent_down(share: float) -> str:
     """A lower limit on a share."""
-    return f"{rounded_down(100 * share)}%"
+    return f"{rounded_down(round(100 * share, 12))}%"
 
 
 @cache
