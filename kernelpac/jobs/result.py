@@ -55,6 +55,8 @@ class Result:
     # Printed before all else.
     alarm: str | None = None
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    # The result in the user's words, printed above the certificate.
+    finding: str = ""
     export: Callable[[Path], None] | None = None
     parts: dict[str, Result] = field(default_factory=dict)
     notices: list[KernelpacWarning] = field(default_factory=list)
@@ -151,7 +153,9 @@ class Result:
             paragraphs[0] += f" (reasons in {folder / 'skipped.csv'})"
         for name, job in {"": self, **self.parts}.items():
             where = [] if folder is None else [f"Report: {folder / name / 'report.html'}"]
-            paragraphs.append("\n".join([sentence_of(job.certificate), *job.lines, *where]))
+            paragraphs.append(
+                "\n".join(filter(None, [job.finding, sentence_of(job.certificate), *job.lines, *where]))
+            )
         return "\n\n".join(filter(None, [self.alarm, *paragraphs]))
 
     def __repr__(self) -> str:

@@ -26,10 +26,16 @@ from kernelpac.jobs.evaluation import (
     noticed_overlap,
     own_rows,
 )
+from kernelpac.jobs.mistakes import mistakes_table, review_labels
 from kernelpac.jobs.result import Result, as_json
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError, ScarceDataWarning, blamed_on, caught, warn
-from kernelpac.reports.classifier import ClassifierFindings, classifier_lines, classifier_report
+from kernelpac.reports.classifier import (
+    ClassifierFindings,
+    classifier_finding,
+    classifier_lines,
+    classifier_report,
+)
 
 COMPANION_ROWS = 60_000
 
@@ -171,6 +177,7 @@ def train_on(data: Dataset, model: Any, *, companion: bool) -> Result:
         evaluation = evaluate(model, data, labels, "training", own_rows(model, data, np.arange(len(data))))
 
     wanted = companion and svm.certificate != "margin"
+    review = review_labels(model, data, seed)
     findings = ClassifierFindings(
         certificate=certificate,
         majority_error=majority_error(evaluation),
@@ -178,11 +185,14 @@ def train_on(data: Dataset, model: Any, *, companion: bool) -> Result:
         rows_to_halve_gap=None if certificate is None else rows_to_halve_gap(certificate),
         test_certificate=test_certificate,
         companion=_companion_certificate(data, seed, confidence) if wanted else None,
+        review=review,
+        settings={"γ": svm.gamma_, "C": svm.C_},
     )
     return Result(
         command="train",
         data=data,
         certificate=certificate,
+        finding=classifier_finding(findings),
         lines=classifier_lines(findings),
         details={
             "seed": seed,
@@ -193,10 +203,12 @@ def train_on(data: Dataset, model: Any, *, companion: bool) -> Result:
             "majority_error": findings.majority_error,
             "rows_to_halve_gap": findings.rows_to_halve_gap,
             "evaluation": evaluation_json(evaluation),
+            "n_likely_wrong_labels": review.n_likely_wrong,
             "test_certificate": as_json(test_certificate),
             "companion_certificate": as_json(findings.companion),
         },
         report=partial(classifier_report, findings),
+        tables={"mistakes.csv": mistakes_table(review)},
         model=data.deployable(classifier=model),
     )
 

@@ -139,7 +139,7 @@ def classifier_finding(findings: ClassifierFindings) -> str:
     evaluation = findings.evaluation
     n, noun, right = len(evaluation.truth), evaluation.items.noun, _share_right(evaluation.error)
     if evaluation.part == "training":
-        return f"Of the {n:,} {noun} that it was trained on, the model gets {right} right; expect less on new ones."
+        return f"Of its {n:,} training {noun}, the model gets {right} right; expect less on new ones."
     decisions = findings.certificate if isinstance(findings.certificate, DecisionCertificate) else None
     # Held-out rows set the thresholds of a model's decisions, and remaining ones may hide some that it saw.
     unseen = evaluation.part != "remaining" and not (decisions and evaluation.part == "held-out")
@@ -155,7 +155,8 @@ def classifier_finding(findings: ClassifierFindings) -> str:
     if evaluation.accepted is not None and evaluation.accepted.any():
         weights = evaluation.weights * evaluation.accepted
         error = np.average(evaluation.truth != evaluation.predicted, weights=weights)
-        text += f". It accepts {percent(weights.sum())} of its answers, and {_share_right(error)} of those are right"
+        share = percent(weights.sum())
+        text += f". It accepts {share} of its answers, and {_share_right(error)} of those are right"
     if decisions and decisions.shortfalls:
         text += ". Not every target could be met"
     return f"{text}."
@@ -175,7 +176,8 @@ def classifier_lines(findings: ClassifierFindings) -> list[str]:
         )
     if review is not None and review.n_likely_wrong:
         lines.append(
-            f"Labels that look wrong: {review.n_likely_wrong:,} of {len(review.items.names):,}, in mistakes.csv."
+            f"Labels that look wrong: {review.n_likely_wrong:,} of {len(review.items.names):,}, in "
+            f"mistakes.csv."
         )
     if findings.test_certificate is not None:
         lines.append(f"From the test data, separately: {findings.test_certificate}")
@@ -289,5 +291,7 @@ def _first_items(
     shown = positions[: _MOST_ROWS if items.images is None else _MOST_PICTURES]
     return [
         {"tile": tile, "cells": items.cells(position), "label": label, "answer": answer}
-        for tile, position, label, answer in zip(items.tiles(shown), shown.tolist(), labels, answers, strict=False)
+        for tile, position, label, answer in zip(
+            items.tiles(shown), shown.tolist(), labels, answers, strict=False
+        )
     ]

@@ -56,7 +56,10 @@ def limit_rows(certificate: DecisionCertificate, noun: str) -> list[tuple[str, s
     return [
         *rows,
         ("Error over all answers", _at_most(certificate.bound)),
-        (f"{noun.capitalize()} from this source flagged as unfamiliar", _at_most(certificate.unfamiliar_share)),
+        (
+            f"{noun.capitalize()} from this source flagged as unfamiliar",
+            _at_most(certificate.unfamiliar_share),
+        ),
     ]
 
 

@@ -146,7 +146,9 @@ def trade_plot(shares: np.ndarray, errors: np.ndarray, certified: tuple[float, f
         label="observed, not certified",
     )
     if certified is not None:
-        axes.plot(100 * certified[0], 100 * certified[1], "D", color="#1d7a46", clip_on=False, label="certified")
+        axes.plot(
+            100 * certified[0], 100 * certified[1], "D", color="#1d7a46", clip_on=False, label="certified"
+        )
     axes.set(xlabel="answers accepted, the surest first", ylabel="error among them", xlim=(0, 100))
     axes.set_ylim(0, max(1, axes.get_ylim()[1]))
     for axis in (axes.xaxis, axes.yaxis):

@@ -53,7 +53,11 @@ class Items:
 
     def cells(self, position: int) -> list[str]:
         """One row's values in `columns`, as short text."""
-        return [] if self.table is None else [_cell(self.table.iat[position, j]) for j in range(len(self.columns))]
+        return (
+            []
+            if self.table is None
+            else [_cell(self.table.iat[position, j]) for j in range(len(self.columns))]
+        )
 
 
 def _cell(value: Any) -> str:

@@ -129,4 +129,8 @@ def _sharpness(rows: Rows, codes: np.ndarray, judges: list[Judge], rng: np.rando
 def _verdicts(sharpness: float, scores: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each row's likeliest class, its probability, and that of the row's own class."""
     probabilities = softmax(sharpness * scores, axis=1)
-    return probabilities.argmax(axis=1), probabilities.max(axis=1), probabilities[np.arange(len(codes)), codes]
+    return (
+        probabilities.argmax(axis=1),
+        probabilities.max(axis=1),
+        probabilities[np.arange(len(codes)), codes],
+    )
