@@ -8,9 +8,12 @@ from typing import Any
 
 import data_sets
 import numpy as np
+import pandas as pd
 from harness import isolated, print_table, run_parts, timed
 from sklearn import datasets
-from sklearn.model_selection import GridSearchCV, ShuffleSplit
+from sklearn.metrics import recall_score
+from sklearn.model_selection import GridSearchCV, ShuffleSplit, StratifiedShuffleSplit
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
@@ -124,6 +127,29 @@ def small(folder: Path) -> None:
     print_table(("data", "MarginSVC", "grid-searched SVC"), rows())
 
 
+def rare(folder: Path) -> None:
+    """Rare events with the default certificate, means over twenty stratified 70/30 splits"""
+
+    def rows() -> Any:
+        for name in ("yeast4", "yeast5"):
+            X = pd.read_csv(folder / "tables" / f"{name}.csv")
+            y, recalls = X.pop("y"), []
+            splits = StratifiedShuffleSplit(20, test_size=0.3, random_state=0).split(X, y)
+            for seed, (train, test) in enumerate(splits):
+                settings = {"preprocessor": TableFeatures(), "random_state": seed}
+                models = {
+                    "MarginSVC": MarginSVC(**settings),
+                    "MarginSVC, balanced": MarginSVC(class_weight="balanced", **settings),
+                    "scaled SVC, balanced": make_pipeline(StandardScaler(), SVC(class_weight="balanced")),
+                }
+                answers = (m.fit(X.iloc[train], y[train]).predict(X.iloc[test]) for m in models.values())
+                recalls.append([recall_score(y[test], answer, average=None) for answer in answers])
+            for model, (common, positive) in zip(models, np.mean(recalls, axis=0), strict=True):
+                yield name, model, (common + positive) / 2, positive, 1 - common
+
+    print_table(("data", "model", "balanced accuracy", "recall", "false alarms"), rows())
+
+
 def _fit_and_predict(peer: str, folder: Path) -> tuple[float, float]:
     train, y, test, truth = data_sets.images("Fashion-MNIST", folder)
     X, fresh = data_sets.pixels(train), data_sets.pixels(test)
@@ -156,4 +182,4 @@ def speed(folder: Path) -> None:
 if __name__ == "__main__":
     # spambase repeats rows by nature.
     warnings.filterwarnings("ignore", "About .* near-duplicates")
-    run_parts(__doc__, (bounds, splits, published, tables, small, speed))
+    run_parts(__doc__, (bounds, splits, published, tables, small, rare, speed))

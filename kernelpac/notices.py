@@ -97,9 +97,16 @@ class Message:
         return type(self)(f"{source}: {self.fact}".strip(), self.remedy)
 
     def renamed(self, names: Mapping[str, str]) -> Self:
-        """The same message for a caller who knows some options by other ``names``."""
-        remedy = _OPTION.sub(lambda m: m[0].replace(m[1], names.get(m[1], m[1]), 1), self.remedy)
-        return type(self)(self.fact, remedy)
+        """The same message for a caller who knows some options by other ``names``.
+
+        A name with a value, such as ``class_weight=balanced``, is replaced whole.
+        """
+
+        def rename(found: re.Match[str]) -> str:
+            old = found[0][1:-1] if found[0][1:-1] in names else found[1]
+            return found[0].replace(old, names.get(old, old), 1)
+
+        return type(self)(self.fact, _OPTION.sub(rename, self.remedy))
 
     def limited_to(self, options: Collection[str]) -> Self:
         """The message without its remedy, unless a caller with only these ``options`` can follow it."""

@@ -36,7 +36,7 @@ def holdout_certificate(
         method="holdout",
         n=split.n,
         assumptions=(independence(split), *assumptions, GIVEN_LABELS),
-        bound=_error_limit(wrong, split, budget.spend()),
+        bound=error_limit(wrong, split, budget.spend()),
         observed=observed if split.n else None,
         grouped=split.draws is not None,
     )
@@ -58,7 +58,7 @@ def class_error_limits(
     """
     delta = budget.spend(among=n_classes)
     return np.array(
-        [_error_limit(wrong[codes == c], split.among(codes == c), delta) for c in range(n_classes)]
+        [error_limit(wrong[codes == c], split.among(codes == c), delta) for c in range(n_classes)]
     )
 
 
@@ -137,7 +137,8 @@ def independence(split: Split) -> str:
     return INDEPENDENT_ROWS if split.draws is None else INDEPENDENT_GROUPS
 
 
-def _error_limit(wrong: np.ndarray, split: Split, delta: float) -> float:
+def error_limit(wrong: np.ndarray, split: Split, delta: float) -> float:
+    """An upper limit on how often a flag of the counted rows is set, within a new draw."""
     if split.draws is None:
         return binomial_upper(int(wrong.sum()), split.n, delta)
     if split.one_row_each:

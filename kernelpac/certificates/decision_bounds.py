@@ -128,7 +128,7 @@ def certified_rules(
         limits |= {"accepted_bound": target, "accepted_share": share}
         if not n_accepted:
             needed = abstention.counted_rows_needed(leads, wrong, target, level / 2)
-            shortfalls.append(_nothing_accepted(target, needed, len(leads), n_labelled))
+            shortfalls.append(nothing_accepted(target, needed, len(leads), n_labelled))
     if targets.coverage:
         advise = _adviser(shortfalls, "A set coverage of", n_labelled, n, counted, classes)
         sets, limits["set_coverage"] = _set_rules(
@@ -226,7 +226,8 @@ def _adviser(
     return advise
 
 
-def _nothing_accepted(target: float, needed: int | None, n_tested: int, n_labelled: int) -> str:
+def nothing_accepted(target: float, needed: int | None, n_tested: int, n_labelled: int) -> str:
+    """The sentence for a target that no threshold meets, with what would help."""
     opening = f"No answer is accepted, since an error of at most {100 * target:.10g}% could not be certified"
     if needed is None:
         return (

@@ -10,6 +10,7 @@ from typing import Any
 import kernelpac
 from kernelpac.cli.parser import build_parser
 
+CONTRADICTED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
 
@@ -33,8 +34,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if (command := options.pop("command")) is None:
         parser.print_help(sys.stderr)
         return BAD_INPUT
+    code = 0
     try:
-        print(_run(command, **options), flush=True)
+        text, code = _run(command, **options)
+        print(text, flush=True)
     except KeyboardInterrupt:
         print("kernelpac: interrupted.", file=sys.stderr)
         return INTERRUPTED
@@ -44,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, OSError, MemoryError) as error:
         print(f"kernelpac {command}: error: {_explanation(error, options.get('data'))}", file=sys.stderr)
         return BAD_INPUT
-    return 0
+    return code
 
 
 def _run(
@@ -53,8 +56,10 @@ def _run(
     force: bool = False,
     json: bool = False,
     quiet: bool = False,
+    check: bool = False,
     **options: Any,
-) -> str:
+) -> tuple[str, int]:
+    """Run the job and save its result. Returns the text to print and the exit code."""
     # Imported here, so that --help does not wait for NumPy.
     from kernelpac.cli.console import flag_of, on_terminal
     from kernelpac.jobs.demo import demo
@@ -67,7 +72,8 @@ def _run(
     with on_terminal(quiet=quiet):
         result = (demo if command == "demo" else getattr(kernelpac, command))(**options)
         folder = result.save(output, force=force, spelling=flag_of)
-    return json_text(result) if json else result.summary(folder)
+    code = CONTRADICTED if check and result.details["verdict"] == "contradicted" else 0
+    return json_text(result) if json else result.summary(folder), code
 
 
 def _explanation(error: Exception, data: str | None) -> str:

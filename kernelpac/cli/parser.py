@@ -6,6 +6,8 @@ from typing import Any, NoReturn
 
 from kernelpac import __version__
 
+_COLUMNS = "A COLUMN is a name, a number from 0, or last."
+
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -94,6 +96,32 @@ def build_parser() -> ArgumentParser:
     _add_embeddings(certify)
     _add_groups(certify)
     _add_confidence(certify)
+    certify.add_argument(
+        "--check", action="store_true", help="exit with 1 if the data contradict the model's own certificate"
+    )
+
+    audit = _command(
+        commands,
+        "audit",
+        "certify any classifier from a table of its answers on rows that it has never seen",
+        "answers.csv --target label --prediction guess",
+        "answers.csv --target label --prediction guess --score probability --max-error 0.02",
+    )
+    audit.add_argument("data", metavar="TABLE", help="a CSV, TSV or xlsx table with a row for each item")
+    columns = audit.add_argument_group("tables", _COLUMNS)
+    columns.add_argument("--target", metavar="COLUMN", required=True, help="the true classes")
+    columns.add_argument("--prediction", metavar="COLUMN", required=True, help="the model's answers")
+    columns.add_argument("--score", metavar="COLUMN", help="a number that is higher for surer answers")
+    _add_table_reading(columns)
+    audit.add_argument(
+        "--max-error",
+        type=float,
+        metavar="P",
+        help="find a score from which at most this share of answers is wrong",
+    )
+    _add_groups(audit, images=False)
+    _add_seed(audit)
+    _add_confidence(audit)
 
     cluster = _command(
         commands,
@@ -212,7 +240,7 @@ def _add_data(parser: ArgumentParser, *, labels: bool, images: bool = True) -> N
         help=f"{folder}a CSV, TSV or xlsx table, a .npy or .npz array, or an IDX file",
     )
     parser.add_argument("--key", help="the array to take from a .npz file")
-    table = parser.add_argument_group("tables", "A COLUMN is a name, a number from 0, or last.")
+    table = parser.add_argument_group("tables", _COLUMNS)
     if labels:
         parser.add_argument(
             "--labels",
@@ -221,6 +249,10 @@ def _add_data(parser: ArgumentParser, *, labels: bool, images: bool = True) -> N
             + "; for a folder, a table of paths and labels" * images,
         )
         table.add_argument("--target", metavar="COLUMN", help="the labels, which are never a feature")
+    _add_table_reading(table)
+
+
+def _add_table_reading(table: Any) -> None:
     table.add_argument("--id", metavar="COLUMN", help="what names each row in the results")
     repeated: dict[str, Any] = {"metavar": "COLUMN", "action": "append"}
     table.add_argument("--ignore", **repeated, help="leave a column out; may be repeated")

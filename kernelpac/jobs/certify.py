@@ -1,23 +1,45 @@
-"""Bound a saved model's error from fresh labelled data."""
+"""Bound a saved model's error from fresh labelled data, and check what it promised."""
 
+from collections.abc import Callable
 from copy import copy
 from functools import partial
 from typing import Any, Unpack
 
+import numpy as np
+
 from kernelpac.certificates.classification import rows_to_halve_gap
+from kernelpac.certificates.decision_statement import DecisionCertificate
+from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.regression import new_rows_certificate
-from kernelpac.datasets.dataset import with_assumptions
+from kernelpac.certificates.risk import RiskCertificate
+from kernelpac.certificates.verdict import (
+    Promise,
+    Verdict,
+    decision_promises,
+    regression_promises,
+    verdict_on,
+)
+from kernelpac.datasets.dataset import Dataset, with_assumptions
 from kernelpac.datasets.for_model import OpenedModel
 from kernelpac.datasets.images.copies import doubting_known_pictures
 from kernelpac.datasets.request import Column, ReadingOptions, Request
+from kernelpac.estimators.classification.certified_classifier import CertifiedClassifier
+from kernelpac.estimators.classification.labels import codes_among
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.inputs import check_confidence
 from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor, checked_target
-from kernelpac.jobs.evaluation import certify_and_evaluate, evaluation_json, majority_error, noticed_overlap
+from kernelpac.jobs.evaluation import (
+    certify_and_evaluate,
+    evaluation_json,
+    labels_for,
+    majority_error,
+    noticed_overlap,
+)
 from kernelpac.jobs.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import blamed_on
-from kernelpac.reports.classifier import ClassifierFindings, classifier_lines, classifier_report
+from kernelpac.reports.classifier import ClassifierFindings, Evaluation, classifier_lines, classifier_report
+from kernelpac.reports.page import Run
 from kernelpac.reports.regression import fresh_rows_report
 
 
@@ -37,7 +59,8 @@ def certify(
 ) -> Result:
     """Bound a model's error from labelled data that it has never seen. The model is not changed.
 
-    Rows and groups seen in training are dropped, and counted in ``n_overlap``.
+    Rows and groups seen in training are dropped, and counted in ``n_overlap``. The ``verdict`` in
+    ``to_dict()`` says whether the model's own certificate is "confirmed", "contradicted" or "undecided".
 
     Parameters
     ----------
@@ -80,37 +103,24 @@ def certify(
     )
     opened = OpenedModel.of(model.model if isinstance(model, Result) else model)
     model = copy(opened.estimator)
-    if not isinstance(model, MarginSVC | CertifiedRegressor):
+    classifies = isinstance(model, MarginSVC | CertifiedClassifier)
+    if not classifies and not isinstance(model, CertifiedRegressor):
         raise ValueError(
             f"{opened.name} holds {opened.kind}, and only a classifier or a regressor has an error to "
             f"certify. Give a model that train or regress wrote."
         )
     check_confidence(confidence)
     model.confidence = confidence
-    data = opened.read(
-        request, labels="required" if isinstance(model, MarginSVC) else "numeric", parts="test"
-    )
+    data = opened.read(request, labels="required" if classifies else "numeric", parts="test")
     rows = data.rows_for(model)
     overlap = noticed_overlap(model, data, rows, data.source)
     data = doubting_known_pictures(data, opened.metadata.get("pictures"), overlap.dropped)
-    if not isinstance(model, MarginSVC):
-        with blamed_on(data.source):
-            predicted, y = model.predict(rows), checked_target(data.labels, len(data))
-        certificate = with_assumptions(
-            new_rows_certificate(predicted, y, model.clip_, overlap, confidence), data
-        )
-        seen = "" if certificate.n else " on these training rows"
-        return Result(
-            command="certify",
-            data=data,
-            model=opened.whole,
-            certificate=certificate,
-            lines=[
-                f"Observed mean squared error{seen}, without the clip: {certificate.observed_unclipped:.4g}."
-            ],
-            details={"model": opened.name, "n_overlap": certificate.n_overlap},
-            report=partial(fresh_rows_report, certificate),
-        )
+    if classifies:
+        return _certify_classifier(opened, model, data, overlap)
+    return _certify_regressor(opened, model, data, rows, overlap)
+
+
+def _certify_classifier(opened: OpenedModel, model: Any, data: Dataset, overlap: Overlap) -> Result:
     certificate, evaluation = certify_and_evaluate(model, data, "fresh", overlap)
     findings = ClassifierFindings(
         certificate=certificate,
@@ -118,19 +128,74 @@ def certify(
         evaluation=evaluation,
         rows_to_halve_gap=rows_to_halve_gap(certificate),
     )
+    details = {
+        "classes": model.classes_.tolist(),
+        "majority_error": findings.majority_error,
+        "rows_to_halve_gap": findings.rows_to_halve_gap,
+        "evaluation": evaluation_json(findings.evaluation),
+    }
+    verdict = verdict_on(_classifier_promises(model, data, evaluation), overlap, model.confidence)
+    report = partial(classifier_report, findings)
+    return _result(opened, data, certificate, verdict, classifier_lines(findings), details, report)
+
+
+def _classifier_promises(model: Any, data: Dataset, evaluation: Evaluation) -> list[Promise]:
+    if (promised := model.certificate_) is None:
+        return []
+    truth, predicted = evaluation.truth, evaluation.predicted
+    if len(truth) < len(data):
+        # The evaluation leaves out the rows seen in training, which a verdict needs too.
+        truth, predicted = (
+            codes_among(model.classes_, y) for y in (labels_for(model, data), model.predict(data.X))
+        )
+    truth = np.where(truth < len(model.classes_), truth, -1)
+    promises = [Promise("the error", promised.bound, truth != predicted)]
+    if isinstance(promised, DecisionCertificate):
+        accepted = model.accepts(data.X) if promised.accepted_share else None
+        sets = model.predict_set(data.X) if promised.set_coverage else None
+        promises += decision_promises(promised, model.classes_.tolist(), truth, predicted, accepted, sets)
+    return promises
+
+
+def _certify_regressor(opened: OpenedModel, model: Any, data: Dataset, rows: Any, overlap: Overlap) -> Result:
+    promised = model.certificate_
+    with blamed_on(data.source):
+        predicted, y = model.predict(rows), checked_target(data.labels, len(data))
+        intervals = model.predict_interval(rows) if getattr(promised, "interval_coverage", None) else None
+    certificate = with_assumptions(
+        new_rows_certificate(predicted, y, model.clip_, overlap, model.confidence), data
+    )
+    promises = [] if promised is None else regression_promises(promised, y, predicted, intervals)
+    seen = "" if certificate.n else " on these training rows"
+    lines = [f"Observed mean squared error{seen}, without the clip: {certificate.observed_unclipped:.4g}."]
+    verdict = verdict_on(promises, overlap, model.confidence)
+    return _result(opened, data, certificate, verdict, lines, {}, partial(fresh_rows_report, certificate))
+
+
+def _result(
+    opened: OpenedModel,
+    data: Dataset,
+    certificate: RiskCertificate,
+    verdict: Verdict,
+    lines: list[str],
+    details: dict[str, Any],
+    report: Callable[[Run], str],
+) -> Result:
     return Result(
         command="certify",
         data=data,
         model=opened.whole,
+        saves_model=False,
         certificate=certificate,
-        lines=classifier_lines(findings),
+        conclusion=str(verdict)
+        + " It shares the doubt above." * (certificate.may_not_hold and bool(verdict.checks)),
+        lines=lines,
         details={
             "model": opened.name,
             "n_overlap": certificate.n_overlap,
-            "classes": model.classes_.tolist(),
-            "majority_error": findings.majority_error,
-            "rows_to_halve_gap": findings.rows_to_halve_gap,
-            "evaluation": evaluation_json(findings.evaluation),
+            "verdict": verdict.outcome,
+            "checks": [check.to_dict() for check in verdict.checks],
+            **details,
         },
-        report=partial(classifier_report, findings),
+        report=report,
     )

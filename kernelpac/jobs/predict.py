@@ -107,6 +107,7 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
         data=data,
         certificate=certificate,
         model=opened.whole,
+        saves_model=False,
         alarm=alarm,
         lines=lines,
         details={"model": opened.name, **details},

@@ -33,7 +33,7 @@ class Result:
     command : str
         The job's name.
     certificate : Certificate or None
-    model : estimator
+    model : estimator or None
         The model that was fitted or used. It takes data in its original form, such as images or a table.
     notices : list of KernelpacWarning
         What was guessed, left out or doubted on the way.
@@ -47,6 +47,10 @@ class Result:
     data: Dataset
     certificate: Any
     model: Any
+    # False for a job that was given its model, or has none.
+    saves_model: bool = True
+    # What to make of the certificate. It follows it in the summary and in the report.
+    conclusion: str = ""
     # Printed below the certificate.
     lines: list[str]
     # Added to result.json.
@@ -104,7 +108,16 @@ class Result:
         """
         data, notices = self.data, [notice.text(spelling) for notice in self.notices]
         return self.report(
-            Run(data.source, data.n_read, data.description, data.skipped, notices, list(self.parts), spelling)
+            Run(
+                data.source,
+                data.n_read,
+                data.description,
+                data.skipped,
+                notices,
+                list(self.parts),
+                spelling,
+                conclusion=self.conclusion,
+            )
         )
 
     def save(
@@ -154,7 +167,11 @@ class Result:
         for name, job in {"": self, **self.parts}.items():
             where = [] if folder is None else [f"Report: {folder / name / 'report.html'}"]
             paragraphs.append(
-                "\n".join(filter(None, [job.finding, sentence_of(job.certificate), *job.lines, *where]))
+                "\n".join(
+                    filter(
+                        None, [job.finding, sentence_of(job.certificate), job.conclusion, *job.lines, *where]
+                    )
+                )
             )
         return "\n\n".join(filter(None, [self.alarm, *paragraphs]))
 
@@ -171,8 +188,7 @@ class Result:
         for name, part in self.parts.items():
             (folder / name).mkdir()
             part._write(folder / name, spelling)
-        # A job that was given its model names it in its details, and does not write it again.
-        if "model" not in self.details:
+        if self.saves_model:
             last = self.model[-1] if hasattr(self.model, "steps") else self.model
             save(self.model, folder / "model.kpac", last.training_data_)
         for name, table in self.tables.items():

@@ -20,7 +20,13 @@ P = ParamSpec("P")
 Listener = Callable[[KernelpacWarning], None]
 
 # The jobs' names for arguments of the estimators and the readers.
-_RENAMED = {"n_draws": "draws", "text_columns": "text", "n_clusters": "k", "random_state": "seed"}
+_RENAMED = {
+    "class_weight=balanced": "balanced=True",
+    "n_draws": "draws",
+    "text_columns": "text",
+    "n_clusters": "k",
+    "random_state": "seed",
+}
 _listener: ContextVar[Listener] = ContextVar("notice listener", default=lambda _: None)
 
 

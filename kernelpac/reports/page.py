@@ -26,6 +26,8 @@ class Run:
     spelling: Spelling = as_keyword
     # Shown before all else.
     alarm: str | None = None
+    # What to make of the certificate, such as a verdict.
+    conclusion: str = ""
 
     def option(self, remedy: str) -> str:
         """Text with options in braces, as this reader writes them."""

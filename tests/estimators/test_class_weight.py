@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from kernelpac import InputError, MarginSVC, ScarceDataWarning
+from kernelpac import InputError, MarginSVC, ScarceDataWarning, train
 from kernelpac.core.binomial import binomial_upper
 from kernelpac.core.classification.svm import squared_hinge
 
@@ -32,6 +32,12 @@ def test_weights_find_the_class_that_the_warning_names():
         assert (model.classes_[model.predict_proba(fresh).argmax(axis=1)] == predicted).all()
         wrong = (model.predict(X) != y)[model.counted_rows_]
         assert model.certificate_.bound == pytest.approx(binomial_upper(wrong.sum(), len(wrong), 0.05))
+
+
+def test_the_job_names_its_own_option():
+    X, y = rare_events(400, 0)
+    notices = train(X, labels=y, no_margin_bound=True).notices
+    assert any(notice.option == "balanced" and "balanced=True" in str(notice) for notice in notices)
 
 
 def test_counted_labels_do_not_reach_the_weights():

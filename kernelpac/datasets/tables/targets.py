@@ -64,11 +64,11 @@ def _classes(column: pd.Series, where: str, need: Labels) -> tuple[np.ndarray, n
         raise InputError(f"{where} has only {names_in_words(gaps)}.", "Name another column with {target}.")
 
     # 1.1 and 1.10 may be two codes, so only the spellings of a whole number are one class.
-    keys = {cell: cell if _is_fraction(value) else value for cell, value in meanings.items()}
+    keys = {cell: cell if is_fraction(value) else value for cell, value in meanings.items()}
     commonest = {key: cell for cell, key in reversed(keys.items())}
     labels = column.map({cell: commonest[key] for cell, key in keys.items()})
     missing = labels.isna().to_numpy()
-    measured = any(map(_is_fraction, meanings.values())) or 2 * len(commonest) > np.sum(~missing)
+    measured = any(map(is_fraction, meanings.values())) or 2 * len(commonest) > np.sum(~missing)
     if need != "ignored" and len(commonest) > _FEW_CLASSES and measured:
         raise InputError(
             f"{where} has {len(commonest):,} different values in {np.sum(~missing):,} rows, so it holds "
@@ -81,5 +81,6 @@ def _classes(column: pd.Series, where: str, need: Labels) -> tuple[np.ndarray, n
     return values.astype(np.int64) if integers else values, missing
 
 
-def _is_fraction(value: Decimal | str) -> bool:
+def is_fraction(value: Decimal | str) -> bool:
+    """Whether a label's `meaning` is a number that is not whole."""
     return isinstance(value, Decimal) and value != value.to_integral_value()

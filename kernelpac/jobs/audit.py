@@ -1,0 +1,137 @@
+"""Certify any classifier from a table of its labels, predictions and scores."""
+
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+
+from kernelpac.certificates.classification import (
+    FRESH,
+    class_error_limits,
+    holdout_certificate,
+    rows_to_halve_gap,
+)
+from kernelpac.certificates.given_scores import certified_threshold
+from kernelpac.certificates.risk import RiskCertificate
+from kernelpac.certificates.split import Budget, Split
+from kernelpac.datasets.dataset import with_assumptions
+from kernelpac.datasets.request import Column, ReadingOptions, Request
+from kernelpac.datasets.tables.answers import read_answers
+from kernelpac.estimators.inputs import generator, group_codes
+from kernelpac.jobs.evaluation import evaluation_json, majority_error
+from kernelpac.jobs.result import Result
+from kernelpac.jobs.running import job
+from kernelpac.notices import InputError
+from kernelpac.reports.classifier import ClassifierFindings, Evaluation, classifier_lines, classifier_report
+from kernelpac.reports.items import Items
+
+
+@job
+def audit(
+    data: Any,
+    *,
+    target: Column,
+    prediction: Column,
+    score: Column | None = None,
+    max_error: float | None = None,
+    groups: Any = None,
+    seed: int = 0,
+    confidence: float = 0.95,
+    **reading: Unpack[ReadingOptions],
+) -> Result:
+    """Certify any classifier from its answers on rows that it never saw. Nothing is fitted.
+
+    Parameters
+    ----------
+    data : path or DataFrame
+        A table with a row for each item. No row may have played a part in fitting or choosing the model.
+    target, prediction : str or int
+        The columns of true and of predicted classes. A missing prediction counts as an error.
+    score : str or int, optional
+        A column that is higher for surer answers, in any units.
+    max_error : float, optional
+        Find a score from which the answers are wrong at most this often: ``threshold`` in ``to_dict()``.
+    groups : str or array, optional
+        The column of groups, or a group for each row. Rows of one group count as one draw.
+    seed : int
+        Picks the rows that plan the search for a threshold. Fix it beforehand.
+    confidence : float
+        The certificate is true with at least this probability.
+    **reading
+        How to read the data: see `ReadingOptions`.
+
+    Returns
+    -------
+    Result
+        With a `RiskCertificate`, or with ``max_error`` a `DecisionCertificate`. Its ``model`` is None.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> sureness = np.linspace(0, 1, 2000)
+    >>> table = pd.DataFrame({"label": np.arange(2000) % 3, "sureness": sureness})
+    >>> table["guess"] = table["label"].where(sureness > 0.2, 0)
+    >>> found = kernelpac.audit(table, target="label", prediction="guess", score="sureness", max_error=0.02)
+    >>> found.certificate.accepted_share > 0.7, found.to_dict()["threshold"] < 0.25
+    (True, True)
+    """
+    if max_error is not None and score is None:
+        raise InputError(
+            "Abstaining needs to know how sure each answer is.", "Give {score} with {max_error}."
+        )
+    if target is None or prediction is None:
+        raise InputError(
+            "", "Name the column of labels with {target}, and that of answers with {prediction}."
+        )
+    data, answers, scores = read_answers(
+        Request(data, target=target, groups=groups, **reading), prediction, score
+    )
+    wrong, draws = answers.wrong, group_codes(data.draws, len(data))
+    split, threshold, rule = Split.counting_all(len(data), draws), None, ""
+    certificate: RiskCertificate = holdout_certificate(wrong, split, Budget(confidence), FRESH)
+    more_rows = rows_to_halve_gap(certificate)
+    if scores is not None and max_error is not None:
+        threshold, certificate = certified_threshold(
+            wrong, scores.to_numpy(), draws, max_error, Budget(confidence), generator(seed)
+        )
+        more_rows = None
+        if threshold is not None:
+            # Every digit is given, since a rounded threshold is another rule.
+            rule = f"Accept an answer if its {scores.name!r} is at least {threshold!r}."
+    certificate = with_assumptions(certificate, data)
+    evaluation = Evaluation(
+        part="fresh",
+        items=Items(data.items),
+        positions=split.counted,
+        classes=answers.names,
+        truth=answers.truth,
+        predicted=answers.predicted,
+        probability=np.ones(len(data)) if scores is None else scores.fillna(scores.min()).to_numpy(),
+        class_bounds=class_error_limits(wrong, answers.truth, answers.n_classes, split, Budget(confidence)),
+        confidence=confidence,
+        groups=draws,
+    )
+    findings = ClassifierFindings(
+        certificate=certificate,
+        majority_error=majority_error(evaluation),
+        evaluation=evaluation,
+        rows_to_halve_gap=more_rows,
+    )
+    return Result(
+        command="audit",
+        data=data,
+        model=None,
+        saves_model=False,
+        certificate=certificate,
+        conclusion=rule,
+        lines=classifier_lines(findings),
+        details={
+            "classes": np.unique(np.asarray(data.labels)).tolist(),
+            "score": None if scores is None else scores.name,
+            "threshold": threshold,
+            "majority_error": findings.majority_error,
+            "rows_to_halve_gap": more_rows,
+            "evaluation": evaluation_json(evaluation),
+        },
+        report=partial(classifier_report, findings),
+    )
