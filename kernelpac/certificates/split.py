@@ -99,13 +99,15 @@ def pilot_size(method: str | None, n: int) -> int:
     return round(size)
 
 
-def decision_pilot_size(n: int, max_error: float | None, *, prefit: bool) -> int:
+def decision_pilot_size(n: int, max_error: float | None, *, recall: bool, prefit: bool) -> int:
     """How many of n draws go to the pilot of a classifier with rules."""
     if prefit:
         # The model is given, so the pilot only shows what is familiar and which thresholds to try.
         return max(1, min(n // 5, 2000))
     # A small error can be told from a slightly smaller one only among rows that would hold dozens of errors.
     wanted = 0 if max_error is None else min(n / 2, 60 / max_error)
+    # A recall rests on the rows of one class alone.
+    wanted = max(wanted, min(0.4 * n, 20_000) * recall)
     return n if n < fewest_to_split("holdout") else min(pilot_size("holdout", n), round(n - wanted))
 
 

@@ -291,7 +291,9 @@ class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
                 "The fitted estimator was trained on all these rows. Give rows that are new to it."
             )
         draws = None if draws is None else inputs.group_codes(draws[usable], len(usable))
-        n_pilot = decision_pilot_size(count_draws(len(usable), draws), self.max_error, prefit=self.prefit)
+        n_pilot = decision_pilot_size(
+            count_draws(len(usable), draws), self.max_error, recall=bool(self.min_recall), prefit=self.prefit
+        )
         split = split_rows(len(usable), n_pilot, rng, draws)
         return replace(split, pilot=usable[split.pilot], counted=usable[split.counted])
 
