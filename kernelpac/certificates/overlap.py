@@ -27,7 +27,7 @@ class Overlap:
     estimated_share : float or None
         For a model that keeps only a sample of its rows, the share of these that it seems to have seen.
     unchecked : tuple of str
-        Sentences on what could not be compared.
+        Sentences on what could not be compared, and on classes that could not be tried.
     lacks_groups : bool
         Whether the model was trained on groups and these rows have none.
     unit : str

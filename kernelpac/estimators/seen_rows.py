@@ -95,7 +95,12 @@ def overlap_with_training(
     else:
         record = getattr(model, "training_data_", {})
         found, outline = _overlap_with_older_file(record, encoded, groups, draws), None
-    return _with_doubts(found, encoded, outline, y)
+    found = _with_doubts(found, encoded, outline, y)
+    if y is None or not hasattr(model, "classes_"):
+        return found
+    present, known = len(set(np.ravel(y)[found.measured.counted].tolist())), len(model.classes_)
+    lacking = f"It is about data like these rows, which hold {present:,} of the model's {known:,} classes."
+    return replace(found, unchecked=found.unchecked + (lacking,) * (present < known))
 
 
 def _with_doubts(found: Overlap, rows: Rows, outline: RowOutline | None, y: Any) -> Overlap:

@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
@@ -86,3 +87,24 @@ def test_training_rows_are_known_in_a_polars_frame():
     frame, y = polars.DataFrame({"a": X[:, 0], "b": X[:, 1], "c": ["x", "y"] * 50}), X[:, 0] > 0
     model = classifier().set_params(preprocessor=kernelpac.TableFeatures()).fit(frame[:60], y[:60])
     assert model.certify(frame.select("c", "b", "a"), y).n_overlap == 60
+
+
+@pytest.mark.parametrize("kind", [str, int])
+def test_a_column_of_patients_that_was_not_named_as_groups_is_doubted(kind):
+    rng = np.random.default_rng(0)
+    patient = rng.integers(30, size=200)
+    names = [f"p{i}" for i in patient] if kind is str else patient
+    table = pd.DataFrame(
+        {"patient": names, "x": rng.standard_normal(200), "y": rng.integers(2, size=30)[patient]}
+    )
+    quick = {"target": "y", "no_margin_bound": True}
+    assert "'patient' seems to name groups" in str(kernelpac.train(table, **quick).certificate)
+    assert not kernelpac.train(table, groups="patient", **quick).certificate.may_not_hold
+    assert not kernelpac.train(table.assign(y=table.x > 0), **quick).certificate.may_not_hold
+
+
+def test_certify_says_when_its_rows_lack_a_class():
+    X, fresh = np.random.default_rng(0).standard_normal((2, 100, 3))
+    model, y = classifier().fit(X, X[:, 0] > 0), fresh[:, 0] > 0
+    assert "1 of the model's 2 classes" in str(model.certify(fresh[y], y[y]))
+    assert not model.certify(fresh, y).scope

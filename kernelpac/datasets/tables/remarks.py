@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.tables.opening import in_words
+from kernelpac.datasets.tables.unnamed_groups import unnamed_group_doubts
 from kernelpac.estimators.tables.columns import MOST_LEVELS, CategoryColumn, as_levels
 from kernelpac.estimators.tables.features import TableFeatures
 from kernelpac.io.table import is_missing, read_number
@@ -26,6 +28,8 @@ def note_fitted_table(model: Any, encoder: TableFeatures | None, data: Dataset) 
         return {}
     if model.certificate_ is not None:
         model.certificate_ = model.certificate_.qualified(doubts=_typing_doubts(encoder, data))
+    if isinstance(model.certificate_, RiskCertificate) and model.certificate_.n:
+        model.certificate_ = model.certificate_.qualified(doubts=unnamed_group_doubts(data))
     note_set_aside({name: _REASONS.get(why, why) for name, why in encoder.set_aside_.items()})
     assert data.layout is not None
     return {
