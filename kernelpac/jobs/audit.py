@@ -18,12 +18,17 @@ from kernelpac.datasets.dataset import with_assumptions
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.tables.answers import read_answers
 from kernelpac.estimators.inputs import generator, group_codes
-from kernelpac.jobs.evaluation import evaluation_json, majority_error
+from kernelpac.jobs.evaluation import evaluation_json, items_of, majority_error
 from kernelpac.jobs.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError
-from kernelpac.reports.classifier import ClassifierFindings, Evaluation, classifier_lines, classifier_report
-from kernelpac.reports.items import Items
+from kernelpac.reports.classifier import (
+    ClassifierFindings,
+    Evaluation,
+    classifier_finding,
+    classifier_lines,
+    classifier_report,
+)
 
 
 @job
@@ -101,12 +106,13 @@ def audit(
     certificate = with_assumptions(certificate, data)
     evaluation = Evaluation(
         part="fresh",
-        items=Items(data.items),
+        items=items_of(data),
         positions=split.counted,
         classes=answers.names,
         truth=answers.truth,
         predicted=answers.predicted,
-        probability=np.ones(len(data)) if scores is None else scores.fillna(scores.min()).to_numpy(),
+        probability=None if scores is None else scores.fillna(-np.inf).to_numpy(),
+        accepted=None if scores is None or threshold is None else (scores >= threshold).to_numpy(),
         class_bounds=class_error_limits(wrong, answers.truth, answers.n_classes, split, Budget(confidence)),
         confidence=confidence,
         groups=draws,
@@ -116,6 +122,7 @@ def audit(
         majority_error=majority_error(evaluation),
         evaluation=evaluation,
         rows_to_halve_gap=more_rows,
+        own_model=False,
     )
     return Result(
         command="audit",
@@ -123,6 +130,7 @@ def audit(
         model=None,
         saves_model=False,
         certificate=certificate,
+        finding=classifier_finding(findings),
         conclusion=rule,
         lines=classifier_lines(findings),
         details={

@@ -53,14 +53,10 @@ def limit_rows(certificate: DecisionCertificate, noun: str) -> list[tuple[str, s
         rows += [(f"Sets that hold a true “{name}”", _at_least(share)) for name, share in coverage.items()]
     elif coverage is not None:
         rows.append(("Sets that hold the true class", _at_least(coverage)))
-    return [
-        *rows,
-        ("Error over all answers", _at_most(certificate.bound)),
-        (
-            f"{noun.capitalize()} from this source flagged as unfamiliar",
-            _at_most(certificate.unfamiliar_share),
-        ),
-    ]
+    rows.append(("Error over all answers", _at_most(certificate.bound)))
+    if (share := certificate.unfamiliar_share) < 1:
+        rows.append((f"{noun.capitalize()} from this source flagged as unfamiliar", _at_most(share)))
+    return rows
 
 
 def _at_least(share: float) -> str:
