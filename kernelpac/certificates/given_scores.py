@@ -26,7 +26,7 @@ def certified_threshold(
     delta = {claim: budget.spend(weight / sum(weights.values())) for claim, weight in weights.items()}
     whole = Split.counting_all(len(wrong), groups)
     draws = whole.random_row_of_each_draw()
-    split = split_rows(whole.n, decision_pilot_size(whole.n, max_error, prefit=True), rng)
+    split = split_rows(whole.n, decision_pilot_size(whole.n, max_error, recall=False, prefit=True), rng)
     scored = ~np.isnan(scores)
     pilot, tested = (rows[scored[rows]] for rows in (draws[split.pilot], draws[split.counted]))
 
