@@ -2,11 +2,14 @@
 
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from harness import isolated, print_table, run_parts
+from mapie.regression import ConformalizedQuantileRegressor
 from sklearn.datasets import load_diabetes
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LassoCV, RidgeCV
@@ -14,7 +17,7 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer
 
-from kernelpac import GibbsRegressor, SparseAdditiveRegressor
+from kernelpac import GibbsRegressor, SparseAdditiveRegressor, TableFeatures
 
 SEEDS = range(10)
 # The paper calls these "RSS"; they are read here as mean squared distances to the true function.
@@ -143,6 +146,49 @@ def certificates(_: Path) -> None:
     print_table(("n", "held out", "clip", "true unclipped error", "bound", "ratio"), rows())
 
 
+def _quantile_peer(
+    X: pd.DataFrame, y: np.ndarray, new: pd.DataFrame, seed: int, log: bool
+) -> tuple[Any, ...]:
+    """MAPIE's conformalised quantile regression, calibrated on as many rows as we hold out."""
+    encode, y = TableFeatures().fit(X[:7170]).transform, np.log(y) if log else y
+    trees = HistGradientBoostingRegressor(loss="quantile", random_state=seed)
+    model = ConformalizedQuantileRegressor(trees, confidence_level=0.9).fit(encode(X[:7170]), y[:7170])
+    predicted, ends = model.conformalize(encode(X[7170:]), y[7170:]).predict_interval(encode(new))
+    return (np.exp(predicted), np.exp(ends[..., 0])) if log else (predicted, ends[..., 0])
+
+
+def intervals(folder: Path) -> None:
+    """90% intervals for the price of diamonds: 10,000 rows to fit and 20,000 to test, seeds 0 to 4"""
+    table = pd.read_csv(folder / "tables" / "diamonds.csv.gz")
+    prices = table.pop("price").to_numpy(float)
+
+    def ours(kind: Any, X: Any, y: np.ndarray, new: Any, seed: int, log: bool) -> tuple[Any, ...]:
+        model = kind(coverage=0.9, target_scale="log" if log else "linear", random_state=seed).fit(X, y)
+        return model.predict(new), model.predict_interval(new)
+
+    def trial(method: Any, log: bool, seed: int) -> list[float]:
+        train, test = np.split(np.random.default_rng(seed).permutation(len(table))[:30_000], [10_000])
+        start, y, large = time.process_time(), prices[test], table["carat"].to_numpy()[test] >= 1.5
+        predicted, ends = method(table.iloc[train], prices[train], table.iloc[test], seed, log)
+        held = (ends[:, 0] <= y) & (y <= ends[:, 1])
+        error, negative = np.mean((y - predicted) ** 2) ** 0.5, np.mean(ends[:, 0] < 0)
+        width = np.mean(ends[:, 1] - ends[:, 0])
+        return [held.mean(), held[large].mean(), width, error, negative, time.process_time() - start]
+
+    methods = {
+        "GibbsRegressor": partial(ours, partial(GibbsRegressor, preprocessor=TableFeatures())),
+        "SparseAdditiveRegressor": partial(ours, SparseAdditiveRegressor),
+        "MAPIE, boosted quantiles": _quantile_peer,
+    }
+    rows = (
+        (name, "log" if log else "linear", *np.mean([trial(method, log, seed) for seed in SEEDS[:5]], axis=0))
+        for log in (True, False)
+        for name, method in methods.items()
+    )
+    header = ("coverage", "from 1.5 carats", "mean width", "typical error", "lower end < 0", "seconds")
+    print_table(("", "target", *header), rows)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run_parts(__doc__, (paper, peers, noise, scale, diabetes, certificates))
+    run_parts(__doc__, (paper, peers, noise, scale, diabetes, certificates, intervals))

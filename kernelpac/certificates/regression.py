@@ -1,25 +1,32 @@
-"""The hold-out certificate on a regressor's clipped squared error."""
+"""The hold-out certificate on a regressor's clipped squared error, and on its intervals."""
 
-from dataclasses import dataclass
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from kernelpac.certificates.base import rounded_down, rounded_up
-from kernelpac.certificates.classification import FRESH, independence
+from kernelpac.certificates.classification import FITTED, FRESH, independence
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
-from kernelpac.certificates.split import Budget, Split
+from kernelpac.certificates.split import Budget, Split, pilot_size
 from kernelpac.core.betting import betting_upper
+from kernelpac.core.binomial import binomial_lower
+from kernelpac.core.order_statistics import fewest_scores, reached_threshold
 
 # Errors are clipped at four times their expected size, which takes 0.01% off a Gaussian's mean square.
 _CLIP_MULTIPLE = 4
+# Of δ, if there are intervals. The bound on the error has the rest.
+_INTERVALS_SHARE = 0.5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class RegressionCertificate(RiskCertificate):
     """An upper bound on the mean of min((y − predict(x))², clip) on new data.
 
-    It says nothing of the unclipped error, which one rare row can make as large as it likes.
+    It says nothing of the unclipped error, which one rare row can make as large as it likes. The
+    error is always in the units of y, even if the model was fitted to its logarithm.
 
     Attributes
     ----------
@@ -29,11 +36,51 @@ class RegressionCertificate(RiskCertificate):
         The mean clipped squared error on the counted rows.
     observed_unclipped, clipped_share : float or None
         The plain mean squared error there, and the share of rows that reached the clip. Neither is certified.
+    interval_coverage : float or None
+        A lower limit on the share of new targets within ``predict_interval``; None without intervals.
+        With groups, it is the share within a new group, on average.
+    asked_coverage : float or None
+        What ``fit`` was asked for. With too few rows, ``interval_coverage`` is below it.
+    draws_needed : int or None
+        In that case, how many rows or groups in all would do.
+    target : str
+        The name of y, if it has one.
+    clip_given : bool
+        Whether the user chose the clip. The sentence then repeats it in squared units.
     """
 
     clip: float
     observed_unclipped: float | None = None
     clipped_share: float | None = None
+    interval_coverage: float | None = None
+    asked_coverage: float | None = None
+    draws_needed: int | None = None
+    target: str = ""
+    clip_given: bool = False
+
+    @property
+    def vacuous(self) -> bool:
+        return self.bound >= self.clip and not self.interval_coverage
+
+    @property
+    def shortfall(self) -> str:
+        """A sentence if the coverage asked for is not certified, with what would do; otherwise empty."""
+        if self.asked_coverage is None or self.draws_needed is None:
+            return ""
+        return (
+            f"Intervals that hold {100 * self.asked_coverage:.10g}% cannot be certified from so few "
+            f"{self._draws}: about {self.draws_needed:,} in all would do."
+        )
+
+    def emptied(self) -> Self:
+        """The vacuous certificate that is left when no row may be counted.
+
+        Returns
+        -------
+        RegressionCertificate
+        """
+        coverage = None if self.interval_coverage is None else 0.0
+        return replace(self, n=0, bound=self.clip, interval_coverage=coverage)
 
     @property
     def _largest_loss(self) -> float:
@@ -41,19 +88,28 @@ class RegressionCertificate(RiskCertificate):
 
     def _sentence(self) -> str:
         if self.n == 0:
-            return super()._sentence()
-        basis = self._measurement
+            return f"{super()._sentence()} {self.shortfall}".strip()
         # A lower clip only lowers the loss, so rounding it down keeps the sentence true.
-        clip = rounded_down(self.clip)
-        if self.vacuous:
-            return (
-                f"{self._opening}, no mean squared error below the clip of {clip} can be certified ({basis})."
+        cap, units = _with_commas(rounded_down(self.clip**0.5)), self.target and f" in {self.target}"
+        where, squared = f"on {self._population} from the same source", ""
+        if self.bound >= self.clip:
+            claim = f"no typical error below the cap of {cap}{units} can be certified"
+        else:
+            claim = (
+                f"the model's typical error (root mean square, each error capped at {cap}) {where} "
+                f"is at most {_with_commas(rounded_up(self.bound**0.5))}{units}"
             )
-        return (
-            f"{self._opening}, the model's mean squared error on {self._population} "
-            f"from the same source, with each squared error clipped at {clip}, "
-            f"is at most {rounded_up(self.bound)} ({basis})."
-        )
+            where = "there"
+            if self.clip_given:
+                squared = (
+                    f"That is a mean squared error of at most {_with_commas(rounded_up(self.bound))}, "
+                    f"with each squared error clipped at {_with_commas(rounded_down(self.clip))}."
+                )
+        if self.interval_coverage is not None:
+            share = rounded_down(round(100 * self.interval_coverage, 10))
+            claim += f", and its intervals hold at least {share}% of the true values {where}"
+        sentences = (f"{self._opening}, {claim} ({self._measurement}).", squared, self.shortfall)
+        return " ".join(filter(None, sentences))
 
 
 def automatic_clip(expected_error: float) -> float:
@@ -62,13 +118,44 @@ def automatic_clip(expected_error: float) -> float:
 
 
 def new_rows_certificate(
-    predicted: np.ndarray, y: np.ndarray, clip: float, overlap: Overlap, confidence: float
+    predicted: np.ndarray,
+    y: np.ndarray,
+    clip: float,
+    overlap: Overlap,
+    confidence: float,
+    intervals: np.ndarray | None = None,
 ) -> RegressionCertificate:
-    """Bound a frozen model's error from those of the offered rows that are new to it."""
-    split = overlap.measured
-    rows = split.counted
-    found = clipped_error_certificate(predicted[rows], y[rows], clip, split, Budget(confidence), FRESH)
+    """Bound a frozen model's error, and its intervals' coverage, from the offered rows that are new to it."""
+    split, budget = overlap.measured, Budget(confidence)
+    rows, share = split.counted, 1.0 if intervals is None else 1 - _INTERVALS_SHARE
+    found = clipped_error_certificate(predicted[rows], y[rows], clip, split, budget, FRESH, share)
+    if intervals is not None:
+        held = ((intervals[:, 0] <= y) & (y <= intervals[:, 1]))[rows[split.random_row_of_each_draw()]]
+        coverage = binomial_lower(int(held.sum()), len(held), budget.spend(_INTERVALS_SHARE))
+        found = replace(found, interval_coverage=float(coverage))
     return overlap.stated_in(found)
+
+
+def calibrated_intervals_certificate(
+    predicted: np.ndarray,
+    y: np.ndarray,
+    clip: float,
+    stretches: np.ndarray,
+    coverage: float,
+    split: Split,
+    budget: Budget,
+) -> tuple[RegressionCertificate, float]:
+    """The certificate on the error and the intervals together, and the stretch that the intervals need.
+
+    ``stretches`` has, for each counted row, the least stretch at which its interval would hold its target.
+    """
+    found = clipped_error_certificate(predicted, y, clip, split, budget, FITTED, 1 - _INTERVALS_SHARE)
+    delta = budget.spend(_INTERVALS_SHARE)
+    scores = -np.where(np.isnan(stretches), np.inf, stretches)[split.random_row_of_each_draw()]
+    threshold, certified = reached_threshold(scores, coverage, delta)
+    needed = _draws_to_hold_out(fewest_scores(coverage, delta)) if certified < coverage else None
+    found = replace(found, interval_coverage=float(certified), asked_coverage=coverage, draws_needed=needed)
+    return found, -threshold if split.n else np.inf
 
 
 def clipped_error_certificate(
@@ -78,8 +165,9 @@ def clipped_error_certificate(
     split: Split,
     budget: Budget,
     assumptions: tuple[str, ...],
+    share: float = 1.0,
 ) -> RegressionCertificate:
-    """Bound a frozen model's error from the counted rows, on which ``clip`` must not depend."""
+    """Bound a frozen model's error with a ``share`` of δ. ``clip`` must not depend on the counted rows."""
     with np.errstate(over="ignore", invalid="ignore"):
         squared = (y - predicted) ** 2
         # fmin, since a prediction of NaN must cost the whole clip.
@@ -90,10 +178,19 @@ def clipped_error_certificate(
         method="holdout",
         n=split.n,
         assumptions=(independence(split), *assumptions),
-        bound=clip * betting_upper(split.draw_means(losses), budget.spend()),
+        bound=clip * betting_upper(split.draw_means(losses), budget.spend(share)),
         clip=clip,
         observed=clip * mean if split.n else None,
         observed_unclipped=unclipped if split.n else None,
         clipped_share=float(split.weights @ (losses >= 1)) if split.n else None,
         grouped=split.draws is not None,
     )
+
+
+def _draws_to_hold_out(n_counted: int) -> int:
+    """The fewest draws of which ``n_counted`` are held out."""
+    return bisect_left(range(20 * n_counted + 1), n_counted, key=lambda n: n - pilot_size("holdout", n))
+
+
+def _with_commas(number: str) -> str:
+    return number if number == "∞" else f"{float(number):,.12g}"

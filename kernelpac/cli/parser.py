@@ -181,12 +181,26 @@ def build_parser() -> ArgumentParser:
     regress = _command(
         commands,
         "regress",
-        "predict a number from the few columns that matter, and bound the error",
+        "predict a number from a table's other columns, and bound the error",
         "houses.csv --target price",
+        "houses.csv --target price --log-target --coverage 0.9 --regressor kernel",
         "visits.xlsx --target pressure --groups patient --text ward",
     )
     _add_data(regress, labels=True, images=False)
     _add_groups(regress, images=False)
+    regress.add_argument(
+        "--regressor",
+        choices=("additive", "kernel"),
+        help="additive selects columns and draws their effects; kernel fits interactions (default: additive)",
+    )
+    regress.add_argument(
+        "--coverage", type=float, metavar="P", help="certify intervals that hold this share of new targets"
+    )
+    regress.add_argument(
+        "--log-target",
+        action="store_true",
+        help="model the logarithm of a positive target, such as a price; answers stay in its units",
+    )
     regress.add_argument(
         "--certificate",
         choices=("auto", "holdout", "none"),

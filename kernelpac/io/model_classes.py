@@ -34,6 +34,7 @@ NAMES_BY_MODULE = {
     "kernelpac.core.regression.additive_basis": "Curve Levels Term",
     "kernelpac.core.regression.additive_model": "AdditiveModel",
     "kernelpac.core.regression.additive_sampler": "AdditivePrior AdditiveDraws",
+    "kernelpac.core.regression.error_scale": "ErrorScale ScaleFeatures",
     "kernelpac.core.regression.finite_gibbs": "FiniteGibbs",
     "kernelpac.core.regression.gaussian_gibbs": "LinearFeatures KernelFeatures GaussianGibbs",
     "kernelpac.core.regression.oracle_inequalities": "OracleConstants",

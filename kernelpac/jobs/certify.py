@@ -10,7 +10,6 @@ import numpy as np
 from kernelpac.certificates.classification import rows_to_halve_gap
 from kernelpac.certificates.decision_statement import DecisionCertificate
 from kernelpac.certificates.overlap import Overlap
-from kernelpac.certificates.regression import new_rows_certificate
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.verdict import (
     Promise,
@@ -27,7 +26,11 @@ from kernelpac.estimators.classification.certified_classifier import CertifiedCl
 from kernelpac.estimators.classification.labels import codes_among
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.inputs import check_confidence
-from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor, checked_target
+from kernelpac.estimators.regression.certified_regressor import (
+    CertifiedRegressor,
+    checked_target,
+    fresh_certificate,
+)
 from kernelpac.jobs.evaluation import (
     certify_and_evaluate,
     evaluation_json,
@@ -40,7 +43,7 @@ from kernelpac.jobs.running import job
 from kernelpac.notices import blamed_on
 from kernelpac.reports.classifier import ClassifierFindings, Evaluation, classifier_lines, classifier_report
 from kernelpac.reports.page import Run
-from kernelpac.reports.regression import fresh_rows_report
+from kernelpac.reports.regression import amount, fresh_rows_report
 
 
 @job
@@ -161,13 +164,12 @@ def _certify_regressor(opened: OpenedModel, model: Any, data: Dataset, rows: Any
     promised = model.certificate_
     with blamed_on(data.source):
         predicted, y = model.predict(rows), checked_target(data.labels, len(data))
-        intervals = model.predict_interval(rows) if getattr(promised, "interval_coverage", None) else None
-    certificate = with_assumptions(
-        new_rows_certificate(predicted, y, model.clip_, overlap, model.confidence), data
-    )
+        intervals = model.predict_interval(rows) if model.error_scale_ is not None else None
+    certificate = with_assumptions(fresh_certificate(model, predicted, intervals, y, overlap), data)
     promises = [] if promised is None else regression_promises(promised, y, predicted, intervals)
     seen = "" if certificate.n else " on these training rows"
-    lines = [f"Observed mean squared error{seen}, without the clip: {certificate.observed_unclipped:.4g}."]
+    observed = certificate.observed_unclipped
+    lines = [f"Observed typical error{seen}, without the cap: {amount(observed**0.5)}."]
     verdict = verdict_on(promises, overlap, model.confidence)
     return _result(opened, data, certificate, verdict, lines, {}, partial(fresh_rows_report, certificate))
 

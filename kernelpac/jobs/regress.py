@@ -1,4 +1,4 @@
-"""Find the columns that matter to a number, and bound the error."""
+"""Predict a number, with intervals if asked, and bound the error."""
 
 from functools import partial
 from typing import Any, Unpack
@@ -14,14 +14,17 @@ from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import check_several, read_dataset, source_kind
 from kernelpac.datasets.tables.remarks import note_fitted_table
 from kernelpac.estimators.inputs import group_codes, preprocessed
+from kernelpac.estimators.regression.gibbs_regressor import GibbsRegressor
 from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor
 from kernelpac.estimators.tables.columns import as_levels, as_numbers
 from kernelpac.estimators.watching import learn_what_is_familiar
 from kernelpac.jobs.result import Result
 from kernelpac.jobs.running import job
-from kernelpac.notices import blamed_on
+from kernelpac.notices import InputError, blamed_on
 from kernelpac.reports.maps import map_sample
 from kernelpac.reports.regression import (
+    AdditiveFindings,
+    Band,
     Diagnostics,
     HeldOutErrors,
     RegressionFindings,
@@ -32,6 +35,7 @@ from kernelpac.reports.regression import (
 
 _MOST_EFFECTS = 24
 _IN_RUG = 500
+_MOST_BANDS, _ROWS_A_BAND = 5, 30
 
 
 @job
@@ -41,6 +45,9 @@ def regress(
     labels: Any = None,
     target: Column | None = None,
     groups: Any = None,
+    regressor: str = "additive",
+    coverage: float | None = None,
+    log_target: bool = False,
     certificate: str | None = "auto",
     clip: float | None = None,
     draws: int | None = None,
@@ -48,7 +55,7 @@ def regress(
     confidence: float = 0.95,
     **reading: Unpack[ReadingOptions],
 ) -> Result:
-    """Predict a number from the few columns that matter, and bound the error.
+    """Predict a number from a table's other columns, and bound the error.
 
     Parameters
     ----------
@@ -60,12 +67,18 @@ def regress(
         The table's column of numbers to predict.
     groups : str, array or path, optional
         A table's column of groups, or a group for each row. Items of one group count as one draw.
+    regressor : "additive" or "kernel"
+        "additive" finds the few columns that matter, and draws their effects. "kernel" can fit interactions.
+    coverage : float, optional
+        Also certify intervals that hold this share of new targets, such as 0.9.
+    log_target : bool
+        Model the logarithm of a positive target, such as a price. Answers stay in the target's units.
     certificate : "auto", "holdout" or "none"
         "none" trains on every row.
     clip : float, optional
         The most that one squared error counts for. By default, 16 times the noise variance.
     draws : int, optional
-        Draws kept from each chain. More help them mix.
+        Draws kept from each chain of the additive regressor. More help them mix.
     seed : int
         Trying several and keeping the best certificate voids it.
     confidence : float
@@ -76,7 +89,7 @@ def regress(
     Returns
     -------
     Result
-        With a `RegressionCertificate`, and a `SparseAdditiveRegressor` as its model.
+        With a `RegressionCertificate`, and a `SparseAdditiveRegressor` or a `GibbsRegressor` as its model.
 
     Examples
     --------
@@ -85,50 +98,67 @@ def regress(
     >>> "x1" in kernelpac.regress(X[:, 1:], labels=X[:, 0], draws=20).model.selected_columns_
     True
     """
+    if regressor == "kernel" and draws is not None:
+        raise InputError("The kernel regressor has no chains.", "Leave out {draws}.")
     data = _read(Request(data, labels, target, groups, **reading))
     assert data.labels is not None
-    model = SparseAdditiveRegressor(
-        categorical=None if data.layout is None else list(data.layout.categorical) or None,
-        certificate=None if certificate == "none" else certificate,
-        clip=clip or "auto",
-        confidence=confidence,
-        random_state=seed,
-    )
-    model.n_draws = draws or model.n_draws
+    settings: dict[str, Any] = {
+        "certificate": None if certificate == "none" else certificate,
+        "clip": clip or "auto",
+        "coverage": coverage,
+        "target_scale": "log" if log_target else "linear",
+        "confidence": confidence,
+        "random_state": seed,
+    }
+    model: GibbsRegressor | SparseAdditiveRegressor
+    if regressor == "kernel":
+        model = GibbsRegressor(preprocessor=data.preprocessor(), **settings)
+    else:
+        categorical = None if data.layout is None else list(data.layout.categorical) or None
+        model = SparseAdditiveRegressor(categorical=categorical, **settings)
+        model.n_draws = draws or model.n_draws
+    name = None if data.layout is None else data.layout.target
     with blamed_on(data.source):
-        model.fit(data.rows_for(model), data.labels, data.draws)
+        model.fit(data.rows_for(model), pd.Series(data.labels, name=name), data.draws)
     learn_what_is_familiar(model, data.rows, data.draws)
-    table_facts = {} if data.layout is None else note_fitted_table(model, model.table_features_, data)
+    encoder = model.table_features_ if isinstance(model, SparseAdditiveRegressor) else model.preprocessor_
+    table_facts = {} if data.layout is None else note_fitted_table(model, encoder, data)
     training = np.delete(np.arange(len(data)), model.counted_rows_)
-    inclusion = dict(zip(model.column_names_.tolist(), model.inclusion_probabilities_.tolist(), strict=True))
+    errors, bands = _held_out(model, encoder, data, training)
+    additive = _additive(model, data, training) if isinstance(model, SparseAdditiveRegressor) else None
     findings = RegressionFindings(
         certificate=model.certificate_,
-        target="the target" if data.layout is None else str(data.layout.target),
-        inclusion={name: share for name, share in inclusion.items() if name not in model.set_aside_},
-        selected=model.selected_columns_,
-        effects=_effects(model, data, training),
-        errors=_held_out_errors(model, data, training),
-        intercept=model.intercept_,
+        target=model.target_name_ or "the target",
+        log_target=log_target,
+        positive=bool(data.labels.min() > 0),
+        errors=errors,
+        bands=bands,
         noise_std=model.noise_std_,
-        diagnostics=Diagnostics(
-            model.r_hat_, model.effective_sample_size_, bool(model.converged_), model.n_chains, model.n_draws
-        ),
+        additive=additive,
+        gamma=getattr(model, "gamma_", None),
     )
+    details = {
+        "seed": seed,
+        **table_facts,
+        "regressor": regressor,
+        "log_target": log_target,
+        "noise_std": model.noise_std_,
+        "held_out": None if errors is None else _finite(errors._asdict()),
+        "by_prediction": [_finite(band._asdict()) for band in bands],
+    }
+    if additive is not None:
+        details |= {
+            "selected_columns": additive.selected,
+            "inclusion_probabilities": _inclusion(model),
+            "intercept": additive.intercept,
+            "diagnostics": _finite(additive.diagnostics._asdict()),
+        }
     return Result(
         command="regress",
         data=data,
         certificate=model.certificate_,
         lines=regression_lines(findings),
-        details={
-            "seed": seed,
-            **table_facts,
-            "selected_columns": model.selected_columns_,
-            "inclusion_probabilities": inclusion,
-            "intercept": model.intercept_,
-            "noise_std": model.noise_std_,
-            "held_out": None if findings.errors is None else _finite(findings.errors._asdict()),
-            "diagnostics": _finite(findings.diagnostics._asdict()),
-        },
+        details=details,
         report=partial(regression_report, findings),
         model=data.deployable(regressor=model),
     )
@@ -143,23 +173,55 @@ def _read(request: Request) -> Dataset:
     return check_several(data)
 
 
-def _held_out_errors(
-    model: SparseAdditiveRegressor, data: Dataset, training: np.ndarray
-) -> HeldOutErrors | None:
+def _held_out(
+    model: GibbsRegressor | SparseAdditiveRegressor, encoder: Any, data: Dataset, training: np.ndarray
+) -> tuple[HeldOutErrors | None, list[Band]]:
+    """The errors on the held-out rows beside two plain predictors', and in bands of the prediction."""
     if not len(model.counted_rows_):
-        return None
+        return None, []
     y, held_out = data.labels, data.take(model.counted_rows_)
     assert y is not None
-    encoded = preprocessed(Rows(data.rows), model.table_features_)
+    truth, predicted = y[model.counted_rows_], model.predict(held_out.rows)
+    linear = linear_predictions(preprocessed(Rows(data.rows), encoder), y, training, model.counted_rows_)
     weights = Split.counting_all(len(held_out), group_codes(held_out.draws, len(held_out))).weights
-    answers = (
-        model.predict(held_out.rows),
-        linear_predictions(encoded, y, training, model.counted_rows_),
-        y[training].mean(),
-    )
+    intervals = None if model.coverage is None else model.predict_interval(held_out.rows)
     with np.errstate(over="ignore"):
-        ours, linear, mean = (float(weights @ (held_out.labels - answer) ** 2) for answer in answers)
-    return HeldOutErrors(len(held_out), ours, linear, mean)
+        errors = [float(weights @ (truth - guess) ** 2) for guess in (predicted, linear, y[training].mean())]
+        return HeldOutErrors(len(held_out), *errors), _bands(truth, predicted, intervals, weights)
+
+
+def _bands(
+    truth: np.ndarray, predicted: np.ndarray, intervals: np.ndarray | None, weights: np.ndarray
+) -> list[Band]:
+    count = int(np.clip(len(truth) // _ROWS_A_BAND, 1, _MOST_BANDS))
+    places = np.searchsorted(np.quantile(predicted, np.arange(1, count) / count), predicted)
+    bands = []
+    for place in np.unique(places):
+        at = places == place
+        mean = partial(np.average, weights=weights[at])
+        error, held, width = float(mean((truth[at] - predicted[at]) ** 2)) ** 0.5, None, None
+        if intervals is not None:
+            lower, upper = intervals[at].T
+            held, width = float(mean((lower <= truth[at]) & (truth[at] <= upper))), float(mean(upper - lower))
+        ends = float(predicted[at].min()), float(predicted[at].max())
+        bands.append(Band(*ends, int(at.sum()), error, held, width))
+    return bands
+
+
+def _additive(model: SparseAdditiveRegressor, data: Dataset, training: np.ndarray) -> AdditiveFindings:
+    return AdditiveFindings(
+        inclusion={name: share for name, share in _inclusion(model).items() if name not in model.set_aside_},
+        selected=model.selected_columns_,
+        effects=_effects(model, data, training),
+        intercept=model.intercept_,
+        diagnostics=Diagnostics(
+            model.r_hat_, model.effective_sample_size_, bool(model.converged_), model.n_chains, model.n_draws
+        ),
+    )
+
+
+def _inclusion(model: Any) -> dict[str, float]:
+    return dict(zip(model.column_names_.tolist(), model.inclusion_probabilities_.tolist(), strict=True))
 
 
 def _effects(model: SparseAdditiveRegressor, data: Dataset, training: np.ndarray) -> list[ShownEffect]:
@@ -177,6 +239,8 @@ def _effects(model: SparseAdditiveRegressor, data: Dataset, training: np.ndarray
     return shown
 
 
-def _finite(figures: dict[str, float]) -> dict[str, float | None]:
+def _finite(figures: dict[str, Any]) -> dict[str, float | None]:
     """Strict JSON has no infinity, which is the R-hat of chains that never met."""
-    return {name: value if np.isfinite(value) else None for name, value in figures.items()}
+    return {
+        name: value if value is not None and np.isfinite(value) else None for name, value in figures.items()
+    }

@@ -54,6 +54,7 @@ _RULES = {
     "clip": _between(0, math.inf, "a positive number"),
     "kurtosis_bound": _between(math.nextafter(1, 0), math.inf, "a number from 1, which is 3 for a Gaussian"),
     "kernel": _one_of("linear", "gaussian"),
+    "regressor": _one_of("additive", "kernel"),
     "export": _one_of("copy", "link"),
     "features": (
         f"{', '.join(FEATURE_KINDS)} or a .npy file",

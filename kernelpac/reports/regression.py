@@ -15,6 +15,7 @@ from kernelpac.reports.page import Run, render
 _RUNNERS_UP = 5
 _NAMED = 20
 _AT_EACH_END = 6
+_MUCH_LARGER = 2
 
 
 class HeldOutErrors(NamedTuple):
@@ -43,57 +44,97 @@ class ShownEffect(NamedTuple):
     rug: np.ndarray
 
 
-@dataclass(frozen=True, kw_only=True)
-class RegressionFindings:
-    """All that the report shows. ``inclusion`` has the probability of each candidate column."""
+class Band(NamedTuple):
+    """The held-out rows whose prediction lies from ``low`` to ``high``. None of this is certified."""
 
-    certificate: RegressionCertificate | None
-    target: str
+    low: float
+    high: float
+    n: int
+    typical_error: float
+    # The share of targets within their intervals, and the mean width; None without intervals.
+    coverage: float | None
+    width: float | None
+
+
+class AdditiveFindings(NamedTuple):
+    """What only the additive regressor finds. ``inclusion`` has the probability of each candidate column."""
+
     inclusion: dict[str, float]
     selected: list[str]
     effects: list[ShownEffect]
-    errors: HeldOutErrors | None
     intercept: float
-    noise_std: float
     diagnostics: Diagnostics
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegressionFindings:
+    """All that the report shows. ``positive`` says whether the target has a logarithm."""
+
+    certificate: RegressionCertificate | None
+    target: str
+    log_target: bool
+    positive: bool
+    errors: HeldOutErrors | None
+    bands: list[Band]
+    noise_std: float
+    additive: AdditiveFindings | None
+    gamma: float | None
+
+    @property
+    def mean_width(self) -> float | None:
+        """The intervals' mean width over the held-out rows."""
+        if not self.bands or self.bands[0].width is None:
+            return None
+        return sum(band.n * (band.width or 0) for band in self.bands) / sum(band.n for band in self.bands)
 
 
 def regression_lines(findings: RegressionFindings) -> list[str]:
     """The findings for a terminal, to follow the certificate."""
-    selected, errors, chains = findings.selected, findings.errors, findings.diagnostics
-    names = ", ".join(map(repr, selected[:_NAMED])) + (", ..." if len(selected) > _NAMED else "")
-    lines = [
-        f"Selected {len(selected):,} of {len(findings.inclusion):,} columns{': ' if names else ''}{names}."
-    ]
-    if errors is not None:
+    additive, errors, lines = findings.additive, findings.errors, []
+    if additive is not None:
+        selected = additive.selected
+        names = ", ".join(map(repr, selected[:_NAMED])) + (", ..." if len(selected) > _NAMED else "")
         lines.append(
-            f"Mean squared error on {errors.n:,} held-out rows: {errors.model:.4g} "
-            "(not clipped, unlike the certified figure). "
-            f"A plain linear fit: {errors.linear:.4g}. Always guessing the mean: {errors.mean:.4g}."
+            f"Selected {len(selected):,} of {len(additive.inclusion):,} "
+            f"columns{': ' if names else ''}{names}."
         )
-    return [*lines, f"R-hat {chains.r_hat:.2f}, effective sample size {chains.effective_sample_size:.0f}."]
+    if errors is not None:
+        ours, linear, mean = (amount(error**0.5) for error in (errors.model, errors.linear, errors.mean))
+        lines.append(
+            f"Typical error on {errors.n:,} held-out rows: {ours} (not clipped, unlike the certified "
+            f"figure). A plain linear fit: {linear}. Always guessing the mean: {mean}."
+        )
+    if findings.mean_width is not None:
+        lines.append(f"The intervals are {amount(findings.mean_width)} wide on average.")
+    if additive is not None:
+        chains = additive.diagnostics
+        lines.append(f"R-hat {chains.r_hat:.2f}, effective sample size {chains.effective_sample_size:.0f}.")
+    return lines
 
 
 def regression_report(findings: RegressionFindings, run: Run) -> str:
     """The HTML page on a fit."""
-    ranked = sorted(findings.inclusion.items(), key=lambda entry: -entry[1])
-    # One scale for all, so that effects can be compared by eye.
-    low = min([0.0, *(shown.effect.lower.min() for shown in findings.effects)])
-    high = max([0.0, *(shown.effect.upper.max() for shown in findings.effects)])
-    limits = (low - 0.12 * (high - low), high + 0.05 * (high - low)) if high > low else (-1.0, 1.0)
+    bands, additive = findings.bands, findings.additive
     return render(
         "regression.html",
         run,
         findings.certificate,
         findings=findings,
-        columns=ranked[: len(findings.selected) + _RUNNERS_UP],
-        effects=[_effect_panel(shown, limits) for shown in findings.effects],
+        amount=amount,
+        worst=max(bands, key=lambda band: band.typical_error) if len(bands) > 1 else None,
+        errors_grow=len(bands) > 1 and bands[-1].typical_error > _MUCH_LARGER * bands[0].typical_error,
+        **({} if additive is None else _additive_sections(additive)),
     )
+
+
+def amount(value: float) -> str:
+    """A measured amount in the target's units, to three digits."""
+    return f"{float(f'{value:.3g}'):,.12g}"
 
 
 def fresh_rows_report(certificate: RegressionCertificate, run: Run) -> str:
     """The HTML page on a certificate from fresh rows."""
-    return render("regression_certified.html", run, certificate)
+    return render("regression_certified.html", run, certificate, amount=amount)
 
 
 def values_report(
@@ -107,11 +148,25 @@ def values_report(
         run,
         certificate,
         histogram=histogram_plot(values),
+        values=values,
+        amount=amount,
         ends={
             name: list(zip(items.tiles(at), [f"{value:.6g}" for value in values[at]], strict=True))
             for name, at in ends.items()
         },
     )
+
+
+def _additive_sections(additive: AdditiveFindings) -> dict[str, Any]:
+    ranked = sorted(additive.inclusion.items(), key=lambda entry: -entry[1])
+    # One scale for all, so that effects can be compared by eye.
+    low = min([0.0, *(shown.effect.lower.min() for shown in additive.effects)])
+    high = max([0.0, *(shown.effect.upper.max() for shown in additive.effects)])
+    limits = (low - 0.12 * (high - low), high + 0.05 * (high - low)) if high > low else (-1.0, 1.0)
+    return {
+        "columns": ranked[: len(additive.selected) + _RUNNERS_UP],
+        "effects": [_effect_panel(shown, limits) for shown in additive.effects],
+    }
 
 
 def _effect_panel(shown: ShownEffect, limits: tuple[float, float]) -> dict[str, Any]:

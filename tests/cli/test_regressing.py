@@ -35,7 +35,8 @@ def test_the_report_has_the_certificate_the_columns_and_their_effects(fitted):
     model, page = kernelpac.load(fitted / "model.kpac"), (fitted / "report.html").read_text(encoding="utf-8")
     assert model.selected_columns_ == ["age", "zone"]
     assert model.certificate_.grouped
-    assert page.split("<h1")[1].startswith(' class="certificate">With 95% confidence')
+    assert page.split("<h1")[1].startswith(' class="finding">Predictions of price are typically off by')
+    assert ' class="certificate">With 95% confidence' in page
     assert 'alt="The effect of age, with its credible band"' in page
     assert "&lt;b&gt;$x$" in page
     assert "<b>$x$" not in page
@@ -92,3 +93,26 @@ def test_what_cannot_be_regressed_is_refused(run, fitted, bars):
     assert "holds text" in run("regress", table, "--target", "zone", code=2).err
     assert "holds images" in run("regress", bars, code=2).err
     assert not list(Path().iterdir())
+
+
+def test_the_kernel_regressor_takes_a_table_with_intervals_and_a_log_target(run):
+    table, fresh = (houses(200, seed).eval("price = exp(price)").drop(columns="street") for seed in (0, 1))
+    table.to_csv("houses.csv", index=False)
+    fresh.to_csv("fresh.csv", index=False)
+    flags = ("--target", "price", "--regressor", "kernel", "--log-target", "--coverage", 0.8)
+    result = run("regress", "houses.csv", *flags, "-o", "m", "--json").result
+    assert result["certificate"]["interval_coverage"] == 0.8
+    assert sum(band["n"] for band in result["by_prediction"]) == result["held_out"]["n"]
+    assert result["held_out"]["model"] < result["held_out"]["linear"]
+    assert "Weakest point" in Path("m/report.html").read_text(encoding="utf-8")
+    run("predict", "m", "fresh.csv", "-o", "p")
+    answers = pd.read_csv("p/predictions.csv")
+    assert fresh["price"].between(answers["lower"], answers["upper"]).mean() > 0.8
+    assert run("certify", "m", "fresh.csv", "--json").result["certificate"]["interval_coverage"] > 0.7
+
+
+def test_options_that_cannot_work_are_refused(run, fitted):
+    start = ("regress", fitted.parent / "houses.csv", "--target", "price")
+    assert "must be positive" in run(*start, "--log-target", code=2).err
+    assert "--draws" in run(*start, "--regressor", "kernel", "--draws", 20, code=2).err
+    assert "--certificate none" in run(*start, "--coverage", 0.9, "--certificate", "none", code=2).err

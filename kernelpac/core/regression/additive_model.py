@@ -17,6 +17,8 @@ from kernelpac.core.regression.chain_diagnostics import mixing
 _LINE_SCALE, _WAVE_SCALE, _LEVEL_SCALE = 0.25, 0.12, 0.5
 # Variables that are in fewer draws than this barely move a prediction, and their traces are mostly zeros.
 _WATCHED = 0.1
+# A leverage that is estimated from draws can pass 1.
+_LEAST_FREEDOM = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,11 @@ class AdditiveModel:
         """The predictions of ``count`` of the draws, (n, count)."""
         chosen = rng.integers(self.draws.noise.size, size=count)
         return self._values(rows, self.draws.coefficients()[chosen]).collect()
+
+    def left_out_residuals(self, rows: Rows, y: np.ndarray) -> np.ndarray:
+        """Roughly the leave-one-out residuals of training rows: a leverage is a variance ÷ the noise's."""
+        leverage = self.spread(rows) ** 2 / np.median(self.draws.noise)
+        return np.asarray((y - self.mean(rows)) / np.maximum(1 - leverage, _LEAST_FREEDOM))
 
     def effect(self, variable: int, inputs: np.ndarray) -> np.ndarray:
         """Every draw of one term at these inputs, (draws, points)."""

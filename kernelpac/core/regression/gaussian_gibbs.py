@@ -111,14 +111,15 @@ class GaussianGibbs:
 
         return self._on(rows).through(values, count).collect()
 
-    def left_out_error(self, rows: Rows, y: np.ndarray) -> float:
-        """The mean squared leave-one-out error on some of the training rows."""
+    def left_out_residuals(self, rows: Rows, y: np.ndarray) -> np.ndarray:
+        """The residual that each of these training rows would have if it were left out, (n,)."""
 
-        def total(features: np.ndarray, target: np.ndarray) -> tuple[float]:
-            residual = target - (features - self.center) @ self.weights
-            return (np.sum((residual / np.maximum(1 - self._variance(features) / self.noise, 1e-12)) ** 2),)
+        def mean_and_leverage(features: np.ndarray) -> np.ndarray:
+            mean = (features - self.center) @ self.weights
+            return np.column_stack([mean, self._variance(features) / self.noise])
 
-        return float(self._on(rows).sum(total, y)[0] / len(y))
+        mean, leverage = self._on(rows).through(mean_and_leverage, 2).collect().T
+        return np.asarray((y - mean) / np.maximum(1 - leverage, 1e-12))
 
     def _variance(self, features: np.ndarray) -> np.ndarray:
         centred = features - self.center

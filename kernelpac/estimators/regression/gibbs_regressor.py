@@ -12,7 +12,7 @@ from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.core.regression.gaussian_gibbs import KernelFeatures, LinearFeatures, fit_gaussian_gibbs
 from kernelpac.estimators import inputs
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
-from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor
+from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor, PilotFit
 
 _GAMMA_MULTIPLES = (1 / 128, 1 / 32, 1 / 8, 1 / 3, 1.0, 3.0, 10.0, 30.0)
 _TUNING_ROWS = 2000
@@ -40,6 +40,11 @@ class GibbsRegressor(CertifiedRegressor, BaseEstimator):
     clip : "auto" or float
         The most that one squared error counts for in the certificate. ``"auto"`` is 16 times the
         pilot's leave-one-out error. A number must be chosen without looking at these rows.
+    coverage : float, optional
+        The share of new targets that `predict_interval` must hold, such as 0.9. It takes half of δ.
+    target_scale : "linear" or "log"
+        ``"log"`` models the logarithm of a positive y. Predictions, intervals, the clip and the bound stay
+        in the units of y; ``temperature``, ``noise_std_`` and the coefficients are about log y.
     confidence : float
         The certificate is true with at least this probability.
     preprocessor : transformer, optional
@@ -79,6 +84,8 @@ class GibbsRegressor(CertifiedRegressor, BaseEstimator):
         temperature: Any = "auto",
         certificate: str | None = "auto",
         clip: Any = "auto",
+        coverage: float | None = None,
+        target_scale: str = "linear",
         confidence: float = 0.95,
         preprocessor: Any = None,
         random_state: Any = None,
@@ -91,6 +98,8 @@ class GibbsRegressor(CertifiedRegressor, BaseEstimator):
         self.temperature = temperature
         self.certificate = certificate
         self.clip = clip
+        self.coverage = coverage
+        self.target_scale = target_scale
         self.confidence = confidence
         self.preprocessor = preprocessor
         self.random_state = random_state
@@ -108,7 +117,7 @@ class GibbsRegressor(CertifiedRegressor, BaseEstimator):
 
     def _fit_pilot(
         self, rows: Rows, y: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator
-    ) -> float:
+    ) -> PilotFit:
         self.preprocessor_ = inputs.fit_preprocessor(self.preprocessor, rows, y, rng)
         rows, y = inputs.preprocessed(rows, self.preprocessor_, keep=True), self._standardised(y)
         sample = tuning_sample(len(rows), groups, rng)[:_TUNING_ROWS]
@@ -122,14 +131,16 @@ class GibbsRegressor(CertifiedRegressor, BaseEstimator):
         noise = None if inputs.is_auto(self.temperature) else self.temperature * len(y) / 2 / self.y_scale_**2
         n_draws = len(y)
         if groups is not None and len(np.unique(groups[sample])) == len(sample):
-            # Mates predict each other, so the noise and the error are judged with one row from each group.
+            # Rows of one group predict each other, so the noise and the error are judged with one of each.
             n_draws, centred = len(np.unique(groups)), y[sample] - y[sample].mean()
             alone = fit_gaussian_gibbs(features, rows[sample], centred, None)
-            error = alone.left_out_error(rows[sample], centred)
+            error = np.mean(alone.left_out_residuals(rows[sample], centred) ** 2)
+            pilot_fit = PilotFit(float(error), alone, sample, float(y[sample].mean()))
             self.posterior_ = fit_gaussian_gibbs(features, rows, y, noise or alone.noise * len(y) / n_draws)
         else:
             self.posterior_ = fit_gaussian_gibbs(features, rows, y, noise)
-            error = self.posterior_.left_out_error(rows[sample], y[sample])
+            error = np.mean(self.posterior_.left_out_residuals(rows[sample], y[sample]) ** 2)
+            pilot_fit = PilotFit(float(error), self.posterior_)
 
         self.temperature_ = 2 * self.y_scale_**2 * self.posterior_.noise / len(y)
         self.noise_std_ = (self.temperature_ * n_draws / 2) ** 0.5
@@ -139,7 +150,7 @@ class GibbsRegressor(CertifiedRegressor, BaseEstimator):
             self.intercept_ = self.y_mean_ - float(self.coef_ @ features.center)
         else:
             self.gamma_ = gamma_of(features.basis.kernel)
-        return error
+        return pilot_fit
 
     def _encoded(self, rows: Rows) -> Rows:
         return inputs.preprocessed(rows, self.preprocessor_)

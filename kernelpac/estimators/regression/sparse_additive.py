@@ -14,7 +14,7 @@ from kernelpac.blocks import Rows
 from kernelpac.core.regression.additive_basis import learn_terms
 from kernelpac.core.regression.additive_model import fit_additive
 from kernelpac.estimators import inputs
-from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor
+from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor, PilotFit
 from kernelpac.estimators.regression.effects import Effect, effect_of
 from kernelpac.estimators.tables.columns import CategoryColumn
 from kernelpac.estimators.tables.features import TableFeatures
@@ -53,6 +53,11 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
     clip : "auto" or float
         The most that one squared error counts for in the certificate. ``"auto"`` is 16 times the
         noise variance found on the pilot. A number must be chosen without looking at these rows.
+    coverage : float, optional
+        The share of new targets that `predict_interval` must hold, such as 0.9. It takes half of δ.
+    target_scale : "linear" or "log"
+        ``"log"`` models the logarithm of a positive y. Predictions, intervals, the clip and the bound stay
+        in the units of y; effects, ``intercept_`` and ``noise_std_`` are about log y.
     confidence : float
         The certificate is true with at least this probability.
     preprocessor : transformer, optional
@@ -107,6 +112,8 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
         n_draws: int = 250,
         certificate: str | None = "auto",
         clip: Any = "auto",
+        coverage: float | None = None,
+        target_scale: str = "linear",
         confidence: float = 0.95,
         preprocessor: Any = None,
         random_state: Any = None,
@@ -121,6 +128,8 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
         self.n_draws = n_draws
         self.certificate = certificate
         self.clip = clip
+        self.coverage = coverage
+        self.target_scale = target_scale
         self.confidence = confidence
         self.preprocessor = preprocessor
         self.random_state = random_state
@@ -197,7 +206,7 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
 
     def _fit_pilot(
         self, rows: Rows, y: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator
-    ) -> float:
+    ) -> PilotFit:
         rows = self._fit_table(rows, y, rng)
         columns = self.table_features_.columns_
         widths = [len(column.suffixes) for column in columns]
@@ -218,7 +227,7 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
         noise = float(np.median(self.posterior_.draws.noise))
         self.intercept_, self.noise_std_ = self.y_mean_, self.y_scale_ * noise**0.5
         self._diagnose()
-        return noise
+        return PilotFit(noise, self.posterior_)
 
     def _fit_table(self, rows: Rows, y: np.ndarray, rng: np.random.Generator) -> Rows:
         """Learn the preprocessor and the columns' encoding, and return the encoded pilot."""
