@@ -148,9 +148,18 @@ def classifier_finding(findings: ClassifierFindings) -> str:
     if evaluation.groups is not None and evaluation.groups.max() + 1 < 0.9 * n:
         text += " in an average group"
     weakest = _weakest_class(evaluation)
-    if weakest is not None and weakest.n >= _FEWEST_TO_RANK and 2 * weakest.n_found < weakest.n:
+    if favoured := _favoured_classes(findings):
+        name = favoured[0]
+        members, claimed = (
+            codes == evaluation.classes.index(name) for codes in (evaluation.truth, evaluation.predicted)
+        )
+        text += (
+            f". It finds {np.sum(members & claimed):,} of the {members.sum():,} in class “{name}”, "
+            f"with false alarms on {np.sum(claimed & ~members):,} of the others"
+        )
+    elif weakest is not None and weakest.n >= _FEWEST_TO_RANK and 2 * weakest.n_found < weakest.n:
         text += f", but it finds only {weakest.n_found:,} of the {weakest.n:,} in class “{weakest.name}”"
-    elif evaluation.error >= findings.majority_error - 1e-12 and not (decisions and decisions.recall):
+    elif evaluation.error >= findings.majority_error - 1e-12:
         text += ", which is no better than always guessing the commonest class"
     if evaluation.accepted is not None and evaluation.accepted.any():
         weights = evaluation.weights * evaluation.accepted
@@ -209,6 +218,7 @@ def classifier_report(findings: ClassifierFindings, run: Run) -> str:
         decisions=decisions,
         limits=[] if decisions is None else limit_rows(decisions, evaluation.items.noun),
         weakest=_weakest_class(evaluation),
+        favoured=_favoured_classes(findings),
         trade=_trade(findings),
         classes=_class_rows(evaluation, with_counts=small),
         confusion_plot=None if small else confusion_plot(truth, predicted, len(names)),
@@ -222,6 +232,12 @@ def classifier_report(findings: ClassifierFindings, run: Run) -> str:
 def _share_right(error: float) -> str:
     # One wrong answer in thousands must not read as 100%.
     return percent_down(1 - error) if error < 0.001 else percent(1 - error)
+
+
+def _favoured_classes(findings: ClassifierFindings) -> list[str]:
+    """The classes that have a target for their recall."""
+    certificate = findings.certificate
+    return list(map(str, certificate.recall or ())) if isinstance(certificate, DecisionCertificate) else []
 
 
 def _weakest_class(evaluation: Evaluation) -> _WeakestClass | None:

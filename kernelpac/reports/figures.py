@@ -153,7 +153,7 @@ def trade_plot(shares: np.ndarray, errors: np.ndarray, certified: tuple[float, f
     axes.set_ylim(0, max(1, axes.get_ylim()[1]))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter("{x:g}%")
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
     return _png_uri(axes)
 
 

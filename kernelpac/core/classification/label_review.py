@@ -38,7 +38,8 @@ class DisputedLabels:
         Of the suggested class, and of the row's own.
     likely_wrong : ndarray of bool
         Whether the row looks more like the suggested class than that class's own rows do on average,
-        as in confident learning (Northcutt, Jiang and Chuang). This spares the rows of a rare or hard class.
+        as in confident learning (Northcutt, Jiang and Chuang).
+        Never set in a class that the judge mostly misses, such as a rare one.
     """
 
     positions: np.ndarray
@@ -77,10 +78,15 @@ def disputed_labels(
             suggested[unseen], probability[unseen], label_probability[unseen] = map(
                 np.concatenate, zip(*blocks, strict=True)
             )
-    usual = np.bincount(codes, label_probability) / np.bincount(codes)
+    sizes = np.bincount(codes)
+    usual, recall = (
+        np.bincount(codes, label_probability) / sizes,
+        np.bincount(codes, suggested == codes) / sizes,
+    )
     found = np.flatnonzero(suggested != codes)
     found = found[np.argsort(-probability[found], kind="stable")]
     likely = probability[found] >= np.maximum(usual[suggested[found]], _LEAST_LIKELY)
+    likely &= recall[codes[found]] >= 0.5
     return DisputedLabels(
         found, codes[found], suggested[found], probability[found], label_probability[found], likely
     )
