@@ -41,7 +41,13 @@ from kernelpac.jobs.evaluation import (
 from kernelpac.jobs.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import blamed_on
-from kernelpac.reports.classifier import ClassifierFindings, Evaluation, classifier_lines, classifier_report
+from kernelpac.reports.classifier import (
+    ClassifierFindings,
+    Evaluation,
+    classifier_finding,
+    classifier_lines,
+    classifier_report,
+)
 from kernelpac.reports.page import Run
 from kernelpac.reports.regression import amount, fresh_rows_report
 
@@ -139,7 +145,9 @@ def _certify_classifier(opened: OpenedModel, model: Any, data: Dataset, overlap:
     }
     verdict = verdict_on(_classifier_promises(model, data, evaluation), overlap, model.confidence)
     report = partial(classifier_report, findings)
-    return _result(opened, data, certificate, verdict, classifier_lines(findings), details, report)
+    result = _result(opened, data, certificate, verdict, classifier_lines(findings), details, report)
+    result.finding = classifier_finding(findings)
+    return result
 
 
 def _classifier_promises(model: Any, data: Dataset, evaluation: Evaluation) -> list[Promise]:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from kernelpac.certificates.classification import class_error_limits, new_rows_certificate
-from kernelpac.certificates.decision_statement import DecisionCertificate
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split
@@ -97,14 +96,15 @@ def evaluate(model: Classifier, data: Dataset, labels: np.ndarray, part: str, sp
     truth = codes_among(model.classes_, labels[positions])
     strangers, among_them = np.unique(data.labels[positions][truth < 0], return_inverse=True)
     truth[truth < 0] = len(model.classes_) + among_them
-    predicted, accepted, bounds, set_answers = probabilities.argmax(axis=1), None, None, False
-    if isinstance(certificate := model.certificate_, DecisionCertificate):
-        if certificate.recall is not None:
-            predicted, set_answers = codes_among(model.classes_, model.predict(rows)), part == "held-out"
-        if certificate.accepted_bound is not None:
-            assert isinstance(model, CertifiedClassifier)
+    predicted, accepted, bounds = probabilities.argmax(axis=1), None, None
+    favoured: tuple[str, ...] = ()
+    if isinstance(model, CertifiedClassifier):
+        if recall := model.certificate_.recall:
+            predicted = codes_among(model.classes_, model.predict(rows))
+            favoured = tuple(str(name) for name in model.classes_ if name in recall)
+        if model.certificate_.accepted_bound is not None:
             accepted = model.accepts(rows)
-    if part != "training" and not set_answers:
+    if part != "training" and not (favoured and part == "held-out"):
         budget = Budget(model.confidence)
         bounds = class_error_limits(truth != predicted, truth, len(model.classes_), split, budget)
     return Evaluation(
@@ -119,6 +119,7 @@ def evaluate(model: Classifier, data: Dataset, labels: np.ndarray, part: str, sp
         confidence=model.confidence,
         groups=split.draws,
         accepted=accepted,
+        favoured=favoured,
     )
 
 

@@ -44,6 +44,8 @@ class Evaluation:
         Each row's group, from 0. Errors are then averaged within groups first, as in a certificate.
     accepted : ndarray or None
         The answers that a model which abstains has accepted.
+    favoured : tuple of str
+        The classes for whose recall the model has a target.
     """
 
     part: str
@@ -57,6 +59,7 @@ class Evaluation:
     confidence: float
     groups: np.ndarray | None = None
     accepted: np.ndarray | None = None
+    favoured: tuple[str, ...] = ()
 
     @property
     def weights(self) -> np.ndarray:
@@ -148,8 +151,8 @@ def classifier_finding(findings: ClassifierFindings) -> str:
     if evaluation.groups is not None and evaluation.groups.max() + 1 < 0.9 * n:
         text += " in an average group"
     weakest = _weakest_class(evaluation)
-    if favoured := _favoured_classes(findings):
-        name = favoured[0]
+    if evaluation.favoured:
+        name = evaluation.favoured[0]
         members, claimed = (
             codes == evaluation.classes.index(name) for codes in (evaluation.truth, evaluation.predicted)
         )
@@ -218,7 +221,6 @@ def classifier_report(findings: ClassifierFindings, run: Run) -> str:
         decisions=decisions,
         limits=[] if decisions is None else limit_rows(decisions, evaluation.items.noun),
         weakest=_weakest_class(evaluation),
-        favoured=_favoured_classes(findings),
         trade=_trade(findings),
         classes=_class_rows(evaluation, with_counts=small),
         confusion_plot=None if small else confusion_plot(truth, predicted, len(names)),
@@ -232,12 +234,6 @@ def classifier_report(findings: ClassifierFindings, run: Run) -> str:
 def _share_right(error: float) -> str:
     # One wrong answer in thousands must not read as 100%.
     return percent_down(1 - error) if error < 0.001 else percent(1 - error)
-
-
-def _favoured_classes(findings: ClassifierFindings) -> list[str]:
-    """The classes that have a target for their recall."""
-    certificate = findings.certificate
-    return list(map(str, certificate.recall or ())) if isinstance(certificate, DecisionCertificate) else []
 
 
 def _weakest_class(evaluation: Evaluation) -> _WeakestClass | None:
