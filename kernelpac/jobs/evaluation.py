@@ -91,7 +91,9 @@ def evaluate(model: Classifier, data: Dataset, labels: np.ndarray, part: str, sp
     """
     assert data.labels is not None
     positions = split.counted
-    rows = (data if len(positions) == len(data) else data.take(positions)).X
+    # This name keeps the rows' temporary file alive while Dask workers read it.
+    chosen = data if len(positions) == len(data) else data.take(positions)
+    rows = chosen.X
     probabilities = model.predict_proba(rows)
     truth = codes_among(model.classes_, labels[positions])
     strangers, among_them = np.unique(data.labels[positions][truth < 0], return_inverse=True)
