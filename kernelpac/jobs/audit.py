@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
+import pandas as pd
 
 from kernelpac.certificates.classification import (
     FRESH,
@@ -14,9 +15,9 @@ from kernelpac.certificates.classification import (
 from kernelpac.certificates.given_scores import certified_threshold
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split
-from kernelpac.datasets.dataset import with_assumptions
+from kernelpac.datasets.dataset import Dataset, with_assumptions
 from kernelpac.datasets.request import Column, ReadingOptions, Request
-from kernelpac.datasets.tables.answers import read_answers
+from kernelpac.datasets.tables.answers import Answers, read_answers
 from kernelpac.estimators.inputs import generator, group_codes
 from kernelpac.jobs.evaluation import evaluation_json, items_of, majority_error
 from kernelpac.jobs.result import Result
@@ -142,4 +143,15 @@ def audit(
             "evaluation": evaluation_json(evaluation),
         },
         report=partial(classifier_report, findings),
+        tables={"mistakes.csv": _mistakes(data, answers, scores)},
     )
+
+
+def _mistakes(data: Dataset, answers: Answers, scores: pd.Series | None) -> pd.DataFrame:
+    """The wrong answers, the surest first, since that is where wrong labels turn up."""
+    names = np.array(answers.names, dtype=object)
+    table = pd.DataFrame({"item": data.items, "label": data.labels, "prediction": names[answers.predicted]})
+    if scores is None:
+        return table[answers.wrong].reset_index(drop=True)
+    table = table.assign(score=scores)[answers.wrong]
+    return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -191,6 +192,7 @@ def _result(
     details: dict[str, Any],
     report: Callable[[Run], str],
 ) -> Result:
+    alarm = "These data contradict the model's certificate." if verdict.outcome == "contradicted" else None
     return Result(
         command="certify",
         data=data,
@@ -199,6 +201,7 @@ def _result(
         certificate=certificate,
         conclusion=str(verdict)
         + " It shares the doubt above." * (certificate.may_not_hold and bool(verdict.checks)),
+        alarm=alarm,
         lines=lines,
         details={
             "model": opened.name,
@@ -207,5 +210,5 @@ def _result(
             "checks": [check.to_dict() for check in verdict.checks],
             **details,
         },
-        report=report,
+        report=lambda run: report(replace(run, alarm=alarm)),
     )

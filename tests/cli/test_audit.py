@@ -32,6 +32,10 @@ def test_the_command_gives_a_threshold_and_no_model(run, answers, tmp_path):
     assert set(found["evaluation"]["class_bounds"]) == {"0", "1", "2"}
     assert repr(found["threshold"]) in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert not (tmp_path / "out" / "model.kpac").exists()
+    mistakes = pd.read_csv(tmp_path / "out" / "mistakes.csv")
+    assert (
+        mistakes["item"].tolist() == answers.query("label != guess").sort_values("sure").index[::-1].tolist()
+    )
     in_python = kernelpac.audit(answers, **COLUMNS, score="sure", max_error=0.03).to_dict()
     assert {**in_python, "data": "answers.csv"} == found
 

@@ -78,7 +78,10 @@ def matched_answers(labels: np.ndarray, predicted: np.ndarray) -> Answers:
 def read_answers(
     request: Request, prediction: Column, score: Column | None
 ) -> tuple[Dataset, Answers, pd.Series | None]:
-    """The rows that have a label, their answers, and their scores, with NaN for a gap."""
+    """The rows that have a label, their answers, and their scores, with NaN for a gap.
+
+    The rows keep the score and the columns without a role, for a report to show.
+    """
     source = request.source
     if not is_table(request.data):
         raise InputError(
@@ -117,7 +120,12 @@ def read_answers(
         data = replace(data, doubts=[*data.doubts, "the predictions may be a copy of the labels"])
     unused = [name for name in table if name not in (*roles.names, prediction, score)]
     data = _with_repeated_ids(data, roles.id, unused, answers.n_classes)
-    return data, answers, None if score is None else _scores(data.rows[score], answers, source)
+    scores = None if score is None else _scores(data.rows[score], answers, source)
+    return (
+        replace(data, rows=data.rows[[name for name in table if name in (score, *unused)]]),
+        answers,
+        scores,
+    )
 
 
 def _value(label: str) -> Decimal | str:
