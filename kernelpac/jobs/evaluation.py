@@ -94,7 +94,10 @@ def evaluate(model: Classifier, data: Dataset, labels: np.ndarray, part: str, sp
     # This name keeps the rows' temporary file alive while Dask workers read it.
     chosen = data if len(positions) == len(data) else data.take(positions)
     rows = chosen.X
-    probabilities = model.predict_proba(rows)
+    if hasattr(model, "predict_proba"):
+        probabilities = model.predict_proba(rows)
+    else:
+        probabilities = np.eye(len(model.classes_))[codes_among(model.classes_, model.predict(rows))]
     truth = codes_among(model.classes_, labels[positions])
     strangers, among_them = np.unique(data.labels[positions][truth < 0], return_inverse=True)
     truth[truth < 0] = len(model.classes_) + among_them

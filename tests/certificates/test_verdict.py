@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 from coverage_check import assert_covers
+from sklearn.svm import LinearSVC
 
 import kernelpac
 from kernelpac import CertifiedClassifier, GibbsRegressor, MarginSVC
@@ -95,6 +96,11 @@ def test_each_claim_of_a_classifier_with_rules_is_checked():
     claims = outcomes(model, X, y)[1]
     assert claims["the recall of class 1"] == "contradicted" != claims["the rate of false alarms for class 1"]
     assert "the recall of class 1 is between" in kernelpac.certify(model, X, labels=y).summary()
+
+
+def test_an_inner_model_needs_no_probabilities():
+    model = CertifiedClassifier(LinearSVC(), max_error=0.1, random_state=0).fit(*source(1000, 0))
+    assert outcomes(model, *source(1000, 1, gap=1))[1]["the error among accepted answers"] == "contradicted"
 
 
 def test_a_regressor_is_checked():

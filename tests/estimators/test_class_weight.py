@@ -35,8 +35,8 @@ def test_weights_find_the_class_that_the_warning_names():
 
 
 def test_the_job_names_its_own_option():
-    X, y = rare_events(400, 0)
-    notices = train(X, labels=np.random.default_rng(0).permutation(y), no_margin_bound=True).notices
+    X, y = rare_events(120, 0)[0], np.arange(120) % 6 == 0
+    notices = train(X, labels=y, no_margin_bound=True).notices
     assert any(notice.option == "balanced" and "balanced=True" in str(notice) for notice in notices)
 
 
