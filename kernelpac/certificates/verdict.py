@@ -29,7 +29,7 @@ class Promise:
     Attributes
     ----------
     values : ndarray
-        Flags; or, if ``largest`` is given, numbers from 0 to it.
+        Flags; or, if ``largest`` is given, squared errors clipped at it.
     at_least : bool
         Whether ``limit`` is a lower limit.
     among : ndarray or None
@@ -92,14 +92,16 @@ class Check:
 
     def __str__(self) -> str:
         promise = self.promise
-        scale, unit = (100, "%") if promise.largest is None else (1, "")
+        squares = promise.largest is not None
+        # The certificate's sentence gives the root of a mean square, in the target's units.
+        name = "the typical error" if squares else promise.name
 
         def shown(value: float, rounded: Callable[[float], str]) -> str:
-            return f"{rounded(round(scale * value, 12) if unit else value)}{unit}"
+            return rounded(value**0.5) if squares else f"{rounded(round(100 * value, 12))}%"
 
         side, rounded = ("at least", rounded_down) if promise.at_least else ("at most", rounded_up)
         return (
-            f"{promise.name} is between {shown(self.lower, rounded_down)} and "
+            f"{name} is between {shown(self.lower, rounded_down)} and "
             f"{shown(self.upper, rounded_up)}, where {side} {shown(promise.limit, rounded)} was promised"
         )
 
@@ -161,7 +163,7 @@ def regression_promises(
     promises = [
         Promise("the clipped mean squared error", certificate.bound, squares, largest=certificate.clip)
     ]
-    if intervals is not None and (coverage := getattr(certificate, "interval_coverage", None)):
+    if intervals is not None and (coverage := certificate.interval_coverage):
         held = (intervals[:, 0] <= y) & (y <= intervals[:, 1])
         promises.append(Promise("the coverage of the intervals", coverage, held, at_least=True))
     return promises

@@ -107,9 +107,13 @@ def test_a_regressor_is_checked():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(2400, 2))
     y = X[:, 0] + 0.3 * rng.normal(size=2400)
-    model = GibbsRegressor(random_state=0).fit(X[:400], y[:400])
-    assert outcomes(model, X[400:], y[400:])[0] == "confirmed"
-    assert set(outcomes(model, X[400:], y[400:] + 1)[1].values()) == {"contradicted"}
+    model = GibbsRegressor(coverage=0.8, random_state=0).fit(X[:400], y[:400])
+    assert list(outcomes(model, X[400:], y[400:])[1].values()) == ["confirmed"] * 2
+    claims = ("the clipped mean squared error", "the coverage of the intervals")
+    assert outcomes(model, X[400:], y[400:] + 1)[1] == dict.fromkeys(claims, "contradicted")
+    found = kernelpac.certify(model, X[400:], labels=y[400:] + 1)
+    lower = float(found.summary().split("the typical error is between ")[1].split()[0])
+    assert lower == pytest.approx(found.to_dict()["checks"][0]["lower"] ** 0.5, rel=0.02)
 
 
 def test_check_exits_with_one_and_still_writes(tmp_path, monkeypatch):

@@ -79,12 +79,14 @@ def test_every_flag_is_an_option_of_its_job():
             "force",
             "json",
             "quiet",
+            "check",
         }
         options = {
             *inspect.signature(getattr(kernelpac, name)).parameters,
             *kernelpac.ReadingOptions.__annotations__,
         }
-        assert flags == options - {"reading"}, name
+        # audit reads tables alone, so it has no array to pick by its key.
+        assert flags == options - {"reading", "key" if name == "audit" else ""}, name
 
 
 def test_a_frame_of_either_kind_gives_the_result_of_its_file(table):
