@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Any, Literal
 
@@ -72,7 +72,7 @@ def on_cluster(array: Any, block_rows: int | None = None) -> Any:
         path = os.path.abspath(str(array.filename))
         check_shared(path)
         file = _MappedFile(
-            path, array.dtype, array.offset, array.shape, "C" if array.flags.c_contiguous else "F"
+            path, array.dtype, array.offset, array.shape, "C" if array.flags.c_contiguous else "F", array
         )
         return da.from_array(
             file, chunks, name=False, inline_array=True, meta=np.empty((0,) * array.ndim, array.dtype)
@@ -99,6 +99,11 @@ class _MappedFile:
     offset: int
     shape: tuple[int, ...]
     order: Literal["C", "F"]
+    # A temporary file lasts as long as its map, so the map is held here. It does not travel.
+    owner: Any = field(default=None, compare=False, repr=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.path, self.dtype, self.offset, self.shape, self.order)
 
     @property
     def ndim(self) -> int:

@@ -143,6 +143,11 @@ class Dataset:
         """The rows for an estimator: a Dask array if there is a cluster and they are no table."""
         return on_cluster(self.rows)
 
+    @property
+    def fit_arguments(self) -> dict[str, Any]:
+        """What an unsupervised ``fit`` takes beside the rows."""
+        return {} if self.groups is None else {"groups": self.groups}
+
     @cached_property
     def draws(self) -> np.ndarray | None:
         """What a certificate counts: the user's groups and the sets of copies, joined where they overlap."""

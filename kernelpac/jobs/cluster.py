@@ -176,7 +176,7 @@ def cluster_on(
 
 def _fitted(model: EigenClustering, data: Dataset, distinct: Dataset) -> tuple[Partition, np.ndarray]:
     """Fit on one image of each set of copies, and label all. Also returns which labels are certified."""
-    model.fit(distinct.X, groups=distinct.groups)
+    model.fit(distinct.X, **distinct.fit_arguments)
     columns = [model.labels_, model.leads_, model.certified_]
     if data.copies is not None:
         # A copy is labelled from its own pixels, as the saved model would label it.

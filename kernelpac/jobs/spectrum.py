@@ -257,7 +257,7 @@ def _fit(
         scaler, fitted = pilot_scaler(distinct, seed)
         scaling = Scaling(len(distinct) - len(fitted), scaler.scale_)
     with blamed_on(data.source):
-        model.fit(fitted.X, groups=fitted.groups)
+        model.fit(fitted.X, **fitted.fit_arguments)
     model.certificate_ = with_assumptions(model.certificate_, data).qualified(**caveats)
     return fitted, scaler, scaling
 

@@ -32,7 +32,7 @@ def stability_of(estimator: Any, X: Any, groups: Any = None) -> StabilityCertifi
     fits = [
         clone(estimator)
         .set_params(random_state=int(rng.integers(2**31)))
-        .fit(rows[half].raw(), groups=None if groups is None else groups[half])
+        .fit(rows[half].raw(), **({} if groups is None else {"groups": groups[half]}))
         for half in (split.pilot[halves.pilot], split.pilot[halves.counted])
     ]
 
