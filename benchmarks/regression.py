@@ -182,8 +182,8 @@ def intervals(folder: Path) -> None:
     }
     rows = (
         (name, "log" if log else "linear", *np.mean([trial(method, log, seed) for seed in SEEDS[:5]], axis=0))
-        for log in (True, False)
         for name, method in methods.items()
+        for log in ((True, False) if method is _quantile_peer else (True,))
     )
     header = ("coverage", "from 1.5 carats", "mean width", "typical error", "lower end < 0", "seconds")
     print_table(("", "target", *header), rows)
