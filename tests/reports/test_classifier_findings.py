@@ -86,7 +86,7 @@ def test_planted_labels_come_first_with_their_values_and_text_stays_text(tmp_pat
     assert sorted(rows) == planted.tolist()
     assert 0 < np.isin(planted, result.model.counted_rows_).sum() < 15
     assert first["suggested"].tolist() == names[codes[rows]].tolist()
-    assert result.table["probability"].is_monotonic_decreasing
+    assert result.table["label_probability"].is_monotonic_increasing
 
     page = result.to_html()
     assert f"<td>{table['b'][rows[0]]:g}</td>" in page

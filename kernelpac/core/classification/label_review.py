@@ -28,7 +28,7 @@ Judge = tuple[np.ndarray, Expansion]
 
 @dataclass(frozen=True)
 class DisputedLabels:
-    """The rows whose likeliest class is not their label, the surest first.
+    """The rows whose likeliest class is not their label, the least probable label first.
 
     Attributes
     ----------
@@ -84,7 +84,7 @@ def disputed_labels(
         np.bincount(codes, suggested == codes) / sizes,
     )
     found = np.flatnonzero(suggested != codes)
-    found = found[np.argsort(-probability[found], kind="stable")]
+    found = found[np.argsort(label_probability[found], kind="stable")]
     likely = probability[found] >= np.maximum(usual[suggested[found]], _LEAST_LIKELY)
     likely &= recall[codes[found]] >= 0.5
     return DisputedLabels(
