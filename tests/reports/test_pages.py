@@ -4,6 +4,7 @@ from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from kernelpac import ClusterCertificate, RiskCertificate, SpectrumCertificate
@@ -85,7 +86,8 @@ def spectrum():
 
 
 def predictions():
-    return predictions_report(RISK, "class", ITEMS, np.array([MARKUP, "b"] * 30), np.arange(60), RUN)
+    table = pd.DataFrame({"prediction": [MARKUP, "b"] * 30})
+    return predictions_report(RISK, "class", ITEMS, table, np.arange(60), RUN)
 
 
 @pytest.mark.parametrize(
