@@ -151,7 +151,16 @@ def cluster_on(
         stability=_stability(model, distinct, data) if stability else None,
     )
     agreement = partition.agreement
-    table = pd.DataFrame({"item": data.items, "cluster": partition.labels, "certified": certified})
+    table = pd.DataFrame(
+        {
+            "item": data.items,
+            "cluster": partition.labels,
+            "certified": certified,
+            "reproducible": partition.reproducible,
+            "typicality": partition.typicality.round(4),
+            "runner_up": partition.runner_up,
+        }
+    )
     return Result(
         command="cluster",
         data=data,
@@ -163,6 +172,7 @@ def cluster_on(
             "n_clusters": int(model.n_clusters_),
             "sizes": partition.sizes.tolist(),
             "n_certified": findings.n_certified,
+            "n_reproducible": int(partition.reproducible.sum()),
             "clarity": {str(count): score for count, score in model.clarity_.items()},
             "stability": as_json(findings.stability),
             "accuracy": None if agreement is None else agreement.accuracy,
@@ -177,17 +187,21 @@ def cluster_on(
 def _fitted(model: EigenClustering, data: Dataset, distinct: Dataset) -> tuple[Partition, np.ndarray]:
     """Fit on one image of each set of copies, and label all. Also returns which labels are certified."""
     model.fit(distinct.X, **distinct.fit_arguments)
-    columns = [model.labels_, model.leads_, model.certified_]
+    # A copy is labelled from its own pixels, as the saved model would label it.
+    scores = model.cluster_scores(data.X)
+    labels, leads = labels_and_leads(scores)
+    runner_up = (
+        np.argsort(-np.abs(scores), axis=1, kind="stable")[:, 1] if scores.shape[1] > 1 else labels - 1
+    )
+    certified, reproducible = model.certified_, model.reproducible(distinct.X, distinct.groups)
     if data.copies is not None:
-        # A copy is labelled from its own pixels, as the saved model would label it.
-        columns, repeats = [column[data.copies] for column in columns], np.flatnonzero(data.repeats)
-        rows = data.take(repeats).X
-        own = (*labels_and_leads(model.cluster_scores(rows)), model.is_certified(rows))
-        for column, values in zip(columns, own, strict=True):
-            column[repeats] = values
-    labels, leads, certified = columns
-    agreement = _agreement(data.labels, labels)
-    return Partition(model.n_clusters_, labels, leads, model.isolation(data.X), agreement), certified
+        certified, repeats = certified[data.copies], np.flatnonzero(data.repeats)
+        certified[repeats] = model.is_certified(data.take(repeats).X)
+        reproducible = reproducible[data.copies] & (labels == model.labels_[data.copies])
+    isolation, agreement = model.isolation(data.X), _agreement(data.labels, labels)
+    return Partition(
+        model.n_clusters_, labels, leads, isolation, reproducible, runner_up, agreement
+    ), certified
 
 
 def _stability(model: EigenClustering, distinct: Dataset, data: Dataset) -> StabilityCertificate:

@@ -36,13 +36,25 @@ class Agreement(NamedTuple):
 
 @dataclass(frozen=True)
 class Partition:
-    """Each row's cluster, how clearly it belongs there, and how far it is from the other rows."""
+    """Each row's cluster, how clearly it belongs there, and how far it is from the other rows.
+
+    ``reproducible`` flags the labels that refits on random halves all give.
+    ``runner_up`` is each row's second-best cluster, or −1 if there is only one.
+    """
 
     n_clusters: int
     labels: np.ndarray
     leads: np.ndarray
     isolation: np.ndarray
+    reproducible: np.ndarray
+    runner_up: np.ndarray
     agreement: Agreement | None = None
+
+    @property
+    def typicality(self) -> np.ndarray:
+        """From 0 to 1: high for a row that clearly belongs to its cluster and has close neighbours."""
+        # Leads and isolation have no common unit, so their ranks are averaged.
+        return np.asarray((rankdata(self.leads) + rankdata(-self.isolation) - 1) / (2 * len(self.labels)))
 
     @property
     def sizes(self) -> np.ndarray:
@@ -131,9 +143,7 @@ def cluster_report(findings: ClusterFindings, run: Run) -> str:
 
 
 def _galleries(findings: ClusterFindings, partition: Partition, apart: np.ndarray) -> list[dict[str, Any]]:
-    # Leads and isolation have no common unit, so their ranks are compared.
-    typicality = rankdata(partition.leads) - rankdata(partition.isolation)
-    order = np.argsort(-typicality, kind="stable")
+    order = np.argsort(-partition.typicality, kind="stable")
     order = order[np.isin(order, findings.originals) & ~np.isin(order, apart)]
     most = int(np.clip(_IN_ALL_CLUSTERS // partition.n_clusters, 1, _PER_CLUSTER))
     galleries = []

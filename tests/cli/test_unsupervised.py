@@ -17,7 +17,7 @@ def test_cluster_finds_the_classes_and_exports_every_file(run, bars, how):
     result = run("cluster", bars, "-k", 2, "--export", how, "-o", "out", "--json").result
     assert (result["accuracy"], result["nmi"], result["sizes"]) == (1, pytest.approx(1), [25, 25])
     table = pd.read_csv("out/clusters.csv")
-    assert list(table) == ["item", "cluster", "certified"]
+    assert list(table) == ["item", "cluster", "certified", "reproducible", "typicality", "runner_up"]
     for item, label in zip(table["item"], table["cluster"], strict=True):
         exported = Path("out/clusters", str(label), Path(item).name)
         assert exported.read_bytes() == (bars / item).read_bytes()

@@ -73,7 +73,9 @@ def clusters(n=60, items=ITEMS):
         items=items,
         rows=np.random.default_rng(0).normal(size=(n, 4)),
         classes=None,
-        partition=Partition(2, np.arange(n) % 2, np.linspace(1, 0, n), isolation),
+        partition=Partition(
+            2, np.arange(n) % 2, np.linspace(1, 0, n), isolation, np.arange(n) < 50, 1 - np.arange(n) % 2
+        ),
         n_certified=10,
         clarity={2: 3.0, 5: 1.25, 1: 1.0},
     )

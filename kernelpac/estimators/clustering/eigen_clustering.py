@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.base import BaseEstimator, ClusterMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks import Rows
@@ -24,11 +24,12 @@ from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.core.spectra.eigenfunctions import robust_eigenfunctions, sample_eigenfunctions
 from kernelpac.core.spectra.residuals import ROUNDING
 from kernelpac.estimators import inputs
+from kernelpac.estimators.clustering.reproducibility import reproducible_labels
 from kernelpac.estimators.clustering.stability import stability_of
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
 from kernelpac.estimators.near_copies import doubting_copies
-from kernelpac.notices import ScarceDataWarning, warn
+from kernelpac.notices import ScarceDataWarning, caught, warn
 
 _EXTRA_DIRECTIONS = 30
 # They make small samples' clusters better and the eigengap narrower, so they are used if no row is counted.
@@ -153,13 +154,8 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         pilot = equal_rows_of_each_group(split.pilot, groups, rng, wanted=_ROWS_FROM_FEW_GROUPS)
 
         self.preprocessor_ = inputs.fit_preprocessor(self.preprocessor, rows[pilot], None, rng)
-        rows = prepared = inputs.preprocessed(rows, self.preprocessor_, keep=True)
-        k = self._fit_embedding(rows[pilot], 0 if split.n else _EXTRA_FUNCTIONS, rng)
-        rows = self._embedded(rows)
-        if self.embedding_ is not None:
-            rows = rows.cached(8 * k, "Embedding rows")
-        directions = self._fit_directions(rows[pilot], k, rng)
-        self._fit_rotation(directions, rows[pilot], rng)
+        prepared = inputs.preprocessed(rows, self.preprocessor_, keep=True)
+        rows, directions = self._fit_partition(prepared, pilot, 0 if split.n else _EXTRA_FUNCTIONS, rng)
 
         kernel = str(directions.basis.kernel)
         certificate = cluster_certificate(
@@ -244,6 +240,42 @@ class EigenClustering(ClusterMixin, BaseEstimator):
             return rows.through(self.embedding_.isolation, 256).collect()
         return np.asarray(1 - np.linalg.norm(self.scores_.of(rows), axis=1))
 
+    def reproducible(self, X: Any, groups: Any = None) -> np.ndarray:
+        """For each row, whether six fits on random halves of ``X`` all give it the label that `predict` does.
+
+        The refits keep this model's number of clusters and its fitted preprocessor, and learn from at most
+        6,000 rows each. Unlike a certified label, a reproducible one is rare in data without clusters.
+        It is a measurement, not a bound, and changes nothing in the model.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, usually those given to `fit`.
+        groups : array-like of shape (n_samples,), optional
+            Rows that share a value are in the same half.
+
+        Returns
+        -------
+        bool array of shape (n_samples,)
+            True where every refit agrees, once its clusters are matched to this model's.
+        """
+        rows, rng = self._prepared(X, keep=True), inputs.generator(self.random_state).spawn(2)[1]
+        groups = inputs.group_codes(groups, len(rows))
+        if self.n_clusters_ == 1:
+            return np.ones(len(rows), dtype=bool)
+
+        def refit(half: np.ndarray) -> np.ndarray:
+            pilot = equal_rows_of_each_group(half, groups, rng, wanted=_ROWS_FROM_FEW_GROUPS)
+            other = clone(self).set_params(n_clusters=min(self.n_clusters_, len(pilot)))
+            other.affinity_, other.preprocessor_ = self.affinity_, self.preprocessor_
+            # Its warnings would be taken to be about this model.
+            with caught():
+                embedded = other._fit_partition(rows, pilot, _EXTRA_FUNCTIONS, rng)[0]
+            return labels_and_leads(other.scores_.of(embedded))[0]
+
+        labels = labels_and_leads(self.scores_.of(self._embedded(rows), "Labelling"))[0]
+        return reproducible_labels(labels, refit, groups, rng)
+
     def stability(self, X: Any, groups: Any = None) -> StabilityCertificate:
         """Bound how often two fits with these settings, on disjoint rows of ``X``, disagree on new points.
 
@@ -270,6 +302,18 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         inputs.check_choice("affinity", self.affinity, ("auto", "neighbors", "kernel"))
         inputs.check_choice("rotate", self.rotate, (True, False, np.True_, np.False_))
         inputs.check_confidence(self.confidence)
+
+    def _fit_partition(
+        self, rows: Rows, pilot: np.ndarray, extra: int, rng: np.random.Generator
+    ) -> tuple[Rows, Expansion]:
+        """Learn the scores at the ``pilot`` positions. Returns all the rows embedded, and the directions."""
+        k = self._fit_embedding(rows[pilot], extra, rng)
+        rows = self._embedded(rows)
+        if self.embedding_ is not None:
+            rows = rows.cached(8 * k, "Embedding rows")
+        directions = self._fit_directions(rows[pilot], k, rng)
+        self._fit_rotation(directions, rows[pilot], rng)
+        return rows, directions
 
     def _fit_embedding(self, pilot: Rows, extra: int, rng: np.random.Generator) -> int:
         """Settle the number of clusters, and learn the embedding if one is wanted."""
@@ -327,9 +371,9 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         self.rotation_ = rotation[:, np.lexsort((member.argmax(axis=0), -member.sum(axis=0)))]
         self.scores_ = leading.combined(self.rotation_)
 
-    def _prepared(self, X: Any) -> Rows:
+    def _prepared(self, X: Any, *, keep: bool = False) -> Rows:
         check_is_fitted(self, "labels_")
-        return inputs.preprocessed(inputs.rows_of(self, X, reset=False), self.preprocessor_)
+        return inputs.preprocessed(inputs.rows_of(self, X, reset=False), self.preprocessor_, keep=keep)
 
     def _embedded(self, rows: Rows) -> Rows:
         return rows if self.embedding_ is None else rows.through(self.embedding_, 256)
