@@ -1,5 +1,6 @@
-"""Speed and memory of reading large photos, beside scikit-image."""
+"""Speed and memory of reading and segmenting large photos."""
 
+import time
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,10 +11,17 @@ from harness import isolated, print_table, run_parts, timed
 from PIL import Image
 from skimage import data, io, transform
 
+import kernelpac
 from kernelpac import ImageFeatures, load_images
 
 COUNT = 8
 READERS = ("kernelpac", "scikit-image", "scikit-image, no anti-aliasing")
+
+
+def _enlarged(picture: np.ndarray, width: int, height: int) -> Image.Image:
+    smooth = np.asarray(Image.fromarray(picture).convert("RGB").resize((width, height)))
+    grain = np.random.default_rng(0).normal(0, 4, (height, width, 1))
+    return Image.fromarray(np.clip(smooth + grain, 0, 255).astype(np.uint8))
 
 
 def _read(reader: str, folder: str) -> float:
@@ -28,9 +36,7 @@ def jpeg(_: Path) -> None:
 
     def rows() -> Any:
         for width, height in ((1000, 750), (4000, 3000)):
-            smooth = np.asarray(Image.fromarray(data.coffee()).resize((width, height)))
-            grain = np.random.default_rng(0).normal(0, 4, (height, width, 1))
-            photo = Image.fromarray(np.clip(smooth + grain, 0, 255).astype(np.uint8))
+            photo = _enlarged(data.coffee(), width, height)
             with TemporaryDirectory() as folder:
                 for number in range(COUNT):
                     photo.save(Path(folder, f"{number}.jpg"), quality=90)
@@ -41,5 +47,30 @@ def jpeg(_: Path) -> None:
     print_table(("megapixels", "", "seconds", "ratio", "peak GB"), rows())
 
 
+def _segment(path: Path, k: int | str) -> tuple[int, float, float, float]:
+    start = time.process_time()
+    Image.open(path).load()
+    decoded = time.process_time()
+    result = kernelpac.segment(path, k=k)
+    result.save(path.with_suffix(""))
+    seconds = time.process_time() - decoded
+    found = result.to_dict()
+    return found["n_segments"], found["n_certified"] / found["n_samples"], decoded - start, seconds
+
+
+def segment(_: Path) -> None:
+    """A 12-megapixel JPEG photo segmented and saved, beside Pillow's decoding of it, in CPU seconds"""
+
+    def rows() -> Any:
+        for name, k in (("coffee", 4), ("astronaut", "auto"), ("camera", 3)):
+            with TemporaryDirectory() as folder:
+                path = Path(folder, "photo.jpg")
+                _enlarged(getattr(data, name)(), 4000, 3000).save(path, quality=90)
+                figures, memory = isolated(_segment, path, k)
+            yield name, k, *figures, memory
+
+    print_table(("photo", "k", "regions", "certified", "decoding", "segment", "peak GB"), rows())
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, (jpeg,))
+    run_parts(__doc__, (jpeg, segment))

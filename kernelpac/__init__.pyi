@@ -47,6 +47,7 @@ from .jobs.certify_predictions import certify_predictions as certify_predictions
 from .jobs.cluster import cluster as cluster
 from .jobs.predict import predict as predict
 from .jobs.regress import regress as regress
+from .jobs.segment import segment as segment
 from .jobs.spectrum import spectrum as spectrum
 from .jobs.train import train as train
 from .certificates.decision_statement import DecisionCertificate as DecisionCertificate

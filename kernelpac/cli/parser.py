@@ -142,6 +142,20 @@ def build_parser() -> ArgumentParser:
     )
     _add_fitting(cluster)
 
+    segment = _command(
+        commands,
+        "segment",
+        "partition one photo's pixels into regions, and show which are certified",
+        "shirt.jpg -k 2",
+    )
+    segment.add_argument("photo", metavar="PHOTO", help="an image file")
+    segment.add_argument("-k", type=count_or_auto, metavar="N", help="number of regions (default: auto)")
+    segment.add_argument(
+        "--draws", type=int, metavar="N", help="pixels drawn to find and certify them (default: up to 40000)"
+    )
+    _add_seed(segment)
+    _add_confidence(segment)
+
     spectrum = _command(
         commands,
         "spectrum",
@@ -225,9 +239,10 @@ def build_parser() -> ArgumentParser:
             help="count each image as a draw of its own, even if it is a copy of another",
         )
     for command in commands.choices.values():
-        command.add_argument(
-            "--scheduler", metavar="ADDRESS", help="work on this Dask cluster (default: on this machine)"
-        )
+        if command is not segment:
+            command.add_argument(
+                "--scheduler", metavar="ADDRESS", help="work on this Dask cluster (default: on this machine)"
+            )
         _add_output(command)
     return parser
 

@@ -12,6 +12,7 @@ NAMES_BY_MODULE = {
     "kernelpac.certificates.covariance": "CovarianceCertificate",
     "kernelpac.certificates.decision_statement": "DecisionCertificate",
     "kernelpac.certificates.gibbs": "GibbsCertificate",
+    "kernelpac.certificates.pixel_statement": "PixelCertificate",
     "kernelpac.certificates.regression": "RegressionCertificate",
     "kernelpac.certificates.risk": "RiskCertificate",
     "kernelpac.certificates.spectrum_statement": "SpectrumCertificate",

@@ -23,6 +23,8 @@ _RESULTS = (
     "predictions.csv",
     "mistakes.csv",
     "clusters.csv",
+    "segments.png",
+    "certified.png",
     "spectrum.csv",
     "loadings.csv",
     "skipped.csv",

@@ -81,10 +81,9 @@ def test_every_flag_is_an_option_of_its_job():
             "quiet",
             "check",
         }
-        options = {
-            *inspect.signature(getattr(kernelpac, name)).parameters,
-            *kernelpac.ReadingOptions.__annotations__,
-        }
+        options = set(inspect.signature(getattr(kernelpac, name)).parameters)
+        if name != "segment":
+            options |= set(kernelpac.ReadingOptions.__annotations__)
         # audit reads tables alone, so it has no array to pick by its key.
         assert flags == options - {"reading", "key" if name == "audit" else ""}, name
 

@@ -1,0 +1,43 @@
+"""The certificate of a partition, said of one photo's pixels."""
+
+import math
+from dataclasses import dataclass, fields
+from typing import Self
+
+from kernelpac.certificates.base import INDEPENDENT_ROWS, NO_OUTSIDE_LEARNING, rounded_up
+from kernelpac.certificates.cluster_statement import ClusterCertificate
+
+_ONE_PHOTO = (
+    "It is about this photo alone, with each pixel described by the smoothed colour and the position of its "
+    "cell in a fixed grid. Pixels were drawn uniformly with replacement, so the draws are independent."
+)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class PixelCertificate(ClusterCertificate):
+    """A `ClusterCertificate` whose population is all the pixels of one photo."""
+
+    @classmethod
+    def of(cls, certificate: ClusterCertificate) -> Self:
+        """The same limits, for rows that are pixels drawn uniformly with replacement.
+
+        Such rows are independent however often they repeat, so doubts about copies are dropped.
+        """
+        values = {field.name: getattr(certificate, field.name) for field in fields(certificate)}
+        settled = (INDEPENDENT_ROWS, NO_OUTSIDE_LEARNING)
+        assumptions = (_ONE_PHOTO, *(text for text in certificate.assumptions if text not in settled))
+        return cls(**{**values, "assumptions": assumptions, "doubts": ()})
+
+    def _sentence(self) -> str:
+        k = len(self.share_lower)
+        if self.vacuous:
+            return (
+                f"{self._opening}, none of this photo's pixels can be certified: the draws do not show a gap "
+                f"after eigenvalue {k} of {self.kernel}."
+            )
+        directions = "the one direction lies" if k == 1 else f"the {k} directions that define the regions lie"
+        return (
+            f"{self._opening}, {directions} within {rounded_up(math.degrees(math.asin(self.sin_angle)))}° of "
+            f"the leading eigenspace, over all of this photo's pixels, of {self.kernel}, and a basis of that "
+            "eigenspace puts every certified pixel in the same region."
+        )

@@ -1,0 +1,159 @@
+"""Partition one photo's pixels into regions."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from kernelpac.blocks import stage
+from kernelpac.certificates.pixel_statement import PixelCertificate
+from kernelpac.datasets.images.photo import Photo, read_photo
+from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
+from kernelpac.images.pixel_features import PixelGrid
+from kernelpac.jobs.result import Result
+from kernelpac.jobs.running import job
+from kernelpac.notices import (
+    DependenceWarning,
+    InputError,
+    KernelpacWarning,
+    ScarceDataWarning,
+    blamed_on,
+    caught,
+    warn,
+)
+from kernelpac.reports.segment import SegmentFindings, segment_finding, segment_lines, segment_report
+
+_DRAWS_FOR_A_CELL = 10
+_FEWEST_DRAWS = 5_000
+_MOST_DRAWS = 40_000
+_PIXEL_STREAM = 0x706978
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SegmentResult(Result):
+    """A `Result` with an answer for each pixel of the upright photo.
+
+    Attributes
+    ----------
+    segments : ndarray of shape (height, width)
+        Each pixel's region, from 0.
+    certified : bool array of shape (height, width)
+        Whether the certificate covers that label.
+    """
+
+    segments: np.ndarray
+    certified: np.ndarray
+
+
+@job
+def segment(
+    photo: Any, *, k: int | str = "auto", draws: int | None = None, seed: int = 0, confidence: float = 0.95
+) -> Result:
+    """Partition a photo's pixels into regions by colour and position, and say which pixels are certified.
+
+    Parameters
+    ----------
+    photo : path, array or Pillow image
+        One image file, or its pixels, of shape (height, width) or (height, width, channels).
+    k : "auto" or int
+        The number of regions. A region need not be connected.
+    draws : int, optional
+        How many pixels are drawn to find and certify the regions. By default 40,000; fewer for a tiny photo.
+    seed : int
+        Trying several and keeping the best certificate voids it.
+    confidence : float
+        The certificate is true with at least this probability.
+
+    Returns
+    -------
+    Result
+        With a `ClusterCertificate` about this photo's pixels, and two arrays of the upright photo's height
+        and width: ``segments``, each pixel's region, and ``certified``.
+
+    Examples
+    --------
+    >>> flag = np.zeros((20, 30, 3), np.uint8)
+    >>> flag[:, 10:] = 255, 200, 0
+    >>> kernelpac.segment(flag, k=2, draws=3000).segments[0, [0, 5, 15, 25]].tolist()
+    [1, 1, 0, 0]
+    """
+    stage("Reading the photo")
+    data = read_photo(photo)
+    grid = data.grid
+    if draws is None:
+        draws = int(np.clip(_DRAWS_FOR_A_CELL * len(grid.features), _FEWEST_DRAWS, _MOST_DRAWS))
+    with blamed_on(data.source):
+        model = _fitted(grid, _regions_to_ask_for(data, k, draws), draws, seed, confidence)
+
+    labels = model.predict(grid.features).astype(np.min_scalar_type(model.n_clusters_ - 1))
+    proven = model.is_certified(grid.features)
+    segments, certified = grid.at_full_size(labels), grid.at_full_size(proven)
+    findings = SegmentFindings(
+        certificate=model.certificate_,
+        grid=grid,
+        labels=labels,
+        certified=proven,
+        sizes=np.bincount(segments.ravel(), minlength=model.n_clusters_),
+        n_certified=np.bincount(segments[certified], minlength=model.n_clusters_),
+        draws=int(draws),
+        other_counts=[count for count in model.clarity_ if count not in (1, model.n_clusters_)][:2],
+    )
+    return SegmentResult(
+        command="segment",
+        data=data,
+        certificate=model.certificate_,
+        model=model,
+        # It knows the colours and positions of this photo, and is of no use for another.
+        saves_model=False,
+        finding=segment_finding(findings),
+        lines=segment_lines(findings),
+        details={
+            "seed": seed,
+            "shape": list(grid.shape),
+            "grid": list(grid.colours.shape[:2]),
+            "n_draws": findings.draws,
+            "n_segments": int(model.n_clusters_),
+            "sizes": findings.sizes.tolist(),
+            "n_certified": int(findings.n_certified.sum()),
+            "clarity": {str(count): score for count, score in model.clarity_.items()},
+        },
+        report=partial(segment_report, findings),
+        export=partial(_write_masks, segments, certified),
+        segments=segments,
+        certified=certified,
+    )
+
+
+def _regions_to_ask_for(data: Photo, k: int | str, draws: int) -> int | str:
+    flat = bool(np.ptp(data.grid.colours, axis=(0, 1)).max() < 1e-6)
+    if isinstance(k, str):
+        return 1 if flat else k
+    if k > len(data):
+        raise InputError(f"{k:,} regions need as many pixels, and it has {len(data):,}.", "Lower {k}.")
+    if k > draws:
+        raise InputError(f"{draws:,} draws are too few for {k:,} regions.", "Lower {k}, or raise {draws}.")
+    if flat and k > 1:
+        warn(ScarceDataWarning("The photo has one colour, so its regions divide it by position alone."))
+    return k
+
+
+def _fitted(grid: PixelGrid, k: int | str, draws: int, seed: int, confidence: float) -> EigenClustering:
+    # The pixels are drawn from a stream of their own, so that the fit's split is independent of them.
+    rows = grid.draw(draws, np.random.default_rng([seed, _PIXEL_STREAM]))
+    notices: list[KernelpacWarning] = []
+    with caught(notices.append):
+        model = EigenClustering(k, confidence=confidence, random_state=seed).fit(rows)
+    for notice in notices:
+        # The rows were drawn just above, so they are independent even if they look like copies.
+        if not isinstance(notice, DependenceWarning):
+            warn(notice)
+    model.certificate_ = PixelCertificate.of(model.certificate_)
+    return model
+
+
+def _write_masks(segments: np.ndarray, certified: np.ndarray, folder: Path) -> None:
+    Image.fromarray(segments).save(folder / "segments.png")
+    Image.fromarray(certified * np.uint8(255)).save(folder / "certified.png")

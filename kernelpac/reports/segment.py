@@ -1,0 +1,92 @@
+"""The report and the summary of a photo's regions."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.colors import to_rgb
+from skimage.segmentation import find_boundaries
+
+from kernelpac.certificates.cluster_statement import ClusterCertificate
+from kernelpac.images.pixel_features import PixelGrid
+from kernelpac.reports.figures import cluster_colour
+from kernelpac.reports.items import picture_uri
+from kernelpac.reports.page import Run, percent_down, render
+
+# Small photos are enlarged to about this side, so that outlines stay thin.
+_SHOWN_SIDE = 720
+_TINT = 0.55
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentFindings:
+    """What was found in one photo."""
+
+    certificate: ClusterCertificate
+    grid: PixelGrid
+    # A value for each cell of the grid.
+    labels: np.ndarray
+    certified: np.ndarray
+    # Counts of the photo's pixels, for each region.
+    sizes: np.ndarray
+    n_certified: np.ndarray
+    draws: int
+    # The next clearest numbers of regions, if the number was chosen automatically.
+    other_counts: list[int]
+
+
+def segment_finding(findings: SegmentFindings) -> str:
+    """The result in one or two sentences."""
+    k, share = len(findings.sizes), findings.n_certified.sum() / findings.sizes.sum()
+    if k == 1:
+        return "The photo is one region."
+    certified = f" {percent_down(share)} of its pixels are certified." if share else ""
+    return f"The photo falls into {k} regions.{certified}"
+
+
+def segment_lines(findings: SegmentFindings) -> list[str]:
+    """The summary's lines below the certificate."""
+    return [
+        f"Pixels in each region: {'; '.join(f'{size:,}' for size in findings.sizes)}.",
+        "Beside the report, segments.png holds each pixel's region, and certified.png is white where that "
+        "is certified.",
+    ]
+
+
+def segment_report(findings: SegmentFindings, run: Run) -> str:
+    """The page."""
+    colours = [cluster_colour(label) for label in range(len(findings.sizes))]
+    shares = findings.n_certified / np.maximum(findings.sizes, 1)
+    return render(
+        "segment.html",
+        run,
+        findings.certificate,
+        findings=findings,
+        headline=segment_finding(findings),
+        regions=list(zip(colours, findings.sizes / findings.sizes.sum(), shares, strict=True)),
+        weakest=int(np.where(findings.sizes > 0, shares, 1).argmin()),
+        pictures=_pictures(findings, colours),
+    )
+
+
+def _pictures(findings: SegmentFindings, colours: list[str]) -> dict[str, str]:
+    """The photo and its overlays as data URIs, by caption."""
+    shape = findings.grid.colours.shape[:2]
+    zoom = math.ceil(_SHOWN_SIDE / max(shape))
+    photo, labels, certified = (
+        cells.repeat(zoom, axis=0).repeat(zoom, axis=1)
+        for cells in (
+            findings.grid.colours,
+            findings.labels.reshape(shape),
+            findings.certified.reshape(shape),
+        )
+    )
+    tints = np.array([to_rgb(colour) for colour in colours])[labels]
+    overlay = (1 - _TINT) * photo.mean(axis=2, keepdims=True) + _TINT * tints
+    overlay[find_boundaries(labels)] = 1
+    pictures = {"The photo": photo, "Its regions": overlay}
+    if certified.any():
+        pictures["Certified pixels; the others are black"] = tints * certified[..., None]
+    return {
+        caption: picture_uri(np.rint(255 * picture).astype(np.uint8)) for caption, picture in pictures.items()
+    }
