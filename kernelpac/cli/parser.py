@@ -133,6 +133,9 @@ def build_parser() -> ArgumentParser:
     )
     _add_data(cluster, labels=True)
     _add_groups(cluster)
+    cluster.add_argument(
+        "--review", type=int, metavar="N", help="leave N random images out, to label them in the report"
+    )
     cluster.add_argument("-k", type=count_or_auto, metavar="N", help="number of clusters (default: auto)")
     cluster.add_argument(
         "--export", choices=("copy", "link"), help="fill a folder for each cluster with copies or links"

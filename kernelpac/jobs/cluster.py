@@ -20,10 +20,12 @@ from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
 from kernelpac.images.sequence import LazyImages
 from kernelpac.jobs.export import export_clusters
 from kernelpac.jobs.result import Result, as_json
+from kernelpac.jobs.review import set_aside_for_review
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError, blamed_on, caught
 from kernelpac.reports.cluster import Agreement, ClusterFindings, Partition, cluster_lines, cluster_report
 from kernelpac.reports.items import Items
+from kernelpac.reports.sorting import Sorting
 
 
 @job
@@ -35,6 +37,7 @@ def cluster(
     target: Column | None = None,
     export: str | None = None,
     stability: bool = False,
+    review: int = 0,
     groups: Any = None,
     group_by_folder: bool = False,
     features: Any = "auto",
@@ -60,6 +63,9 @@ def cluster(
         On saving, fill a folder for each cluster with copies of its image files, or links to them.
     stability : bool
         Also bound how often two fits on disjoint items disagree.
+    review : int
+        Leave this many random images out of the clusters. The report asks you to label them, and `train`
+        bounds its error on those labels.
     groups : str, array or path, optional
         A table's column of groups, or a group for each row. Items of one group count as one draw.
     group_by_folder : bool
@@ -100,17 +106,27 @@ def cluster(
     data = read_for_fitting(request, labels="optional")
     if export and not isinstance(data.images, LazyImages):
         raise no_files
-    result = cluster_on(data, k, stability=stability, seed=seed, confidence=confidence)
+    fitted, sorting = set_aside_for_review(data, review, seed)
+    result = cluster_on(fitted, k, stability=stability, sorting=sorting, seed=seed, confidence=confidence)
+    result.data, result.details["n_review"] = data, int(review)
+    if review:
+        result.lines.append(f"{review:,} random images are left out, for you to label in the report.")
     if export:
         result.export = partial(
-            export_clusters, data.images.paths, result.tables["clusters.csv"]["cluster"], export
+            export_clusters, fitted.images.paths, result.tables["clusters.csv"]["cluster"], export
         )
         result.lines.append("Each cluster has a folder under clusters/, beside the report.")
     return result
 
 
 def cluster_on(
-    data: Dataset, k: int | str, *, stability: bool = False, seed: int, confidence: float
+    data: Dataset,
+    k: int | str,
+    *,
+    stability: bool = False,
+    sorting: Sorting | None = None,
+    seed: int,
+    confidence: float,
 ) -> Result:
     """Fit ``k`` clusters, or as many as the data show."""
     distinct = data.distinct()
@@ -148,6 +164,7 @@ def cluster_on(
         clarity=model.clarity_,
         alternative=alternative,
         copies=data.copies,
+        sorting=sorting,
         stability=_stability(model, distinct, data) if stability else None,
     )
     agreement = partition.agreement

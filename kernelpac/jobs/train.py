@@ -11,6 +11,7 @@ from kernelpac.certificates.classification import rows_to_halve_gap
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import count_draws, split_rows
 from kernelpac.datasets.dataset import Dataset, with_assumptions
+from kernelpac.datasets.images.sorted_labels import read_sorted, sorted_table
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import read_for_fitting
 from kernelpac.datasets.tables.remarks import note_fitted_table
@@ -28,6 +29,7 @@ from kernelpac.jobs.evaluation import (
 )
 from kernelpac.jobs.mistakes import mistakes_table, review_labels
 from kernelpac.jobs.result import Result, as_json
+from kernelpac.jobs.review import fit_and_count_review
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError, ScarceDataWarning, blamed_on, caught, warn
 from kernelpac.reports.classifier import (
@@ -70,6 +72,7 @@ def train(
         A folder of images, a table or an array file; a pandas or polars frame; rows, images or their paths.
     labels : array, DataFrame or path, optional
         A label for each row. For a folder, a table of paths and labels in place of its sub-folders.
+        If a cluster report saved it with a review, the bound counts the reviewed images alone.
     target : str or int, optional
         The table's column of labels.
     groups : str, array or path, optional
@@ -126,7 +129,12 @@ def train(
         )
     if coverage_by_class and coverage is None:
         raise InputError("", "{coverage_by_class} needs a share. Give {coverage} too.")
-    found = read_for_fitting(request, labels="required", parts="apart")
+    if (table := sorted_table(request)) is None:
+        found, checked = read_for_fitting(request, labels="required", parts="apart"), None
+    else:
+        found, checked = read_sorted(request, table)
+    if checked is not None and method not in ("auto", "holdout"):
+        raise InputError("These labels hold a review, which gives the bound.", "Leave {certificate} out.")
     svm = MarginSVC(
         certificate=method,
         class_weight="balanced" if balanced else None,
@@ -135,7 +143,7 @@ def train(
         random_state=seed,
     )
     if not wants_rules:
-        return train_on(found, svm, companion=not no_margin_bound)
+        return train_on(found, svm, companion=not no_margin_bound, checked=checked)
     sets: Any = dict.fromkeys(np.unique(found.labels).tolist(), coverage) if coverage_by_class else coverage
     ruled = CertifiedClassifier(
         svm,
@@ -145,11 +153,14 @@ def train(
         confidence=confidence,
         random_state=seed,
     )
-    return train_on(found, ruled, companion=not no_margin_bound)
+    return train_on(found, ruled, companion=not no_margin_bound, checked=checked)
 
 
-def train_on(data: Dataset, model: Any, *, companion: bool) -> Result:
-    """Fit a `MarginSVC`, bare or inside a `CertifiedClassifier`, and measure on the best rows at hand."""
+def train_on(data: Dataset, model: Any, *, companion: bool, checked: np.ndarray | None = None) -> Result:
+    """Fit a `MarginSVC`, bare or inside a `CertifiedClassifier`, and measure on the best rows at hand.
+
+    The mask ``checked`` marks the images that a person labelled for a review. Only those are counted.
+    """
     seed, confidence = model.random_state, model.confidence
     labels = data.labels
     assert labels is not None
@@ -158,8 +169,13 @@ def train_on(data: Dataset, model: Any, *, companion: bool) -> Result:
         raise InputError(
             f"{data.source} has only one class, {labels[0].item()!r}.", f"Give two or more: {hint}."
         )
-    with blamed_on(data.source):
-        svm = getattr(model.fit(data.X, labels, data.draws), "estimator_", model)
+    if checked is None:
+        with blamed_on(data.source):
+            model.fit(data.X, labels, data.draws)
+        review = review_labels(model, data, seed)
+    else:
+        review = fit_and_count_review(model, data, checked)
+    svm = getattr(model, "estimator_", model)
     if svm is model:
         learn_what_is_familiar(model, data.X, data.draws)
     model.certificate_ = with_assumptions(model.certificate_, data)
@@ -176,8 +192,8 @@ def train_on(data: Dataset, model: Any, *, companion: bool) -> Result:
     else:
         evaluation = evaluate(model, data, labels, "training", own_rows(model, data, np.arange(len(data))))
 
-    wanted = companion and svm.certificate != "margin"
-    review = review_labels(model, data, seed)
+    # Beside a person's check, the companion's bound would be about our own guesses.
+    wanted = companion and svm.certificate != "margin" and checked is None
     findings = ClassifierFindings(
         certificate=certificate,
         majority_error=majority_error(evaluation),

@@ -15,6 +15,7 @@ from kernelpac.reports.items import Items
 from kernelpac.reports.maps import flat_view, grid_cells, map_sample
 from kernelpac.reports.page import Run, percent, render
 from kernelpac.reports.profiles import cluster_profiles
+from kernelpac.reports.sorting import Sorting, sorting_context
 
 # These cap the size of the page, whatever the number of rows and clusters.
 _PER_CLUSTER = 24
@@ -69,6 +70,7 @@ class ClusterFindings:
     ``alternative`` is the best other answer, if one cluster won.
     ``table`` holds the columns that ``rows`` encode.
     Images that share a value of ``copies`` are one picture.
+    With ``sorting``, the page lets a person sort the images, in place of a gallery of each cluster.
     """
 
     certificate: ClusterCertificate
@@ -82,6 +84,7 @@ class ClusterFindings:
     table: pd.DataFrame | None = None
     copies: np.ndarray | None = None
     stability: StabilityCertificate | None = None
+    sorting: Sorting | None = None
 
     @property
     def originals(self) -> np.ndarray:
@@ -135,6 +138,7 @@ def cluster_report(findings: ClusterFindings, run: Run) -> str:
         borderline=list(zip(items.tiles(borderline), partition.labels[borderline], strict=True)),
         outliers=list(zip(items.tiles(outliers), partition.labels[outliers], strict=True)),
         duplicates=None if findings.copies is None else _duplicates(items, findings.copies),
+        sorting=_sorting(findings, other or partition),
         candidates=list(findings.clarity.items())[:_RUNNERS_UP],
         profiles=None if findings.table is None else cluster_profiles(findings.table, mapped),
         map=_scatter_map(findings, mapped) if items.images is None else _thumbnail_map(findings, mapped),
@@ -160,11 +164,21 @@ def _galleries(findings: ClusterFindings, partition: Partition, apart: np.ndarra
                 "classes": Counter(map(str, classes)).most_common(3),
                 # A cluster made only of outliers still gets its pictures.
                 "tiles": findings.items.tiles((shown if len(shown) else members)[:most])
-                if label < _IN_ALL_CLUSTERS
+                if label < _IN_ALL_CLUSTERS and findings.sorting is None
                 else [],
             }
         )
     return galleries
+
+
+def _sorting(findings: ClusterFindings, partition: Partition) -> dict[str, Any] | None:
+    if findings.sorting is None:
+        return None
+    order = np.lexsort((-partition.typicality, ~partition.reproducible))
+    order = order[np.isin(order, findings.originals)]
+    return sorting_context(
+        findings.sorting, partition.labels, partition.n_clusters, order, ~partition.reproducible
+    )
 
 
 def _duplicates(items: Items, copies: np.ndarray) -> dict[str, Any]:
