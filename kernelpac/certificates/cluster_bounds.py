@@ -66,6 +66,7 @@ def cluster_certificate(
         sin_angle=sin_angle,
         share_lower=share_lower,
         share_upper=share_upper,
+        lead_by_row=True,
         n_needed=_rows_needed(limits, k, len(rows), len(pilot) + n, fewest_rows) if sin_angle >= 1 else None,
     )
 

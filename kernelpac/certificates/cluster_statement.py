@@ -8,6 +8,9 @@ import numpy as np
 from kernelpac.certificates.base import Limit, rounded_up
 from kernelpac.certificates.spectrum_statement import SpectrumCertificate
 
+# A root magnifies rounding in 1 − ‖f‖², so that is taken to be larger by this much.
+_ROUNDING_OF_LENGTH = 1e-6
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ClusterCertificate(SpectrumCertificate):
@@ -27,6 +30,8 @@ class ClusterCertificate(SpectrumCertificate):
         If vacuous, a rough forecast of the rows that would do; None if the gap looks too small for any.
     one_asked_for : bool
         Whether a single cluster was asked for, and so is no finding about the data.
+    lead_by_row : bool
+        Whether each row needs only its own lead. Older models ask ``required_lead`` of every row.
     """
 
     sin_angle: float
@@ -34,6 +39,7 @@ class ClusterCertificate(SpectrumCertificate):
     share_upper: np.ndarray
     n_needed: int | None = None
     one_asked_for: bool = False
+    lead_by_row: bool = False
 
     @property
     def vacuous(self) -> bool:
@@ -41,8 +47,28 @@ class ClusterCertificate(SpectrumCertificate):
 
     @property
     def required_lead(self) -> float:
-        """By how much a point's best score must lead its second for its label to be certified."""
+        """A lead of a point's best score over its second that certifies its label, whatever the point."""
         return math.inf if self.vacuous else 2 * math.sqrt(2) * math.sin(math.asin(self.sin_angle) / 2)
+
+    def required_leads(self, scores: np.ndarray) -> np.ndarray:
+        """The lead that certifies each row's label: less than ``required_lead`` for rows near the directions.
+
+        Parameters
+        ----------
+        scores : ndarray of shape (n_samples, n_clusters)
+            As from ``EigenClustering.cluster_scores``.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            √2·((1 − cos Θ)‖f‖ + sin Θ·√(1 − ‖f‖²)) for scores f and the certified angle Θ.
+        """
+        if self.vacuous or not self.lead_by_row:
+            return np.full(len(scores), self.required_lead)
+        inside = np.linalg.norm(scores, axis=1)
+        outside = np.sqrt(np.maximum(1 - inside**2, 0) + _ROUNDING_OF_LENGTH)
+        movement = (1 - math.sqrt(1 - self.sin_angle**2)) * inside + self.sin_angle * outside
+        return np.asarray(np.minimum(math.sqrt(2) * movement, self.required_lead))
 
     def _limits(self) -> list[Limit]:
         shares = enumerate(zip(self.share_lower, self.share_upper, strict=True))

@@ -20,7 +20,11 @@ _FEWEST_TO_SPLIT = {
     "stability": 0,
     "kernel clusters": 200,
     "neighbor clusters": 2500,
+    # Below that, a split that is tried and may be given up.
+    "few clusters": 200,
 }
+# With fewer, the limits on the eigenvalues overlap even for clusters that are single points.
+_FEWEST_IN_CLUSTER = 50
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,14 @@ def fewest_to_split(method: str) -> int:
     return _FEWEST_TO_SPLIT[method]
 
 
+def fewest_for_clusters(method: str, n_clusters: int) -> int:
+    """With fewer draws than this, no split is tried for that many clusters."""
+    if method == "kernel clusters":
+        return fewest_to_split(method)
+    tried = max(fewest_to_split("few clusters"), _FEWEST_IN_CLUSTER * n_clusters)
+    return min(tried, fewest_to_split("neighbor clusters"))
+
+
 def pilot_size(method: str | None, n: int) -> int:
     """How many of n draws go to the pilot. All do if there is no certificate, or too few for one."""
     if method is None or n < fewest_to_split(method):
@@ -95,6 +107,7 @@ def pilot_size(method: str | None, n: int) -> int:
         "stability": min(0.8 * n, 140_000),
         "kernel clusters": min(n / 2, 60 * n**0.5, 20_000),
         "neighbor clusters": min(max(n / 2, min(0.8 * n, 3500)), 35_000),
+        "few clusters": n / 2,
     }[method]
     return round(size)
 

@@ -14,7 +14,7 @@ from kernelpac.certificates.grouped_rows import (
     equal_rows_of_each_group,
     split_counting_one_row_a_group,
 )
-from kernelpac.certificates.split import Budget, fewest_to_split
+from kernelpac.certificates.split import Budget, count_draws, fewest_for_clusters
 from kernelpac.certificates.stability import StabilityCertificate
 from kernelpac.core.clustering.cluster_count import MOST_CLUSTERS, clarity_by_count
 from kernelpac.core.clustering.graph_embedding import GraphEmbedding, neighbor_graph
@@ -24,7 +24,7 @@ from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.core.spectra.eigenfunctions import robust_eigenfunctions, sample_eigenfunctions
 from kernelpac.core.spectra.residuals import ROUNDING
 from kernelpac.estimators import inputs
-from kernelpac.estimators.clustering.reproducibility import reproducible_labels
+from kernelpac.estimators.clustering.reproducibility import renumbered, reproducible_labels
 from kernelpac.estimators.clustering.stability import stability_of
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
@@ -38,6 +38,8 @@ _EXTRA_FUNCTIONS = 4
 _EMBEDDING_GAMMA = 2.0
 # Rows of one group would be each other's neighbours, so a group gives several only to reach this many.
 _ROWS_FROM_FEW_GROUPS = 500
+# A small set's fit on half its rows is kept if it certifies, and shares with the fit on all, this many labels.
+_LEAST_CERTIFIED, _LEAST_AGREEMENT = 0.5, 0.97
 
 
 class EigenClustering(ClusterMixin, BaseEstimator):
@@ -125,6 +127,9 @@ class EigenClustering(ClusterMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Learn the partition on pilot rows, certify it on the others, and label all.
 
+        Under 2,500 rows the neighbour graph is learned twice, from all of them and from half. The second
+        fit is kept only if it certifies most labels and agrees with the first; otherwise none is certified.
+
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
@@ -146,33 +151,11 @@ class EigenClustering(ClusterMixin, BaseEstimator):
             raise ValueError(
                 f"n_clusters={self.n_clusters} needs at least as many rows, but n_samples={len(rows)}."
             )
-        plain = self.kernel != "gaussian" or not inputs.is_auto(self.gamma)
-        self.affinity_ = self.affinity if self.affinity != "auto" else "kernel" if plain else "neighbors"
-        method = "kernel clusters" if self.affinity_ == "kernel" else "neighbor clusters"
         groups = inputs.group_codes(groups, len(rows))
-        split = split_counting_one_row_a_group(method, len(rows), groups, rng)
-        pilot = equal_rows_of_each_group(split.pilot, groups, rng, wanted=_ROWS_FROM_FEW_GROUPS)
-
-        self.preprocessor_ = inputs.fit_preprocessor(self.preprocessor, rows[pilot], None, rng)
-        prepared = inputs.preprocessed(rows, self.preprocessor_, keep=True)
-        rows, directions = self._fit_partition(prepared, pilot, 0 if split.n else _EXTRA_FUNCTIONS, rng)
-
-        kernel = str(directions.basis.kernel)
-        certificate = cluster_certificate(
-            directions,
-            self.rotation_,
-            rows[pilot],
-            rows[split.counted],
-            kernel if self.embedding_ is None else f"{kernel} on the learned neighbour embedding",
-            fewest_to_split(method),
-            Budget(self.confidence),
-            rng,
-        )
-        self.certificate_ = replace(
-            about_groups(certificate, groups), one_asked_for=bool(self.n_clusters == 1)
-        )
-        self.labels_, self.leads_ = labels_and_leads(self.scores_.of(rows, "Labelling"))
-        self.certified_ = self._proven(self.leads_)
+        method = "kernel clusters" if self._asked_affinity() == "kernel" else "neighbor clusters"
+        prepared = self._fit_and_certify(rows, groups, method, rng)
+        if method == "neighbor clusters" and not self.certificate_.n:
+            self._adopt_half_fit_if_as_good(rows, groups, rng)
         self.certificate_ = doubting_copies(self.certificate_, prepared, groups)
         return self
 
@@ -202,9 +185,9 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         Returns
         -------
         bool array of shape (n_samples,)
-            True where the best score leads by more than ``certificate_.required_lead``.
+            True where the best score leads by more than ``certificate_.required_leads`` asks of that row.
         """
-        return self._proven(labels_and_leads(self.cluster_scores(X))[1])
+        return self._proven(self.cluster_scores(X))
 
     def cluster_scores(self, X: Any) -> np.ndarray:
         """⟨K_x, v⟩ for each row and each cluster's unit direction v.
@@ -303,6 +286,64 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         inputs.check_choice("rotate", self.rotate, (True, False, np.True_, np.False_))
         inputs.check_confidence(self.confidence)
 
+    def _asked_affinity(self) -> str:
+        plain = self.kernel != "gaussian" or not inputs.is_auto(self.gamma)
+        return self.affinity if self.affinity != "auto" else "kernel" if plain else "neighbors"
+
+    def _fit_and_certify(
+        self, rows: Rows, groups: np.ndarray | None, method: str, rng: np.random.Generator
+    ) -> Rows:
+        """Split as ``method`` does, learn on the pilot, certify and label. Returns the preprocessed rows."""
+        self.affinity_ = self._asked_affinity()
+        split = split_counting_one_row_a_group(method, len(rows), groups, rng)
+        pilot = equal_rows_of_each_group(split.pilot, groups, rng, wanted=_ROWS_FROM_FEW_GROUPS)
+
+        self.preprocessor_ = inputs.fit_preprocessor(self.preprocessor, rows[pilot], None, rng)
+        prepared = inputs.preprocessed(rows, self.preprocessor_, keep=True)
+        rows, directions = self._fit_partition(prepared, pilot, 0 if split.n else _EXTRA_FUNCTIONS, rng)
+
+        kernel = str(directions.basis.kernel)
+        certificate = cluster_certificate(
+            directions,
+            self.rotation_,
+            rows[pilot],
+            rows[split.counted],
+            kernel if self.embedding_ is None else f"{kernel} on the learned neighbour embedding",
+            fewest_for_clusters(method, self.n_clusters_),
+            Budget(self.confidence),
+            rng,
+        )
+        self.certificate_ = replace(
+            about_groups(certificate, groups), one_asked_for=bool(self.n_clusters == 1)
+        )
+        scores = self.scores_.of(rows, "Labelling")
+        self.labels_, self.leads_ = labels_and_leads(scores)
+        self.certified_ = self._proven(scores)
+        return prepared
+
+    def _adopt_half_fit_if_as_good(
+        self, rows: Rows, groups: np.ndarray | None, rng: np.random.Generator
+    ) -> None:
+        """Swap this uncertified fit on all rows for a certified one on half of them, if little is lost.
+
+        The choice may look at every row, since the other outcome is a certificate that cannot be false.
+        """
+        if count_draws(len(rows), groups) < fewest_for_clusters("few clusters", self.n_clusters_):
+            return
+        half_fit = clone(self)
+        try:
+            # A stream of its own, since the first fit drew from `rng` after seeing the rows counted here.
+            with caught():
+                half_fit._fit_and_certify(rows, groups, "few clusters", rng.spawn(1)[0])
+        except ValueError:  # A user's preprocessor may need all the rows, to know every category.
+            return
+        if (
+            half_fit.n_clusters_ == self.n_clusters_ > 1
+            and half_fit.certified_.mean() >= _LEAST_CERTIFIED
+            and np.mean(renumbered(half_fit.labels_, self.labels_) == self.labels_) >= _LEAST_AGREEMENT
+        ):
+            vars(self).update({name: value for name, value in vars(half_fit).items() if name.endswith("_")})
+
     def _fit_partition(
         self, rows: Rows, pilot: np.ndarray, extra: int, rng: np.random.Generator
     ) -> tuple[Rows, Expansion]:
@@ -378,5 +419,5 @@ class EigenClustering(ClusterMixin, BaseEstimator):
     def _embedded(self, rows: Rows) -> Rows:
         return rows if self.embedding_ is None else rows.through(self.embedding_, 256)
 
-    def _proven(self, leads: np.ndarray) -> np.ndarray:
-        return np.asarray(leads > self.certificate_.required_lead + ROUNDING)
+    def _proven(self, scores: np.ndarray) -> np.ndarray:
+        return np.asarray(labels_and_leads(scores)[1] > self.certificate_.required_leads(scores) + ROUNDING)
