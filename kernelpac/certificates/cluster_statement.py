@@ -70,6 +70,18 @@ class ClusterCertificate(SpectrumCertificate):
         movement = (1 - math.sqrt(1 - self.sin_angle**2)) * inside + self.sin_angle * outside
         return np.asarray(np.minimum(math.sqrt(2) * movement, self.required_lead))
 
+    @property
+    def _why_vacuous(self) -> str:
+        """For a vacuous certificate, a clause that says what would change that."""
+        if self.n_needed is not None:
+            return f"roughly {self.n_needed:,} {self._draws} in all would do"
+        k = len(self.share_lower)
+        reason = f"the gap after eigenvalue {k} looks too small for any number of {self._draws}"
+        if self.n:
+            return reason
+        # So small a sample may hide a gap that a larger one would show.
+        return f"there are too few {self._draws} to set any aside, and judging by these few, {reason}"
+
     def _limits(self) -> list[Limit]:
         shares = enumerate(zip(self.share_lower, self.share_upper, strict=True))
         return [(f"share of cluster {label}", *limits) for label, limits in shares] + super()._limits()
@@ -79,14 +91,7 @@ class ClusterCertificate(SpectrumCertificate):
         why_one = "One cluster was asked for" if self.one_asked_for else "There are no clear clusters"
         opening = f"{why_one}; {self._opening.lower()}" if k == 1 else self._opening
         if self.vacuous:
-            reason = f"the gap after eigenvalue {k} looks too small for any number of {self._draws}"
-            if self.n_needed is not None:
-                reason = f"roughly {self.n_needed:,} {self._draws} in all would do"
-            elif not self.n:
-                # So small a sample may hide a gap that a larger one would show.
-                too_few = f"there are too few {self._draws} to set any aside"
-                reason = f"{too_few}, and judging by these few, {reason}"
-            return f"{opening}, no label can be certified for {self.kernel}: {reason}."
+            return f"{opening}, no label can be certified for {self.kernel}: {self._why_vacuous}."
         directions = (
             "the one direction lies" if k == 1 else f"the {k} directions that define the clusters lie"
         )

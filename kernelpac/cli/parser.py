@@ -141,7 +141,7 @@ def build_parser() -> ArgumentParser:
         "--export", choices=("copy", "link"), help="fill a folder for each cluster with copies or links"
     )
     cluster.add_argument(
-        "--stability", action="store_true", help="also bound how often two fits on disjoint items disagree"
+        "--stability", action="store_true", help="bound stability with all items, not at most 15,000"
     )
     _add_fitting(cluster)
 

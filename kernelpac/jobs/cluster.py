@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
-from kernelpac.blocks import stage
+from kernelpac.blocks import Rows, stage
 from kernelpac.certificates.stability import StabilityCertificate
 from kernelpac.core.clustering.partition import labels_and_leads
 from kernelpac.datasets.dataset import Dataset, with_assumptions
@@ -17,13 +17,23 @@ from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import read_for_fitting, source_kind
 from kernelpac.datasets.tables.remarks import note_fitted_table
 from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
+from kernelpac.estimators.clustering.stability import stability_of
+from kernelpac.estimators.inputs import group_codes, preprocessed
+from kernelpac.estimators.near_copies import doubting_copies
 from kernelpac.images.sequence import LazyImages
 from kernelpac.jobs.export import export_clusters
 from kernelpac.jobs.result import Result, as_json
 from kernelpac.jobs.review import set_aside_for_review
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError, blamed_on, caught
-from kernelpac.reports.cluster import Agreement, ClusterFindings, Partition, cluster_lines, cluster_report
+from kernelpac.reports.cluster import (
+    Agreement,
+    ClusterFindings,
+    Partition,
+    cluster_finding,
+    cluster_lines,
+    cluster_report,
+)
 from kernelpac.reports.items import Items
 from kernelpac.reports.sorting import Sorting
 
@@ -62,7 +72,7 @@ def cluster(
     export : "copy" or "link", optional
         On saving, fill a folder for each cluster with copies of its image files, or links to them.
     stability : bool
-        Also bound how often two fits on disjoint items disagree.
+        Use all the items, and not at most 15,000, to bound how often two fits on disjoint items disagree.
     review : int
         Leave this many random images out of the clusters. The report asks you to label them, and `train`
         bounds its error on those labels.
@@ -86,7 +96,8 @@ def cluster(
     Returns
     -------
     Result
-        With a `ClusterCertificate`. Its ``table`` has each ``item`` and its ``cluster``.
+        With a `ClusterCertificate`. Its ``table`` has each ``item``, its ``cluster``, whether that is
+        ``certified`` and ``reproducible``, its ``typicality`` and its ``runner_up`` cluster.
 
     Examples
     --------
@@ -165,7 +176,7 @@ def cluster_on(
         alternative=alternative,
         copies=data.copies,
         sorting=sorting,
-        stability=_stability(model, distinct, data) if stability else None,
+        stability=_stability(model, distinct, data, in_full=stability),
     )
     agreement = partition.agreement
     table = pd.DataFrame(
@@ -182,6 +193,7 @@ def cluster_on(
         command="cluster",
         data=data,
         certificate=model.certificate_,
+        finding=cluster_finding(findings),
         lines=cluster_lines(findings),
         details={
             "seed": seed,
@@ -221,11 +233,24 @@ def _fitted(model: EigenClustering, data: Dataset, distinct: Dataset) -> tuple[P
     ), certified
 
 
-def _stability(model: EigenClustering, distinct: Dataset, data: Dataset) -> StabilityCertificate:
+def _stability(
+    model: EigenClustering, distinct: Dataset, data: Dataset, *, in_full: bool
+) -> StabilityCertificate | None:
+    """The stability bound. Unless asked for ``in_full`` it is quick, and None if the data are too few."""
     stage("Fitting twice more, for stability")
     # The warnings of those two fits would be taken to be about the saved model.
     with blamed_on(data.source), caught():
-        return with_assumptions(model.stability(distinct.X, distinct.groups), data)
+        try:
+            found = stability_of(model, distinct.X, distinct.groups, quick=not in_full)
+        except ValueError:
+            if in_full:
+                raise
+            return None
+        # A fit that counted no rows has not looked for signs that they depend on each other.
+        if not model.certificate_.n:
+            rows = preprocessed(Rows(distinct.rows), model.preprocessor_)
+            found = doubting_copies(found, rows, group_codes(distinct.groups, len(rows)))
+    return with_assumptions(found.qualified(doubts=model.certificate_.doubts), data)
 
 
 def _agreement(classes: np.ndarray | None, clusters: np.ndarray) -> Agreement | None:

@@ -31,6 +31,7 @@ _RESULTS = (
     "copies.csv",
     "clusters",
     "cluster/report.html",
+    "even-digits/report.html",
     "spectrum/report.html",
 )
 

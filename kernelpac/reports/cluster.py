@@ -58,6 +58,12 @@ class Partition:
         return np.asarray((rankdata(self.leads) + rankdata(-self.isolation) - 1) / (2 * len(self.labels)))
 
     @property
+    def reproduces(self) -> bool:
+        """Whether clearly more labels are reproducible than when one Gaussian cloud is cut up."""
+        # The fewer the parts, the more often arbitrary cuts agree.
+        return bool(self.reproducible.mean() >= np.clip(1.5 / self.n_clusters, 0.15, 0.5))
+
+    @property
     def sizes(self) -> np.ndarray:
         """The number of rows in each cluster."""
         return np.bincount(self.labels, minlength=self.n_clusters)
@@ -94,6 +100,45 @@ class ClusterFindings:
         return np.unique(self.copies, return_index=True)[1]
 
 
+def cluster_finding(findings: ClusterFindings) -> str:
+    """What was found, in the words that open the report and the terminal's summary."""
+    partition, other = findings.partition, findings.alternative
+    k, n = partition.n_clusters, len(partition.labels)
+    items = f"{n:,} {findings.items.noun}"
+    if k == 1 and not findings.clarity:
+        return f"The {items} form one cluster."
+    if k == 1:
+        unstable = other is not None and not other.reproduces
+        anyway = " If they are divided anyway, these clusters do not reproduce." * unstable
+        return f"No clear clusters in these {items}.{anyway}"
+    share = f"{100 * int(partition.reproducible.sum()) // n}%"
+    if not partition.reproduces:
+        return (
+            f"These clusters do not reproduce: only {share} of the {items} stay in the same one of the {k} "
+            "when they are resampled."
+        )
+    opening = f"{items} fall into {k} clusters."
+    if partition.reproducible.all():
+        return f"{opening} All of them stay in the same cluster when they are resampled."
+    return f"{opening} {share} stay in the same cluster when they are resampled; check the others first."
+
+
+def _guarantee(findings: ClusterFindings) -> str:
+    """The one promise to open with, free of kernels: on the labels if there is one, or else on stability."""
+    certificate, partition, noun = findings.certificate, findings.partition, findings.items.noun
+    if findings.n_certified and partition.n_clusters > 1 and partition.reproduces:
+        claim = (
+            f"With {100 * certificate.confidence:.10g}% confidence, {findings.n_certified:,} of the "
+            f"{len(partition.labels):,} labels are certified: with the likeness between {noun} that was "
+            "learned here, unlimited data would give them too"
+        )
+        doubts = f"; but {', and '.join(certificate.doubts)}, so this may not hold" * certificate.may_not_hold
+        return " ".join([f"{claim}{doubts}.", *certificate.scope])
+    if findings.stability is None or findings.stability.vacuous:
+        return "Nothing can be promised about these labels."
+    return str(findings.stability)
+
+
 def cluster_lines(findings: ClusterFindings) -> list[str]:
     """The findings for a terminal, to follow the certificate."""
     stability = [] if findings.stability is None else [f"Stability, separately: {findings.stability}"]
@@ -103,12 +148,12 @@ def cluster_lines(findings: ClusterFindings) -> list[str]:
 def _partition_lines(findings: ClusterFindings) -> list[str]:
     partition, other = findings.partition, findings.alternative
     if partition.n_clusters == 1:
-        also = "" if other is None else f" The report shows the best other answer, -k {other.n_clusters}."
-        return [f"No clear clusters.{also}" if findings.clarity else "One cluster."]
+        return [] if other is None else [f"The report shows the best other answer, -k {other.n_clusters}."]
     sizes = ", ".join(map(str, partition.sizes[:20])) + (", ..." if partition.n_clusters > 20 else "")
     lines = [
         f"{partition.n_clusters} clusters, of sizes {sizes}. "
-        f"{findings.n_certified:,} of {len(partition.labels):,} labels are certified."
+        f"{findings.n_certified:,} of {len(partition.labels):,} labels are certified, "
+        f"and {int(partition.reproducible.sum()):,} are reproducible."
     ]
     if partition.agreement is not None:
         accuracy, nmi = partition.agreement
@@ -133,6 +178,9 @@ def cluster_report(findings: ClusterFindings, run: Run) -> str:
         findings=findings,
         partition=partition,
         noun=items.noun,
+        headline=cluster_finding(findings),
+        guarantee=_guarantee(findings),
+        weakest=_least_reproducible_clusters(partition),
         clusters=_galleries(findings, partition, np.concatenate([outliers, borderline])),
         other_clusters=None if other is None else _galleries(findings, other, outliers),
         borderline=list(zip(items.tiles(borderline), partition.labels[borderline], strict=True)),
@@ -144,6 +192,14 @@ def cluster_report(findings: ClusterFindings, run: Run) -> str:
         map=_scatter_map(findings, mapped) if items.images is None else _thumbnail_map(findings, mapped),
         scree=scree_plot(findings.certificate) if findings.certificate.n else None,
     )
+
+
+def _least_reproducible_clusters(partition: Partition) -> list[tuple[int, float]]:
+    """Up to three clusters that are less reproducible than the whole, worst first, with their shares."""
+    kept = np.bincount(partition.labels, partition.reproducible, partition.n_clusters)
+    shares = np.divide(kept, partition.sizes, out=np.ones(len(kept)), where=partition.sizes > 0)
+    worst = np.argsort(shares, kind="stable")[:3].tolist()
+    return [(label, float(shares[label])) for label in worst if shares[label] < partition.reproducible.mean()]
 
 
 def _galleries(findings: ClusterFindings, partition: Partition, apart: np.ndarray) -> list[dict[str, Any]]:
@@ -161,6 +217,7 @@ def _galleries(findings: ClusterFindings, partition: Partition, apart: np.ndarra
                 "label": label,
                 "size": size,
                 "colour": cluster_colour(label),
+                "n_reproducible": int(partition.reproducible[members].sum()),
                 "classes": Counter(map(str, classes)).most_common(3),
                 # A cluster made only of outliers still gets its pictures.
                 "tiles": findings.items.tiles((shown if len(shown) else members)[:most])

@@ -1,24 +1,27 @@
 """EigenClustering's certificate against finite populations, whose eigenspaces are known exactly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
 from coverage_check import assert_covers
 from known_truths import Population, blobs, brackets, naive_gaussian
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import ortho_group
 from sklearn.preprocessing import StandardScaler
 
 from kernelpac import EigenClustering
 from kernelpac.blocks import Rows
 from kernelpac.certificates.cluster_bounds import cluster_certificate
 from kernelpac.certificates.split import Budget, pilot_size, split_rows
+from kernelpac.core.clustering.partition import unit_rows
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import CosineKernel
 from kernelpac.estimators.inputs import generator
 
 TIGHT = Population.of(blobs(200, np.random.default_rng(0), spread=0.5)[0])
 LOOSE = Population.of(blobs(200, np.random.default_rng(0), spread=1.0)[0])
+TOUCHING = Population.of(blobs(200, np.random.default_rng(0), spread=1.25)[0])
 
 
 @dataclass
@@ -76,6 +79,36 @@ def test_all_claims_hold_together(population, n, settings, certified):
     assert_covers(sum(not truth.holds for truth in truths), runs, 0.3)
     assert informative >= runs / 2
     assert np.mean([truth.certified_share for truth in truths]) >= certified
+
+
+def test_all_claims_hold_on_small_sets_whichever_fit_is_kept():
+    truths, n_split, runs = [], 0, 24
+    for seed in range(runs):
+        X = TOUCHING.draw(240, np.random.default_rng(seed))
+        model = EigenClustering(3, n_basis=40, confidence=0.7, random_state=seed, working_memory=4).fit(X)
+        truths.append(truth_of(model, TOUCHING))
+        n_split += model.certificate_.n > 0
+        assert model.certificate_.vacuous == (model.certificate_.n == 0)
+    assert_covers(sum(not truth.holds for truth in truths), runs, 0.3)
+    assert 4 <= n_split <= runs - 4
+
+
+@pytest.mark.parametrize("angle", [0.05, 0.3, 0.7])
+def test_no_turn_by_the_angle_overturns_a_rows_lead_and_one_comes_close(angle):
+    rng = np.random.default_rng(0)
+    fitted = EigenClustering(2, random_state=0).fit(rng.normal(size=(20, 2))).certificate_
+    certificate = replace(fitted, sin_angle=np.sin(angle))
+    points = unit_rows(rng.normal(size=(4000, 4)) * [1, 1, 0.3, 0.3])
+    scores, worst = points[:, :2], np.zeros(len(points))
+    for _ in range(300):
+        # The directions are the first two axes; each of two random ones in their plane is turned out of it.
+        inner, outer = ortho_group.rvs(2, size=2, random_state=rng)
+        turns = angle * np.array([1, rng.integers(2)])
+        turned = points @ np.vstack([inner * np.cos(turns), outer * np.sin(turns)]) @ inner.T
+        worst = np.maximum(worst, np.abs(np.diff(np.abs(turned) - np.abs(scores), axis=1)).ravel())
+    used = worst / certificate.required_leads(scores)
+    assert 0.9 < used.max() <= 1
+    assert np.median(certificate.required_leads(scores)) < 0.75 * certificate.required_lead
 
 
 @pytest.mark.parametrize("affinity", ["kernel", "neighbors"])

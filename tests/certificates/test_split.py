@@ -5,7 +5,7 @@ from scipy.stats import chisquare
 
 from kernelpac.certificates.split import Budget, Split, fewest_to_split, pilot_size, split_rows
 
-METHODS = ["holdout", "prior", "margin", "spectrum", "kernel clusters", "neighbor clusters"]
+METHODS = ["holdout", "prior", "margin", "spectrum", "kernel clusters", "neighbor clusters", "few clusters"]
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
 
+import kernelpac
 from kernelpac import EigenClustering
 from kernelpac.jobs import demo
 
@@ -89,7 +90,7 @@ def test_demo_runs_three_jobs_and_shows_both_bounds(run, monkeypatch):
     out = run("demo").out
     assert "held-out rows" in out
     assert "Catoni's margin bound" in out
-    for report in ("report.html", "cluster/report.html", "spectrum/report.html"):
+    for report in ("report.html", "cluster/report.html", "even-digits/report.html", "spectrum/report.html"):
         assert str(Path("kernelpac-demo", report)) in out
         assert Path("kernelpac-demo", report).is_file()
 
@@ -101,4 +102,26 @@ def test_stability_is_a_statement_of_its_own(run, blobs):
     sentence = "two fits on disjoint rows disagree about at most 22.1% of new points"
     assert f"Stability, separately: With 95% confidence, {sentence}" in said
     assert sentence in Path("out/report.html").read_text(encoding="utf-8")
-    assert run("cluster", "x.npy", "-k", 2, "--json").result["stability"] is None
+    assert sentence in run("cluster", "x.npy", "-k", 2, "--json").result["stability"]["sentence"]
+
+
+def test_a_cloud_cut_in_four_is_said_first_not_to_reproduce():
+    result = kernelpac.cluster(np.random.default_rng(0).normal(size=(400, 20)), k=4)
+    assert result.table["reproducible"].mean() <= 0.1
+    assert result.summary().split("\n\n")[1].startswith("These clusters do not reproduce")
+    assert '<h1 class="finding">These clusters do not reproduce' in result.to_html()
+    assert (result.table["runner_up"] != result.table["cluster"]).all()
+
+
+@pytest.mark.parametrize(("n", "k"), [(2, 2), (3, 3), (5, 2), (12, 9)])
+def test_tiny_sets_get_labels_without_a_stability_bound(n, k):
+    result = kernelpac.cluster(np.random.default_rng(0).normal(size=(n, 3)), k=k)
+    assert (len(result.table), result.to_dict()["stability"]) == (n, None)
+    assert "Nothing can be promised" in result.to_html()
+
+
+def test_the_even_digits_of_the_demo_are_certified():
+    digits = load_digits()
+    even = digits.target % 2 == 0
+    found = kernelpac.cluster(np.rint(digits.images[even] * 255 / 16).astype(np.uint8), k=5).to_dict()
+    assert found["n_certified"] > 0.9 * even.sum()

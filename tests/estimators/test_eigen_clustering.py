@@ -1,11 +1,16 @@
+from copy import copy
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from known_truths import blobs
 from numpy.testing import assert_array_equal
 from sklearn.datasets import load_digits, make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
+from sklearn.preprocessing import OneHotEncoder
 
 from kernelpac import EigenClustering
+from kernelpac.estimators.clustering.reproducibility import reproducible_labels
 
 both_affinities = pytest.mark.parametrize("affinity", ["neighbors", "kernel"])
 SEEDS = range(3)
@@ -76,7 +81,13 @@ def test_new_rows_are_treated_as_the_fitted_ones_were(affinity):
     assert_array_equal(model.predict(X), model.labels_)
     assert_array_equal(model.labels_, np.abs(model.cluster_scores(X)).argmax(axis=1))
     assert_array_equal(model.is_certified(X), model.certified_)
-    assert_array_equal(model.certified_, model.leads_ > model.certificate_.required_lead)
+    by_row = model.certificate_.required_leads(model.cluster_scores(X))
+    assert_array_equal(model.certified_, model.leads_ > by_row)
+    # As in a model file from before each row had a lead of its own.
+    older = copy(model)
+    older.certificate_ = replace(model.certificate_, lead_by_row=False)
+    assert_array_equal(older.is_certified(X), model.leads_ > model.certificate_.required_lead)
+    assert model.certified_[older.is_certified(X)].all()
     assert 0.5 < model.certified_.mean() < 1
     assert model.isolation(np.vstack([X, [[40, 40]]])).argmax() == len(X)
 
@@ -88,6 +99,36 @@ def test_too_few_rows_certify_nothing_and_forecast_how_many_would(affinity):
     assert (certificate.vacuous, certificate.n, model.certified_.any()) == (True, 0, False)
     assert_array_equal([certificate.share_lower, certificate.share_upper], [[0] * 3, [1] * 3])
     assert not model.fit(blobs(certificate.n_needed, np.random.default_rng(1))[0]).certificate_.vacuous
+
+
+def test_small_clear_clusters_are_certified():
+    X, y = three_blobs(330, 0)
+    model = EigenClustering(3, random_state=0).fit(X)
+    assert (model.certificate_.n, adjusted_rand_score(y, model.labels_)) == (165, 1)
+    assert model.certified_.mean() > 0.95
+
+
+def test_digits_keep_all_their_rows_and_mostly_reproduce():
+    X, y = load_digits(return_X_y=True)
+    model = EigenClustering(10, random_state=0).fit(X)
+    reproducible = model.reproducible(X)
+    assert (model.certificate_.n, model.certificate_.vacuous) == (0, True)
+    assert (agreement := adjusted_rand_score(y, model.labels_)) > 0.9
+    assert 0.7 <= reproducible.mean() < 1
+    assert adjusted_rand_score(y[reproducible], model.labels_[reproducible]) > agreement + 0.02
+
+
+def test_a_preprocessor_that_needs_every_row_only_costs_the_certificate():
+    X = np.column_stack([np.arange(240), np.arange(240) % 2])
+    assert EigenClustering(2, preprocessor=OneHotEncoder(), random_state=0).fit(X).certificate_.n == 0
+
+
+def test_halves_keep_groups_whole():
+    groups, halves = np.repeat(np.arange(20), 3), []
+    reproducible_labels(
+        groups % 2, lambda half: halves.append(half) or 1 - groups % 2, groups, np.random.default_rng(0)
+    )
+    assert [sorted(np.bincount(groups[half], minlength=20)) for half in halves] == [[0] * 10 + [3] * 10] * 6
 
 
 def test_setting_a_kernel_puts_it_on_the_rows():

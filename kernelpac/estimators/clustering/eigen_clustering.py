@@ -38,7 +38,7 @@ _EXTRA_FUNCTIONS = 4
 _EMBEDDING_GAMMA = 2.0
 # Rows of one group would be each other's neighbours, so a group gives several only to reach this many.
 _ROWS_FROM_FEW_GROUPS = 500
-# A small set's fit on half its rows is kept if it certifies, and shares with the fit on all, this many labels.
+# The shares of labels that a small set's fit on half must certify, and have in common with the fit on all.
 _LEAST_CERTIFIED, _LEAST_AGREEMENT = 0.5, 0.97
 
 

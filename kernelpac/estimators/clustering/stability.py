@@ -16,16 +16,23 @@ from kernelpac.certificates.stability import StabilityCertificate, stability_cer
 from kernelpac.estimators import inputs
 
 _FEWEST_ROWS = 10
+_MOST_IN_QUICK_CHECK = 15_000
 
 
-def stability_of(estimator: Any, X: Any, groups: Any = None) -> StabilityCertificate:
-    """Fit two clones on disjoint pilot rows, match their labels there, and count disagreements elsewhere."""
+def stability_of(estimator: Any, X: Any, groups: Any = None, *, quick: bool = False) -> StabilityCertificate:
+    """Fit two clones on disjoint pilot rows, match their labels there, and count disagreements elsewhere.
+
+    With ``quick``, a large set is first thinned at random, which leaves the rest independent draws.
+    """
     inputs.check_confidence(estimator.confidence)
     rows, rng = inputs.rows_of(clone(estimator), X, reset=True), inputs.generator(estimator.random_state)
     groups = inputs.group_codes(groups, len(rows))
     if (n := count_draws(len(rows), groups)) < _FEWEST_ROWS:
         unit = "rows" if groups is None else "groups"
         raise ValueError(f"Stability needs at least {_FEWEST_ROWS} {unit} to split in three, not {n}.")
+    if quick and n > _MOST_IN_QUICK_CHECK:
+        kept = split_rows(len(rows), _MOST_IN_QUICK_CHECK, rng, groups).pilot
+        rows, groups = rows[kept], None if groups is None else inputs.group_codes(groups[kept], len(kept))
     split = split_counting_one_row_a_group("stability", len(rows), groups, rng)
     pilot_groups = None if groups is None else inputs.group_codes(groups[split.pilot], len(split.pilot))
     halves = split_rows(len(split.pilot), count_draws(len(split.pilot), pilot_groups) // 2, rng, pilot_groups)
