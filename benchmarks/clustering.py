@@ -10,6 +10,7 @@ import numpy as np
 from harness import isolated, print_table, run_parts, timed
 from scipy.optimize import linear_sum_assignment
 from sklearn.cluster import KMeans, SpectralClustering
+from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from sklearn.metrics import normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
@@ -80,6 +81,29 @@ def small(folder: Path) -> None:
     print_table(("data", "images", "EigenClustering", "k-means", "SpectralClustering"), rows())
 
 
+def trust(folder: Path) -> None:
+    """Reproducible and certified labels, seed 0 (the photos need the pretrained extra)"""
+    clothing = load_images(folder / "clothing" / "test")
+    three = np.flatnonzero(np.isin(clothing.labels, ("pants", "shoes", "t-shirt")))
+
+    def data() -> Any:
+        yield "one Gaussian cloud", np.random.default_rng(0).normal(size=(1000, 20)), None, 4
+        yield "scikit-learn's digits", *load_digits(return_X_y=True), 10
+        features = ImageFeatures("pretrained").transform(clothing.images[three])
+        yield "pants, shoes, t-shirts", features, np.asarray(clothing.labels)[three], 3
+        for name in IMAGE_SETS:
+            yield name, *_all_images(name, folder), 10
+
+    def rows() -> Any:
+        for name, X, y, k in data():
+            fit = EigenClustering(k, random_state=0).fit(X)
+            kept = fit.reproducible(X)
+            scores = ["", ""] if y is None else [_accuracy(y[at], fit.labels_[at]) for at in (..., kept)]
+            yield name, len(X), fit.certified_.mean(), kept.mean(), *scores
+
+    print_table(("data", "rows", "certified", "reproducible", "accuracy", "among the reproducible"), rows())
+
+
 def _timed_labels(which: int, file: Path) -> tuple[np.ndarray, float]:
     return timed(_models(0, "lobpcg")[which].fit_predict, np.load(file))
 
@@ -120,4 +144,4 @@ def photos(folder: Path) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run_parts(__doc__, (quality, three_classes, small, speed, photos))
+    run_parts(__doc__, (quality, three_classes, small, trust, speed, photos))
