@@ -53,7 +53,8 @@ def _segment(path: Path, k: int | str) -> tuple[int, float, float, float]:
     decoded = time.process_time()
     result = kernelpac.segment(path, k=k)
     result.save(path.with_suffix(""))
-    seconds = time.process_time() - decoded
+    # All of this process's time but the decoding above, so that imports count.
+    seconds = time.process_time() - (decoded - start)
     found = result.to_dict()
     return found["n_segments"], found["n_certified"] / found["n_samples"], decoded - start, seconds
 

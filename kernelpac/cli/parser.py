@@ -154,7 +154,7 @@ def build_parser() -> ArgumentParser:
     segment.add_argument("photo", metavar="PHOTO", help="an image file")
     segment.add_argument("-k", type=count_or_auto, metavar="N", help="number of regions (default: auto)")
     segment.add_argument(
-        "--draws", type=int, metavar="N", help="pixels drawn to find and certify them (default: up to 40000)"
+        "--draws", type=int, metavar="N", help="pixels drawn to find and certify them (default: up to 20000)"
     )
     _add_seed(segment)
     _add_confidence(segment)

@@ -28,7 +28,7 @@ from kernelpac.reports.segment import SegmentFindings, segment_finding, segment_
 
 _DRAWS_FOR_A_CELL = 10
 _FEWEST_DRAWS = 5_000
-_MOST_DRAWS = 40_000
+_MOST_DRAWS = 20_000
 _PIXEL_STREAM = 0x706978
 
 
@@ -38,7 +38,7 @@ class SegmentResult(Result):
 
     Attributes
     ----------
-    segments : ndarray of shape (height, width)
+    segments : int32 array of shape (height, width)
         Each pixel's region, from 0.
     certified : bool array of shape (height, width)
         Whether the certificate covers that label.
@@ -61,7 +61,7 @@ def segment(
     k : "auto" or int
         The number of regions. A region need not be connected.
     draws : int, optional
-        How many pixels are drawn to find and certify the regions. By default 40,000; fewer for a tiny photo.
+        How many pixels are drawn to find and certify the regions. By default 20,000; fewer for a tiny photo.
     seed : int
         Trying several and keeping the best certificate voids it.
     confidence : float
@@ -88,7 +88,7 @@ def segment(
     with blamed_on(data.source):
         model = _fitted(grid, _regions_to_ask_for(data, k, draws), draws, seed, confidence)
 
-    labels = model.predict(grid.features).astype(np.min_scalar_type(model.n_clusters_ - 1))
+    labels = model.predict(grid.features).astype(np.int32)
     proven = model.is_certified(grid.features)
     segments, certified = grid.at_full_size(labels), grid.at_full_size(proven)
     findings = SegmentFindings(
@@ -155,5 +155,5 @@ def _fitted(grid: PixelGrid, k: int | str, draws: int, seed: int, confidence: fl
 
 
 def _write_masks(segments: np.ndarray, certified: np.ndarray, folder: Path) -> None:
-    Image.fromarray(segments).save(folder / "segments.png")
+    Image.fromarray(segments.astype(np.min_scalar_type(segments.max()))).save(folder / "segments.png")
     Image.fromarray(certified * np.uint8(255)).save(folder / "certified.png")
