@@ -12,7 +12,6 @@ from kernelpac.blocks import stage
 from kernelpac.certificates.pixel_statement import PixelCertificate
 from kernelpac.datasets.images.photo import Photo, read_photo
 from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
-from kernelpac.images.pixel_features import PixelGrid
 from kernelpac.jobs.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import (
@@ -59,7 +58,7 @@ def segment(
     photo : path, array or Pillow image
         One image file, or its pixels, of shape (height, width) or (height, width, channels).
     k : "auto" or int
-        The number of regions. A region need not be connected.
+        The number of regions; ``"auto"`` takes the clearest from 2. A region need not be connected.
     draws : int, optional
         How many pixels are drawn to find and certify the regions. By default 20,000; fewer for a tiny photo.
     seed : int
@@ -85,8 +84,15 @@ def segment(
     grid = data.grid
     if draws is None:
         draws = int(np.clip(_DRAWS_FOR_A_CELL * len(grid.features), _FEWEST_DRAWS, _MOST_DRAWS))
+    # The pixels come from a stream of their own, so that the fit's split is independent of them.
+    rng = np.random.default_rng([seed, _PIXEL_STREAM])
     with blamed_on(data.source):
-        model = _fitted(grid, _regions_to_ask_for(data, k, draws), draws, seed, confidence)
+        model = _fitted(grid.draw(draws, rng), _regions_to_ask_for(data, k, draws), seed, confidence)
+        clarity = model.clarity_
+        if model.n_clusters_ == 1 and (counts := [count for count in clarity if count != 1]):
+            fact = f"No number of regions stands out. {counts[0]} is the clearest, and is used."
+            warn(KernelpacWarning(fact, "Choose another with {k:N}."))
+            model = _fitted(grid.draw(draws, rng), counts[0], seed, confidence)
 
     labels = model.predict(grid.features).astype(np.int32)
     proven = model.is_certified(grid.features)
@@ -99,7 +105,7 @@ def segment(
         sizes=np.bincount(segments.ravel(), minlength=model.n_clusters_),
         n_certified=np.bincount(segments[certified], minlength=model.n_clusters_),
         draws=int(draws),
-        other_counts=[count for count in model.clarity_ if count not in (1, model.n_clusters_)][:2],
+        other_counts=[count for count in clarity if count not in (1, model.n_clusters_)][:2],
     )
     return SegmentResult(
         command="segment",
@@ -118,7 +124,7 @@ def segment(
             "n_segments": int(model.n_clusters_),
             "sizes": findings.sizes.tolist(),
             "n_certified": int(findings.n_certified.sum()),
-            "clarity": {str(count): score for count, score in model.clarity_.items()},
+            "clarity": {str(count): score for count, score in clarity.items()},
         },
         report=partial(segment_report, findings),
         export=partial(_write_masks, segments, certified),
@@ -140,14 +146,12 @@ def _regions_to_ask_for(data: Photo, k: int | str, draws: int) -> int | str:
     return k
 
 
-def _fitted(grid: PixelGrid, k: int | str, draws: int, seed: int, confidence: float) -> EigenClustering:
-    # The pixels are drawn from a stream of their own, so that the fit's split is independent of them.
-    rows = grid.draw(draws, np.random.default_rng([seed, _PIXEL_STREAM]))
+def _fitted(rows: np.ndarray, k: int | str, seed: int, confidence: float) -> EigenClustering:
     notices: list[KernelpacWarning] = []
     with caught(notices.append):
         model = EigenClustering(k, confidence=confidence, random_state=seed).fit(rows)
     for notice in notices:
-        # The rows were drawn just above, so they are independent even if they look like copies.
+        # We drew the rows at random, so they are independent even if they look like copies.
         if not isinstance(notice, DependenceWarning):
             warn(notice)
     model.certificate_ = PixelCertificate.of(model.certificate_)

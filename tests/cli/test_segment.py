@@ -83,6 +83,13 @@ def test_a_flat_photo_is_one_region(shape):
     assert "The photo is one region." in result.to_html()
 
 
+def test_a_photo_without_clear_regions_is_divided_with_a_notice():
+    result = kernelpac.segment(np.random.default_rng(0).random((40, 40, 3)), draws=FEW)
+    first, runner_up = [*result.to_dict()["clarity"]][:2]
+    assert (first, result.segments.max() + 1) == ("1", int(runner_up))
+    assert [notice.option for notice in result.notices] == ["k"]
+
+
 def test_regions_of_a_flat_photo_come_with_a_notice():
     result = kernelpac.segment(np.zeros((20, 20)), k=2, draws=FEW)
     assert "by position alone" in str(result.notices[0])
