@@ -9,6 +9,7 @@ from kernelpac.datasets.dataset import Dataset, Labels, Parts
 from kernelpac.datasets.images.feature_choice import chosen_features
 from kernelpac.datasets.images.folders import read_folder, read_one_image
 from kernelpac.datasets.images.rows import with_rows
+from kernelpac.datasets.images.sorted_labels import sorted_table, with_guesses, without_table
 from kernelpac.datasets.request import Request
 from kernelpac.datasets.tables.opening import is_table
 from kernelpac.datasets.tables.roles import read_table
@@ -85,7 +86,11 @@ def read_dataset(
     request: Request, *, labels: Labels, parts: Parts = "together", flat_images: bool = False
 ) -> Dataset:
     """Read the data, leaving any images undescribed. With ``flat_images``, 2-D arrays hold images too."""
-    match source_kind(request):
+    kind = source_kind(request)
+    if labels in ("required", "optional") and (table := sorted_table(request)) is not None:
+        images = read_dataset(without_table(request, table), labels="ignored", flat_images=flat_images)
+        return with_guesses(images, request, table)
+    match kind:
         case "table":
             data = read_table(request, labels)
         case "array":

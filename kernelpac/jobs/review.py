@@ -89,7 +89,8 @@ def fit_and_count_review(model: Any, data: Dataset, checked: np.ndarray) -> Labe
         certificate, counted = model.certificate_, model.counted_rows_
     else:
         overlap = noticed_overlap(svm, review, review.X, "the review")
-        certificate = new_rows_certificate(svm.predict(review.X) != review.labels, overlap, svm.confidence)
+        wrong = (svm.predict(review.X) != review.labels) | (review.labels == UNANSWERED)
+        certificate = new_rows_certificate(wrong, overlap, svm.confidence)
         counted = overlap.new.counted
     scope = "Errors are counted against a person's labels, given to random images without seeing a guess."
     if n_unanswered:

@@ -11,7 +11,7 @@ from kernelpac.certificates.classification import rows_to_halve_gap
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import count_draws, split_rows
 from kernelpac.datasets.dataset import Dataset, with_assumptions
-from kernelpac.datasets.images.sorted_labels import read_sorted, sorted_table
+from kernelpac.datasets.images.sorted_labels import sorted_table, with_review, without_table
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import read_for_fitting
 from kernelpac.datasets.tables.remarks import note_fitted_table
@@ -132,7 +132,8 @@ def train(
     if (table := sorted_table(request)) is None:
         found, checked = read_for_fitting(request, labels="required", parts="apart"), None
     else:
-        found, checked = read_sorted(request, table)
+        images = read_for_fitting(without_table(request, table), labels="ignored")
+        found, checked = with_review(images, request, table)
     if checked is not None and method not in ("auto", "holdout"):
         raise InputError("These labels hold a review, which gives the bound.", "Leave {certificate} out.")
     svm = MarginSVC(

@@ -101,7 +101,7 @@ def test_from_clusters_to_a_bound_on_a_persons_labels(open_report, photos, tmp_p
         page.fill("#review .filter", NAMES[item.split("/")[0]])
         press("#review .choices button >> nth=0")
     page.reload()
-    assert page.inner_text("#to-review") == "2. Review (5 of 6)"
+    assert page.inner_text("#to-review") == "Review 5/6"
 
     rows = saved(page, tmp_path / "labels.csv")
     assert len(rows) == 48

@@ -14,7 +14,6 @@ import pandas as pd
 
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import Request, name_of
-from kernelpac.datasets.sources import read_for_fitting
 from kernelpac.datasets.tables.opening import is_table, open_any_table, read_columns
 from kernelpac.notices import InputError, ReadingWarning, caught, warn
 
@@ -45,38 +44,62 @@ def sorted_table(request: Request) -> pd.DataFrame | None:
     return table.apply(lambda column: column.str.removeprefix("'"))
 
 
-def read_sorted(request: Request, table: pd.DataFrame) -> tuple[Dataset, np.ndarray | None]:
+def without_table(request: Request, table: pd.DataFrame) -> Request:
+    """The request for the images alone, without what ``table`` will give."""
+    groups = request.groups if _group_column(request, table) is None else None
+    return replace(request, labels=None, target=None, groups=groups)
+
+
+def with_guesses(data: Dataset, request: Request, table: pd.DataFrame) -> Dataset:
+    """The images that have a label, for a job that treats all labels alike."""
+    return _labelled_only(_joined(data, request, table)[0], request)
+
+
+def with_review(data: Dataset, request: Request, table: pd.DataFrame) -> tuple[Dataset, np.ndarray | None]:
     """The labelled images, and a mask of those that a person checked, if any were.
 
     A checked image without an answer has the label `UNANSWERED`.
     """
-    file, groups = name_of(request.labels, "the table of labels"), request.groups
-    if groups is None and "group" in table and not request.group_by_folder:
-        groups = "group"
-    in_table = isinstance(groups, str) and groups in table
-    unlabelled = replace(request, labels=None, target=None, groups=None if in_table else groups)
-    data = replace(read_for_fitting(unlabelled, labels="ignored"), files=request.files)
-    table = _lines_of(data, table, file)
-    data = replace(data, labels=table["label"].to_numpy(str))
-    if in_table:
-        data = replace(data, groups=table[groups].to_numpy(str))
+    data, lines = _joined(data, request, table)
+    asked = lines["origin"].str.extract(_REVIEW)[0].dropna().astype(int)
+    checked, blank = lines.index.isin(asked.index), (lines["label"] == "").to_numpy()
+    if not (checked & ~blank).any():
+        if checked.any():
+            fact = f"No review image has a label in {_file(request)}."
+            warn(ReadingWarning(fact, "Label them in the report, and save again."))
+        return _labelled_only(data, request), None
+    if asked.max() != len(asked):
+        doubt = f"{asked.max():,} images were drawn for review and {len(asked):,} were found"
+        warn(ReadingWarning(f"For {_file(request)}, {doubt}.", "Restore the images, or save the file again."))
+        data = replace(data, doubts=[*data.doubts, doubt])
+    data = replace(data, labels=np.where(blank, UNANSWERED, lines["label"].to_numpy(str)))
+    used = checked | (~blank & (lines["origin"] != "withheld").to_numpy())
+    return data.take(np.flatnonzero(used)), checked[used]
 
-    asked = table["origin"].str.extract(_REVIEW)[0].dropna().astype(int)
-    checked, withheld = table.index.isin(asked.index), (table["origin"] == "withheld").to_numpy()
-    blank = (table["label"] == "").to_numpy()
-    if (checked & ~blank).any():
-        data = replace(data, labels=np.where(checked & blank, UNANSWERED, table["label"].to_numpy(str)))
-        if (lost := asked.max() - len(asked)) != 0:
-            doubt = f"{asked.max():,} images were drawn for review and {len(asked):,} of them were found"
-            warn(ReadingWarning(f"In {file}, {doubt}.", "Restore the others." * int(lost > 0)))
-            data = replace(data, doubts=[*data.doubts, doubt])
-        unused = withheld | (blank & ~checked)
-        return data.take(np.flatnonzero(~unused)), checked[~unused]
-    if checked.any():
-        warn(ReadingWarning(f"No review image has a label in {file}.", "Label them in the report, and save."))
-    if blank.all():
-        raise InputError(f"{file} labels no image of {data.source}.", "Save it again from the report.")
-    return replace(data.without(blank, f"no label in {file}"), scope=[*data.scope, GUESSED_LABELS]), None
+
+def _file(request: Request) -> str:
+    return name_of(request.labels, "the table of labels")
+
+
+def _group_column(request: Request, table: pd.DataFrame) -> str | None:
+    column = "group" if request.groups is None and not request.group_by_folder else request.groups
+    return column if isinstance(column, str) and column in table else None
+
+
+def _joined(data: Dataset, request: Request, table: pd.DataFrame) -> tuple[Dataset, pd.DataFrame]:
+    """The data with the table's labels and groups, and the table's lines in the order of the data."""
+    lines, column = _lines_of(data, table, _file(request)), _group_column(request, table)
+    groups = data.groups if column is None else lines[column].to_numpy(str)
+    return replace(data, labels=lines["label"].to_numpy(str), groups=groups, files=request.files), lines
+
+
+def _labelled_only(data: Dataset, request: Request) -> Dataset:
+    if (blank := np.asarray(data.labels == "")).all():
+        raise InputError(
+            f"{_file(request)} labels no image of {data.source}.", "Save it again from the report."
+        )
+    data = data.without(blank, f"no label in {_file(request)}")
+    return replace(data, scope=[*data.scope, GUESSED_LABELS])
 
 
 def _lines_of(data: Dataset, table: pd.DataFrame, file: str) -> pd.DataFrame:

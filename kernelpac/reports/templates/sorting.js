@@ -168,7 +168,8 @@ function offer(holder, ids, choose, { allowNew = true, current = NONE } = {}) {
   const filter = element("input", { className: "filter", placeholder: prompt, ariaLabel: prompt, maxLength: 100, autocomplete: "off" });
   filter.oninput = () => {
     const typed = tidy(filter.value), exact = named(typed);
-    const found = ids.filter((id) => nameOf(id).toLowerCase().includes(typed.toLowerCase()));
+    // Only the start of a word counts, or typing a new class "shirt" would pick "t-shirt".
+    const found = ids.filter((id) => ` ${nameOf(id)}`.toLowerCase().includes(` ${typed.toLowerCase()}`));
     found.sort((a, b) => (b === exact) - (a === exact));
     list.replaceChildren(...found.map((id) => {
       const button = classButton(id, 1, () => choose(id, []));
@@ -208,7 +209,7 @@ function draw() {
   tally();
   $("undo").disabled = !actions.length;
   $("redo").disabled = !undone.length;
-  $("to-review").textContent = `2. Review (${thousands(data.review.length - unanswered().length)} of ${thousands(data.review.length)})`;
+  $("to-review").textContent = `Review ${thousands(data.review.length - unanswered().length)}/${thousands(data.review.length)}`;
   $("to-sort").ariaCurrent = $("review").hidden = !view.reviewing;
   $("to-review").ariaCurrent = $("sort").hidden = view.reviewing;
   if (view.reviewing) return drawReview();
