@@ -1,6 +1,5 @@
-"""The certificate of a covariance matrix, and how it is computed."""
+"""The certificate of a covariance matrix."""
 
-import math
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,27 +8,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelpac.blocks import Rows
-from kernelpac.certificates.base import rounded_down, rounded_up
-from kernelpac.certificates.kernel_spectrum_bounds import ASSUMPTIONS
+from kernelpac.certificates.base import rounded_down
 from kernelpac.certificates.spectrum_statement import SpectrumCertificate
-from kernelpac.certificates.split import Budget
 from kernelpac.core.covariance import sandwich
-from kernelpac.core.covariance.diagnostics import sample_kurtosis
-from kernelpac.core.covariance.moments import robust_moments
+from kernelpac.core.covariance.period import FOURTH_MOMENT_MARGIN
 
-# A sample's kurtosis is usually below the true one, so an estimate is raised by this factor.
-KURTOSIS_MARGIN = 1.5
-_PLANNING_ROWS = 5000
 KURTOSIS_EXCEEDED = "the sample's kurtosis clearly exceeds the bound"
-_SERIAL_DEPENDENCE = "the rows look serially dependent"
+SERIAL_DEPENDENCE = "the rows look serially dependent"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class CovarianceCertificate(SpectrumCertificate):
     """Limits on a covariance's eigenvalues, energies and eigenspaces, which all hold together.
 
-    Lower limits need independent rows alone. Upper limits and angles also need the kurtosis bound.
+    Lower limits need nothing of the tails. Upper limits and angles also need the kurtosis bound.
 
     Attributes
     ----------
@@ -48,6 +40,14 @@ class CovarianceCertificate(SpectrumCertificate):
         The covariance lies between them in the order of symmetric matrices. None is no limit.
     columns : tuple of str
         The names of the columns, if a data frame was fitted.
+    n_columns : int
+    explained_lower, explained_upper : ndarray or None
+        Entry k − 1 limits the share of the total variance in the first k eigenvalues. Older files have None.
+    ordered : bool
+        Whether it is about the average over a period of rows in time order, and needs no independence.
+        With an estimated bound, such a certificate limits fourth moments, and ``kurtosis_bound`` is infinite.
+    period : tuple of str, or None
+        The first and the last row of that period.
     """
 
     sin_angles: np.ndarray
@@ -55,9 +55,14 @@ class CovarianceCertificate(SpectrumCertificate):
     kurtosis_estimated: bool
     serially_dependent: bool
     n_needed: int | None
-    lower_matrix: np.ndarray
+    lower_matrix: np.ndarray | None
     upper_matrix: np.ndarray | None
     columns: tuple[str, ...] = ()
+    n_columns: int = 0
+    explained_lower: np.ndarray | None = None
+    explained_upper: np.ndarray | None = None
+    ordered: bool = False
+    period: tuple[str, str] | None = None
 
     @property
     def may_not_hold(self) -> bool:
@@ -79,8 +84,9 @@ class CovarianceCertificate(SpectrumCertificate):
             The lower and the upper limit. The upper one may be infinite.
         """
         direction = np.asarray(self._in_column_order(theta), dtype=np.float64)
-        if direction.shape != (len(self.lower_matrix),) or not np.isfinite(direction).all():
-            raise ValueError(f"theta must be a vector of {len(self.lower_matrix)} finite numbers.")
+        width = self.n_columns if self.lower_matrix is None else len(self.lower_matrix)
+        if direction.shape != (width,) or not np.isfinite(direction).all():
+            raise ValueError(f"theta must be a vector of {width} finite numbers.")
 
         # Dividing out θ's size keeps the products finite.
         size = float(np.abs(direction).max()) or 1.0
@@ -90,8 +96,15 @@ class CovarianceCertificate(SpectrumCertificate):
             rounding = sandwich.ROUNDING * np.abs(matrix).max() * (unit @ unit)
             return max(0.0, float(unit @ matrix @ unit + side * rounding)) * size * size
 
-        upper = math.inf if self.upper_matrix is None else energy(self.upper_matrix, 1)
-        return min(energy(self.lower_matrix, -1), sys.float_info.max), upper
+        lower = 0.0 if self.lower_matrix is None else min(energy(self.lower_matrix, -1), sys.float_info.max)
+        # No direction has more variance than the first eigenvalue.
+        upper = float(self.upper[0]) * float(unit @ unit) * size * size if unit.any() else 0.0
+        return lower, upper if self.upper_matrix is None else min(upper, energy(self.upper_matrix, 1))
+
+    @property
+    def n_above_rest(self) -> int:
+        """The largest k for which the first k eigenvalues are certainly larger than all the others; or 0."""
+        return int(np.flatnonzero(np.append(True, self.lower[:-1] > self.upper[1:]))[-1])
 
     def to_dict(self) -> dict[str, Any]:
         """As for every certificate, without the two d × d matrices and the names of their columns.
@@ -107,11 +120,11 @@ class CovarianceCertificate(SpectrumCertificate):
     def __str__(self) -> str:
         if not self.serially_dependent:
             return super().__str__()
-        if set(self.doubts) - {_SERIAL_DEPENDENCE}:
-            return SpectrumCertificate.__str__(self.qualified(doubts=[_SERIAL_DEPENDENCE]))
+        if set(self.doubts) - {SERIAL_DEPENDENCE}:
+            return SpectrumCertificate.__str__(self.qualified(doubts=[SERIAL_DEPENDENCE]))
         # Alone, this doubt is milder than most: a file that is merely sorted raises it too.
         claim = self._sentence().removesuffix(".")
-        return " ".join([f"{claim}; but {_SERIAL_DEPENDENCE}, in which case this may not hold.", *self.scope])
+        return " ".join([f"{claim}; but {SERIAL_DEPENDENCE}, in which case this may not hold.", *self.scope])
 
     def _in_column_order(self, theta: Any) -> Any:
         if not hasattr(theta, "items"):
@@ -129,7 +142,22 @@ class CovarianceCertificate(SpectrumCertificate):
             raise ValueError(f"theta names {unknown[0]!r}, which is not among the fitted columns.")
         raise ValueError("A column's name is repeated, so give theta as a vector in the columns' order.")
 
+    def _period_sentence(self, first: str, last: str) -> str:
+        if not self.n:
+            return "There are too few rows to set a period aside, so no eigenvalue is certified."
+        claim = self._claim(f"{self.kernel} from {first} to {last}")
+        if self.vacuous:
+            return f"{claim}."
+        condition = (
+            f"its expected fourth moments are at most {FOURTH_MOMENT_MARGIN} times those observed"
+            if self.kurtosis_estimated
+            else f"no direction's kurtosis over it exceeds {rounded_down(self.kurtosis_bound)} (as given)"
+        )
+        return f"{claim}, provided that {condition}. This describes that period, and is no forecast."
+
     def _sentence(self) -> str:
+        if self.period is not None:
+            return self._period_sentence(*self.period)
         source = "estimated from the sample" if self.kurtosis_estimated else "as given"
         # A condition is rounded down: the certificate was proved for no larger a kurtosis.
         kurtosis = f"{rounded_down(self.kurtosis_bound)} ({source})"
@@ -144,102 +172,3 @@ class CovarianceCertificate(SpectrumCertificate):
                 f"or they contradict the kurtosis bound of {kurtosis}"
             )
         return sentence + "."
-
-
-def covariance_certificate(
-    pilot: Rows,
-    counted: Rows,
-    values: np.ndarray,
-    axes: np.ndarray,
-    count: int,
-    *,
-    centered: bool,
-    kurtosis: float,
-    estimated: bool,
-    serially_dependent: bool,
-    budget: Budget,
-    rng: np.random.Generator,
-) -> CovarianceCertificate:
-    """Certify ``count`` eigenvalues. The estimate's ``values`` and ``axes`` may have seen every row."""
-    n, d = len(counted), len(axes)
-    # About a centre that is not the mean, kurtosis can grow by 2.
-    excess = 0 if centered else 2
-    low, high = np.zeros((d, d)), None
-    if n >= 2:
-        draws = n if centered else n // 2
-        costs = sandwich.Costs(
-            lower=math.log(d / budget.spend(0.3)) / draws,
-            upper=math.log(d / budget.spend(0.55)) / n,
-            trace=math.log(1 / budget.spend(0.15)) / n,
-        )
-        # An estimate from all rows may enter the final bound, which only grows with it, but not the plan.
-        planned = estimated_kurtosis(sample_kurtosis(pilot, centered, rng).largest) if estimated else kurtosis
-        moments = robust_moments(pilot, centered=centered, polarise=False)
-        sample = pilot.sample(_PLANNING_ROWS, rng).collect()
-        plan = sandwich.plan_on_pilot(
-            sample, moments.location, moments.matrix, count, planned + excess, costs
-        )
-        high = sandwich.upper_matrix(counted, plan, kurtosis + excess, costs)
-        # Pairs must be random: neighbours in a sorted file are alike.
-        rows = counted if centered else counted[rng.permutation(n)[: 2 * draws]]
-        low = sandwich.lower_matrix(rows, plan, costs.lower, paired=not centered)
-
-    low = low if np.isfinite(low).all() else np.zeros((d, d))
-    high = high if high is not None and np.isfinite(high).all() else None
-    lower = _eigenvalues(low, -1)[:count]
-    upper = np.full(count, np.inf) if high is None else _eigenvalues(high, 1)[:count]
-    # Limits cross only if an assumption fails, and the lower ones do not rest on the kurtosis.
-    contradicted = bool((upper < lower).any())
-    if contradicted:
-        high, upper = None, np.full(count, np.inf)
-    short_of_rows = not contradicted and (high is None or lower[0] <= 0)
-    return CovarianceCertificate(
-        confidence=budget.confidence,
-        method="matrix-psi",
-        n=n,
-        assumptions=(*ASSUMPTIONS, _kurtosis_assumption(kurtosis, estimated, centered)),
-        doubts=(_SERIAL_DEPENDENCE,) * serially_dependent,
-        lower=lower,
-        upper=upper,
-        kernel="the second-moment matrix" if centered else "the covariance matrix",
-        sin_angles=sandwich.eigenspace_sines(low, high, axes, count),
-        kurtosis_bound=kurtosis,
-        kurtosis_estimated=estimated,
-        serially_dependent=serially_dependent,
-        n_needed=_rows_needed(values, kurtosis + excess, len(pilot) + n, budget) if short_of_rows else None,
-        lower_matrix=low,
-        upper_matrix=high,
-    )
-
-
-def estimated_kurtosis(largest_in_sample: float) -> float:
-    """The bound that stands in for a given one: the sample's largest, at least 3, with a margin."""
-    return float(rounded_up(KURTOSIS_MARGIN * max(3.0, largest_in_sample)))
-
-
-def _eigenvalues(matrix: np.ndarray, side: int) -> np.ndarray:
-    values = np.linalg.eigvalsh(matrix)[::-1]
-    return np.asarray(np.maximum(values + side * sandwich.ROUNDING * np.abs(values).max(), 0))
-
-
-def _kurtosis_assumption(kurtosis: float, estimated: bool, centered: bool) -> str:
-    about = "zero" if centered else "the mean"
-    most = rounded_down(kurtosis, 6)
-    text = f"In every direction the kurtosis about {about} is at most {most}; a Gaussian's is 3."
-    if estimated:
-        text += (
-            f" This was estimated as {KURTOSIS_MARGIN:g} times the sample's largest, and no sample can"
-            " confirm it: rare extremes that have not shown up would void the upper limits."
-        )
-    return text
-
-
-def _rows_needed(values: np.ndarray, kurtosis: float, n_rows: int, budget: Budget) -> int | None:
-    if values[0] <= 0:
-        return None
-    # With many columns for the rows, noise alone lifts the sample's first eigenvalue this much.
-    noise = values.sum() / n_rows * (1 + 2 * math.sqrt(n_rows / len(values)))
-    first = max(values[0] - noise, values.mean())
-    effective_rank, cost = values.sum() / first, math.log(2 * len(values) / (1 - budget.confidence))
-    needed = max(cost * (6 * kurtosis + 4 * effective_rank + 25), 2 * n_rows)
-    return int(float(f"{needed:.2g}"))

@@ -112,6 +112,17 @@ def pilot_size(method: str | None, n: int) -> int:
     return round(size)
 
 
+def direction_pilot_size(n_pilot: int, n_counted: int, count: int) -> int:
+    """How many counted rows join a covariance's pilot to learn ``count`` directions: up to a fifth of all."""
+    return max(0, min(round((n_pilot + n_counted) * (0.2 if count > 1 else 0.12)), 20_000) - n_pilot)
+
+
+def split_in_time(n_rows: int) -> Split:
+    """The first rows are the pilot, so that all it fixes is in the past of every counted row."""
+    n_pilot = n_rows if n_rows < fewest_to_split("covariance") else round(min(n_rows / 3, 4 * n_rows**0.5))
+    return Split(np.arange(n_pilot), np.arange(n_pilot, n_rows))
+
+
 def decision_pilot_size(n: int, max_error: float | None, *, recall: bool, prefit: bool) -> int:
     """How many of n draws go to the pilot of a classifier with rules."""
     if prefit:

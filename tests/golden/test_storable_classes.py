@@ -13,7 +13,7 @@ from kernelpac.io.model_classes import NAMES_BY_MODULE, storable_class
 
 LISTED = " ".join(NAMES_BY_MODULE.values()).split()
 # Dataclasses that no fitted model holds may be named here, in place of the list.
-NEVER_STORED = {"NearDuplicates", "Targets", "Overlap"}
+NEVER_STORED = {"NearDuplicates", "Targets", "Limits", "Leading", "Deltas", "Overlap"}
 
 
 def classes_in(package_name):

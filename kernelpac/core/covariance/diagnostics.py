@@ -57,6 +57,20 @@ def looks_serially_dependent(*series: np.ndarray) -> bool:
     return False
 
 
+def columns_like_prices(rows: Rows) -> np.ndarray:
+    """The positive columns that wander: each value is close to the last, and yet they are not sorted."""
+    width = rows[np.arange(1)].collect().shape[1]
+    latest = rows[np.arange(len(rows))[-int(_MOST_NUMBERS / width) :]].collect().astype(np.float64)
+    if len(latest) < 5 * _LAGS:
+        return np.arange(0)
+    steps = np.diff(latest, axis=0)
+    # For a random walk the ratio of these variances is about 6/n, and for returns 2.
+    wanders = steps.var(axis=0) < max(0.05, 20 / len(latest)) * latest.var(axis=0)
+    return np.flatnonzero(
+        wanders & (latest > 0).all(axis=0) & (steps > 0).any(axis=0) & (steps < 0).any(axis=0)
+    )
+
+
 def _heavy_tailed_directions(sample: np.ndarray) -> np.ndarray:
     """Principal axes, and local maxima of the fourth moment reached from the furthest rows."""
     axes = whitener(sample.T @ sample / len(sample))

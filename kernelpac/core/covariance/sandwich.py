@@ -1,4 +1,4 @@
-"""Matrices L ≼ G ≼ H around a covariance with heavy tails. The argument is in docs/mathematics.md."""
+"""Matrices L ≼ G ≼ H around a covariance with heavy tails. The argument is in docs/covariance-mathematics.md."""
 
 import math
 from collections.abc import Callable
@@ -73,10 +73,10 @@ def plan_on_pilot(
 
 def lower_matrix(rows: Rows, plan: Plan, cost: float, *, paired: bool) -> np.ndarray:
     """L, from the rows or, if their mean is unknown, from pairs. It assumes nothing about the tails."""
-    draws, n = (rows.through(_pair_differences), len(rows) // 2) if paired else (rows, len(rows))
+    draws, n = (rows.through(pair_differences), len(rows) // 2) if paired else (rows, len(rows))
     whiten = Projection(np.zeros_like(plan.center), plan.axes / plan.spreads)
     total, _ = draws.through(whiten).sum(partial(_soft_gram, np.log1p, plan.lower_rate), label="Certifying")
-    return _in_original_units((total / n - cost * np.eye(len(total))) / plan.lower_rate, plan)
+    return in_original_units((total / n - cost * np.eye(len(total))) / plan.lower_rate, plan)
 
 
 def upper_matrix(rows: Rows, plan: Plan, kurtosis: float, costs: Costs) -> np.ndarray | None:
@@ -87,10 +87,10 @@ def upper_matrix(rows: Rows, plan: Plan, kurtosis: float, costs: Costs) -> np.nd
     if not bias < 1:
         return None
     matrix = (total / len(rows) + costs.upper * np.eye(len(total))) / (plan.upper_rate * (1 - bias))
-    return _in_original_units(matrix, plan)
+    return in_original_units(matrix, plan)
 
 
-def _pair_differences(block: np.ndarray) -> np.ndarray:
+def pair_differences(block: np.ndarray) -> np.ndarray:
     """(x − x′)/√2 for neighbouring rows: draws with mean zero and the rows' covariance."""
     return np.asarray(np.subtract(block[1::2], block[:-1:2], dtype=np.float64) / math.sqrt(2))
 
@@ -122,7 +122,8 @@ def _soft_gram(
     return weighted_gram(z, soften(rate * sizes) / np.maximum(sizes, 1e-300))[0], float(sizes.sum())
 
 
-def _in_original_units(matrix: np.ndarray, plan: Plan) -> np.ndarray:
+def in_original_units(matrix: np.ndarray, plan: Plan) -> np.ndarray:
+    """A matrix about z, as one about the rows."""
     inverse = plan.axes * plan.spreads
     result = inverse @ matrix @ inverse.T
     return np.asarray((result + result.T) / 2)

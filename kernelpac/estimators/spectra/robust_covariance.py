@@ -5,27 +5,38 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks import Rows
-from kernelpac.certificates.covariance import KURTOSIS_EXCEEDED, covariance_certificate, estimated_kurtosis
+from kernelpac.certificates.covariance import KURTOSIS_EXCEEDED, CovarianceCertificate
+from kernelpac.certificates.covariance_bounds import covariance_certificate, estimated_kurtosis
 from kernelpac.certificates.grouped_rows import (
     about_groups,
     equal_rows_of_each_group,
     split_counting_one_row_a_group,
 )
-from kernelpac.certificates.split import Budget
-from kernelpac.core.covariance.diagnostics import looks_serially_dependent, sample_kurtosis
+from kernelpac.certificates.period_bounds import period_certificate
+from kernelpac.certificates.split import Budget, split_in_time
+from kernelpac.core.covariance.diagnostics import (
+    Kurtosis,
+    columns_like_prices,
+    looks_serially_dependent,
+    sample_kurtosis,
+)
+from kernelpac.core.covariance.leading import leading_components
 from kernelpac.core.covariance.moments import robust_moments, whitener
 from kernelpac.core.kernels.projection import Projection
 from kernelpac.estimators import inputs
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.near_copies import doubting_copies
-from kernelpac.notices import AssumptionWarning, DependenceWarning, warn
+from kernelpac.notices import AssumptionWarning, DependenceWarning, InputError, warn
 
+# With more, no matrix of all the columns is formed.
 MOST_COLUMNS = 10_000
+MOST_ORDERED_COLUMNS = 2000
 _SERIES_ROWS = 100_000
 
 
@@ -38,12 +49,15 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
     Parameters
     ----------
     n_components : int, optional
-        How many eigenvalues to report and certify; all by default.
+        How many eigenvalues to report and certify; all by default. Over 10,000 columns need a number.
     kurtosis_bound : "auto" or float
         κ with E⟨θ, x − mean⟩⁴ ≤ κ·Var(⟨θ, x⟩)² in every direction θ. It is 3 for a Gaussian, so it
         is not pandas' excess kurtosis. ``"auto"`` estimates it, and makes the certificate conditional.
     assume_centered : bool
         Take the mean to be zero. The certificate is then about E[x xᵀ].
+    ordered : bool
+        The rows are in time order, oldest first, and need not be independent. The first few are the pilot.
+        The estimate and the certificate are about the average over the period of the others.
     confidence : float
         The statement is true with at least this probability.
     random_state : int, Generator, RandomState or None
@@ -55,6 +69,9 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
     ----------
     covariance_, precision_ : ndarray of shape (d, d)
         The estimate, positive semi-definite, and its inverse; a generalised one if ``rank_`` < d.
+        With over 10,000 columns both are None, as is ``rank_``.
+    variances_ : ndarray
+        The diagonal of the estimate.
     location_ : ndarray
     eigenvalues_ : ndarray
         Descending.
@@ -81,6 +98,7 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         *,
         kurtosis_bound: float | str = "auto",
         assume_centered: bool = False,
+        ordered: bool = False,
         confidence: float = 0.95,
         random_state: Any = None,
         working_memory: float = 1024,
@@ -88,6 +106,7 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         self.n_components = n_components
         self.kurtosis_bound = kurtosis_bound
         self.assume_centered = assume_centered
+        self.ordered = ordered
         self.confidence = confidence
         self.random_state = random_state
         self.working_memory = working_memory
@@ -99,7 +118,8 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Numbers, in an array, a data frame or a Dask array.
+            Numbers, in an array, a data frame or a Dask array. With ``ordered``, a frame's index of dates
+            names the period.
         y : None
             Ignored; it is there for scikit-learn's pipelines.
         groups : array-like of shape (n_samples,), optional
@@ -114,54 +134,17 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         rows, rng = inputs.rows_of(self, X, reset=True), inputs.generator(self.random_state)
         count = self._checked_count(self.n_features_in_)
         inputs.check_squarable("X", max(rows.each(_peak)), rows.source.dtype)
-        centered, estimated = bool(self.assume_centered), inputs.is_auto(self.kurtosis_bound)
-        groups, every_row = inputs.group_codes(groups, len(rows)), np.arange(len(rows))
-        split = split_counting_one_row_a_group("covariance", len(rows), groups, rng)
-        pilot = equal_rows_of_each_group(split.pilot, groups, rng)
-        # The diagnostics see every row, so they must not share a stream with the pilot's plan.
-        diagnostic_rng, rng = rng.spawn(2)
-
-        moments = robust_moments(rows, centered=centered, label="Estimating")
-        self.weights_, lengths = moments.weights, moments.lengths
-        if groups is not None:
-            balanced = equal_rows_of_each_group(every_row, groups, diagnostic_rng, wanted=len(rows))
-            moments = robust_moments(rows[balanced], centered=centered, label="Weighing the groups")
-        self.location_, self.covariance_ = moments.location, moments.matrix
-        values, axes = np.linalg.eigh(self.covariance_)
-        values, axes = np.maximum(values[::-1], 0), axes[:, ::-1]
-        axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(axes))])
-        self.eigenvalues_, self.components_ = values[:count], axes[:, :count].T.copy()
-        white = whitener(self.covariance_)
-        self.precision_, self.rank_ = white @ white.T, white.shape[1]
-
-        draws = equal_rows_of_each_group(every_row, groups, diagnostic_rng)
-        seen = sample_kurtosis(rows[draws], centered, diagnostic_rng)
-        kurtosis = estimated_kurtosis(seen.largest) if estimated else float(self.kurtosis_bound)
-        if exceeded := seen.at_least > kurtosis:
-            warn(
-                AssumptionWarning(
-                    f"The sample's kurtosis reaches {seen.largest:.3g}, which clearly exceeds the kurtosis "
-                    f"bound of {kurtosis:g}, so the upper limits cannot be trusted. The bound is over all "
-                    "directions, and is 3 for a Gaussian.",
-                    "Raise {kurtosis_bound}, or leave it to be estimated.",
-                )
-            )
-        certificate = covariance_certificate(
-            rows[pilot],
-            rows[split.counted],
-            values,
-            axes,
-            count,
-            centered=centered,
-            kurtosis=kurtosis,
-            estimated=estimated,
-            serially_dependent=self._warn_if_dependent(rows[draws], lengths[draws]),
-            budget=Budget(self.confidence),
-            rng=rng,
-        ).qualified(doubts=[KURTOSIS_EXCEEDED] * exceeded)
+        if self.ordered and groups is not None:
+            raise InputError("Rows in time order need no independence,", "so leave {groups} out.")
+        groups = inputs.group_codes(groups, len(rows))
         names = tuple(map(str, getattr(X, "columns", ())))
-        self.certificate_ = replace(about_groups(certificate, groups), columns=names)
-        self.certificate_ = doubting_copies(self.certificate_, rows, groups)
+        if self.ordered:
+            certificate = self._fit_period(rows, count, getattr(X, "index", None), rng)
+        else:
+            certificate = self._fit_independent(rows, count, groups, rng)
+        self.certificate_ = replace(certificate, columns=names)
+        if self.ordered or certificate.serially_dependent:
+            _warn_of_prices(rows, names)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -195,6 +178,10 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
             Measured within the span of ``covariance_``, if that is singular.
         """
         check_is_fitted(self)
+        if self.covariance_ is None:
+            raise ValueError(
+                f"With over {MOST_COLUMNS:,} columns there is no matrix to measure distances by."
+            )
         white = inputs.rows_of(self, X, reset=False).through(
             Projection(self.location_, whitener(self.covariance_))
         )
@@ -204,17 +191,116 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
     def _n_features_out(self) -> int:
         return len(self.components_)
 
+    def _fit_independent(
+        self, rows: Rows, count: int, groups: np.ndarray | None, rng: np.random.Generator
+    ) -> CovarianceCertificate:
+        centered, estimated = bool(self.assume_centered), inputs.is_auto(self.kurtosis_bound)
+        every_row = np.arange(len(rows))
+        split = split_counting_one_row_a_group("covariance", len(rows), groups, rng)
+        pilot = equal_rows_of_each_group(split.pilot, groups, rng)
+        # The diagnostics see every row, so they must not share a stream with the pilot's plan.
+        diagnostic_rng, rng = rng.spawn(2)
+
+        values, axes, lengths, self.weights_ = self._estimate(rows, count, centered, diagnostic_rng)
+        if groups is not None:
+            balanced = equal_rows_of_each_group(every_row, groups, diagnostic_rng, wanted=len(rows))
+            values, axes, *_ = self._estimate(rows[balanced], count, centered, diagnostic_rng)
+        draws = equal_rows_of_each_group(every_row, groups, diagnostic_rng)
+        along_axes = rows[draws].through(Projection(self.location_, axes))
+        seen = sample_kurtosis(
+            along_axes if self.covariance_ is None else rows[draws], centered, diagnostic_rng
+        )
+        kurtosis = estimated_kurtosis(seen.largest) if estimated else float(self.kurtosis_bound)
+        doubts = _kurtosis_doubts(seen, kurtosis)
+        certificate = covariance_certificate(
+            rows[pilot],
+            rows[split.counted],
+            values,
+            axes,
+            count,
+            centered=centered,
+            kurtosis=kurtosis,
+            estimated=estimated,
+            serially_dependent=self._warn_if_dependent(rows[draws], lengths[draws]),
+            budget=Budget(self.confidence),
+            rng=rng,
+        )
+        certificate = about_groups(certificate.qualified(doubts=doubts), groups)
+        # One series should not raise two notices.
+        return certificate if certificate.serially_dependent else doubting_copies(certificate, rows, groups)
+
+    def _fit_period(
+        self, rows: Rows, count: int, index: Any, rng: np.random.Generator
+    ) -> CovarianceCertificate:
+        dated = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)
+        if dated and not index.is_monotonic_increasing:
+            raise ValueError(
+                "The dates of X are not in order, oldest first. Sort them, as with X.sort_index()."
+            )
+        split, centered = split_in_time(len(rows)), bool(self.assume_centered)
+        centre = robust_moments(rows[split.pilot], centered=centered, polarise=False).location
+        rows, period = rows.through(partial(_less, centre)), split.counted if split.n else split.pilot
+        _, axes, _, weights = self._estimate(rows[period], count, True, rng)
+        self.location_, self.weights_ = (
+            centre,
+            np.pad(weights, (len(rows) - len(period), 0), constant_values=1),
+        )
+        kurtosis = None if inputs.is_auto(self.kurtosis_bound) else float(self.kurtosis_bound)
+        doubts = (
+            [] if kurtosis is None else _kurtosis_doubts(sample_kurtosis(rows[period], True, rng), kurtosis)
+        )
+        first, last = index[period[[0, -1]]].astype(str) if dated else (f"row {at}" for at in period[[0, -1]])
+        return period_certificate(
+            rows[split.pilot],
+            rows[split.counted],
+            axes,
+            count,
+            centered=centered,
+            kurtosis=kurtosis,
+            ends=(first, last),
+            budget=Budget(self.confidence),
+        ).qualified(doubts=doubts)
+
+    def _estimate(
+        self, rows: Rows, count: int, centered: bool, rng: np.random.Generator
+    ) -> tuple[np.ndarray, ...]:
+        """Set the estimate. Returns all its eigenvalues and axes, and each row's length and weight."""
+        found: Any
+        if self.n_features_in_ > MOST_COLUMNS:
+            found = leading_components(rows, count, rng, centered=centered)
+            values, axes, self.variances_ = found.values, found.axes, found.variances
+            self.covariance_ = self.precision_ = self.rank_ = None
+        else:
+            found = robust_moments(rows, centered=centered, label="Estimating")
+            values, axes = np.linalg.eigh(found.matrix)
+            values, axes, white = np.maximum(values[::-1], 0), axes[:, ::-1], whitener(found.matrix)
+            self.covariance_, self.variances_ = found.matrix, np.diag(found.matrix).copy()
+            self.precision_, self.rank_ = white @ white.T, white.shape[1]
+        axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
+        self.location_, self.eigenvalues_, self.components_ = (
+            found.location,
+            values[:count],
+            axes[:, :count].T.copy(),
+        )
+        return values, axes, found.lengths, found.weights
+
     def _checked_count(self, d: int) -> int:
         inputs.check_confidence(self.confidence)
-        inputs.check_choice("assume_centered", self.assume_centered, (True, False, np.True_, np.False_))
+        for name in ("assume_centered", "ordered"):
+            inputs.check_choice(name, getattr(self, name), (True, False, np.True_, np.False_))
         if not inputs.is_auto(self.kurtosis_bound):
             inputs.check_positive("kurtosis_bound", self.kurtosis_bound)
             if float(self.kurtosis_bound) < 1:
                 raise ValueError(
                     "kurtosis_bound is at least 1, and 3 for a Gaussian: add 3 to an excess kurtosis."
                 )
-        if d > MOST_COLUMNS:
-            raise ValueError(f"X has {d:,} columns, above the limit of {MOST_COLUMNS:,}; use KernelSpectrum.")
+        if self.ordered and d > MOST_ORDERED_COLUMNS:
+            raise ValueError(
+                f"X has {d:,} columns, above the limit of {MOST_ORDERED_COLUMNS:,} for rows in time order."
+            )
+        if d > MOST_COLUMNS and self.n_components is None:
+            fact = f"X has {d:,} columns, above the limit of {MOST_COLUMNS:,} for a whole covariance matrix."
+            raise InputError(fact, "Give {n_components}, for the leading eigenvalues alone.")
         if self.n_components is None:
             return d
         inputs.check_count("n_components", self.n_components)
@@ -232,10 +318,42 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
             warn(
                 DependenceWarning(
                     "The rows do not look independent: their size or level is serially correlated. The "
-                    "certificate assumes independent rows. If the file is merely sorted, it stands."
+                    "certificate assumes independent rows. If the file is merely sorted, it stands.",
+                    "If they are a time series, use {ordered=True}, which needs no independence.",
                 )
             )
         return dependent
+
+
+def _kurtosis_doubts(seen: Kurtosis, kurtosis: float) -> list[str]:
+    if seen.at_least <= kurtosis:
+        return []
+    warn(
+        AssumptionWarning(
+            f"The sample's kurtosis reaches {seen.largest:.3g}, which clearly exceeds the kurtosis bound of "
+            f"{kurtosis:g}, so the upper limits cannot be trusted. The bound is over all directions, and is "
+            f"3 for a Gaussian.",
+            "Raise {kurtosis_bound}, or leave it to be estimated.",
+        )
+    )
+    return [KURTOSIS_EXCEEDED]
+
+
+def _warn_of_prices(rows: Rows, names: tuple[str, ...]) -> None:
+    found = columns_like_prices(rows)
+    if len(found):
+        example = repr(names[found[0]]) if names else f"column {found[0]}"
+        warn(
+            AssumptionWarning(
+                f"Columns that look like prices or levels, not returns: {len(found):,}, such as {example}. "
+                f"Their covariance mostly measures how far they drifted. For risk, take differences of their "
+                f"logarithms."
+            )
+        )
+
+
+def _less(centre: np.ndarray, block: np.ndarray) -> np.ndarray:
+    return np.asarray(block - centre)
 
 
 def _peak(block: np.ndarray) -> float:
