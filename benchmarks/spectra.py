@@ -6,11 +6,12 @@ from typing import Any
 
 import data_sets
 import numpy as np
+import pandas as pd
 from harness import isolated, print_table, run_parts, timed
 from sklearn.covariance import EmpiricalCovariance, LedoitWolf, MinCovDet
 from sklearn.decomposition import KernelPCA
 
-from kernelpac import KernelSpectrum, RobustCovariance, catoni_energy_bound
+from kernelpac import KernelSpectrum, RobustCovariance, spectrum
 
 TRUTH = 1 / np.arange(1, 11)
 
@@ -28,21 +29,42 @@ def _draw(law: str | float, n: int, d: int, seed: int) -> np.ndarray:
 
 
 def widths(_: Path) -> None:
-    """Largest half-width ÷ eigenvalue, n = 10,000, d = 10, median of 40 seeds"""
+    """Largest half-width ÷ eigenvalue, medians over seeds, beside a bootstrap with the mean known"""
 
-    def width(law: str | float, kurtosis: float, centered: bool, seed: int) -> float:
-        model = RobustCovariance(kurtosis_bound=kurtosis, assume_centered=centered, random_state=seed)
-        found = model.fit(_draw(law, 10_000, 10, seed) * np.sqrt(TRUTH)).certificate_
-        return float(np.max((found.upper - found.lower) / 2 / TRUTH))
+    def one(law: str | float, kurtosis: float, n: int, d: int, count: int, seed: int) -> list[float]:
+        truth = 1 / np.arange(1, d + 1)
+        X, truth = _draw(law, n, d, seed) * np.sqrt(truth), truth[:count]
+        settings = {"kurtosis_bound": kurtosis, "random_state": seed}
+        fits = [RobustCovariance(count, assume_centered=known, **settings).fit(X) for known in (True, False)]
+        limits = [(fit.certificate_.lower, fit.certificate_.upper) for fit in fits] + [
+            _bootstrap(X, count, 1, seed)
+        ]
+        covered = [np.all((low <= truth) & (truth <= high)) for low, high in limits[::2]]
+        return [np.max((high - low) / 2 / truth) for low, high in limits] + covered
 
     def rows() -> Any:
-        for name, law, kurtosis in (("Gaussian", "Gaussian", 3), ("Student, 5", 5, 9)):
-            known, unknown = (
-                np.median([width(law, kurtosis, c, s) for s in range(40)]) for c in (True, False)
-            )
-            yield name, kurtosis, known, unknown, unknown / known, catoni_energy_bound(10_000, 10, kurtosis)
+        for name, *case, n_seeds in (
+            ("Gaussian", "Gaussian", 3, 10_000, 10, 10, 20),
+            ("Student, 5", 5, 9, 10_000, 10, 10, 20),
+            ("Student, 5", 5, 9, 2500, 100, 3, 20),
+            ("Student, 5", 5, 9, 2500, 1000, 3, 3),
+        ):
+            found = np.array([one(*case, seed) for seed in range(n_seeds)])
+            yield name, *case[2:], *np.median(found[:, :3], axis=0), *found[:, 3:].mean(axis=0)
 
-    print_table(("data", "kurtosis", "mean known", "mean unknown", "ratio", "the talk's bound"), rows())
+    header = ("data", "rows", "columns", "components", "mean known", "mean unknown", "bootstrap")
+    print_table((*header, "our coverage", "its coverage"), rows())
+
+
+def _bootstrap(X: np.ndarray, count: int, block: int, seed: int) -> np.ndarray:
+    """Percentile limits on the leading eigenvalues from 200 resamples of blocks of rows, at 95% together."""
+    rng, values = np.random.default_rng(seed), []
+    # Resamples differ from the sample mostly within its leading 50 components.
+    X = X @ np.linalg.eigh(X.T @ X)[1][:, -50:]
+    for _ in range(200):
+        sample = X[(rng.integers(len(X), size=len(X) // block)[:, None] + np.arange(block)).ravel() % len(X)]
+        values.append(np.linalg.eigvalsh(sample.T @ sample / len(sample))[::-1][:count])
+    return np.quantile(values, [0.025 / count, 1 - 0.025 / count], axis=0)
 
 
 def errors(_: Path) -> None:
@@ -61,19 +83,57 @@ def errors(_: Path) -> None:
     print_table(("data", "RobustCovariance", "LedoitWolf", "MinCovDet"), rows())
 
 
-def returns(_: Path) -> None:
-    """First eigenvalue of 2,500 daily returns (three factors, Student 5, kurtosis_bound=9), seed 0"""
+def returns(folder: Path) -> None:
+    """Limits ÷ estimate on the daily returns of 20 stocks, beside a bootstrap of 20-day blocks"""
+    prices = pd.read_csv(folder / "tables" / "stock-prices.csv.gz", index_col=0, parse_dates=True)
+    daily = np.log(prices).diff().dropna()
 
     def rows() -> Any:
-        for d in (30, 100):
-            loadings = np.random.default_rng(d).normal((1, 0, 0), (0.3, 0.5, 0.4), (d, 3))
-            covariance = 1e-4 * (loadings @ loadings.T + 2 * np.eye(d))
-            X = 3e-4 + _draw(5, 2500, d, 0) @ np.linalg.cholesky(covariance).T
-            found = RobustCovariance(kurtosis_bound=9, random_state=0).fit(X).certificate_
-            first = np.linalg.eigvalsh(covariance)[-1]
-            yield d, found.lower[0] / first, found.upper[0] / first
+        for days in (len(daily), 1260, 252):
+            result = spectrum(daily[-days:], weights=np.full(20, 1 / 20))
+            found, first, equal = (
+                result.certificate,
+                result.model.eigenvalues_[0],
+                result.tables["combinations.csv"],
+            )
+            peer = _bootstrap(daily[-found.n :].to_numpy() - result.model.location_, 1, 20, 0).ravel() / first
+            ours = found.lower[0] / first, found.upper[0] / first
+            yield days, *ours, found.n_above_rest, (equal["upper"] / equal["estimate"])[0], *peer
 
-    print_table(("d", "lower ÷ true", "upper ÷ true"), rows())
+    print_table(
+        ("days", "lower", "upper", "above the rest", "portfolio, upper", "bootstrap, lower", "upper"), rows()
+    )
+
+
+def periods(_: Path) -> None:
+    """Share of 100 series of 1,000 × 3 in which the first eigenvalue's 95% limits cover the period's average"""
+
+    def series(kind: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        shocks = _draw(3 if kind == "Student, 3" else 6, 1000, 3, seed) * np.sqrt([1, 0.3, 0.1])
+        variances = np.where((np.arange(1000) >= 500) & (kind == "a tenfold jump"), 100.0, 1.0)
+        if kind == "GARCH":
+            for t in range(1, 1000):
+                variances[t] = 0.03 + (0.1 * shocks[t - 1, 0] ** 2 + 0.87) * variances[t - 1]
+        X = shocks * np.sqrt(variances)[:, None]
+        if kind == "rare crashes":
+            X[:, 0] += 50 * np.random.default_rng([seed, 1]).choice([-1, 0, 1], 1000, p=[5e-4, 0.999, 5e-4])
+            variances += 2.5
+        return X, variances
+
+    def rows() -> Any:
+        for kind in ("GARCH", "a tenfold jump", "Student, 3", "rare crashes"):
+            covered = []
+            for seed in range(100):
+                X, variances = series(kind, seed)
+                found = RobustCovariance(1, ordered=True, assume_centered=True).fit(X).certificate_
+                truth, (low, high) = (
+                    variances[-found.n :].mean(),
+                    _bootstrap(X[-found.n :], 1, 20, seed).ravel(),
+                )
+                covered.append([found.lower[0] <= truth <= found.upper[0], low <= truth <= high])
+            yield kind, *np.mean(covered, axis=0)
+
+    print_table(("series", "ours", "block bootstrap"), rows())
 
 
 def coverage(_: Path) -> None:
@@ -132,4 +192,4 @@ def kernel_speed(folder: Path) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run_parts(__doc__, (widths, errors, returns, coverage, covariance_speed, kernel, kernel_speed))
+    run_parts(__doc__, (widths, errors, returns, periods, coverage, covariance_speed, kernel, kernel_speed))

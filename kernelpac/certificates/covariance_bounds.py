@@ -1,7 +1,7 @@
 """Compute the certificate of a covariance from independent rows. See docs/covariance-mathematics.md."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from kernelpac.blocks import Rows
 from kernelpac.certificates.base import rounded_down, rounded_up
 from kernelpac.certificates.covariance import SERIAL_DEPENDENCE, CovarianceCertificate
 from kernelpac.certificates.kernel_spectrum_bounds import ASSUMPTIONS
-from kernelpac.certificates.split import Budget, direction_pilot_size, split_rows
+from kernelpac.certificates.split import Budget, Split, direction_pilot_size, split_rows
 from kernelpac.core.covariance import directional, sandwich
 from kernelpac.core.covariance.diagnostics import sample_kurtosis
 from kernelpac.core.covariance.leading import leading_components
@@ -27,7 +27,7 @@ _FEWEST_FOR_DIRECTIONS = 100
 
 @dataclass
 class Limits:
-    """What is known of the leading eigenvalues and of their total, as one argument after another adds to it."""
+    """What is known of the eigenvalues and of their total. Each argument adds to it."""
 
     lower: np.ndarray
     upper: np.ndarray
@@ -64,7 +64,7 @@ class Limits:
         self.upper, self.total[1] = np.full(len(self.upper), np.inf), math.inf
 
     def fields(self, count: int) -> dict[str, Any]:
-        """A certificate's limits on the first ``count`` eigenvalues, and on the share that the first k explain."""
+        """A certificate's limits on the first ``count`` eigenvalues, and on the shares that they explain."""
         least, most = np.cumsum(self.lower), np.cumsum(self.upper)
         least_rest, most_rest = (np.append(np.cumsum(x[:0:-1])[::-1], 0) for x in (self.lower, self.upper))
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -80,8 +80,8 @@ class Limits:
 
 
 def covariance_certificate(
-    pilot: Rows,
-    counted: Rows,
+    rows: Rows,
+    split: Split,
     values: np.ndarray,
     axes: np.ndarray,
     count: int,
@@ -97,6 +97,7 @@ def covariance_certificate(
 
     If it has fewer axes than columns, no matrix of all the columns is formed.
     """
+    pilot, counted = rows[split.pilot], rows[split.counted]
     n, d = len(counted), len(axes)
     whole, by_directions = axes.shape[1] == d, n >= _FEWEST_FOR_DIRECTIONS
     share = 0.5 if whole and by_directions else 1.0
@@ -110,7 +111,7 @@ def covariance_certificate(
             limits.add_matrix(high, 1)
     if by_directions:
         _add_directions(
-            limits, pilot, counted, min(count, _MOST_DIRECTIONS), centered, kurtosis, budget, share, rng
+            limits, rows, split, min(count, _MOST_DIRECTIONS), centered, kurtosis, budget, share, rng
         )
     if contradicted := limits.contradict:
         high = None
@@ -173,8 +174,8 @@ def _matrices(
 
 def _add_directions(
     limits: Limits,
-    pilot: Rows,
-    counted: Rows,
+    rows: Rows,
+    split: Split,
     count: int,
     centered: bool,
     kurtosis: float,
@@ -183,13 +184,9 @@ def _add_directions(
     rng: np.random.Generator,
 ) -> None:
     """The limits with no dimension in them. Directions take more rows to learn than a whitening does."""
-    more = split_rows(len(counted), direction_pilot_size(len(pilot), len(counted), count), rng)
-    assert pilot.index is not None
-    assert counted.index is not None
-    pilot, counted = (
-        replace(pilot, index=np.concatenate([pilot.index, counted.index[more.pilot]])),
-        counted[more.counted],
-    )
+    more = split_rows(split.n, direction_pilot_size(len(split.pilot), split.n, count), rng)
+    pilot = rows[np.concatenate([split.pilot, split.counted[more.pilot]])]
+    counted = rows[split.counted[more.counted]]
     found = leading_components(pilot, count, rng, centered=centered)
     project, delta = Projection(found.location, found.axes), budget.spend(0.45 * share, among=count)
     planning = pilot.sample(_PLANNING_ROWS, rng).through(project).collect()
@@ -220,7 +217,8 @@ def estimated_kurtosis(largest_in_sample: float) -> float:
 def kurtosis_assumption(kurtosis: float, estimated: bool, about: str) -> str:
     """What the upper limits rest on, in words. ``about`` is the centre."""
     most = rounded_down(kurtosis, 6)
-    text = f"In every direction the kurtosis about {about} is at most {most}; a Gaussian's is 3. Only the upper limits and the angles rest on this."
+    text = f"In every direction the kurtosis about {about} is at most {most}; a Gaussian's is 3."
+    text += " Only the upper limits and the angles rest on this."
     if estimated:
         text += (
             f" This was estimated as {KURTOSIS_MARGIN:g} times the sample's largest, and no sample can"

@@ -75,7 +75,9 @@ def period_certificate(
         n=len(period),
         assumptions=(_IN_ORDER, _TARGET.format(centre=centre), NO_RETRY, NO_OUTSIDE_LEARNING, tails),
         **limits.fields(count),
-        kernel="the average covariance",
+        kernel="the average second-moment matrix"
+        if centered
+        else "the average covariance about the earlier rows' centre",
         sin_angles=eigenspace_sines(low, high, axes, count),
         kurtosis_bound=math.inf if kurtosis is None else kurtosis,
         kurtosis_estimated=kurtosis is None,

@@ -67,7 +67,7 @@ def _run(
     from kernelpac.jobs.result import json_text
 
     # A folder that cannot take the results is refused before the work.
-    inputs = [options[name] for name in ("data", "photo", "labels", "groups") if name in options]
+    inputs = [options[name] for name in ("data", "photo", "labels", "groups", "weights") if name in options]
     OutputFolder.checked(output, command, force=force, inputs=inputs)
     with on_terminal(quiet=quiet):
         result = (demo if command == "demo" else getattr(kernelpac, command))(**options)

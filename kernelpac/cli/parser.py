@@ -163,7 +163,7 @@ def build_parser() -> ArgumentParser:
         commands,
         "spectrum",
         "estimate the leading eigenvalues of a covariance or a kernel, with intervals",
-        "returns.csv --kurtosis-bound 9",
+        "returns.csv --weights portfolios.csv",
         "photos -k 5",
     )
     _add_data(spectrum, labels=False)
@@ -192,6 +192,16 @@ def build_parser() -> ArgumentParser:
         "--standardize",
         action="store_true",
         help="scale the columns, by a pilot of rows that is then left out",
+    )
+    spectrum.add_argument(
+        "--ordered",
+        action=BooleanOptionalAction,
+        help="whether the rows are a time series (default: if dates are in order)",
+    )
+    spectrum.add_argument(
+        "--weights",
+        metavar="FILE",
+        help="a table of portfolios or other combinations, to limit their standard deviations",
     )
     _add_fitting(spectrum)
 

@@ -100,6 +100,8 @@ class Dataset:
         Files or rows that are not used, those of ``test`` included.
     test : Dataset or None
         A part to report on and never to fit.
+    dates : ndarray or None
+        Each row's date as it is written, if the rows are in time order.
     files : sequence of str
         The paths that were read.
     """
@@ -121,6 +123,7 @@ class Dataset:
     skipped: Sequence[tuple[str | int, str]] = ()
     test: Dataset | None = None
     files: Sequence[str] = ()
+    dates: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.items)
@@ -203,6 +206,7 @@ class Dataset:
             items=items,
             labels=None if self.labels is None else self.labels[positions],
             groups=None if self.groups is None else self.groups[positions],
+            dates=None if self.dates is None else self.dates[positions],
             copies=None if self.copies is None else pd.factorize(self.copies[positions])[0],
             pictures=None if self.pictures is None else self.pictures[positions],
             images=None if self.images is None else _taken(self.images, positions),

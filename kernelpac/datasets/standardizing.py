@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
-from kernelpac.certificates.split import count_draws, fewest_to_split, pilot_size, split_rows
+from kernelpac.certificates.split import count_draws, fewest_to_split, pilot_size, split_in_time, split_rows
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.tables.opening import names_in_words
 from kernelpac.estimators.inputs import generator, group_codes
@@ -20,14 +20,16 @@ def shared_pilot(data: Dataset, seed: int) -> np.ndarray:
     return split_rows(len(data), size, generator(seed), groups).pilot
 
 
-def pilot_scaler(data: Dataset, seed: int) -> tuple[StandardScaler, Dataset]:
+def pilot_scaler(data: Dataset, seed: int, *, ordered: bool = False) -> tuple[StandardScaler, Dataset]:
     """A scaler fitted on random rows or groups, and the other rows, scaled and in the order of the file.
 
-    The order matters because it is what shows serial dependence.
+    The order matters because it is what shows serial dependence. If ``ordered``, the first rows
+    give the scales.
     """
     groups = group_codes(data.groups, len(data))
     n, draws = count_draws(len(data), groups), "rows" if groups is None else "groups"
     split = split_rows(len(data), pilot_size("covariance", n), generator(seed), groups)
+    split = split_in_time(n) if ordered else split
     if not split.n:
         raise InputError(
             f"{data.source} has {n:,} {draws}, too few to spare some for learning scales.",

@@ -27,6 +27,7 @@ _RESULTS = (
     "certified.png",
     "spectrum.csv",
     "loadings.csv",
+    "combinations.csv",
     "skipped.csv",
     "copies.csv",
     "clusters",

@@ -1,15 +1,17 @@
 """The report on a covariance matrix and its principal components."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from kernelpac.certificates.base import rounded_up
+from kernelpac.certificates.base import rounded_down, rounded_up
 from kernelpac.certificates.covariance import CovarianceCertificate
 from kernelpac.reports.figures import scree_plot, signed_picture
 from kernelpac.reports.items import Items
-from kernelpac.reports.page import Run, render
+from kernelpac.reports.page import Run, percent, percent_down, percent_up, render
 from kernelpac.reports.spectrum import Scaling, component_ends, separation, spectrum_lines
 
 _LOADED_COMPONENTS = 8
@@ -35,6 +37,8 @@ class CovarianceFindings:
         The shape in which a row is a picture.
     scores : ndarray of shape (n, k) or None
         Given to show the images at the ends of each component.
+    spreads : DataFrame or None
+        The standard deviation of each named combination, with its limits.
     """
 
     certificate: CovarianceCertificate
@@ -49,6 +53,32 @@ class CovarianceFindings:
     image_shape: tuple[int, ...] | None = None
     scores: np.ndarray | None = None
     scaling: Scaling | None = None
+    spreads: pd.DataFrame | None = None
+
+
+def covariance_finding(findings: CovarianceFindings) -> str:
+    """How many components certainly stand above the rest, and how much of the variance they explain."""
+    certificate, total = findings.certificate, findings.variances.sum()
+    if len(findings.variances) == 1 or total <= 0:
+        return f"The standard deviation is about {math.sqrt(total):.3g}."
+    count = certificate.n_above_rest
+    share = percent(min(1, findings.estimates[: max(count, 1)].sum() / total))
+    assert certificate.explained_lower is not None
+    assert certificate.explained_upper is not None
+    least, most = (
+        certificate.explained_lower[max(count, 1) - 1],
+        certificate.explained_upper[max(count, 1) - 1],
+    )
+    explained = (
+        f"about {share} of the variance"
+        + f" (between {percent_down(least)} and {percent_up(most)})" * bool(least > 0 or most < 1)
+    )
+    if count == 1:
+        return f"One component certainly stands above the rest. It explains {explained}."
+    if count:
+        return f"{count} components certainly stand above the rest. Together they explain {explained}."
+    compared = ", but no component certainly stands above the rest" * (len(findings.estimates) > 1)
+    return f"The first component explains {explained}{compared}."
 
 
 def covariance_lines(findings: CovarianceFindings) -> list[str]:
@@ -57,6 +87,11 @@ def covariance_lines(findings: CovarianceFindings) -> list[str]:
     for count, degrees in _angles(findings)[:3]:
         subject = "The first component is" if count == 1 else f"The span of the first {count} components is"
         lines.append(f"{subject} within {rounded_up(degrees)} degrees of the true one.")
+    for name, lower, estimate, upper in (
+        [] if findings.spreads is None else findings.spreads.itertuples(index=False)
+    ):
+        limits = f"between {rounded_down(lower)} and {rounded_up(upper)}"
+        lines.append(f"The standard deviation of {name!r} is about {estimate:.3g}, and {limits}.")
     return lines
 
 
@@ -69,6 +104,8 @@ def covariance_report(findings: CovarianceFindings, run: Run) -> str:
         "covariance.html",
         run,
         certificate,
+        found=covariance_finding(findings),
+        spreads=[] if findings.spreads is None else findings.spreads.to_dict("records"),
         estimates=findings.estimates,
         total=findings.variances.sum(),
         separation=separation(certificate),

@@ -3,6 +3,7 @@ import pytest
 from coverage_check import assert_covers
 
 from kernelpac import RobustCovariance, catoni_energy_bound, catoni_energy_interval
+from kernelpac.core.covariance.directional import sure_share
 
 pytestmark = pytest.mark.filterwarnings("ignore:The (sample's kurtosis|rows do not look)")
 E = np.e
@@ -104,3 +105,52 @@ def test_the_talks_interval_covers_once_it_exists():
     intervals = np.array([catoni_energy_interval(X, [3, 4], 3) for X in samples])
     assert_covers(np.sum((intervals[:, 0] > 25) | (intervals[:, 1] < 25)), 20, 0.05)
     assert np.all(np.diff(intervals) < 25)
+
+
+@pytest.mark.parametrize("mean", [None, 7.0])
+@pytest.mark.parametrize("law", ["gaussian", "student"])
+def test_limits_without_the_dimension_cover_the_eigenvalues_and_their_shares(law, mean):
+    values, count = 1 / np.arange(1, 13), 0
+    shares = np.cumsum(values)[:3] / values.sum()
+    for seed in range(15):
+        found = run(law, 600, values, mean, seed, n_components=3, confidence=0.7).certificate_
+        assert np.isfinite(found.upper).all()
+        count += np.any(
+            (values[:3] < found.lower)
+            | (values[:3] > found.upper)
+            | (shares < found.explained_lower)
+            | (shares > found.explained_upper)
+        )
+    assert_covers(count, 15, 0.3)
+
+
+def test_many_columns_do_not_widen_the_leading_limits():
+    values = 1 / np.arange(1, 101)
+    found = run("student", 2500, values, None, 0, n_components=3).certificate_
+    assert np.max((found.upper - found.lower) / 2 / values[:3]) < 0.35
+
+
+@pytest.mark.parametrize("centered", [True, False])
+def test_the_worst_law_uses_up_the_upper_limits_slack(centered):
+    # A coin with the whole kurtosis in one rare value is the law for which the inequality is sharp.
+    coins = np.random.default_rng(0).choice([-3.0, 0.0, 3.0], (4000, 400), p=[1 / 18, 8 / 9, 1 / 18])
+    variances = np.mean(coins**2, axis=1) if centered else coins.var(axis=1, ddof=1)
+    share = sure_share(9, 400, 0.1, centered=centered)
+    assert_covers(np.sum(variances < share), 4000, 0.1)
+    assert np.mean(variances < share + 0.2) > 0.1
+
+
+def test_past_the_limit_on_columns_no_square_matrix_is_formed():
+    values = np.r_[400.0, 100.0, np.full(10_001, 0.01)]
+    model = run("gaussian", 300, values, 3.0, 0, n_components=2)
+    found = model.certificate_
+    assert (model.covariance_, found.lower_matrix, model.components_.shape) == (None, None, (2, 10_003))
+    assert np.all(
+        (values[:2] / 3 < found.lower)
+        & (found.lower < values[:2])
+        & (values[:2] < found.upper)
+        & (found.upper < 2 * values[:2])
+    )
+    assert found.energy_interval(np.eye(1, 10_003)[0]) == (0, found.upper[0])
+    with pytest.raises(ValueError, match="n_components"):
+        RobustCovariance().fit(np.zeros((3, 10_001)))

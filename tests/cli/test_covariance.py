@@ -8,7 +8,6 @@ import pytest
 
 import kernelpac
 from kernelpac.datasets import sources
-from kernelpac.jobs import spectrum
 
 SPREADS = np.array([10, 3, 1])
 
@@ -41,7 +40,7 @@ def test_a_table_is_taken_as_it_stands(run):
 
 def test_scales_come_from_rows_that_the_fit_leaves_out(run, monkeypatch):
     fit, seen = kernelpac.RobustCovariance.fit, []
-    monkeypatch.setattr(spectrum.RobustCovariance, "fit", lambda model, X: fit(model, seen.append(X) or X))
+    monkeypatch.setattr(kernelpac.RobustCovariance, "fit", lambda model, X: fit(model, seen.append(X) or X))
     table = returns(900).sort_values("c", ignore_index=True)
     table.to_csv("t.csv", index=False)
     result = run("spectrum", "t.csv", "--standardize", "-o", "out", "--json").result

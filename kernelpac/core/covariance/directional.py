@@ -34,7 +34,7 @@ def sure_share(kurtosis: float, n: int, delta: float, *, centered: bool) -> floa
 
 
 def largest_outside(rows: Rows, axes: np.ndarray, *, centered: bool) -> tuple[np.ndarray, float]:
-    """For each k, at least the largest sample variance outside the first k ``axes``; and the total variance."""
+    """For each k, at least the largest sample variance outside the first k ``axes``; and the total."""
     n, (width, count) = len(rows), axes.shape
     origin = np.zeros(width) if centered else rows[np.arange(1)].collect()[0].astype(np.float64)
     if not centered:

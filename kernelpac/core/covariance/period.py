@@ -16,8 +16,8 @@ from kernelpac.core.kernels.projection import Projection
 
 # Unless a kurtosis is given, expected fourth moments are assumed to be at most this many times the sample's.
 FOURTH_MOMENT_MARGIN = 3
-# Multiples of the rate that would suit the pilot. Most are lower, since trouble follows a calm start.
-_RATES = 2.2 ** np.arange(-9.0, 3)
+# Multiples of the rate that would suit the pilot. The period may be far wilder, or far calmer.
+_RATES = 2.2 ** np.array([-9, -7, -5.5, -4, -3, -2, -1, 0, 1, 2.5, 4.5, 7])
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Matrices L ≼ G ≼ H around a covariance with heavy tails. The argument is in docs/covariance-mathematics.md."""
+"""Matrices L ≼ G ≼ H around a covariance with heavy tails. See docs/covariance-mathematics.md."""
 
 import math
 from collections.abc import Callable

@@ -213,8 +213,8 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         kurtosis = estimated_kurtosis(seen.largest) if estimated else float(self.kurtosis_bound)
         doubts = _kurtosis_doubts(seen, kurtosis)
         certificate = covariance_certificate(
-            rows[pilot],
-            rows[split.counted],
+            rows,
+            replace(split, pilot=pilot),
             values,
             axes,
             count,
