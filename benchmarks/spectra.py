@@ -106,7 +106,7 @@ def returns(folder: Path) -> None:
 
 
 def periods(_: Path) -> None:
-    """Share of 100 series of 1,000 × 3 in which the first eigenvalue's 95% limits cover the period's average"""
+    """Share of 100 series of 1,000 × 3 in which 95% limits cover the period's first eigenvalue"""
 
     def series(kind: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
         shocks = _draw(3 if kind == "Student, 3" else 6, 1000, 3, seed) * np.sqrt([1, 0.3, 0.1])

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from kernelpac.certificates.drift import has_drifted
 from kernelpac.datasets.for_model import OpenedModel
@@ -128,13 +129,19 @@ def _clusters(model: EigenClustering, rows: Any) -> tuple[pd.DataFrame, np.ndarr
     return pd.DataFrame({"prediction": scores.argmax(axis=1)}), scores.max(axis=1)
 
 
-def _classes(model: MarginSVC | CertifiedClassifier, rows: Any) -> tuple[pd.DataFrame, np.ndarray]:
-    probabilities = model.predict_proba(rows)
+def _classes(model: Any, rows: Any) -> tuple[pd.DataFrame, np.ndarray]:
+    has_probabilities = hasattr(model, "predict_proba")
+    probabilities = model.predict_proba(rows) if has_probabilities else expit(model._leads(rows))
     # A recall threshold may overrule the likeliest class.
     ruled = isinstance(model, CertifiedClassifier)
     codes = codes_among(model.classes_, model.predict(rows)) if ruled else probabilities.argmax(axis=1)
     sureness = probabilities[np.arange(len(codes)), codes]
-    table = pd.DataFrame({"prediction": model.classes_[codes], "probability": sureness.round(6)})
+    table = pd.DataFrame(
+        {
+            "prediction": model.classes_[codes],
+            "probability": sureness.round(6) if has_probabilities else np.nan,
+        }
+    )
     if isinstance(model, CertifiedClassifier):
         table["accepted"] = model.accepts(rows)
         if model.certificate_.set_coverage is not None:
