@@ -11,7 +11,7 @@ from sklearn.metrics.cluster import contingency_matrix
 
 from kernelpac.blocks import Rows, stage
 from kernelpac.certificates.stability import StabilityCertificate
-from kernelpac.core.clustering.partition import labels_and_leads
+from kernelpac.core.clustering.partition import labels_and_leads, runners_up
 from kernelpac.datasets.dataset import Dataset, with_assumptions
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import read_for_fitting, source_kind
@@ -216,17 +216,18 @@ def cluster_on(
 def _fitted(model: EigenClustering, data: Dataset, distinct: Dataset) -> tuple[Partition, np.ndarray]:
     """Fit on one image of each set of copies, and label all. Also returns which labels are certified."""
     model.fit(distinct.X, **distinct.fit_arguments)
-    # A copy is labelled from its own pixels, as the saved model would label it.
-    scores = model.cluster_scores(data.X)
-    labels, leads = labels_and_leads(scores)
-    runner_up = (
-        np.argsort(-np.abs(scores), axis=1, kind="stable")[:, 1] if scores.shape[1] > 1 else labels - 1
-    )
-    certified, reproducible = model.certified_, model.reproducible(distinct.X, distinct.groups)
+    columns: list[Any] = [model.labels_, model.leads_, model.runner_up_, model.certified_]
+    reproducible = model.reproducible(distinct.X, distinct.groups, labels=model.labels_)
     if data.copies is not None:
-        certified, repeats = certified[data.copies], np.flatnonzero(data.repeats)
-        certified[repeats] = model.is_certified(data.take(repeats).X)
-        reproducible = reproducible[data.copies] & (labels == model.labels_[data.copies])
+        # A copy is labelled from its own pixels, as the saved model would label it.
+        columns, repeats = [column[data.copies] for column in columns], np.flatnonzero(data.repeats)
+        rows = data.take(repeats).X
+        scores = model.cluster_scores(rows)
+        own = (*labels_and_leads(scores), runners_up(scores), model.is_certified(rows))
+        for column, values in zip(columns, own, strict=True):
+            column[repeats] = values
+        reproducible = reproducible[data.copies] & (columns[0] == model.labels_[data.copies])
+    labels, leads, runner_up, certified = columns
     isolation, agreement = model.isolation(data.X), _agreement(data.labels, labels)
     return Partition(
         model.n_clusters_, labels, leads, isolation, reproducible, runner_up, agreement

@@ -36,6 +36,13 @@ def labels_and_leads(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return sizes.argmax(axis=1), top_two[:, 1] - top_two[:, 0]
 
 
+def runners_up(scores: np.ndarray) -> np.ndarray:
+    """For each row, where its second largest |score| is; −1 if it has only one."""
+    if scores.shape[1] == 1:
+        return np.full(len(scores), -1)
+    return np.argsort(-np.abs(scores), axis=1, kind="stable")[:, 1].copy()
+
+
 def _spread_rows(directions: np.ndarray, first: int) -> np.ndarray:
     chosen, overlap = [first], np.zeros(len(directions))
     while len(chosen) < directions.shape[1]:

@@ -18,7 +18,7 @@ from kernelpac.certificates.split import Budget, count_draws, fewest_for_cluster
 from kernelpac.certificates.stability import StabilityCertificate
 from kernelpac.core.clustering.cluster_count import MOST_CLUSTERS, clarity_by_count
 from kernelpac.core.clustering.graph_embedding import GraphEmbedding, neighbor_graph
-from kernelpac.core.clustering.partition import ROTATION_ROWS, best_rotation, labels_and_leads
+from kernelpac.core.clustering.partition import ROTATION_ROWS, best_rotation, labels_and_leads, runners_up
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.core.spectra.eigenfunctions import robust_eigenfunctions, sample_eigenfunctions
@@ -81,6 +81,8 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         Whether a basis of the kernel's true leading eigenspace gives the row the same label.
     leads_ : ndarray
         By how much each row's best score leads its second: small for borderline rows.
+    runner_up_ : ndarray or None
+        Each row's second-best cluster, or −1 if there is only one. None in older model files.
     n_clusters_ : int
     clarity_ : dict
         With ``n_clusters="auto"``, each candidate's score, best first. One cluster scores 1.
@@ -95,6 +97,8 @@ class EigenClustering(ClusterMixin, BaseEstimator):
     >>> np.bincount(EigenClustering(2, random_state=0).fit(X).labels_).tolist()
     [200, 200]
     """
+
+    runner_up_: np.ndarray | None = None
 
     def __init__(
         self,
@@ -223,7 +227,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
             return rows.through(self.embedding_.isolation, 256).collect()
         return np.asarray(1 - np.linalg.norm(self.scores_.of(rows), axis=1))
 
-    def reproducible(self, X: Any, groups: Any = None) -> np.ndarray:
+    def reproducible(self, X: Any, groups: Any = None, *, labels: Any = None) -> np.ndarray:
         """For each row, whether six fits on random halves of ``X`` all give it the label that `predict` does.
 
         The refits keep this model's number of clusters and its fitted preprocessor, and learn from at most
@@ -236,6 +240,8 @@ class EigenClustering(ClusterMixin, BaseEstimator):
             The rows, usually those given to `fit`.
         groups : array-like of shape (n_samples,), optional
             Rows that share a value are in the same half.
+        labels : array-like of shape (n_samples,), optional
+            ``predict(X)``, such as ``labels_``, to spare computing it again.
 
         Returns
         -------
@@ -256,8 +262,13 @@ class EigenClustering(ClusterMixin, BaseEstimator):
                 embedded = other._fit_partition(rows, pilot, _EXTRA_FUNCTIONS, rng)[0]
             return labels_and_leads(other.scores_.of(embedded))[0]
 
-        labels = labels_and_leads(self.scores_.of(self._embedded(rows), "Labelling"))[0]
-        return reproducible_labels(labels, refit, groups, rng)
+        if labels is None:
+            labels = labels_and_leads(self.scores_.of(self._embedded(rows), "Labelling"))[0]
+        if np.shape(labels) != (len(rows),) or not np.isin(labels, range(self.n_clusters_)).all():
+            raise ValueError(
+                f"labels must hold one of this model's clusters for each of the {len(rows)} rows."
+            )
+        return reproducible_labels(np.asarray(labels, dtype=np.intp), refit, groups, rng)
 
     def stability(self, X: Any, groups: Any = None) -> StabilityCertificate:
         """Bound how often two fits with these settings, on disjoint rows of ``X``, disagree on new points.
@@ -318,7 +329,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         )
         scores = self.scores_.of(rows, "Labelling")
         self.labels_, self.leads_ = labels_and_leads(scores)
-        self.certified_ = self._proven(scores)
+        self.certified_, self.runner_up_ = self._proven(scores), runners_up(scores)
         return prepared
 
     def _adopt_half_fit_if_as_good(
