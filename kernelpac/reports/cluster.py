@@ -113,14 +113,14 @@ def cluster_finding(findings: ClusterFindings) -> str:
         return f"No clear clusters in these {items}.{anyway}"
     share = f"{100 * int(partition.reproducible.sum()) // n}%"
     if not partition.reproduces:
+        kept = f"only {share}" if partition.reproducible.any() else "none"
         return (
-            f"These clusters do not reproduce: only {share} of the {items} stay in the same one of the {k} "
-            "when they are resampled."
+            f"These clusters do not reproduce: {kept} of the labels hold up when the {items} are resampled."
         )
     opening = f"{items} fall into {k} clusters."
     if partition.reproducible.all():
-        return f"{opening} All of them stay in the same cluster when they are resampled."
-    return f"{opening} {share} stay in the same cluster when they are resampled; check the others first."
+        return f"{opening} Every label holds up when they are resampled."
+    return f"{opening} {share} of the labels hold up when they are resampled; check the others first."
 
 
 def _guarantee(findings: ClusterFindings) -> str:
@@ -129,8 +129,8 @@ def _guarantee(findings: ClusterFindings) -> str:
     if findings.n_certified and partition.n_clusters > 1 and partition.reproduces:
         claim = (
             f"With {100 * certificate.confidence:.10g}% confidence, {findings.n_certified:,} of the "
-            f"{len(partition.labels):,} labels are certified: with the likeness between {noun} that was "
-            "learned here, unlimited data would give them too"
+            f"{len(partition.labels):,} labels are certified: given the likeness between {noun} that was "
+            "learned here, they are no accident of the sample"
         )
         doubts = f"; but {', and '.join(certificate.doubts)}, so this may not hold" * certificate.may_not_hold
         return " ".join([f"{claim}{doubts}.", *certificate.scope])

@@ -105,8 +105,8 @@ def test_stability_is_a_statement_of_its_own(run, blobs):
     assert sentence in run("cluster", "x.npy", "-k", 2, "--json").result["stability"]["sentence"]
 
 
-def test_a_cloud_cut_in_four_is_said_first_not_to_reproduce():
-    result = kernelpac.cluster(np.random.default_rng(0).normal(size=(400, 20)), k=4)
+def test_a_cloud_cut_in_three_is_said_first_not_to_reproduce():
+    result = kernelpac.cluster(np.random.default_rng(0).normal(size=(600, 12)), k=3)
     assert result.table["reproducible"].mean() <= 0.1
     assert result.summary().split("\n\n")[1].startswith("These clusters do not reproduce")
     assert '<h1 class="finding">These clusters do not reproduce' in result.to_html()

@@ -246,7 +246,8 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         Returns
         -------
         bool array of shape (n_samples,)
-            True where every refit agrees, once its clusters are matched to this model's.
+            True where every refit agrees, once its clusters are matched to this model's. All are False
+            if no cluster overlaps its matches by 75% on average, since rows then stay together by chance.
         """
         rows, rng = self._prepared(X, keep=True), inputs.generator(self.random_state).spawn(2)[1]
         groups = inputs.group_codes(groups, len(rows))
