@@ -108,7 +108,7 @@ def test_hostile_names_of_files_stay_text(run, make_bars):
     run("train", "data", "--no-margin-bound", "-o", "out/train")
     run("predict", "out/train", "data", "-o", "out/predict")
     run("cluster", "data", "-k", 2, "-o", "out/cluster")
-    assert_inert(Path("out"), n_pages=3, n_tables=7)
+    assert_inert(Path("out"), n_pages=3, n_tables=8)
 
 
 def test_hostile_names_of_columns_and_levels_stay_text(run, blobs):
