@@ -46,11 +46,10 @@ def quality(folder: Path) -> None:
             fits = [EigenClustering(10, random_state=seed).fit(X) for seed in SEEDS]
             accuracies = [_accuracy(y, fit.labels_) for fit in fits]
             nmi = np.median([normalized_mutual_info_score(y, fit.labels_) for fit in fits])
-            certified = np.median([fit.certified_.mean() for fit in fits])
             k_means = _accuracy(y, KMeans(10, random_state=0).fit_predict(X))
-            yield name, np.median(accuracies), min(accuracies), nmi, certified, k_means
+            yield name, np.median(accuracies), min(accuracies), nmi, k_means
 
-    print_table(("data", "accuracy", "worst seed", "NMI", "labels certified", "k-means, seed 0"), rows())
+    print_table(("data", "accuracy", "worst seed", "NMI", "k-means, seed 0"), rows())
 
 
 def three_classes(folder: Path) -> None:

@@ -61,13 +61,15 @@ class ClusterCertificate(SpectrumCertificate):
         Returns
         -------
         ndarray of shape (n_samples,)
-            √2·((1 − cos Θ)‖f‖ + sin Θ·√(1 − ‖f‖²)) for scores f and the certified angle Θ.
+            √2·((1 − cos Θ)‖f‖ + 2·sin Θ·√(1 − ‖f‖²))/(1 + cos Θ) for scores f and the certified angle Θ,
+            or ``required_lead`` if that is less.
         """
         if self.vacuous or not self.lead_by_row:
             return np.full(len(scores), self.required_lead)
         inside = np.linalg.norm(scores, axis=1)
         outside = np.sqrt(np.maximum(1 - inside**2, 0) + _ROUNDING_OF_LENGTH)
-        movement = (1 - math.sqrt(1 - self.sin_angle**2)) * inside + self.sin_angle * outside
+        cos_angle = math.sqrt(1 - self.sin_angle**2)
+        movement = ((1 - cos_angle) * inside + 2 * self.sin_angle * outside) / (1 + cos_angle)
         return np.asarray(np.minimum(math.sqrt(2) * movement, self.required_lead))
 
     @property

@@ -14,7 +14,7 @@ from kernelpac import EigenClustering
 from kernelpac.blocks import Rows
 from kernelpac.certificates.cluster_bounds import cluster_certificate
 from kernelpac.certificates.split import Budget, pilot_size, split_rows
-from kernelpac.core.clustering.partition import unit_rows
+from kernelpac.core.clustering.partition import labels_and_leads, unit_rows
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import CosineKernel
 from kernelpac.estimators.inputs import generator
@@ -99,14 +99,15 @@ def test_no_turn_by_the_angle_overturns_a_rows_lead_and_one_comes_close(angle):
     fitted = EigenClustering(2, random_state=0).fit(rng.normal(size=(20, 2))).certificate_
     certificate = replace(fitted, sin_angle=np.sin(angle))
     points = unit_rows(rng.normal(size=(4000, 4)) * [1, 1, 0.3, 0.3])
-    scores, worst = points[:, :2], np.zeros(len(points))
+    scores, overturned = points[:, :2], np.zeros(len(points), dtype=bool)
+    labels, leads = labels_and_leads(scores)
     for _ in range(300):
         # The directions are the first two axes; each of two random ones in their plane is turned out of it.
         inner, outer = ortho_group.rvs(2, size=2, random_state=rng)
         turns = angle * np.array([1, rng.integers(2)])
         turned = points @ np.vstack([inner * np.cos(turns), outer * np.sin(turns)]) @ inner.T
-        worst = np.maximum(worst, np.abs(np.diff(np.abs(turned) - np.abs(scores), axis=1)).ravel())
-    used = worst / certificate.required_leads(scores)
+        overturned |= labels_and_leads(turned)[0] != labels
+    used = (leads / certificate.required_leads(scores))[overturned]
     assert 0.9 < used.max() <= 1
     assert np.median(certificate.required_leads(scores)) < 0.75 * certificate.required_lead
 
