@@ -21,7 +21,8 @@ SERIAL_DEPENDENCE = "the rows look serially dependent"
 class CovarianceCertificate(SpectrumCertificate):
     """Limits on a covariance's eigenvalues, energies and eigenspaces, which all hold together.
 
-    Lower limits need nothing of the tails. Upper limits and angles also need the kurtosis bound.
+    Lower limits need nothing of the tails. Upper limits, angles and both limits on a share need the
+    kurtosis bound.
 
     Attributes
     ----------

@@ -218,7 +218,7 @@ def kurtosis_assumption(kurtosis: float, estimated: bool, about: str) -> str:
     """What the upper limits rest on, in words. ``about`` is the centre."""
     most = rounded_down(kurtosis, 6)
     text = f"In every direction the kurtosis about {about} is at most {most}; a Gaussian's is 3."
-    text += " Only the upper limits and the angles rest on this."
+    text += " Only the upper limits, the shares of the variance and the angles rest on this."
     if estimated:
         text += (
             f" This was estimated as {KURTOSIS_MARGIN:g} times the sample's largest, and no sample can"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kernelpac.certificates.base import rounded_down
+from kernelpac.certificates.base import rounded_down, rounded_up
 from kernelpac.certificates.classification import GIVEN_LABELS, independence
 from kernelpac.certificates.decision_statement import DecisionCertificate
 from kernelpac.certificates.split import Budget, Split
@@ -25,6 +25,7 @@ _WEIGHTS = {
     "alarms": 2,
     "unfamiliar": 1,
 }
+_HALVING_SEED = 1
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,6 @@ def certified_rules(
     """
     weights = targets.weights
     delta = {claim: budget.spend(weight / sum(weights.values())) for claim, weight in weights.items()}
-    # The order is random too, so the first half is a random half.
     counted = counted.at(split.random_row_of_each_draw())
     n, shortfalls = split.n, list[str]()
     n_flagged = int(counted.unfamiliar.sum())
@@ -92,13 +92,12 @@ def certified_rules(
 
     setting = testing = counted
     if targets.min_recall and targets.max_error:
-        setting, testing = counted.at(np.arange(n // 2)), counted.at(np.arange(n // 2, n))
+        # Groups come in the file's order, and a file may be sorted by class.
+        order = np.random.default_rng(_HALVING_SEED).permutation(n)
+        setting, testing = counted.at(order[: n // 2]), counted.at(order[n // 2 :])
     rules = Rules({})
     if targets.min_recall:
-        advise = _adviser(shortfalls, "A recall of", n_labelled, len(setting.codes), counted, classes)
-        rules, limits["recall"] = _recall_rules(
-            targets.min_recall, classes, setting, delta["min_recall"], advise
-        )
+        rules, limits["recall"] = _recall_rules(targets.min_recall, classes, setting, delta["min_recall"])
     # Each recall threshold is one row's lead, or absent. A limit on the same rows pays for that choice.
     n_chosen = len(targets.min_recall or ()) if testing is setting else 0
     answers, leads = rules.answers(testing.leads)
@@ -110,13 +109,17 @@ def certified_rules(
 
     if targets.min_recall:
         level, limits["false_alarms"] = delta["alarms"] / len(targets.min_recall), {}
-        for name in targets.min_recall:
+        advise = _adviser(shortfalls, "A recall of", n_labelled, len(setting.codes), counted, classes)
+        for name, wanted in targets.min_recall.items():
             code = _code(classes, name)
             # A single threshold is set on its own class's rows, so the other rows are new to it.
             alarms = (answers == code)[testing.codes != code]
             limits["false_alarms"][name] = (
                 upper(alarms, level, n_chosen * (n_chosen > 1)) if code >= 0 else 0.0
             )
+            advise(name, wanted, delta["min_recall"] / len(targets.min_recall), limits["recall"][name])
+            if 0 < limits["recall"][name] < wanted:
+                shortfalls[-1] += _price_of_least_score(limits["false_alarms"][name])
     if targets.max_error:
         target, level, familiar = targets.max_error, delta["max_error"], ~testing.unfamiliar
         practice, practice_leads = Rules({}).answers(rehearsal.leads)
@@ -154,7 +157,7 @@ _Adviser = Callable[[Any, float, float, float], None]
 
 
 def _recall_rules(
-    targets: Mapping[Any, float], classes: Sequence[Any], rows: Scored, delta: float, advise: _Adviser
+    targets: Mapping[Any, float], classes: Sequence[Any], rows: Scored, delta: float
 ) -> tuple[Rules, dict[Any, float]]:
     rules, certified = Rules({}), {}
     for name, target in targets.items():
@@ -166,7 +169,6 @@ def _recall_rules(
         )
         if certified[name]:
             rules = Rules({**rules.recall, code: threshold})
-        advise(name, target, delta / len(targets), certified[name])
     return rules, certified
 
 
@@ -224,6 +226,13 @@ def _adviser(
         )
 
     return advise
+
+
+def _price_of_least_score(false_alarms: float) -> str:
+    return (
+        " Until then the threshold is the lowest score in that class, which one odd row can drag down: "
+        f"false alarms may reach {rounded_up(100 * false_alarms)}% of the other rows."
+    )
 
 
 def nothing_accepted(target: float, needed: int | None, n_tested: int, n_labelled: int) -> str:

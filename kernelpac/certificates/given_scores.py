@@ -37,7 +37,8 @@ def certified_threshold(
         # The most lenient threshold becomes the pilot's lowest score, so that it too is a number to apply.
         plan = plan._replace(thresholds=np.maximum(plan.thresholds, scores[pilot].min()))
         threshold = abstention.most_lenient_passing(plan, scores[tested], wrong[tested], max_error, level)
-        n_accepted = int(np.sum(scores[tested] >= threshold))
+        # An infinite threshold accepts nothing, not even an infinite score.
+        n_accepted = int(np.sum(scores[tested] >= threshold)) if threshold < np.inf else 0
         share = binomial_lower(n_accepted, split.n, delta["share"] / len(plan.thresholds))
     shortfalls = []
     if threshold == np.inf:

@@ -23,8 +23,8 @@ _TARGET = (
 )
 _FOURTH_MOMENTS = (
     f"The period's expected fourth moments are at most {FOURTH_MOMENT_MARGIN} times those that were "
-    f"observed. Only the upper limits and the angles rest on this. No sample can confirm it: a crash that "
-    f"could have happened and did not would void them."
+    f"observed. Only the upper limits, the shares of the variance and the angles rest on this. No sample "
+    f"can confirm it: a crash that could have happened and did not would void them."
 )
 
 

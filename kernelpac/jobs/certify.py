@@ -137,6 +137,7 @@ def _certify_classifier(opened: OpenedModel, model: Any, data: Dataset, overlap:
         majority_error=majority_error(evaluation),
         evaluation=evaluation,
         rows_to_halve_gap=rows_to_halve_gap(certificate),
+        balanced=getattr(getattr(model, "estimator_", model), "class_weight", None) == "balanced",
     )
     details = {
         "classes": model.classes_.tolist(),

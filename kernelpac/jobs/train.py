@@ -204,6 +204,7 @@ def train_on(data: Dataset, model: Any, *, companion: bool, checked: np.ndarray 
         companion=_companion_certificate(data, seed, confidence) if wanted else None,
         review=review,
         settings={"γ": svm.gamma_, "C": svm.C_},
+        balanced=svm.class_weight == "balanced",
     )
     return Result(
         command="train",

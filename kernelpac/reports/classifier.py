@@ -115,6 +115,8 @@ class ClassifierFindings:
         The values that the fit chose, by name.
     own_model : bool
         Whether `train` made the model, so that its options are advice that the reader can take.
+    balanced : bool
+        Whether the model already gives every class the same weight.
     """
 
     certificate: RiskCertificate | None
@@ -126,6 +128,7 @@ class ClassifierFindings:
     review: LabelReview | None = None
     settings: dict[str, float | None] = field(default_factory=dict)
     own_model: bool = True
+    balanced: bool = False
 
 
 @dataclass(frozen=True)
@@ -210,10 +213,12 @@ def classifier_report(findings: ClassifierFindings, run: Run) -> str:
     small = len(names) <= _LARGEST_TABLE
     pairs = Counter(zip(truth[wrong].tolist(), predicted[wrong].tolist(), strict=True))
     decisions = certificate if isinstance(certificate, DecisionCertificate) else None
+    if decisions and decisions.shortfalls:
+        # The table of limits gives the shortfalls, so neither the notices nor the statement repeat them.
+        run = replace(run, notices=[text for text in run.notices if decisions.shortfalls[0] not in text])
     return render(
         "classifier.html",
         run,
-        # The table of limits gives the shortfalls.
         certificate if decisions is None else replace(decisions, shortfalls=()),
         headline=classifier_finding(findings),
         findings=findings,

@@ -145,3 +145,26 @@ def test_bad_settings_are_refused(settings, words):
 @parametrize_with_checks([CertifiedClassifier(MarginSVC(n_basis=20, C=1))])
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_groups_sorted_by_class_are_halved_at_random():
+    order, groups = np.argsort(y, kind="stable"), np.arange(len(y))
+    model = CertifiedClassifier(LogisticRegression(), max_error=0.1, min_recall={"cow": 0.7}, random_state=0)
+    promised = model.fit(X[order], y[order], groups).certificate_
+    accepted, predicted = model.accepts(NEW), model.predict(NEW)
+    assert (predicted[TRUTH == "cow"] == "cow").mean() >= promised.recall["cow"] == 0.7
+    assert (predicted != TRUTH)[accepted].mean() <= 0.1
+
+
+@pytest.mark.filterwarnings("ignore::kernelpac.notices.KernelpacWarning")
+def test_a_model_of_one_class_is_not_accepted_for_lack_of_a_rival():
+    fitted = DecisionTreeClassifier().fit(NEW[:5], ["ant"] * 5)
+    model = CertifiedClassifier(fitted, max_error=0.05, prefit=True, random_state=0).fit(X[:300], y[:300])
+    assert model.certificate_.accepted_share == 0
+    assert not model.accepts(NEW[:100]).any()
+
+
+def test_a_recall_out_of_reach_names_its_false_alarms():
+    model = CertifiedClassifier(LogisticRegression(), min_recall={"cow": 0.99}, random_state=0)
+    with pytest.warns(ScarceDataWarning, match=r"false alarms may reach [\d.]+% of the other rows"):
+        model.fit(X[:200], y[:200])

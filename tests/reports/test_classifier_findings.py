@@ -56,6 +56,13 @@ def test_a_missed_class_is_in_the_headline_and_gets_a_next_step():
     assert "min_recall" in page
     assert "balanced=True" in page
     assert "min_recall" not in rare_event_page(own_model=False)
+    assert "balanced=True" not in rare_event_page(balanced=True)
+
+
+def test_a_shortfall_is_shown_once():
+    X, codes = blobs(150, 2, gap=1.5)
+    result = kernelpac.train(X, labels=codes, min_recall={1: 0.99}, **QUICK)
+    assert result.to_html().count("false alarms may reach") == 1
 
 
 def test_a_doubt_shows_in_the_headline():

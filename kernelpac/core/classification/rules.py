@@ -39,7 +39,9 @@ class Rules:
         claimed = self.claims(leads)
         answers = np.where(claimed < 0, leads.argmax(axis=1), claimed)
         chosen = np.arange(leads.shape[1]) == answers[:, None]
-        return answers, leads[chosen] - np.where(chosen, -np.inf, leads).max(axis=1)
+        sureness = leads[chosen] - np.where(chosen, -np.inf, leads).max(axis=1)
+        # A model of one class has no rival, and must not reach the infinite threshold that accepts nothing.
+        return answers, np.minimum(sureness, np.finfo(np.float64).max)
 
 
 def class_leads(scores: np.ndarray, *, are_log_probabilities: bool) -> np.ndarray:
