@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 import kernelpac
@@ -62,7 +63,6 @@ def _run(
     """Run the job and save its result. Returns the text to print and the exit code."""
     # Imported here, so that --help does not wait for NumPy.
     from kernelpac.cli.console import flag_of, on_terminal
-    from kernelpac.jobs.demo import demo
     from kernelpac.jobs.output_folder import OutputFolder
     from kernelpac.jobs.result import json_text
 
@@ -70,10 +70,15 @@ def _run(
     inputs = [options[name] for name in ("data", "photo", "labels", "groups", "weights") if name in options]
     OutputFolder.checked(output, command, force=force, inputs=inputs)
     with on_terminal(quiet=quiet):
-        result = (demo if command == "demo" else getattr(kernelpac, command))(**options)
+        result = _job(command)(**options)
         folder = result.save(output, force=force, spelling=flag_of)
     code = CONTRADICTED if check and result.details["verdict"] == "contradicted" else 0
     return json_text(result) if json else result.summary(folder), code
+
+
+def _job(command: str) -> Any:
+    """The command's function. Only its own imports are paid for."""
+    return getattr(import_module("kernelpac.jobs.demo") if command == "demo" else kernelpac, command)
 
 
 def _explanation(error: Exception, data: str | None) -> str:

@@ -20,8 +20,12 @@ def row_digests(block: Any) -> np.ndarray:
     if not hasattr(block, "columns"):
         return np.asarray(_number_codes(block) @ _column_keys(block.shape[1]))
     order = np.argsort([str(name) for name in block.columns], kind="stable")
-    codes = [_column_codes(block.iloc[:, position]) for position in order]
-    return np.asarray(np.column_stack(codes) @ _column_keys(len(codes)))
+    numeric = np.array([isinstance(d, np.dtype) and d.kind in "biuf" for d in block.dtypes], dtype=bool)
+    codes = np.empty(block.shape, np.uint64)
+    codes[:, numeric] = _number_codes(block.iloc[:, numeric].to_numpy(dtype=np.float64))
+    for position in np.flatnonzero(~numeric):
+        codes[:, position] = _column_codes(block.iloc[:, position])
+    return np.asarray(codes[:, order] @ _column_keys(len(order)))
 
 
 def name_digests(names: Any) -> np.ndarray:

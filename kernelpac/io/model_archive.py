@@ -38,7 +38,8 @@ def write_archive(
             digests[name] = hashlib.sha256(buffer.getbuffer()).hexdigest()
             archive.writestr(_member(name), buffer.getvalue())
         manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, **content, "arrays": digests}
-        text = json.dumps(manifest, allow_nan=False, indent=1).encode()
+        # With an indent, json would take seconds over the columns of a wide table.
+        text = json.dumps(manifest, allow_nan=False).encode()
         archive.writestr(_member(_MANIFEST), text)
         archive.writestr(_member(_SEAL), hashlib.sha256(text).hexdigest())
         # Never leave a file that `load` would refuse.

@@ -3,6 +3,7 @@
 A file holds bare names. So when a class moves, change its module here; never rename it or take it off.
 """
 
+from functools import lru_cache
 from importlib import import_module
 
 FROM_SCIKIT_LEARN = "Pipeline, StandardScaler, MinMaxScaler, RobustScaler, Normalizer, PCA"
@@ -62,6 +63,7 @@ NAMES_BY_MODULE = {
 }
 
 
+@lru_cache
 def storable_class(name: str) -> type | None:
     """The class that files know by this name, or None. Only its own module is imported."""
     modules = (module for module, names in NAMES_BY_MODULE.items() if name in names.split())

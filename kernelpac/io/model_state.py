@@ -4,6 +4,7 @@ import inspect
 import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -144,6 +145,12 @@ def _random(kind: str, state: dict[str, Any]) -> np.random.Generator | np.random
     return legacy
 
 
+@cache
+def _defaults(cls: type) -> dict[str, Any]:
+    parameters = inspect.signature(cls).parameters.values()
+    return {p.name: p.default for p in parameters if p.default is not p.empty}
+
+
 def _instance(node: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
     cls = storable_class(node["class"])
     if cls is None:
@@ -152,9 +159,7 @@ def _instance(node: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
             "If a newer kernelpac wrote it, upgrade"
         )
     # A parameter added since the file was written takes its default.
-    parameters = inspect.signature(cls).parameters.values()
-    state = {p.name: p.default for p in parameters if p.default is not p.empty}
-    state |= {name: decode(item, arrays) for name, item in node["state"].items()}
+    state = _defaults(cls) | {name: decode(item, arrays) for name, item in node["state"].items()}
     if is_dataclass(cls) and state.keys() != {field.name for field in fields(cls)}:
         raise Incompatible(
             f"its {cls.__name__} has other fields than this kernelpac's. "

@@ -23,7 +23,6 @@ from kernelpac.notices import blamed_on
 from kernelpac.reports.items import Items
 from kernelpac.reports.page import percent_up
 from kernelpac.reports.predictions import predictions_report
-from kernelpac.reports.regression import values_report
 
 
 @job
@@ -66,6 +65,9 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
     rows, items = data.rows_for(model), Items(data.items, data.images)
     with blamed_on(data.source):
         if isinstance(model, CertifiedRegressor):
+            # Only this report has a plot, and matplotlib is slow to import.
+            from kernelpac.reports.regression import values_report
+
             table = _values(model, rows)
             values = table["prediction"].to_numpy()
             details: dict[str, Any] = {"lowest": float(values.min()), "highest": float(values.max())}

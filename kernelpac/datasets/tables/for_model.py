@@ -10,8 +10,9 @@ from kernelpac.datasets.request import Request
 from kernelpac.datasets.tables.opening import is_headerless, names_in_words, open_any_table, read_columns
 from kernelpac.datasets.tables.remarks import note_imputed, note_unseen_levels
 from kernelpac.datasets.tables.roles import Roles, no_target, table_dataset
-from kernelpac.estimators.tables.columns import CategoryColumn, as_numbers
+from kernelpac.estimators.tables.columns import CategoryColumn
 from kernelpac.estimators.tables.features import TableFeatures
+from kernelpac.estimators.tables.measurements import number_matrix
 from kernelpac.notices import InputError, ReadingWarning, blamed_on, warn
 
 
@@ -20,7 +21,8 @@ def read_table_for(request: Request, first: Any, fitted: TableLayout | None, lab
     source, named = request.source, hasattr(first, "feature_names_in_")
     names = list(first.feature_names_in_) if named else [f"x{i}" for i in range(first.n_features_in_)]
     encoder = first if isinstance(first, TableFeatures) else None
-    levelled = [] if encoder is None else [c.name for c in encoder.columns_ if isinstance(c, CategoryColumn)]
+    columns = [] if encoder is None else encoder.columns_
+    levelled = {c.name for c in columns if isinstance(c, CategoryColumn)}
     used = [name for name in names if encoder is None or name not in encoder.set_aside_]
 
     opened = open_any_table(request.data, request)
@@ -125,7 +127,7 @@ def _numbers(rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
         raise ValueError(
             f"The model needs columns that the table lacks: {names_in_words(missing)}. Add them."
         )
-    numbers = pd.DataFrame({name: as_numbers(name, rows[name]) for name in names})
+    numbers = pd.DataFrame(number_matrix(names, rows[names]).T, columns=names)
     if (gaps := numbers.isna().any(axis=1)).any():
         raise ValueError(
             f"Row {gaps.idxmax()} has an empty cell, which this model cannot impute. Fill it in."

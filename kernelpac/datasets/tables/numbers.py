@@ -11,6 +11,7 @@ from kernelpac.datasets.standardizing import shared_pilot
 from kernelpac.datasets.tables.opening import in_words
 from kernelpac.datasets.tables.remarks import note_equal_rows, note_set_aside
 from kernelpac.estimators.tables.columns import FEWEST_FOR_IDENTIFIER, is_date, is_identifier
+from kernelpac.estimators.tables.measurements import surely_measurements
 from kernelpac.notices import InputError, ReadingWarning, warn
 
 _JUDGED_ON_ALL_ROWS = (
@@ -27,12 +28,13 @@ def complete_numbers(data: Dataset, seed: int) -> tuple[Dataset, dict[str, Any],
     Also returns what was left out: as facts for result.json, and as arguments of `Certificate.qualified`.
     """
     table, source = data.rows, data.source
-    for name, column in table.items():
+    doubtful = _doubtful(table)
+    for name, column in doubtful.items():
         if column.dtype.kind == "f" and (infinite := np.isinf(column)).any():
             raise ValueError(
                 f"Column {name!r} of {source} is infinite in row {infinite.idxmax()}. Correct the cell."
             )
-    reasons = {name: why for name, column in table.items() if (why := _unusable(name, column))}
+    reasons = {name: why for name, column in doubtful.items() if (why := _unusable(name, column))}
     _check_some_left(data, reasons)
 
     rows = table.drop(columns=list(reasons)).astype(np.float64)
@@ -53,8 +55,8 @@ def complete_numbers(data: Dataset, seed: int) -> tuple[Dataset, dict[str, Any],
     complete = replace(data, rows=rows).without(incomplete, "a missing value")
     pilot = complete.rows.iloc[shared_pilot(complete, seed)]
     fewest = _FEWEST_PILOT_ROWS if len(pilot) < len(complete) else FEWEST_FOR_IDENTIFIER
-    for name in by_column.index[by_column == 0]:
-        if why := _date_or_identifier(name, pilot[name], fewest):
+    for name, column in _doubtful(pilot[by_column.index[by_column == 0]]).items():
+        if why := _date_or_identifier(name, column, fewest):
             reasons[name] = why
     reasons = {name: reasons[name] for name in table if name in reasons}
     _check_some_left(data, reasons)
@@ -71,6 +73,11 @@ def complete_numbers(data: Dataset, seed: int) -> tuple[Dataset, dict[str, Any],
         "n_equal_rows": note_equal_rows(data.rows, data),
     }
     return data, facts, caveats
+
+
+def _doubtful(table: pd.DataFrame) -> pd.DataFrame:
+    """The columns that may be something else than measurements."""
+    return table.loc[:, ~surely_measurements(list(table), table)]
 
 
 def _check_some_left(data: Dataset, reasons: dict[str, str]) -> None:

@@ -17,6 +17,7 @@ from kernelpac.notices import DependenceWarning, ReadingWarning, warn
 
 # The encoder sees pilot rows alone, so it cannot speak for the whole column.
 _REASONS = {"constant": "constant in the pilot rows", "empty": "empty in the pilot rows"}
+_FIRST_COLUMNS = 200
 
 
 def note_fitted_table(model: Any, encoder: TableFeatures | None, data: Dataset) -> dict[str, Any]:
@@ -68,7 +69,8 @@ def note_set_aside(reasons: dict[str, str]) -> None:
 
 def note_imputed(encoder: TableFeatures, rows: pd.DataFrame) -> dict[str, int]:
     """Count the gaps in the columns that are used, over all rows."""
-    gaps = {c.name: count for c in encoder.columns_ if (count := int(rows[c.name].isna().sum()))}
+    counts = rows.isna().sum().to_dict()
+    gaps = {c.name: int(counts[c.name]) for c in encoder.columns_ if counts[c.name]}
     if gaps:
         warn(
             ReadingWarning(
@@ -98,7 +100,7 @@ def note_equal_rows(rows: pd.DataFrame, data: Dataset) -> int:
     """Count the rows that repeat an earlier one. They are kept, since a source may well repeat itself."""
     if not rows.shape[1]:
         return len(rows) - 1
-    digests = pd.util.hash_pandas_object(rows, index=False).to_numpy()
+    digests = _exact_digests(rows)
     repeats = len(rows) - len(np.unique(digests))
     if repeats:
         clashes = 0
@@ -114,6 +116,14 @@ def note_equal_rows(rows: pd.DataFrame, data: Dataset) -> int:
             )
         )
     return repeats
+
+
+def _exact_digests(rows: pd.DataFrame) -> np.ndarray:
+    # A few columns tell most rows apart, and spare a wide table pandas' work for each of the others.
+    digests = pd.util.hash_pandas_object(rows.iloc[:, :_FIRST_COLUMNS], index=False)
+    if rows.shape[1] > _FIRST_COLUMNS and not digests.is_unique:
+        digests = pd.util.hash_pandas_object(rows, index=False)
+    return np.asarray(digests)
 
 
 def _counts_in_words(counts: dict[str, int]) -> str:

@@ -23,9 +23,9 @@ def unnamed_group_doubts(data: Dataset) -> list[str]:
     """A doubt, with its notice, if rows that share a name in some column all but share their target."""
     if data.groups is not None or data.labels is None:
         return []
-    for name, column in data.rows.items():
-        may_name = column.dtype.kind not in "biuf" or _GROUP_NAME.search(str(name))
-        if may_name and _share_their_target(pd.factorize(column)[0], data.labels):
+    for name, dtype in data.rows.dtypes.items():
+        may_name = dtype.kind not in "biuf" or _GROUP_NAME.search(str(name))
+        if may_name and _share_their_target(pd.factorize(data.rows[name])[0], data.labels):
             warn(
                 DependenceWarning(
                     f"Rows with the same {name!r} have much the same target, and lie on both sides of the "

@@ -1,6 +1,7 @@
 """What one column of a table is, and how it becomes numbers."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,32 +33,9 @@ class NumberColumn:
     spread: float
     flags_missing: bool
 
-    @classmethod
-    def of(cls, name: str, position: int, values: np.ndarray) -> "NumberColumn":
-        """Learn from ``values``, of which at least one is not NaN."""
-        present = values[~np.isnan(values)]
-        first, last = np.quantile(present, [0.02, 0.98], method="nearest")
-        # One code such as 999999 must not squeeze all the real values into a point.
-        reach = 10 * (last - first) if last > first else np.inf
-        low, high = float(first - reach), float(last + reach)
-        median = float(np.median(present))
-        filled = np.clip(np.where(np.isnan(values), median, values), low, high)
-        spread = float(filled.std()) if np.ptp(filled) > 0 else 1.0
-        return cls(
-            name, position, low, high, median, float(filled.mean()), spread, len(present) < len(values)
-        )
-
     @property
     def suffixes(self) -> list[str]:
         return ["", " missing"] if self.flags_missing else [""]
-
-    def encode(self, column: pd.Series) -> np.ndarray:
-        values = as_numbers(self.name, column)
-        missing = np.isnan(values)
-        scaled = (
-            np.clip(np.where(missing, self.median, values), self.low, self.high) - self.mean
-        ) / self.spread
-        return np.column_stack([scaled, missing]) if self.flags_missing else scaled[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +112,18 @@ def is_identifier(name: str, column: pd.Series, fewest: int = FEWEST_FOR_IDENTIF
     # Fitting may see only a sample of the rows, so a counter can have gaps.
     counts_up = (np.diff(values) > 0).all() and values[0] <= 100 and values[-1] <= 30 * len(values)
     return bool(_IDENTIFIER_NAME.search(name) or counts_up)
+
+
+def may_be_date_or_identifier(names: Sequence[str], values: np.ndarray) -> np.ndarray:
+    """A quick screen of columns of numbers, the rows of ``values``, for `is_date` and `is_identifier`."""
+    missing = np.isnan(values)
+    first = values[np.arange(len(values)), missing.argmin(axis=1)]
+    packed = (first == np.round(first)) & (first >= 1900_01) & (first <= 2099_12_31)
+    suspect = packed | np.array([bool(_DATE_NAME.fullmatch(name)) for name in names], dtype=bool)
+    rises = ~(values[:, 1:] <= values[:, :-1]).any(axis=1)
+    for at in np.flatnonzero((missing | (values == np.round(values))).all(axis=1)):
+        suspect[at] |= rises[at] or bool(_IDENTIFIER_NAME.search(names[at]))
+    return np.asarray(suspect)
 
 
 def _level(value: Any) -> str:

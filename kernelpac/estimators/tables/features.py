@@ -23,6 +23,11 @@ from kernelpac.estimators.tables.columns import (
     is_identifier,
 )
 from kernelpac.estimators.tables.frames import pandas_if_frame
+from kernelpac.estimators.tables.measurements import (
+    scaled_and_missing,
+    surely_measurements,
+    varying_number_columns,
+)
 
 
 class TableFeatures(TransformerMixin, BaseEstimator):
@@ -97,11 +102,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
                     f"categorical names {wanted!r}, which is not a column{_hint(wanted, names)}."
                 )
 
-        self.columns_: list[NumberColumn | CategoryColumn] = []
-        self.set_aside_: dict[str, str] = {}
-        self.n_missing_: dict[str, int] = {}
-        for position, name in enumerate(names):
-            self._fit_column(name, position, table.iloc[:, position], named=isinstance(X, pd.DataFrame))
+        self._fit_columns(names, table, named=isinstance(X, pd.DataFrame))
         if not self.columns_ and "constant" not in self.set_aside_.values():
             raise ValueError(f"No column is left to learn from; all were set aside: {self.set_aside_}.")
         return self
@@ -121,7 +122,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         rows = Rows(self._table(pandas_if_frame(X), reset=False), self.working_memory)
-        return rows.through(self._encode, len(self.get_feature_names_out())).collect()
+        return rows.through(self._encode, max(1, sum(self._widths()))).collect()
 
     def aligned(self, table: pd.DataFrame) -> pd.DataFrame:
         """``table`` with its columns matched by name and put in the fitted order.
@@ -141,9 +142,9 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         table = pandas_if_frame(table)
         names, present = self._input_names(), [str(name) for name in table.columns]
-        missing = [name for name in names if name not in present and name not in self.set_aside_]
-        if missing:
-            spare = [name for name in present if name not in names]
+        known, not_needed = set(names), {*present, *self.set_aside_}
+        if missing := [name for name in names if name not in not_needed]:
+            spare = [name for name in present if name not in known]
             listed = ", ".join(f"{name!r}{_hint(name, spare)}" for name in missing)
             raise ValueError(f"The model needs columns that the table lacks: {listed}.")
         return table.reindex(columns=names)
@@ -188,32 +189,67 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         return pd.DataFrame(X, copy=False)
 
     def _input_names(self) -> list[str]:
-        return list(getattr(self, "feature_names_in_", [f"x{i}" for i in range(self.n_features_in_)]))
+        if hasattr(self, "feature_names_in_"):
+            return list(self.feature_names_in_)
+        return [f"x{i}" for i in range(self.n_features_in_)]
 
-    def _fit_column(self, name: str, position: int, column: pd.Series, named: bool) -> None:
-        declared = name in (self.categorical or ()) or position in (self.categorical or ())
-        numbers = as_numbers(name, column) if not declared and holds_numbers(column) else None
-        if column.isna().all():
-            self.set_aside_[name] = "empty"
-        elif not declared and is_date(name, column):
-            self.set_aside_[name] = "date"
-        elif not declared and (named or numbers is None) and is_identifier(name, column):
-            self.set_aside_[name] = "identifier"
-        elif len(pd.unique(as_levels(column) if numbers is None else numbers)) == 1:
-            self.set_aside_[name] = "constant"
-        else:
-            self.columns_.append(
-                CategoryColumn.of(name, position, column)
-                if numbers is None
-                else NumberColumn.of(name, position, numbers)
-            )
-            if column.isna().any():
-                self.n_missing_[name] = int(column.isna().sum())
+    def _fit_columns(self, names: list[str], table: pd.DataFrame, named: bool) -> None:
+        declared, sure = set(self.categorical or ()), surely_measurements(names, table)
+        kinds = []
+        for at, name in enumerate(names):
+            is_declared = name in declared or at in declared
+            quick = sure[at] and not is_declared
+            kinds.append("number" if quick else _kind(name, table.iloc[:, at], is_declared, named))
+
+        numbers = [at for at, kind in enumerate(kinds) if kind == "number"]
+        varying = {c.position: (c, gaps) for c, gaps in varying_number_columns(names, table, numbers)}
+        self.columns_: list[NumberColumn | CategoryColumn] = []
+        self.set_aside_: dict[str, str] = {}
+        self.n_missing_: dict[str, int] = {}
+        for at, (name, kind) in enumerate(zip(names, kinds, strict=True)):
+            fitted: NumberColumn | CategoryColumn
+            if kind == "category":
+                column = table.iloc[:, at]
+                fitted, gaps = CategoryColumn.of(name, at, column), int(column.isna().sum())
+            elif at in varying:
+                fitted, gaps = varying[at]
+            else:
+                self.set_aside_[name] = "constant" if kind == "number" else kind
+                continue
+            self.columns_.append(fitted)
+            if gaps:
+                self.n_missing_[name] = gaps
+
+    def _widths(self) -> list[int]:
+        return [len(column.suffixes) for column in self.columns_]
 
     def _encode(self, table: pd.DataFrame) -> np.ndarray:
-        encoded = [column.encode(table.iloc[:, column.position]) for column in self.columns_]
-        # Identical rows are still rows: they become one point.
-        return np.hstack(encoded or [np.zeros((len(table), 1))])
+        edges = np.cumsum([0, *self._widths()])
+        # Identical rows are still rows: with no column, they become one point.
+        encoded = np.zeros((len(table), max(1, edges[-1])))
+        numbers = [column for column in self.columns_ if isinstance(column, NumberColumn)]
+        starts = edges[:-1][[isinstance(column, NumberColumn) for column in self.columns_]]
+        flagged = np.flatnonzero([column.flags_missing for column in numbers])
+        encoded[:, starts], missing = scaled_and_missing(numbers, table)
+        encoded[:, starts[flagged] + 1] = missing[:, flagged]
+        for at, column in enumerate(self.columns_):
+            if isinstance(column, CategoryColumn):
+                encoded[:, edges[at] : edges[at + 1]] = column.encode(table.iloc[:, column.position])
+        return encoded
+
+
+def _kind(name: str, column: pd.Series, declared: bool, named: bool) -> str:
+    """Either "number" or "category", or why the column is set aside. Numbers may yet prove constant."""
+    numbers = as_numbers(name, column) if not declared and holds_numbers(column) else None
+    if column.isna().all():
+        return "empty"
+    if not declared and is_date(name, column):
+        return "date"
+    if not declared and (named or numbers is None) and is_identifier(name, column):
+        return "identifier"
+    if numbers is not None:
+        return "number"
+    return "constant" if len(pd.unique(as_levels(column))) == 1 else "category"
 
 
 def _hint(name: Any, names: list[str]) -> str:

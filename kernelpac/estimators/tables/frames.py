@@ -19,6 +19,8 @@ def as_pandas(frame: Any) -> pd.DataFrame:
 
 def pandas_if_frame(X: Any) -> Any:
     """A frame with named columns as pandas', and anything else as it is."""
+    if isinstance(X, pd.DataFrame):
+        return X
     return as_pandas(X) if is_frame(X) and all(isinstance(name, str) for name in X.columns) else X
 
 

@@ -18,6 +18,7 @@ from kernelpac.io.table.values import Cells, borrowed_mark
 from kernelpac.notices import InputError, ReadingWarning
 
 Rows = Iterator[tuple[int, list[str]]]
+_MOST_SEPARATE_COLUMNS = 100
 # In cells that each follow a newline: a sign that they need more than pandas, such as 5% or 007 ...
 _NOT_BARE = {mark: re.compile(rf"[^-+\deE\n{mark}]|\n[-+]?0\d|\d[-+]|\{mark}\d*\{mark}") for mark in ".,"}
 # ... and a mark that cannot be a thousands separator.
@@ -136,7 +137,9 @@ class TableFile:
         with naming(self._source):
             text = {self._kept[column_position(self.names, name, "it")] for name in wanted}
             values = self._values(names, text, marks, notices)
-        frame = pd.DataFrame({name: values[at] for at, name in names.items()}, copy=False)
+        # A copy joins the columns of one type. Apart, they would slow every later step on a wide table.
+        is_wide = len(names) > _MOST_SEPARATE_COLUMNS
+        frame = pd.DataFrame({name: values[at] for at, name in names.items()}, copy=is_wide)
         used = _Decimals({names[at]: m for at, m in marks.items() if m and values[at].dtype.kind in "if"})
         frame.attrs.update(source=self._source, notes=list(map(str, notices)), notices=notices, decimals=used)
         return frame
