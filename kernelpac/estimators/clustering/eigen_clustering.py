@@ -18,6 +18,7 @@ from kernelpac.certificates.split import Budget, count_draws, fewest_for_cluster
 from kernelpac.certificates.stability import StabilityCertificate
 from kernelpac.core.clustering.cluster_count import MOST_CLUSTERS, clarity_by_count
 from kernelpac.core.clustering.graph_embedding import GraphEmbedding, neighbor_graph
+from kernelpac.core.clustering.linear_embedding import LinearEmbedding, better_embedding
 from kernelpac.core.clustering.partition import ROTATION_ROWS, best_rotation, labels_and_leads, runners_up
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import Kernel
@@ -370,7 +371,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
 
     def _fit_embedding(self, pilot: Rows, extra: int, rng: np.random.Generator) -> int:
         """Settle the number of clusters, and learn the embedding if one is wanted."""
-        self.embedding_: GraphEmbedding | None = None
+        self.embedding_: GraphEmbedding | LinearEmbedding | None = None
         self.clarity_: dict[int, float] = {}
         auto = inputs.is_auto(self.n_clusters)
         if self.affinity_ == "kernel" and not auto:
@@ -386,7 +387,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         if k == 1:
             self.affinity_ = "kernel"
         if self.affinity_ == "neighbors":
-            self.embedding_ = spectrum.embedding(k, extra, rng)
+            self.embedding_ = better_embedding(spectrum, k, extra, rng)
         return k
 
     def _fit_directions(self, pilot: Rows, k: int, rng: np.random.Generator) -> Expansion:
