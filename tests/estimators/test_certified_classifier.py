@@ -168,3 +168,9 @@ def test_a_recall_out_of_reach_names_its_false_alarms():
     model = CertifiedClassifier(LogisticRegression(), min_recall={"cow": 0.99}, random_state=0)
     with pytest.warns(ScarceDataWarning, match=r"false alarms may reach [\d.]+% of the other rows"):
         model.fit(X[:200], y[:200])
+
+
+def test_a_recall_that_is_met_at_a_high_cost_says_so():
+    model = CertifiedClassifier(LogisticRegression(), min_recall={"ant": 0.9}, random_state=0)
+    with pytest.warns(ScarceDataWarning, match="is met, but false alarms may reach"):
+        model.fit(X[:400, 3:], y[:400])

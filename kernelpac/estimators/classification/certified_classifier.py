@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelpac.blocks import Rows, stage
 from kernelpac.certificates import classification
+from kernelpac.certificates.base import rounded_up
 from kernelpac.certificates.decision_bounds import Scored, certified_rules
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
@@ -38,6 +39,7 @@ from kernelpac.estimators.seen_rows import RemembersTraining, SeenRows, overlap_
 from kernelpac.notices import InputError, ScarceDataWarning, caught, warn
 
 _FOLDS, _REHEARSAL_ROWS = 4, 3000
+_COSTLY_FALSE_ALARMS = 0.5
 
 
 class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
@@ -161,6 +163,9 @@ class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
             certificate = overlap.stated_in(certificate)
         if certificate.shortfalls:
             warn(ScarceDataWarning(" ".join(certificate.shortfalls)))
+        _warn_of_costly_recall(
+            certificate.recall or {}, certificate.false_alarms or {}, targets.min_recall or {}
+        )
         warn_of_classes_never_found(
             self.classes_, counted.codes, self.rules_.answers(counted.leads)[0], "held-out"
         )
@@ -334,3 +339,17 @@ class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
         else:
             given = Rows(any_model.indexable(X))
         return given, inputs.preprocessed(given, self.encoder_, keep=keep)
+
+
+def _warn_of_costly_recall(
+    recall: Mapping[Any, float], false_alarms: Mapping[Any, float], targets: Mapping[Any, float]
+) -> None:
+    """A target that is missed has its cost in its shortfall. One that is met may cost as much."""
+    for name, target in targets.items():
+        if recall[name] >= target and false_alarms[name] > _COSTLY_FALSE_ALARMS:
+            fact = (
+                f"The recall of class {name!r} is met, but false alarms may reach "
+                f"{rounded_up(100 * false_alarms[name])}% of the other rows. With few labels of a class, its "
+                f"lowest scores set the threshold."
+            )
+            warn(ScarceDataWarning(fact, "Label more of that class, or lower {min_recall}."))
