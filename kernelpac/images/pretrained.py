@@ -87,10 +87,12 @@ def load_embedder(name: str, revision: str | None) -> Embedder:
     bars = logging.is_progress_bar_enabled()
     logging.disable_progress_bar()
     try:
-        found = _revision(name, revision)
-        pinned: dict[str, Any] = {} if Path(name).is_dir() else {"revision": found}
-        network = AutoModel.from_pretrained(name, use_safetensors=True, trust_remote_code=False, **pinned)
-        settings = json.loads(_file(name, "preprocessor_config.json", found).read_text(encoding="utf-8"))
+        snapshot = _cached_snapshot(name, revision)
+        source = name if snapshot is None else str(snapshot)
+        found = _revision(name, revision) if snapshot is None else snapshot.name
+        pinned: dict[str, Any] = {} if Path(source).is_dir() else {"revision": found}
+        network = AutoModel.from_pretrained(source, use_safetensors=True, trust_remote_code=False, **pinned)
+        settings = json.loads(_file(source, "preprocessor_config.json", found).read_text(encoding="utf-8"))
     except Exception as error:  # The hub's client raises many unrelated types.
         raise ValueError(
             f"The model {name!r} could not be loaded ({str(error).splitlines()[0]}). Give the name of a "
@@ -105,6 +107,17 @@ def load_embedder(name: str, revision: str | None) -> Embedder:
     network = getattr(network, "vision_model", network).to(torch.float32).eval()
     mean, spread = (np.broadcast_to(settings.get(key, 0.5), 3) for key in ("image_mean", "image_std"))
     return Embedder(network, found, mean, spread)
+
+
+def _cached_snapshot(name: str, revision: str | None) -> Path | None:
+    """The cache's folder for a revision, if it is whole. The hub's client may go online even then."""
+    from huggingface_hub import try_to_load_from_cache
+
+    if revision is None or Path(name).is_dir():
+        return None
+    needed = ("config.json", "preprocessor_config.json", "model.safetensors")
+    paths = [try_to_load_from_cache(name, file, revision=revision) for file in needed]
+    return Path(str(paths[0])).parent if all(isinstance(path, str) for path in paths) else None
 
 
 def _revision(name: str, wanted: str | None) -> str:

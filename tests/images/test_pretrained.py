@@ -79,3 +79,13 @@ def test_a_model_file_pins_the_weights_of_a_folder(tmp_path):
     write_model()
     with pytest.raises(ValueError, match="have changed"):
         load(tmp_path / "model.kpac").predict(images)
+
+
+@needs_extra
+def test_a_cached_revision_loads_without_the_hub(monkeypatch):
+    usual = pretrained.load_embedder(pretrained.DEFAULT_MODEL, None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: pytest.fail("the hub was asked"))
+    pinned = pretrained.load_embedder.__wrapped__(pretrained.DEFAULT_MODEL, usual.revision)
+    image = [usual.prepared(CAT, 56, True)]
+    assert pinned.revision == usual.revision
+    np.testing.assert_array_equal(pinned.embed(image), usual.embed(image))
