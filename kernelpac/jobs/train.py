@@ -40,6 +40,9 @@ from kernelpac.reports.classifier import (
 )
 
 COMPANION_ROWS = 60_000
+# A row costs the companion several times what it costs the saved model, so it gets a share of them,
+# unless rows times classes are so few that it takes only a moment.
+_COMPANION_SHARE, _QUICK_COMPANION_SCORES = 0.2, 20_000
 
 
 @job
@@ -234,10 +237,13 @@ def train_on(data: Dataset, model: Any, *, companion: bool, checked: np.ndarray 
 def _companion_certificate(data: Dataset, seed: int, confidence: float) -> RiskCertificate | None:
     """Catoni's bound is tight only for a model trained on it, so a second model is fitted to show it."""
     stage("Fitting the companion model for Catoni's bound")
-    if len(data) > COMPANION_ROWS:
+    assert data.labels is not None
+    quick = _QUICK_COMPANION_SCORES // len(np.unique(data.labels))
+    n_rows = min(COMPANION_ROWS, max(quick, int(_COMPANION_SHARE * len(data))))
+    if len(data) > n_rows:
         # Whole groups are drawn, so that each still counts as the draw that it is.
         groups = group_codes(data.draws, len(data))
-        size = max(1, count_draws(len(data), groups) * COMPANION_ROWS // len(data))
+        size = max(1, count_draws(len(data), groups) * n_rows // len(data))
         data = data.take(split_rows(len(data), size, np.random.default_rng(seed), groups).pilot)
     assert data.labels is not None
     if (data.labels == data.labels[0]).all():

@@ -136,3 +136,10 @@ def test_library_warnings_become_plain_notices(run, blobs):
     done = run("train", "data.npz", "--quiet", *QUICK)
     assert any("Rare classes" in notice for notice in done.result["notices"])
     assert done.err.splitlines() == [f"notice: {notice}" for notice in done.result["notices"]]
+
+
+def test_the_companion_takes_a_share_of_many_rows(run, monkeypatch):
+    monkeypatch.setattr(train, "_QUICK_COMPANION_SCORES", 20)
+    y = np.arange(200) % 2
+    np.savez("data.npz", x=np.random.default_rng(0).normal(size=(200, 2)) + 4 * y[:, None], y=y)
+    assert 20 < run("train", "data.npz", "--json").result["companion_certificate"]["n"] < 40

@@ -98,3 +98,30 @@ def test_text_in_a_numeric_column_is_named():
     features = TableFeatures().fit(pd.DataFrame({"dose": [1.0, 2.0, 4.0]}))
     with pytest.raises(ValueError, match=r"'dose'.*'high'"):
         features.transform(pd.DataFrame({"dose": ["1", "high"]}))
+
+
+@pytest.mark.parametrize("n", [26, 76, 301])
+def test_columns_learned_together_get_what_numpy_gives_each(n):
+    rng = np.random.default_rng(n)
+    X = rng.standard_cauchy((n, 40))
+    X[rng.random(X.shape) < np.linspace(0, 0.6, 40)] = np.nan
+    model = TableFeatures().fit(X)
+    expected = []
+    for values in X.T:
+        gaps = np.isnan(values)
+        first, last = np.nanquantile(values, [0.02, 0.98], method="nearest")
+        reach = 10 * (last - first)
+        filled = np.clip(np.where(gaps, np.nanmedian(values), values), first - reach, last + reach)
+        expected += [(filled - filled.mean()) / filled.std(), *[gaps] * int(gaps.any())]
+    np.testing.assert_array_equal(model.transform(X), np.column_stack(expected))
+
+
+def test_plain_numbers_are_not_looked_at_one_column_at_a_time(monkeypatch):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.poisson(30, (50, 300))).add_prefix("gene").assign(row=range(50), zero=0)
+    looked_at = []
+    monkeypatch.setattr(
+        "kernelpac.estimators.tables.features.is_date", lambda name, _: looked_at.append(name)
+    )
+    assert TableFeatures().fit(table).set_aside_ == {"row": "identifier", "zero": "constant"}
+    assert looked_at == ["row"]

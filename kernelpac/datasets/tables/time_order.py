@@ -9,6 +9,7 @@ import pandas as pd
 
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.estimators.tables.columns import as_levels, is_date
+from kernelpac.estimators.tables.measurements import surely_measurements
 
 
 def with_index_as_column(data: Any) -> Any:
@@ -41,8 +42,9 @@ def in_date_order(data: Dataset) -> tuple[Dataset, str | None]:
 
 
 def _date_columns(data: Dataset, named: bool) -> list[tuple[str, pd.Series]]:
-    columns = [*data.rows.items(), *([("id", pd.Series(data.items))] if named else [])]
-    # Looking at each of thousands of columns of fractions would be slow.
+    # Looking at each of thousands of columns of measurements would be slow.
+    doubtful = data.rows.loc[:, ~surely_measurements(list(data.rows), data.rows)]
+    columns = [*doubtful.items(), *([("id", pd.Series(data.items))] if named else [])]
     return [(name, c) for name, c in columns if c.dtype.kind != "f" and c.notna().all() and is_date(name, c)]
 
 
