@@ -1,13 +1,14 @@
 """Reading tables, beside pandas' read_csv."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from harness import print_table, run_parts, timed
+from harness import print_table, run_parts
 
 from kernelpac import load_table
 
@@ -35,15 +36,24 @@ def _texts() -> Iterator[tuple[str, str, str]]:
     yield "200 rows of 20,000 numbers", ",".join(wide), wide.to_csv(index=False, header=False) * 20
 
 
+def _processor_seconds(read: Callable[[Path], Any], path: Path) -> float:
+    start = time.process_time()
+    read(path)
+    return time.process_time() - start
+
+
 def csv(_: Path) -> None:
-    """Seconds to read a CSV file, the best of three"""
+    """Processor seconds to read a CSV file, the best of three"""
 
     def rows() -> Any:
         for name, header, body in _texts():
             with TemporaryDirectory() as folder:
                 path = Path(folder, "table.csv")
                 path.write_text(f"{header}\n{body}", encoding="utf-8")
-                runs = [[timed(read, path)[1] for read in (load_table, pd.read_csv)] for _ in range(REPEATS)]
+                runs = [
+                    [_processor_seconds(read, path) for read in (load_table, pd.read_csv)]
+                    for _ in range(REPEATS)
+                ]
                 ours, theirs = np.min(runs, axis=0)
                 yield name, round(path.stat().st_size / 1e6), ours, theirs, ours / theirs
 
