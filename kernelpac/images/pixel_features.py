@@ -72,4 +72,5 @@ def _mean_colours(photo: np.ndarray, height: int, width: int) -> np.ndarray:
         )
         for at in range(photo.shape[2])
     ]
-    return np.broadcast_to(np.dstack(channels), (height, width, 3)).astype(np.float64).clip(0, 1)
+    stacked = np.dstack([np.asarray(channel) for channel in channels])
+    return np.broadcast_to(stacked, (height, width, 3)).astype(np.float64).clip(0, 1)

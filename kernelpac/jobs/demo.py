@@ -33,7 +33,7 @@ def demo(
     shared: dict[str, Any] = {"seed": seed, "confidence": confidence}
     classifier = train_on(data, MarginSVC(confidence=confidence, random_state=seed), companion=True)
     # Ten clusters need more images for a certificate than scikit-learn has; five that lie apart do not.
-    even = replace(data.take(np.flatnonzero(data.labels % 2 == 0)), source="scikit-learn's even digits")
+    even = replace(data.take(np.flatnonzero(digits.target % 2 == 0)), source="scikit-learn's even digits")
     even_clusters = cluster_on(even, 5, **shared)
     even_clusters.lines.append("This is an easier task than all ten digits: only 0, 2, 4, 6 and 8.")
     parts = {

@@ -97,7 +97,8 @@ def fit_and_count_review(model: Any, data: Dataset, checked: np.ndarray) -> Labe
         scope += f" Those left unanswered count as errors: {n_unanswered:,}."
     model.certificate_ = certificate.qualified(assumptions=[_BLIND_CHECK], doubts=doubts, scope=[scope])
     model.counted_rows_ = positions[counted]
-    model.seen_ = SeenRows.of(*model._given_and_encoded(data.X), mostly_single=True)
+    given, encoded = model._given_and_encoded(data.X)
+    model.seen_ = SeenRows.of(given, encoded, mostly_single=True)
     return disputed
 
 

@@ -148,6 +148,7 @@ def train(
     )
     if not wants_rules:
         return train_on(found, svm, companion=not no_margin_bound, checked=checked)
+    assert found.labels is not None
     sets: Any = dict.fromkeys(np.unique(found.labels).tolist(), coverage) if coverage_by_class else coverage
     ruled = CertifiedClassifier(
         svm,

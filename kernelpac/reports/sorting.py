@@ -132,7 +132,8 @@ def _cells(images: Any, positions: np.ndarray, side: int, count: int) -> Iterato
             yield images[chosen]
         else:
             pictures = map(Image.fromarray, thumbnails(images, chosen, side))
-            yield np.stack([ImageOps.pad(picture, (side, side), color=_BACKGROUND) for picture in pictures])
+            padded = (ImageOps.pad(picture, (side, side), color=_BACKGROUND) for picture in pictures)
+            yield np.stack([np.asarray(picture) for picture in padded])
 
 
 def _sheet(cells: np.ndarray, columns: int) -> str:

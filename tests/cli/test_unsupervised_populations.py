@@ -8,7 +8,7 @@ import kernelpac as kp
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.standardizing import pilot_scaler, shared_pilot
 from kernelpac.estimators.spectra import kernel_spectrum, robust_covariance
-from kernelpac.jobs.spectrum import _grey_if_colourless
+from kernelpac.jobs.covariance import grey_if_colourless
 
 
 def visits():
@@ -85,7 +85,7 @@ def test_counted_rows_cannot_change_the_columns_or_the_colour():
             images=changed,
             features=features,
         )
-        data = _grey_if_colourless(data, 0)
+        data = grey_if_colourless(data, 0)
         np.testing.assert_allclose(data.rows, data.features.transform(changed))
         in_colour.append(data.features.color)
     assert in_colour == [False, True]

@@ -13,7 +13,18 @@ from kernelpac.io.model_classes import NAMES_BY_MODULE, storable_class
 
 LISTED = " ".join(NAMES_BY_MODULE.values()).split()
 # Dataclasses that no fitted model holds may be named here, in place of the list.
-NEVER_STORED = {"NearDuplicates", "Targets", "Limits", "Leading", "Deltas", "Overlap"}
+NEVER_STORED = {
+    "NearDuplicates",
+    "Targets",
+    "Limits",
+    "Leading",
+    "Deltas",
+    "Overlap",
+    "DisputedLabels",
+    "Promise",
+    "Check",
+    "Verdict",
+}
 
 
 def classes_in(package_name):

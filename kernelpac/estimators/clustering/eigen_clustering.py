@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates.cluster_bounds import cluster_certificate
+from kernelpac.certificates.cluster_statement import ClusterCertificate
 from kernelpac.certificates.grouped_rows import (
     about_groups,
     equal_rows_of_each_group,
@@ -99,6 +100,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
     [200, 200]
     """
 
+    certificate_: ClusterCertificate
     runner_up_: np.ndarray | None = None
 
     def __init__(
@@ -355,7 +357,9 @@ class EigenClustering(ClusterMixin, BaseEstimator):
             and half_fit.certified_.mean() >= _LEAST_CERTIFIED
             and np.mean(renumbered(half_fit.labels_, self.labels_) == self.labels_) >= _LEAST_AGREEMENT
         ):
-            vars(self).update({name: value for name, value in vars(half_fit).items() if name.endswith("_")})
+            self.__dict__.update(
+                {name: value for name, value in vars(half_fit).items() if name.endswith("_")}
+            )
 
     def _fit_partition(
         self, rows: Rows, pilot: np.ndarray, extra: int, rng: np.random.Generator

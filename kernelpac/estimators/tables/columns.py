@@ -120,8 +120,8 @@ def may_be_date_or_identifier(names: Sequence[str], values: np.ndarray) -> np.nd
     first = values[np.arange(len(values)), missing.argmin(axis=1)]
     packed = (first == np.round(first)) & (first >= 1900_01) & (first <= 2099_12_31)
     suspect = packed | np.array([bool(_DATE_NAME.fullmatch(name)) for name in names], dtype=bool)
-    rises = ~(values[:, 1:] <= values[:, :-1]).any(axis=1)
-    for at in np.flatnonzero((missing | (values == np.round(values))).all(axis=1)):
+    rises = np.asarray(~(values[:, 1:] <= values[:, :-1]).any(axis=1))
+    for at in np.flatnonzero((missing | (values == np.round(values))).all(axis=1)).tolist():
         suspect[at] |= rises[at] or bool(_IDENTIFIER_NAME.search(names[at]))
     return np.asarray(suspect)
 

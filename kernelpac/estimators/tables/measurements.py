@@ -15,7 +15,7 @@ def number_matrix(names: Sequence[str], table: pd.DataFrame) -> np.ndarray:
     """`as_numbers` of each column of ``table``, as the rows of one array."""
     plain, values = _is_plain(table), np.zeros(table.shape[::-1])
     values[plain] = table.iloc[:, plain].to_numpy(dtype=np.float64).T
-    for at in np.flatnonzero(~plain | np.isinf(values).any(axis=1)):
+    for at in np.flatnonzero(~plain | np.isinf(values).any(axis=1)).tolist():
         values[at] = as_numbers(names[at], table.iloc[:, at])
     return values
 
