@@ -82,7 +82,8 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
             page = partial(predictions_report, noun=noun, items=items, table=table, sureness=sureness)
         unfamiliar = unfamiliar_rows(model, rows)
 
-    certificate, alarm, lines = model.certificate_, None, ["Each item's prediction is in predictions.csv."]
+    certificate: Any = model.certificate_
+    alarm, lines = None, ["Each item's prediction is in predictions.csv."]
     if "accepted" in table:
         details["n_accepted"] = n_accepted = int(table["accepted"].sum())
         lines.append(f"Accepted: {n_accepted:,} of {len(data):,}. A person should look at the others.")

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from coverage_check import assert_covers
 from sklearn.datasets import load_digits, make_blobs, make_circles, make_moons
+from sklearn.metrics import adjusted_rand_score
 
 from kernelpac import EigenClustering
 
@@ -56,3 +57,38 @@ def test_stability_covers_the_disagreement_on_the_whole_population(monkeypatch):
         differ = np.mean(fits[-1].predict(population) != fits[-2].predict(population))
         misses += min(differ, 1 - differ) > found.bound
     assert_covers(misses, 25, 0.2)
+
+
+def far_centres(count, n_columns):
+    return 40 * np.array([divmod(i, 15) for i in range(count)]) @ np.eye(2, n_columns)
+
+
+@pytest.mark.parametrize("n_columns", [2, 5])
+def test_far_blobs_of_very_different_sizes(n_columns):
+    X, y = make_blobs([4500, 400, 80, 20], centers=far_centres(4, n_columns), random_state=0)
+    assert adjusted_rand_score(y, EigenClustering(4, random_state=0).fit_predict(X)) == 1
+    assert EigenClustering(random_state=0).fit(X).n_clusters_ in (3, 4)
+
+
+def test_a_far_clump_takes_no_cluster_from_blobs_that_touch():
+    X, y = make_blobs([800, 800, 800, 9], centers=[*TRIANGLE, [90, 90]] @ np.eye(2, 5), random_state=0)
+    labels = EigenClustering(3, random_state=0).fit_predict(X)
+    assert adjusted_rand_score(y[y < 3], labels[y < 3]) > 0.95
+
+
+@pytest.mark.parametrize("n_columns", [2, 20])
+def test_near_copies_of_a_few_rows_are_no_clusters(n_columns):
+    X, _ = make_blobs(300, centers=far_centres(3, n_columns), random_state=0)
+    copies = np.repeat(X[:4], 40, axis=0) + 1e-6 * np.random.default_rng(0).normal(size=(160, n_columns))
+    assert EigenClustering(random_state=0).fit(np.vstack([X, copies])).n_clusters_ == 3
+
+
+def test_a_tight_cluster_far_from_the_others_is_still_one():
+    X, _ = make_blobs(300, centers=far_centres(3, 2), cluster_std=[1, 1, 1e-5], random_state=0)
+    assert EigenClustering(random_state=0).fit(X).n_clusters_ == 3
+
+
+@pytest.mark.parametrize(("count", "asked"), [(200, 200), (40, "auto")])
+def test_many_far_blobs_are_all_found(count, asked):
+    X, y = make_blobs(30 * count, centers=far_centres(count, 5), random_state=0)
+    assert adjusted_rand_score(y, EigenClustering(asked, random_state=0).fit_predict(X)) == 1

@@ -13,6 +13,7 @@ _SAMPLE = 1500
 # Without any cluster, successive eigenvalues differ by a factor of 4 on a line, and less elsewhere.
 _SHARP_JUMP, _FAIR_JUMP, _LARGEST_JUMP = 5.5, 3.0, 10.0
 _SOFT_JUMP = 1.5
+_FEWEST_CUT_OFF, _NO_LEAKAGE = 6, 1e-3
 _BELOW_GAUSSIAN = 0.6
 
 
@@ -58,12 +59,15 @@ def _candidate(spectrum: GraphSpectrum, k: int, rng: np.random.Generator) -> _Ca
     last, following = np.append(spectrum.values, 1)[k - 1 : k + 1] + 1e-10
     jump, leakage = following / last, np.mean(1 - inside / volumes)
     sharp = jump >= _SHARP_JUMP or (jump >= _FAIR_JUMP and following >= 2 * leakage)
-    sizeable = np.bincount(labels, minlength=k).min() >= max(
-        spectrum.graph.n_neighbors + 1, len(labels) / 200
-    )
-    # Modularity barely falls as clusters are cut further, so each one also has a small price.
+    sizes = np.bincount(labels, minlength=k)
+    # A few rows are a cluster only if next to nothing links them to the others.
+    cut_off = (sizes > _FEWEST_CUT_OFF) & (inside > (1 - _NO_LEAKAGE) * volumes)
+    sizeable = np.all(cut_off | (sizes >= max(spectrum.graph.n_neighbors + 1, len(labels) / 200)))
+    # Modularity barely falls as clusters are cut further, so each one that leaks has a small price.
     score = modularity * float(min(jump, _LARGEST_JUMP if sharp else _SOFT_JUMP)) ** 0.22
-    return _Candidate(labels, score * 0.99 ** min(k, MOST_CLUSTERS), bool(sharp and sizeable))
+    return _Candidate(
+        labels, score * 0.99 ** min(k - int(cut_off.sum()), MOST_CLUSTERS), bool(sharp and sizeable)
+    )
 
 
 def _easier_to_cut_than_gaussians(

@@ -11,7 +11,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh, splu
 from kernelpac.blocks import Rows, stage
 from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.core.clustering.partition import unit_rows
-from kernelpac.core.kernels.neighbors import NeighborIndex
+from kernelpac.core.kernels.neighbors import NeighborIndex, nearest
 from kernelpac.core.kernels.projection import Projection, principal_axes
 
 _DIMENSIONS = 128
@@ -22,6 +22,12 @@ _DENSE_UP_TO = 600
 _FEWEST_FOR_EXTRA = 1000
 # On a line or a surface few neighbours break the graph by chance, and Lanczos needs many steps.
 _THIN_DIMENSION = 3.0
+# Rows this much closer to each other than rows usually are count as one.
+_NEAR_COPY = 1e-3
+# A small piece is apart if the gap around it is this many times the distance between neighbours.
+_APART = 3.0
+# A jump in the eigenvalues by this factor marks a number of clusters.
+_CLEAR_JUMP = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +61,36 @@ class NeighborGraph:
     def __len__(self) -> int:
         return len(self.index.points)
 
-    def spectrum(self, count: int, rng: np.random.Generator) -> "GraphSpectrum":
-        """The ``count`` smoothest functions on the graph, leaving out pieces too small to be clusters."""
+    def spectrum(self, count: int, rng: np.random.Generator, k: int = 0) -> "GraphSpectrum":
+        """The ``count`` smoothest functions on the graph, leaving out pieces too small to be clusters.
+
+        Small pieces that lie far apart do stay if they make up what the others clearly lack of k clusters.
+        """
         pieces = connected_components(self.adjacency, directed=False)[1]
         sizes = np.bincount(pieces)
-        kept = np.flatnonzero(sizes[pieces] >= min(sizes.max(), len(self) / (20 * max(count, 10))))
+        large = sizes >= min(sizes.max(), len(self) / (20 * max(count, 10)))
+        small = [piece for piece in np.argsort(-sizes) if not large[piece]][:k]
+        apart = [piece for piece in small if self._is_apart(pieces == piece, rng)][: max(k - 1, 0)]
+        spectrum = self._spectrum_of(pieces, large, max(count, k + 1) if apart else count, rng)
+        values = np.append(spectrum.values, 1) + 1e-10
+        for missing in range(len(apart) + 1 if apart and k < len(values) else 0):
+            if values[k - missing] >= _CLEAR_JUMP * values[k - missing - 1]:
+                large[apart[:missing]] = True
+                return self._spectrum_of(pieces, large, count, rng) if missing else spectrum
+        return spectrum
+
+    def _is_apart(self, inside: np.ndarray, rng: np.random.Generator) -> bool:
+        points = self.index.points
+        members, others = (rng.permutation(points[side])[:100] for side in (inside, ~inside))
+        reach = max(
+            np.median(self.index.query(rows, self.n_neighbors + 1)[1][:, -1]) for rows in (members, others)
+        )
+        return bool(nearest(members, points[~inside], 1)[1].min() > _APART**2 * reach)
+
+    def _spectrum_of(
+        self, pieces: np.ndarray, wanted: np.ndarray, count: int, rng: np.random.Generator
+    ) -> "GraphSpectrum":
+        kept = np.flatnonzero(wanted[pieces])
         pieces = np.unique(pieces[kept], return_inverse=True)[1]
         adjacency = self.adjacency[kept][:, kept]
         stage("Embedding the graph")
@@ -105,6 +136,12 @@ def neighbor_graph(pilot: Rows, rng: np.random.Generator) -> NeighborGraph:
     """Join each distinct row to its nearest, measuring along the leading principal axes."""
     projection = _graph_axes(pilot, rng)
     points = _distinct(_without_fill_values(pilot.through(projection).collect()))
+    return _joined(projection, points, pilot.working_memory, rng)
+
+
+def _joined(
+    projection: Projection, points: np.ndarray, working_memory: float, rng: np.random.Generator
+) -> NeighborGraph:
     index, n = NeighborIndex.of(points, rng), len(points)
     if n == 1:
         return NeighborGraph(projection, index, sparse.csr_array(np.ones((1, 1))), 1, False)
@@ -114,11 +151,13 @@ def neighbor_graph(pilot: Rows, rng: np.random.Generator) -> NeighborGraph:
     k = int(np.clip(0.55 * np.sqrt(n), 7, 25)) if thin else _NEIGHBORS
     k = max(1, min(3 * k if points.shape[1] == 1 else k, n // 4))
 
-    rows = Rows(points, pilot.working_memory).through(np.asarray, 256)
+    rows = Rows(points, working_memory).through(np.asarray, 256)
     found = list(rows.each(lambda block: index.query(block, k + 1), label="Finding neighbours"))
     numbers, squared = (np.concatenate(part)[:, 1:] for part in zip(*found, strict=True))
     # Each end of an edge brings its own scale, so dense and sparse regions are treated alike.
     reach = np.sqrt(squared[:, -1]) + 1e-150
+    if (spare := _spare_near_copies(points, numbers, reach)).any():
+        return _joined(projection, points[~spare], working_memory, rng)
     weights = np.maximum(np.exp(-squared / (reach[:, None] * reach[numbers])), 1e-4)
     if thin:
         # In few dimensions distances measure density, and weakening sparse links deepens the valleys.
@@ -150,6 +189,27 @@ def _distinct(points: np.ndarray) -> np.ndarray:
     grid = np.round(points / max(step, 1e-13 * np.abs(points).max(), 1e-300)) + 0.0
     keys = np.ascontiguousarray(grid).view(np.dtype((np.void, 8 * grid.shape[1]))).ravel()
     return points[np.sort(np.unique(keys, return_index=True)[1])]
+
+
+def _spare_near_copies(points: np.ndarray, numbers: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """A mask of all but one point of each tiny clump among ordinary points, which would be a piece alone."""
+    usual = np.quantile(reach, 0.9)
+    clumped = np.flatnonzero(reach < _NEAR_COPY * usual)
+    spare = np.zeros(len(points), dtype=bool)
+    if not len(clumped):
+        return spare
+    k = numbers.shape[1]
+    links = sparse.coo_array(
+        (np.ones(len(clumped) * k), (np.repeat(clumped, k), numbers[clumped].ravel())),
+        shape=(len(points),) * 2,
+    )
+    clumps = connected_components(links, directed=False)[1][clumped]
+    _, first, clumps = np.unique(clumps, return_index=True, return_inverse=True)
+    # A tight clump that lies far from the ordinary points is a cluster, and keeps its size.
+    squared_gaps = nearest(points[clumped[first]], np.delete(points, clumped, axis=0), 1)[1][:, 0]
+    spare[clumped] = (squared_gaps < (_APART * usual) ** 2)[clumps]
+    spare[clumped[first]] = False
+    return spare
 
 
 def _dimension(squared: np.ndarray) -> float:

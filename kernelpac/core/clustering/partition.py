@@ -4,6 +4,7 @@ import numpy as np
 from scipy import linalg
 
 _STEPS = 30
+_FAR_COSINE = 0.5
 ROTATION_ROWS = 10_000
 
 
@@ -41,6 +42,19 @@ def runners_up(scores: np.ndarray) -> np.ndarray:
     if scores.shape[1] == 1:
         return np.full(len(scores), -1)
     return np.argsort(-np.abs(scores), axis=1, kind="stable")[:, 1].copy()
+
+
+def covering_every_cluster(landmarks: np.ndarray, rows: np.ndarray, k: int) -> np.ndarray:
+    """The landmarks, and up to k of these unit rows that are far from all. A random draw misses small clusters."""
+    closeness = np.concatenate(
+        [(part @ landmarks.T).max(axis=1) for part in np.array_split(rows, len(rows) // 2000 + 1)]
+    )
+    added: list[int] = []
+    while len(added) < k and closeness.min() < _FAR_COSINE:
+        added.append(int(closeness.argmin()))
+        closeness = np.maximum(closeness, rows @ rows[added[-1]])
+        closeness[added[-1]] = 1
+    return np.vstack([landmarks, rows[added]])
 
 
 def _spread_rows(directions: np.ndarray, first: int) -> np.ndarray:

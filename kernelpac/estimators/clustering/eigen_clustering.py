@@ -20,7 +20,13 @@ from kernelpac.certificates.stability import StabilityCertificate
 from kernelpac.core.clustering.cluster_count import MOST_CLUSTERS, clarity_by_count
 from kernelpac.core.clustering.graph_embedding import GraphEmbedding, neighbor_graph
 from kernelpac.core.clustering.linear_embedding import LinearEmbedding, better_embedding
-from kernelpac.core.clustering.partition import ROTATION_ROWS, best_rotation, labels_and_leads, runners_up
+from kernelpac.core.clustering.partition import (
+    ROTATION_ROWS,
+    best_rotation,
+    covering_every_cluster,
+    labels_and_leads,
+    runners_up,
+)
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.core.spectra.eigenfunctions import robust_eigenfunctions, sample_eigenfunctions
@@ -381,12 +387,13 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         if self.affinity_ == "kernel" and not auto:
             return int(self.n_clusters)
         graph = neighbor_graph(pilot, rng)
-        spectrum = graph.spectrum(MOST_CLUSTERS + 1 if auto else int(self.n_clusters) + extra, rng)
+        asked = 0 if auto else int(self.n_clusters)
+        spectrum = graph.spectrum(MOST_CLUSTERS + 1 if auto else asked + extra, rng, asked)
         if auto:
             self.clarity_ = clarity_by_count(spectrum, rng)
             if len(graph) == 1 < len(pilot):
                 warn(ScarceDataWarning("The rows are identical, so they form one cluster."))
-        k = next(iter(self.clarity_)) if auto else int(self.n_clusters)
+        k = next(iter(self.clarity_)) if auto else asked
         # An embedding for one cluster is a constant, and there would be nothing to certify.
         if k == 1:
             self.affinity_ = "kernel"
@@ -402,7 +409,10 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         n_frequencies = size if self.feature_map == "fourier" else None
 
         def eigenpairs(kernel: Kernel) -> tuple[np.ndarray, Expansion]:
-            return sample_eigenfunctions(pilot, Basis.drawn(kernel, pilot, size, rng), k + _EXTRA_DIRECTIONS)
+            basis = Basis.drawn(kernel, pilot, size, rng)
+            if embedded and basis.landmarks is not None and inputs.is_auto(self.n_basis):
+                basis = replace(basis, landmarks=covering_every_cluster(basis.landmarks, pilot.collect(), k))
+            return sample_eigenfunctions(pilot, basis, k + _EXTRA_DIRECTIONS)
 
         kernels = candidate_kernels(pilot, self.kernel, gamma, rng, n_frequencies=n_frequencies)
         values, functions = max(
