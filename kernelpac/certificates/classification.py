@@ -12,11 +12,17 @@ from kernelpac.certificates.base import (
 )
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
-from kernelpac.certificates.split import Budget, Split
+from kernelpac.certificates.split import Budget, Split, fewest_labels, fewest_to_split
 from kernelpac.core.betting import betting_upper
 from kernelpac.core.binomial import binomial_upper
 from kernelpac.core.classification.bound_training import Counted, Posterior
-from kernelpac.core.classification.margin_bounds import deployed_bound, leads, miss_probability, pac_bayes_kl
+from kernelpac.core.classification.margin_bounds import (
+    deployed_bound,
+    leads,
+    least_divergence,
+    miss_probability,
+    pac_bayes_kl,
+)
 
 GIVEN_LABELS = "An error is a disagreement with the given labels, whether or not those are right."
 FITTED = (NO_RETRY, f"{NO_OUTSIDE_LEARNING} In that case, use certify on fresh rows.")
@@ -70,7 +76,7 @@ def margin_certificate(
     ``counted.delta`` is what one point of the grids may use.
     """
     scores = posterior.scores.of(counted.rows, "Certifying")
-    divergence = float(np.trace(posterior.scores.basis.inner(posterior.shift))) / 2
+    squared_norm = float(np.trace(posterior.scores.basis.inner(posterior.shift)))
     lead = leads(scores, counted.codes)
     unknown = max(0.0, 1 - float(counted.weights.sum()))
 
@@ -79,7 +85,8 @@ def margin_certificate(
             Rows(scale * lead - margin, counted.rows.working_memory).through(miss_probability, 512).collect()
         )
         risk = unknown + float(counted.weights @ missed)
-        return pac_bayes_kl(risk, scale**2 * divergence, counted.n, counted.delta)
+        divergence = least_divergence(scale**2 * squared_norm, counted.dimension)[0]
+        return pac_bayes_kl(risk, divergence, counted.n, counted.delta)
 
     return RiskCertificate(
         confidence=budget.confidence,
@@ -109,6 +116,18 @@ def trivial_certificate(method: str, split: Split, budget: Budget) -> RiskCertif
         gibbs_bound=None if method == "holdout" else 1.0,
         grouped=split.draws is not None,
     )
+
+
+def too_few_labels_certificate(split: Split, budget: Budget, n_classes: int, n_draws: int) -> RiskCertificate:
+    """The bound of 1 for a model trained on every row, with how many labels a real bound needs."""
+    needed = f"{fewest_labels(n_classes):,} labelled rows"
+    if n_draws < min(len(split.pilot), fewest_to_split("holdout")):
+        needed += f" in {fewest_to_split('holdout')} groups"
+    advice = (
+        f"The model learned from all {len(split.pilot):,} rows. For {n_classes:,} classes, a certificate "
+        f"needs at least {needed}."
+    )
+    return trivial_certificate("holdout", split, budget).qualified(scope=[advice])
 
 
 def rows_to_halve_gap(certificate: RiskCertificate) -> int | None:

@@ -4,7 +4,7 @@ Whatever defines a kernel, a prior or a held-out model is learned on `Split.pilo
 picked from a grid that a `Budget` has paid for. A bound sees `Split.counted` alone.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +25,11 @@ _FEWEST_TO_SPLIT = {
 }
 # With fewer, the limits on the eigenvalues overlap even for clusters that are single points.
 _FEWEST_IN_CLUSTER = 50
+# With fewer labels a class, holding half out costs much accuracy, or a whole class, for a loose bound.
+_FEWEST_IN_CLASS = 10
+# From this many labels on the bound is close to the error, however many classes share them.
+_ALWAYS_ENOUGH_LABELS = 600
+_FEWEST_FOR_GRAPH, _ENOUGH_FOR_GRAPH = 1000, 20_000
 
 
 @dataclass(frozen=True)
@@ -92,6 +97,11 @@ def fewest_for_clusters(method: str, n_clusters: int) -> int:
     return min(tried, fewest_to_split("neighbor clusters"))
 
 
+def fewest_labels(n_classes: int) -> int:
+    """With fewer labelled rows, "auto" trains on all. A vacuous certificate is valid whatever decides it."""
+    return max(fewest_to_split("holdout"), min(_FEWEST_IN_CLASS * n_classes, _ALWAYS_ENOUGH_LABELS))
+
+
 def pilot_size(method: str | None, n: int) -> int:
     """How many of n draws go to the pilot. All do if there is no certificate, or too few for one."""
     if method is None or n < fewest_to_split(method):
@@ -110,6 +120,20 @@ def pilot_size(method: str | None, n: int) -> int:
         "few clusters": n / 2,
     }[method]
     return round(size)
+
+
+def graph_pilot_growth(n_counted: int, n_unlabelled: int) -> int | None:
+    """How many counted draws join a margin bound's pilot to learn a neighbour graph; None for no graph."""
+    if n_counted + n_unlabelled < _FEWEST_FOR_GRAPH:
+        return None
+    # Unlabelled rows take the place of labelled ones.
+    return max(0, min(round(0.3 * n_counted), _ENOUGH_FOR_GRAPH) - n_unlabelled)
+
+
+def early_pilot_size(n: int) -> int:
+    """A smaller hold-out pilot, which will do if unlabelled rows make the classes easy to learn."""
+    usual = pilot_size("holdout", n)
+    return round(0.6 * usual) if 100 <= n <= 2000 else usual
 
 
 def direction_pilot_size(n_pilot: int, n_counted: int, count: int) -> int:
@@ -152,6 +176,16 @@ def split_rows(
     n_larger = np.count_nonzero(np.bincount(groups)[in_pilot] > 1)
     mostly_single = bool(n_larger <= _FEW_LARGER_GROUPS * n_pilot)
     return Split(np.flatnonzero(in_pilot[groups]), counted, draws, mostly_single)
+
+
+def with_larger_pilot(split: Split, n_more: int, rng: np.random.Generator) -> Split:
+    """The split after ``n_more`` counted draws, chosen uniformly, have joined the pilot.
+
+    ``n_more`` may depend on the pilot so far, since the counted draws are independent of it.
+    """
+    moved = rng.permutation(split.n) < n_more
+    moved = moved if split.draws is None else moved[split.draws]
+    return replace(split.among(~moved), pilot=np.union1d(split.pilot, split.counted[moved]))
 
 
 class Budget:

@@ -37,7 +37,12 @@ class RowSketch:
         spread[spread == 0] = spread.max()
         axes = np.random.default_rng(0).standard_normal((len(spread), _N_AXES))
         empty = cls(centre, axes / (spread[:, None] * np.sqrt(len(spread))), np.empty((0, _N_AXES)))
-        return replace(empty, points=rows.through(empty._project).collect())
+        return empty.including(rows)
+
+    def including(self, rows: Rows) -> Self:
+        """The sketch with these rows added."""
+        points = rows.through(self._project).collect()
+        return replace(self, points=np.concatenate([self.points, points], dtype=points.dtype))
 
     def matches(self, rows: Rows) -> np.ndarray:
         """A mask of the rows that are all but equal to a sketched row."""

@@ -49,6 +49,11 @@ class SeenRows:
         seen = cls(digests, RowSketch.of(encoded), None, mostly_single, RowOutline.of(encoded))
         return seen.with_groups(groups)
 
+    def including(self, given: Rows, encoded: Rows) -> Self:
+        """The same memory with more rows, which have no groups."""
+        digests = np.unique(np.concatenate([self.rows, *_digests(given, encoded)]))
+        return replace(self, rows=digests, sketch=self.sketch and self.sketch.including(encoded))
+
     def with_groups(self, names: Any) -> Self:
         """The same rows with these names of groups, or with none."""
         return replace(self, groups=None if names is None else np.unique(name_digests(names)))

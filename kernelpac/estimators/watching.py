@@ -16,6 +16,9 @@ def learn_what_is_familiar(model: Any, X: Any, groups: Any) -> None:
     """Give a classifier or regressor that was just fitted on ``X`` what `unfamiliar_rows` needs."""
     rows, rng = model._given_and_encoded(X)[1], inputs.generator(model.random_state)
     draws, counted = inputs.group_codes(groups, len(rows)), model.counted_rows_
+    if hasattr(model, "first_pilot_rows_"):
+        # Labels may have picked among several pilots, and this limit has not paid for that choice.
+        counted = np.delete(np.arange(len(rows)), model.first_pilot_rows_)
     if not len(counted):
         counted = split_rows(len(rows), (count_draws(len(rows), draws) + 1) // 2, rng, draws).counted
     pilot = np.delete(np.arange(len(rows)), counted)

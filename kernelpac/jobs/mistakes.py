@@ -23,8 +23,7 @@ def review_labels(model: Any, data: Dataset, seed: int) -> LabelReview:
     assert data.labels is not None
     svc = getattr(model, "estimator_", model)
     rows = inputs.preprocessed(inputs.rows_of(svc, data.X, reset=False), svc.preprocessor_, keep=True)
-    if svc.projection_ is not None:
-        rows = rows.through(svc.projection_)
+    rows = svc._in_kernel_space(rows)
     # Class weights tilt the model's scores on purpose, which would cast doubt on good labels.
     can_judge = (
         model.certificate_ is not None

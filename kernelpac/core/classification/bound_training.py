@@ -5,7 +5,7 @@ is computed afresh from the θ that comes out.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -14,11 +14,11 @@ from scipy.optimize import minimize_scalar
 from scipy.special import ndtr
 
 from kernelpac.blocks import Rows
-from kernelpac.core.classification.margin_bounds import leads, pac_bayes_kl
+from kernelpac.core.classification.margin_bounds import leads, least_divergence, pac_bayes_kl
 from kernelpac.core.classification.solver import Solution, Solver
 from kernelpac.core.classification.svm import solve_svm
 from kernelpac.core.kernels.bases import Basis, Expansion
-from kernelpac.core.kernels.normalised import Kernel
+from kernelpac.core.kernels.normalised import CosineKernel, Kernel
 
 # Fixed grids: a certificate pays for every point of each.
 MARGINS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 1.75, 2.0, 2.5, 3.0, 3.5, 4.0, 5.0)
@@ -26,9 +26,15 @@ PRIOR_SCALES = (4.0, 16.0, 64.0, 256.0)
 
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 _NODE_WEIGHTS /= _NODE_WEIGHTS.sum()
-_SEARCH_ROWS = 6000
-_TRIAL_ROWS, _TRIAL_BASIS = 15_000, 600
-_ROUNDS, _STEPS = 3, 15
+_SEARCH_ROWS, _LINEAR_SEARCH_ROWS = 6000, 60_000
+TRIAL_ROWS, _TRIAL_BASIS = 15_000, 600
+_ROUNDS, _LINEAR_ROUNDS, _STEPS = 3, 6, 15
+# Training on the whole problem is not expected to bring a trial's bound below this share of it.
+_MOST_GAIN = 0.7
+# Under a wide prior θ may be longer, by up to this logarithm.
+_WIDER = 2.5
+# A rival that trails by this much wins too seldom to matter in a search.
+_SAFE_LEAD = 6.5
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,8 @@ class Counted:
     weights: np.ndarray
     n: int
     delta: float
+    # The coordinates of θ on which the prior may be wider than the posterior; see `least_divergence`.
+    dimension: int = 0
 
     def weighted_sample(self, size: int, rng: np.random.Generator) -> "Counted":
         """A sample that stands for all the rows, to guide a search."""
@@ -69,26 +77,50 @@ class Posterior:
 
 
 def train_over_kernels(
-    kernels: Sequence[Kernel], counted: Counted, n_classes: int, n_basis: int, rng: np.random.Generator
+    kernels: Sequence[Kernel],
+    counted: Counted,
+    n_classes: int,
+    n_basis: int,
+    rng: np.random.Generator,
+    to_beat: float = math.inf,
 ) -> Posterior:
-    """Pick the kernel whose bound looks least on a small problem, then train on the whole one."""
+    """Pick the kernel whose bound looks least on a small problem, then train on the whole one.
+
+    If the small problem's bound is far above ``to_beat``, its posterior is returned.
+    """
     kernel = kernels[0]
     if len(kernels) > 1:
-        sample = counted.weighted_sample(_TRIAL_ROWS, rng)
+        sample = counted.weighted_sample(TRIAL_ROWS, rng)
         landmarks = sample.rows.sample(min(n_basis, _TRIAL_BASIS), rng).collect()
 
         @cache
-        def trial(at: int) -> float:
+        def trial(at: int) -> Posterior:
             basis = Basis(getattr(kernels[at], "gaussian", kernels[at]), landmarks)
-            return _train_from_zero(Solver(basis), sample, n_classes, rng, rounds=0).estimated_bound
+            return _train_from_zero(Solver(basis), sample, n_classes, rng, rounds=0)
 
-        at = len(kernels) // 2
-        # Along the bandwidths the bound falls and then rises, so walk downhill from the middle.
-        while (best := min(range(max(at - 1, 0), min(at + 2, len(kernels))), key=trial)) != at:
-            at = best
+        at = downhill(lambda at: trial(at).estimated_bound, len(kernels) // 2, len(kernels))
+        if _MOST_GAIN * min(trial(at).estimated_bound, 1) > to_beat:
+            return trial(at)
         kernel = kernels[at]
     solver = Solver(Basis.drawn(kernel, counted.rows, n_basis, rng))
     return _train_from_zero(solver, counted, n_classes, rng, rounds=_ROUNDS)
+
+
+def train_linear(
+    counted: Counted, n_classes: int, rng: np.random.Generator, rounds: int = _LINEAR_ROUNDS
+) -> Posterior:
+    """Minimise the bound over linear scores of rows with few columns, each row scaled to length 1."""
+    solver = Solver(Basis(CosineKernel(), np.eye(counted.dimension // (n_classes - 1))))
+    solver.condition_on(counted.rows, rows_per_vector=20)
+    return _train_from_zero(solver, counted, n_classes, rng, rounds)
+
+
+def downhill(height: Callable[[int], float], start: int, size: int) -> int:
+    """Walk along a grid, on which a bound falls and then rises, to its lowest point."""
+    at = start
+    while (best := min(range(max(at - 1, 0), min(at + 2, size)), key=height)) != at:
+        at = best
+    return at
 
 
 def _train_from_zero(
@@ -100,7 +132,8 @@ def _train_from_zero(
     C = counted.n / len(design) * 0.25
     start = np.zeros((len(solver.basis), n_classes))
     solution = solve_svm(solver, design, counted.codes, start, C, tol=0.05, max_iter=_STEPS)
-    landscape = _Landscape(design, counted, rng)
+    # With few columns every row is cheap, and a sample's luck would decide between close bounds.
+    landscape = _Landscape(design, counted, rng, _LINEAR_SEARCH_ROWS if counted.dimension else _SEARCH_ROWS)
     best, n_iter = None, 0
     for turn in range(rounds + 1):
         n_iter += solution.n_iter
@@ -114,7 +147,8 @@ def _train_from_zero(
         # A vacuous bound is no guide, and the SVM is the better classifier.
         if turn == rounds or bound >= 1:
             break
-        weight = landscape.risk_weight(scale * lead - margin, scale**2 * norm / 2)
+        divergence, variance = least_divergence(scale**2 * norm, counted.dimension)
+        weight = variance * landscape.risk_weight(scale * lead - margin, divergence)
         solution = _descend(solver, design, counted, shift, None, margin, weight)
     assert best is not None
     return best
@@ -173,9 +207,10 @@ class _Landscape:
 
         def bound(log_size: float) -> float:
             size = math.exp(log_size)
-            return self.bound(size * unit * lead, size**2, margin)
+            divergence = least_divergence(2 * size**2, self.counted.dimension)[0]
+            return self.bound(size * unit * lead, divergence, margin)
 
-        limits = (-1.2, math.log(self.counted.n) / 2)
+        limits = (-1.2, math.log(self.counted.n) / 2 + _WIDER * bool(self.counted.dimension))
         best = minimize_scalar(bound, bounds=limits, method="bounded", options={"xatol": 0.02})
         return float(best.fun), math.exp(best.x) * unit
 
@@ -229,27 +264,41 @@ def noisy_margin_loss(
 ) -> tuple[float, np.ndarray]:
     """The weighted chance that noisy scores miss ``margin``, and its gradient in the scores."""
     lead = leads(np.add(scores, centre, dtype=np.float64), codes) - margin
-    wins, slope = np.zeros(len(lead)), np.zeros_like(lead)
-    for shifted, weight, stretch in _quadrature(lead):
+    row, rival, starts = _close_rivals(lead)
+    missed, pull = np.zeros(len(starts)), np.zeros(len(row))
+    sizes = np.diff(starts, append=len(row))
+    for shifted, weight, stretch in _quadrature(lead[row, rival], lead.shape[1]):
         beats = np.maximum(ndtr(shifted), 1e-300)
-        beats_all = weight * beats.prod(axis=1)
-        wins += beats_all
-        slope += beats_all[:, None] * (stretch / math.sqrt(2 * math.pi) * np.exp(-(shifted**2) / 2) / beats)
+        beats_all = np.multiply.reduceat(beats, starts)
+        missed += weight * (1 - beats_all)
+        density = weight * stretch / math.sqrt(2 * math.pi) * np.exp(-(shifted**2) / 2)
+        pull += np.repeat(beats_all, sizes) * density / beats
+    slope = np.zeros_like(lead)
+    slope[row, rival] = pull
     # Tiny slopes would turn subnormal in float32, and slow BLAS down.
     slope = np.where(slope > 1e-20, slope, 0) * weights[:, None]
     gradient = np.empty(scores.shape)
     own = np.arange(scores.shape[1]) == codes[:, None]
     gradient[~own], gradient[own] = slope.ravel(), -slope.sum(axis=1)
-    return float(weights @ (1 - wins)), gradient
+    return float(weights[row[starts]] @ missed), gradient
 
 
 def _miss(lead: np.ndarray) -> np.ndarray:
-    wins = sum(weight * ndtr(shifted).prod(axis=1) for shifted, weight, _ in _quadrature(lead))
-    return np.asarray(1 - wins)
+    row, rival, starts = _close_rivals(lead)
+    missed = np.zeros(len(lead))
+    for shifted, weight, _ in _quadrature(lead[row, rival], lead.shape[1]):
+        missed[row[starts]] += weight * (1 - np.multiply.reduceat(ndtr(shifted), starts))
+    return missed
 
 
-def _quadrature(lead: np.ndarray) -> list[tuple[np.ndarray, float, float]]:
+def _close_rivals(lead: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows and columns of the leads that noise could overturn, and where each row's run of them starts."""
+    row, rival = np.nonzero(lead < _SAFE_LEAD)
+    return row, rival, np.flatnonzero(np.diff(row, prepend=-1))
+
+
+def _quadrature(lead: np.ndarray, n_rivals: int) -> list[tuple[np.ndarray, float, float]]:
     """Leads as they stand at each node of the own class's noise, with its weight and their slope."""
-    if lead.shape[1] == 1:
+    if n_rivals == 1:
         return [(lead / math.sqrt(2), 1.0, 1 / math.sqrt(2))]
     return [(lead + node, weight, 1.0) for node, weight in zip(_NODES, _NODE_WEIGHTS, strict=True)]

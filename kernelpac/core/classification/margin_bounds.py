@@ -10,6 +10,8 @@ from scipy.special import ndtr
 from kernelpac.core.binomial import kl_upper
 
 _DEFAULT_LAMBDAS = tuple(2.0 ** (half / 2) for half in range(-16, 7))
+# The prior's variance in a space of few dimensions, against 1 for the posterior. Each point is paid for.
+PRIOR_VARIANCES = 2.0 ** (np.arange(64) / 4)
 _REACH = 6.0
 # The trapezoid rule below errs by under 2·exp(−2π²) = 5.4e-9, and its cut tails hold under 2e-9.
 _QUADRATURE_ERROR = 1e-8
@@ -129,6 +131,16 @@ def catoni_kl_bound(
 def pac_bayes_kl(risk: float, divergence: float, n: int, delta: float) -> float:
     """kl⁺(risk, (KL + log(2√n/δ))/n): the risk of a posterior, for any loss in [0, 1]."""
     return kl_upper(risk, (divergence + math.log(2 * math.sqrt(n) / delta)) / n)
+
+
+def least_divergence(squared_norm: float, dimension: int) -> tuple[float, float]:
+    """The least KL of N(θ, I) from N(0, v·I) over the `PRIOR_VARIANCES` v, and that v.
+
+    ``dimension`` counts the coordinates of θ. 0 stands for any number, which leaves v = 1 and KL = ‖θ‖²/2.
+    """
+    variances = PRIOR_VARIANCES if dimension else PRIOR_VARIANCES[:1]
+    values = (squared_norm / variances + dimension * (np.log(variances) + 1 / variances - 1)) / 2
+    return float(values.min()), float(variances[values.argmin()])
 
 
 def deployed_bound(perturbed: float, margin: float) -> float:

@@ -11,15 +11,25 @@ from kernelpac.blocks import Rows
 from kernelpac.certificates import classification
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
-from kernelpac.certificates.split import Budget, Split, count_draws, pilot_size, split_rows
+from kernelpac.certificates.split import (
+    Budget,
+    Split,
+    count_draws,
+    early_pilot_size,
+    fewest_labels,
+    pilot_size,
+    split_rows,
+)
 from kernelpac.core.classification import bound_training, tuning
 from kernelpac.core.classification.bound_training import Counted, Posterior
 from kernelpac.core.classification.calibration import fit_sharpness
+from kernelpac.core.classification.learned_features import LearnedFeatures
 from kernelpac.core.classification.svm import fit_svm
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.core.kernels.projection import compression
 from kernelpac.estimators import inputs
+from kernelpac.estimators.classification import margin_search
 from kernelpac.estimators.classification.labels import (
     check_class_weight,
     checked_labels,
@@ -29,6 +39,12 @@ from kernelpac.estimators.classification.labels import (
     listed,
     warn_of_classes_never_found,
 )
+from kernelpac.estimators.classification.unlabelled import (
+    checked_unlabelled,
+    helpful_features,
+    stating_unlabelled,
+    without_labelled,
+)
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
 from kernelpac.estimators.near_copies import doubting_copies
@@ -36,7 +52,6 @@ from kernelpac.estimators.seen_rows import RemembersTraining, SeenRows, overlap_
 from kernelpac.notices import InputError, NotConvergedWarning, ScarceDataWarning, warn
 
 _GAMMA_MULTIPLES = np.array([1 / 32, 1 / 8, 1 / 3, 1.0, 3.0, 10.0])
-_MARGIN_GAMMA_MULTIPLES = np.array([1 / 8, 1 / 4, 1 / 2, 1.0, 2.0, 4.0, 8.0])
 # Missing a commoner class than this shows in the overall error.
 _RARE_SHARE = 0.25
 _ROWS_TO_FIND_CLASS = 200
@@ -66,7 +81,8 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
     certificate : "auto", "holdout", "margin", "prior" or None
         ``"holdout"`` counts errors on rows that the model never saw. ``"margin"`` is Catoni's
         dimension-free bound, which counts the training rows. ``"prior"`` is that bound around a
-        model learned on pilot rows. ``"auto"`` takes the tightest, ``"holdout"``. None trains on every row.
+        model learned on pilot rows. ``"auto"`` takes the tightest, ``"holdout"``, unless there are too few
+        labels for it to be useful. None trains on every row.
     confidence : float
         The certificate is true with at least this probability.
     preprocessor : transformer, optional
@@ -86,6 +102,10 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
     classes_ : ndarray
     counted_rows_ : ndarray
         Numbers of the rows that the certificate rests on. With ``"holdout"`` the model never saw them.
+    embedding_ : LearnedFeatures or None
+        Features learned without labels, if the kernel acts on them. It prints what they are.
+    first_pilot_rows_ : ndarray
+        With ``"margin"``, the rows that are left uncounted whichever kernel wins.
     seen_ : SeenRows
         Digests of all rows and groups given to `fit`, by which `certify` knows them again.
     gamma_, C_ : float or None
@@ -134,7 +154,7 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         self.working_memory = working_memory
 
     @all_or_nothing
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, unlabelled: Any = None) -> Self:
         """Train on the pilot rows, and certify on the counted rows.
 
         Parameters
@@ -145,6 +165,10 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
             Each row's class, as numbers or as text.
         groups : array-like of shape (n_samples,), optional
             Rows that share a value, such as a patient or an original photo, count as one draw.
+        unlabelled : array-like of shape (n_unlabelled, n_features), optional
+            More rows in the form of ``X``. They teach the kernel, where labels show that this helps. Any
+            that are also in ``X`` are left out; the others must share no group with ``X``. Like the rows
+            of ``X``, they cannot be counted by `certify` later.
 
         Returns
         -------
@@ -152,6 +176,11 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
             The fitted estimator.
         """
         self._check_settings()
+        if unlabelled is not None and not self._may_learn_kernel:
+            raise InputError(
+                "Unlabelled rows teach the kernel, but this one is already set.",
+                "Leave {kernel}, {gamma} and {feature_map} at their defaults, or {unlabelled} out.",
+            )
         rows = inputs.rows_of(self, X, reset=True)
         labels = checked_labels(y, len(rows))
         self.classes_, codes = coded_classes(labels)
@@ -160,10 +189,20 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         rng = inputs.generator(self.random_state)
 
         method = "holdout" if self.certificate == "auto" else self.certificate
-        split = split_rows(len(rows), pilot_size(method, count_draws(len(rows), groups)), rng, groups)
-        budget = Budget(self.confidence)
+        n_draws, budget = count_draws(len(rows), groups), Budget(self.confidence)
+        too_few = self.certificate == "auto" and len(rows) < fewest_labels(len(self.classes_))
+        n_pilot = pilot_size(None if too_few else method, n_draws)
+        may_stop_early = unlabelled is not None and self.certificate == "auto" and not too_few
+        split = split_rows(len(rows), early_pilot_size(n_draws) if may_stop_early else n_pilot, rng, groups)
+        rows, extra = self._fit_representation(rows, labels, names, unlabelled, split, rng)
+        plain_rows = rows
+        if method != "margin" and unlabelled is not None:
+            n_more = n_pilot - (n_draws - split.n)
+            self.embedding_, split = helpful_features(rows, codes, groups, extra, split, n_more, rng)
+            if self.embedding_ is not None:
+                rows = self.embedding_.on(rows)
+                rows = rows.cached(4 * 8 * inputs.n_columns(rows), "Embedding rows")
         self.counted_rows_ = split.counted
-        rows = self._fit_representation(rows, labels, names, split, rng)
         codes = self._fit_class_list(codes, split)
         self.C_: float | None = None
         self.dual_gap_: float | None = None
@@ -172,7 +211,8 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         # Only one class among the pilot rows, or none of them among the others, leaves no margin to bound.
         has_margins = len(self.known_) > 1 and bool((codes[split.counted] >= 0).any())
         if method == "margin" and has_margins:
-            self._fit_margin(rows, codes, split, budget, rng)
+            self._fit_margin(rows, codes, extra, split, budget, rng)
+            rows = rows if self.embedding_ is None else self.embedding_.on(rows)
         else:
             pilot_groups = None if groups is None else groups[split.pilot]
             weights = class_weights(self.class_weight, self.classes_[self.known_], codes[split.pilot])
@@ -184,8 +224,13 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
             elif method is not None:
                 self.certificate_ = classification.trivial_certificate(method, split, budget)
         self._check_rare_classes(rows, codes, split.counted if method == "holdout" else np.arange(0))
-        self.gamma_ = gamma_of(self.scores_.basis.kernel)
-        self.certificate_ = doubting_copies(self.certificate_, rows, groups, codes)
+        self.gamma_ = gamma_of(self.scores_.basis.kernel) or (self.embedding_ and self.embedding_.gamma)
+        if self.certificate == "auto" and not split.n:
+            self.certificate_ = classification.too_few_labels_certificate(
+                split, budget, len(self.classes_), n_draws
+            )
+        self.certificate_ = doubting_copies(self.certificate_, plain_rows, groups, codes)
+        self.certificate_ = stating_unlabelled(self.certificate_, plain_rows, extra)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -315,21 +360,31 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
                 "Use {certificate=holdout}, or leave the classes unweighted.",
             )
 
+    @property
+    def _may_learn_kernel(self) -> bool:
+        return self.kernel == "gaussian" and inputs.is_auto(self.gamma) and self.feature_map == "nystrom"
+
     def _fit_representation(
-        self, rows: Rows, y: np.ndarray, groups: Any, split: Split, rng: np.random.Generator
-    ) -> Rows:
-        """Learn the preprocessor and the projection on the pilot, and pass all rows through them."""
+        self, rows: Rows, y: np.ndarray, groups: Any, unlabelled: Any, split: Split, rng: np.random.Generator
+    ) -> tuple[Rows, Rows | None]:
+        """Learn the preprocessor and the projection on the pilot, and apply them to both kinds of rows."""
         self.preprocessor_ = inputs.fit_preprocessor(
             self.preprocessor, rows[split.pilot], y[split.pilot], rng
         )
         given, rows = rows, inputs.preprocessed(rows, self.preprocessor_, keep=True)
         self.seen_ = SeenRows.of(given, rows, groups, split.one_row_each)
+        extra = None
+        if unlabelled is not None:
+            forms = checked_unlabelled(self, unlabelled)
+            extra, self.seen_ = without_labelled(*forms, self.seen_), self.seen_.including(*forms)
+        self.embedding_: LearnedFeatures | None = None
         self.projection_ = None
         if self.kernel == "gaussian" and inputs.is_auto(self.gamma):
             self.projection_ = compression(rows[split.pilot], inputs.n_columns(rows), rng)
         if self.projection_ is None:
-            return rows
-        return rows.through(self.projection_).cached(4 * 8 * self.projection_.axes.shape[1])
+            return rows, extra
+        rows = rows.through(self.projection_).cached(4 * 8 * self.projection_.axes.shape[1])
+        return rows, None if extra is None else extra.through(self.projection_)
 
     def _fit_class_list(self, codes: np.ndarray, split: Split) -> np.ndarray:
         """Keep the classes that the pilot shows, and recode rows among them; −1 marks the others."""
@@ -421,21 +476,32 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
             )
 
     def _fit_margin(
-        self, rows: Rows, codes: np.ndarray, split: Split, budget: Budget, rng: np.random.Generator
+        self,
+        rows: Rows,
+        codes: np.ndarray,
+        unlabelled: Rows | None,
+        split: Split,
+        budget: Budget,
+        rng: np.random.Generator,
     ) -> None:
         # Frequencies define the kernel, so their number must not depend on the size of counted groups.
         size = self._basis_size(split.n, 3000)
-        kernels = self._kernels(rows[split.pilot], _MARGIN_GAMMA_MULTIPLES, size, rng)
-        counted = _counted(rows, codes, split, budget.spend(among=len(kernels) * len(bound_training.MARGINS)))
-        posterior = bound_training.train_over_kernels(kernels, counted, len(self.known_), size, rng)
-        self.n_iter_ = 0
-        self._adopt("margin", posterior, counted, split, budget, rng)
+        kernels = self._kernels(rows[split.pilot], margin_search.GAMMA_MULTIPLES, size, rng)
+        if self._may_learn_kernel:
+            fit = margin_search.fit_given_or_learned_kernels(
+                kernels, rows, codes, unlabelled, split, budget, size, rng
+            )
+        else:
+            fit = margin_search.fit_given_kernels(kernels, rows, codes, split, budget.spend(), size, rng)
+        self.embedding_, self.n_iter_ = fit.features, 0
+        self.first_pilot_rows_, self.counted_rows_ = split.pilot, fit.split.counted
+        self._adopt("margin", fit.posterior, fit.counted, fit.split, budget, rng)
 
     def _fit_prior(
         self, rows: Rows, codes: np.ndarray, split: Split, budget: Budget, rng: np.random.Generator
     ) -> None:
         grid_points = len(bound_training.PRIOR_SCALES) * len(bound_training.MARGINS)
-        counted = _counted(rows, codes, split, budget.spend(among=grid_points))
+        counted = margin_search.counted_rows(rows, codes, split, budget.spend(among=grid_points))
         self._adopt(
             "prior", bound_training.train_near_prior(self.scores_, counted, rng), counted, split, budget, rng
         )
@@ -461,11 +527,15 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         rows = inputs.rows_of(self, X, reset=False)
         return rows, inputs.preprocessed(rows, self.preprocessor_)
 
+    def _in_kernel_space(self, encoded: Rows) -> Rows:
+        """Preprocessed rows, as the kernel takes them."""
+        rows = encoded if self.projection_ is None else encoded.through(self.projection_)
+        # Older model files have no embedding.
+        embedding = getattr(self, "embedding_", None)
+        return rows if embedding is None else embedding.on(rows)
+
     def _class_scores(self, X: Any) -> np.ndarray:
-        rows = self._given_and_encoded(X)[1]
-        known = self.scores_.of(
-            rows if self.projection_ is None else rows.through(self.projection_), "Predicting"
-        )
+        known = self.scores_.of(self._in_kernel_space(self._given_and_encoded(X)[1]), "Predicting")
         if len(self.known_) == len(self.classes_):
             return known
         # A class that the pilot missed must never win.
@@ -482,9 +552,3 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         overlap = overlap_with_training(self, X, groups, y=codes)
         overlap.warn()
         return winners != codes, codes, overlap
-
-
-def _counted(rows: Rows, codes: np.ndarray, split: Split, delta: float) -> Counted:
-    known = codes[split.counted] >= 0
-    chosen = split.counted[known]
-    return Counted(rows[chosen], codes[chosen], split.weights[known], split.n, delta)

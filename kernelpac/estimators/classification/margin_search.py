@@ -1,0 +1,120 @@
+"""Try the kernels that Catoni's bound has paid for, and train on the one with the least bound."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from kernelpac.blocks import Rows, stage
+from kernelpac.certificates.split import Budget, Split, graph_pilot_growth, with_larger_pilot
+from kernelpac.core.classification import bound_training
+from kernelpac.core.classification.bound_training import MARGINS, Counted, Posterior
+from kernelpac.core.classification.learned_features import (
+    COUNTS,
+    LearnedFeatures,
+    graph_features,
+    principal_features,
+)
+from kernelpac.core.classification.margin_bounds import PRIOR_VARIANCES
+from kernelpac.core.kernels.normalised import Kernel
+from kernelpac.estimators.classification.unlabelled import joined_rows
+
+GAMMA_MULTIPLES = np.array([1 / 8, 1 / 4, 1 / 2, 1.0, 2.0, 4.0, 8.0])
+# Positions in that grid of the kernels whose principal components are tried.
+_PRINCIPAL_KERNELS = (0, 3)
+_FIRST_COUNT = COUNTS.index(16)
+
+
+@dataclass(frozen=True)
+class MarginFit:
+    """A trained posterior, the features that it takes (None for the rows), and the rows that it counts."""
+
+    posterior: Posterior
+    features: LearnedFeatures | None
+    counted: Counted
+    split: Split
+
+
+def counted_rows(rows: Rows, codes: np.ndarray, split: Split, delta: float) -> Counted:
+    """The counted rows of known classes, for a grid whose every point may use ``delta``."""
+    known = codes[split.counted] >= 0
+    chosen = split.counted[known]
+    return Counted(rows[chosen], codes[chosen], split.weights[known], split.n, delta)
+
+
+def fit_given_kernels(
+    kernels: Sequence[Kernel],
+    rows: Rows,
+    codes: np.ndarray,
+    split: Split,
+    delta: float,
+    n_basis: int,
+    rng: np.random.Generator,
+    to_beat: float = np.inf,
+) -> MarginFit:
+    """The best of ``kernels``, which share ``delta``. Far from ``to_beat``, training is cut short."""
+    counted = counted_rows(rows, codes, split, delta / (len(kernels) * len(MARGINS)))
+    n_classes = int(codes.max()) + 1
+    posterior = bound_training.train_over_kernels(kernels, counted, n_classes, n_basis, rng, to_beat)
+    return MarginFit(posterior, None, counted, split)
+
+
+def fit_given_or_learned_kernels(
+    kernels: Sequence[Kernel],
+    rows: Rows,
+    codes: np.ndarray,
+    unlabelled: Rows | None,
+    split: Split,
+    budget: Budget,
+    n_basis: int,
+    rng: np.random.Generator,
+) -> MarginFit:
+    """The best of ``kernels``, one for each of `GAMMA_MULTIPLES`, and of kernels learned without labels."""
+    stage("Learning features")
+    teachers = joined_rows(rows[split.pilot], unlabelled, rng)
+    families = [(principal_features(teachers, kernels[at], rng), split) for at in _PRINCIPAL_KERNELS]
+    n_more = graph_pilot_growth(split.n, 0 if unlabelled is None else len(unlabelled))
+    if n_more is not None:
+        wide = with_larger_pilot(split, n_more, rng)
+        families.append((graph_features(joined_rows(rows[wide.pilot], unlabelled, rng), rng), wide))
+    delta = budget.spend(0.5, among=len(families) * len(COUNTS) * len(PRIOR_VARIANCES) * len(MARGINS))
+
+    n_classes = int(codes.max()) + 1
+    trials = [
+        _best_count(features, counted_rows(rows, codes, own, delta), own, n_classes, rng)
+        for features, own in families
+        if (codes[own.counted] >= 0).any()
+    ]
+    best = min(trials, key=_bound)
+    assert best.features is not None
+    embedded = best.features.on(best.counted.rows).cached(8 * best.features.count, "Embedding rows")
+    counted = replace(best.counted, rows=embedded)
+    learned = replace(best, counted=counted, posterior=bound_training.train_linear(counted, n_classes, rng))
+    given = fit_given_kernels(kernels, rows, codes, split, budget.spend(0.5), n_basis, rng, _bound(learned))
+    # A vacuous bound is no guide, and all the columns make the better classifier.
+    return learned if _bound(learned) < min(_bound(given), 1) else given
+
+
+def _best_count(
+    features: LearnedFeatures, counted: Counted, split: Split, n_classes: int, rng: np.random.Generator
+) -> MarginFit:
+    """How many of the features to keep, by quick fits on a sample of the counted rows."""
+    sample = counted.weighted_sample(bound_training.TRIAL_ROWS, rng)
+    values = features.on(sample.rows).collect()
+    counts = sorted({min(count, features.count) for count in COUNTS})
+
+    @cache
+    def trial(at: int) -> MarginFit:
+        dimension = counts[at] * (n_classes - 1)
+        few = replace(sample, rows=Rows(values[:, : counts[at]]), dimension=dimension)
+        posterior = bound_training.train_linear(few, n_classes, rng, rounds=1)
+        kept = replace(features, count=counts[at])
+        return MarginFit(posterior, kept, replace(counted, dimension=dimension), split)
+
+    start = min(_FIRST_COUNT, len(counts) - 1)
+    return trial(bound_training.downhill(lambda at: _bound(trial(at)), start, len(counts)))
+
+
+def _bound(fit: MarginFit) -> float:
+    return fit.posterior.estimated_bound
