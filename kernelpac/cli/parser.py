@@ -62,6 +62,13 @@ def build_parser() -> ArgumentParser:
         "--coverage-by-class", action="store_true", help="meet --coverage within every class"
     )
     train.add_argument(
+        "--unlabelled",
+        nargs="?",
+        const=True,
+        metavar="DATA",
+        help="more items, without labels, to learn the kernel from; alone, those of the data that have no label",
+    )
+    train.add_argument(
         "--balanced", action="store_true", help="weigh all classes alike in training, however rare"
     )
     train.add_argument(

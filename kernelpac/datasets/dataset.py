@@ -100,6 +100,8 @@ class Dataset:
         Files or rows that are not used, those of ``test`` included.
     test : Dataset or None
         A part to report on and never to fit.
+    unlabelled : ndarray, DataFrame or None
+        Further rows, without labels, for a classifier to learn its kernel from.
     dates : ndarray or None
         Each row's date as it is written, if the rows are in time order.
     files : sequence of str
@@ -122,6 +124,7 @@ class Dataset:
     layout: TableLayout | None = None
     skipped: Sequence[tuple[str | int, str]] = ()
     test: Dataset | None = None
+    unlabelled: Any = None
     files: Sequence[str] = ()
     dates: np.ndarray | None = None
 

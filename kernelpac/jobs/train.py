@@ -15,6 +15,7 @@ from kernelpac.datasets.images.sorted_labels import sorted_table, with_review, w
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import read_for_fitting
 from kernelpac.datasets.tables.remarks import note_fitted_table
+from kernelpac.datasets.unlabelled import with_unlabelled
 from kernelpac.estimators.classification.certified_classifier import CertifiedClassifier
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.inputs import group_codes
@@ -53,6 +54,7 @@ def train(
     target: Column | None = None,
     groups: Any = None,
     group_by_folder: bool = False,
+    unlabelled: Any = None,
     max_error: float | None = None,
     min_recall: Mapping[Any, float] | None = None,
     coverage: float | None = None,
@@ -82,6 +84,9 @@ def train(
         A table's column of groups, or a group for each row. Items of one group count as one draw.
     group_by_folder : bool
         Each sub-folder below the class is a group.
+    unlabelled : path, DataFrame, array or True, optional
+        More items in the form of ``data``, without labels. They teach the kernel where that helps.
+        True takes the images or rows of ``data`` that have no label.
     max_error : float, optional
         Accept only answers among which at most this share is wrong; see `CertifiedClassifier`.
     min_recall : dict, optional
@@ -130,6 +135,8 @@ def train(
         raise InputError(
             "", "{max_error}, {min_recall} and {coverage} need held-out rows. Leave {certificate} out."
         )
+    if wants_rules and unlabelled is not None:
+        raise InputError("", "{max_error}, {min_recall} and {coverage} cannot be used with {unlabelled}.")
     if coverage_by_class and coverage is None:
         raise InputError("", "{coverage_by_class} needs a share. Give {coverage} too.")
     if (table := sorted_table(request)) is None:
@@ -139,6 +146,10 @@ def train(
         found, checked = with_review(images, request, table)
     if checked is not None and method not in ("auto", "holdout"):
         raise InputError("These labels hold a review, which gives the bound.", "Leave {certificate} out.")
+    if unlabelled is not None:
+        if checked is not None:
+            raise InputError("These labels hold a review, which gives the bound.", "Leave {unlabelled} out.")
+        found = with_unlabelled(found, request, unlabelled)
     svm = MarginSVC(
         certificate=method,
         class_weight="balanced" if balanced else None,
@@ -175,8 +186,9 @@ def train_on(data: Dataset, model: Any, *, companion: bool, checked: np.ndarray 
             f"{data.source} has only one class, {labels[0].item()!r}.", f"Give two or more: {hint}."
         )
     if checked is None:
+        more = {} if data.unlabelled is None else {"unlabelled": data.unlabelled}
         with blamed_on(data.source):
-            model.fit(data.X, labels, data.draws)
+            model.fit(data.X, labels, data.draws, **more)
         review = review_labels(model, data, seed)
     else:
         review = fit_and_count_review(model, data, checked)
@@ -215,13 +227,14 @@ def train_on(data: Dataset, model: Any, *, companion: bool, checked: np.ndarray 
         data=data,
         certificate=certificate,
         finding=classifier_finding(findings),
-        lines=classifier_lines(findings),
+        lines=[*classifier_lines(findings), *_unlabelled_lines(data, svm)],
         details={
             "seed": seed,
             **table_facts,
             "classes": model.classes_.tolist(),
             "gamma": svm.gamma_,
             "C": svm.C_,
+            "learned_features": svm.embedding_ and str(svm.embedding_),
             "majority_error": findings.majority_error,
             "rows_to_halve_gap": findings.rows_to_halve_gap,
             "evaluation": evaluation_json(evaluation),
@@ -233,6 +246,14 @@ def train_on(data: Dataset, model: Any, *, companion: bool, checked: np.ndarray 
         tables={"mistakes.csv": mistakes_table(review)},
         model=data.deployable(classifier=model),
     )
+
+
+def _unlabelled_lines(data: Dataset, svm: MarginSVC) -> list[str]:
+    if data.unlabelled is None:
+        return []
+    if svm.embedding_ is None:
+        return ["The unlabelled items did not help on the pilot's labels, so the kernel does not use them."]
+    return [f"The unlabelled items taught the kernel: it acts on {svm.embedding_}."]
 
 
 def _companion_certificate(data: Dataset, seed: int, confidence: float) -> RiskCertificate | None:

@@ -31,7 +31,7 @@ def read_table_for(request: Request, first: Any, fitted: TableLayout | None, lab
     if not named or (is_headerless(table) and all(name.isdecimal() for name in names)):
         found = _by_position(source, table, roles, names, used, fitted)
     else:
-        found = _by_name(table, names)
+        found = columns_by_name(table, names)
     if roles.target is not None and roles.target in [found.get(name) for name in used]:
         raise InputError(
             f"The model reads column {roles.target!r} of {source}.", "Give {target} another column."
@@ -61,7 +61,7 @@ def _roles(request: Request, table: pd.DataFrame, fitted: TableLayout | None, la
         return roles
     # Without a header, a column's number means the same only in a table of the same width.
     if fitted is not None and (not is_headerless(table) or table.shape[1] == fitted.n_columns):
-        found = _by_name(table, [name for name in (fitted.target, fitted.groups) if name is not None])
+        found = columns_by_name(table, [name for name in (fitted.target, fitted.groups) if name is not None])
         if roles.target is None and request.labels is None and fitted.target in found:
             roles = replace(roles, target=found[fitted.target])
         if request.groups is None and fitted.groups in found:
@@ -72,7 +72,7 @@ def _roles(request: Request, table: pd.DataFrame, fitted: TableLayout | None, la
     return roles
 
 
-def _by_name(table: pd.DataFrame, names: list[str]) -> dict[str, str]:
+def columns_by_name(table: pd.DataFrame, names: list[str]) -> dict[str, str]:
     """The table's column for each name that it has, exactly or in another letter case."""
     spare: dict[str, list[str]] = {}
     for column in table.columns.difference(names):

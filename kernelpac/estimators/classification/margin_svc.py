@@ -122,6 +122,9 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
     True
     """
 
+    # Older model files have none.
+    embedding_: LearnedFeatures | None = None
+
     def __init__(
         self,
         *,
@@ -377,7 +380,7 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         if unlabelled is not None:
             forms = checked_unlabelled(self, unlabelled)
             extra, self.seen_ = without_labelled(*forms, self.seen_), self.seen_.including(*forms)
-        self.embedding_: LearnedFeatures | None = None
+        self.embedding_ = None
         self.projection_ = None
         if self.kernel == "gaussian" and inputs.is_auto(self.gamma):
             self.projection_ = compression(rows[split.pilot], inputs.n_columns(rows), rng)
@@ -530,9 +533,7 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
     def _in_kernel_space(self, encoded: Rows) -> Rows:
         """Preprocessed rows, as the kernel takes them."""
         rows = encoded if self.projection_ is None else encoded.through(self.projection_)
-        # Older model files have no embedding.
-        embedding = getattr(self, "embedding_", None)
-        return rows if embedding is None else embedding.on(rows)
+        return rows if self.embedding_ is None else self.embedding_.on(rows)
 
     def _class_scores(self, X: Any) -> np.ndarray:
         known = self.scores_.of(self._in_kernel_space(self._given_and_encoded(X)[1]), "Predicting")
