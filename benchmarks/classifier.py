@@ -1,7 +1,6 @@
-"""Bounds, accuracy and speed of MarginSVC beside its peers."""
+"""Bounds and accuracy of MarginSVC beside its peers."""
 
 import warnings
-from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import data_sets
 import numpy as np
 import pandas as pd
-from harness import isolated, print_table, run_parts, timed
+from harness import print_table, run_parts
 from sklearn import datasets
 from sklearn.metrics import recall_score
 from sklearn.model_selection import GridSearchCV, ShuffleSplit, StratifiedShuffleSplit
@@ -17,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from kernelpac import ImageFeatures, MarginSVC, TableFeatures
+from kernelpac import ImageFeatures, MarginSVC, TableFeatures, load_images
 from kernelpac.certificates.split import pilot_size
 from kernelpac.core.binomial import binomial_upper
 
@@ -48,6 +47,40 @@ def bounds(folder: Path) -> None:
     print_table(("data", "certificate", "deployed", "randomised", "test error"), rows())
 
 
+def small_margins(folder: Path) -> None:
+    """Catoni's bound at 95% on small sets, means over seeds 0 to 2 (the photos need the pretrained extra)"""
+    clothing = load_images(folder / "clothing" / "train")
+
+    def rows() -> Any:
+        digits = datasets.load_digits()
+        for name, images, y, kind in (
+            ("the demo's digits", digits.images / 16, digits.target, "gradients"),
+            ("clothing", clothing.images, clothing.labels, "pretrained"),
+        ):
+            X = ImageFeatures(kind).transform(images)
+            found = [MarginSVC(certificate="margin", random_state=s).fit(X, y).certificate_ for s in SEEDS]
+            yield name, len(X), *np.mean([(each.bound, each.gibbs_bound) for each in found], axis=0)
+
+    print_table(("data", "images", "deployed", "randomised"), rows())
+
+
+def few_labels(folder: Path) -> None:
+    """The default certificate from 300 labels, with and without 20,000 unlabelled images, seeds 0 to 2"""
+
+    def rows() -> Any:
+        for name in IMAGE_SETS:
+            X, y, test, truth = _image_features(name, folder)
+            for unlabelled in (None, X[-20_000:]):
+                results = []
+                for seed in SEEDS:
+                    few = slice(300 * seed, 300 * seed + 300)
+                    model = MarginSVC(random_state=seed).fit(X[few], y[few], unlabelled=unlabelled)
+                    results.append((model.certificate_.bound, 1 - model.score(test, truth)))
+                yield name, 0 if unlabelled is None else len(unlabelled), *np.mean(results, axis=0)
+
+    print_table(("data", "unlabelled", "bound", "test error"), rows())
+
+
 def splits(folder: Path) -> None:
     """Expected hold-out bound by the share held out (error from the last 10,000 training images, 3 draws)"""
     shares = (0.1, 0.2, 0.35, 0.5, 0.65)
@@ -68,7 +101,7 @@ def splits(folder: Path) -> None:
 
 
 def published(folder: Path) -> None:
-    """Beside published bounds, at each paper's confidence, seed 0 (they use raw pixels, we fixed features)"""
+    """Beside published bounds, at each paper's confidence, seed 0 (they use raw pixels, we features)"""
     papers = (
         ("MNIST", "auto", 0.99, "0.0152, Pick-to-Learn"),
         ("MNIST", "auto", 0.965, "0.0155, Pérez-Ortiz et al. 2021, randomised"),
@@ -150,36 +183,7 @@ def rare(folder: Path) -> None:
     print_table(("data", "model", "balanced accuracy", "recall", "false alarms"), rows())
 
 
-def _fit_and_predict(peer: str, folder: Path) -> tuple[float, float]:
-    train, y, test, truth = data_sets.images("Fashion-MNIST", folder)
-    X, fresh = data_sets.pixels(train), data_sets.pixels(test)
-    if peer == "scikit-learn-intelex":
-        from sklearnex.svm import SVC as FastSVC
-
-        model = FastSVC(C=10)
-    else:
-        model = SVC(C=10) if peer == "scikit-learn" else MarginSVC(certificate=None, random_state=0)
-    return timed(lambda: float(model.fit(X, y).score(fresh, truth)))
-
-
-def speed(folder: Path) -> None:
-    """Fit plus predict on Fashion-MNIST's raw pixels, against SVC(C=10)"""
-
-    def rows() -> Any:
-        ours = None
-        for peer in (
-            "kernelpac",
-            *(["scikit-learn-intelex"] if find_spec("sklearnex") else []),
-            "scikit-learn",
-        ):
-            (accuracy, seconds), memory = isolated(_fit_and_predict, peer, folder)
-            ours = ours or seconds
-            yield peer, accuracy, seconds, seconds / ours, memory
-
-    print_table(("", "test accuracy", "seconds", "ratio", "peak GB"), rows())
-
-
 if __name__ == "__main__":
     # spambase repeats rows by nature.
     warnings.filterwarnings("ignore", "About .* near-duplicates")
-    run_parts(__doc__, (bounds, splits, published, tables, small, rare, speed))
+    run_parts(__doc__, (bounds, small_margins, few_labels, splits, published, tables, small, rare))

@@ -9,11 +9,12 @@ import data_sets
 import numpy as np
 from harness import isolated, print_table, run_parts, timed
 from scipy.optimize import linear_sum_assignment
-from sklearn.cluster import KMeans, SpectralClustering
+from sklearn.cluster import HDBSCAN, KMeans, SpectralClustering
 from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from sklearn.metrics import normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
+from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
 from kernelpac import EigenClustering, ImageFeatures, MarginSVC, load_images
@@ -121,19 +122,40 @@ def speed(folder: Path) -> None:
     print_table(("", "accuracy", "seconds", "ratio", "peak GB"), rows)
 
 
+def _photo_labels(X: np.ndarray, k: int, seed: int) -> tuple[np.ndarray, ...]:
+    from umap import UMAP
+
+    whitened = normalize(PCA(32, whiten=True, random_state=seed).fit_transform(X))
+    layout = UMAP(n_components=5, min_dist=0, metric="cosine", random_state=seed).fit_transform(X)
+    # HDBSCAN picks its own number of clusters, and the photos that it calls noise count as one more.
+    by_density = HDBSCAN(min_cluster_size=max(5, len(X) // (5 * k))).fit_predict(layout)
+    by_k_means = (KMeans(k, random_state=seed).fit_predict(rows) for rows in (X, whitened))
+    return EigenClustering(k, random_state=seed).fit_predict(X), *by_k_means, by_density
+
+
 def photos(folder: Path) -> None:
-    """Clothing photos through DINOv2, means over seeds 0 to 4 (needs the pretrained extra)"""
+    """Photos through DINOv2, means over seeds 0 to 2 (needs the pretrained extra and umap-learn)"""
+    describe = ImageFeatures("pretrained").transform
     parts = [load_images(folder / "clothing" / part) for part in ("train", "test")]
-    (X, y), (fresh, truth) = ((ImageFeatures("pretrained").transform(p.images), p.labels) for p in parts)
+    (X, y), (fresh, truth) = ((describe(part.images), np.asarray(part.labels)) for part in parts)
+    with np.load(folder / "cifar10.npz") as arrays:
+        cifar, kinds = describe(arrays["images"]), arrays["labels"]
+    sets = {
+        "CIFAR-10": (cifar, kinds),
+        "clothing, test": (fresh, truth),
+        "clothing, train": (X, y),
+        "CIFAR's first five classes": (cifar[kinds < 5], kinds[kinds < 5]),
+        "CIFAR and clothing, test": (np.vstack([cifar, fresh]), np.concatenate([kinds.astype(str), truth])),
+    }
 
     def rows() -> Any:
-        every = np.vstack([X, fresh]), np.concatenate([y, truth])
-        for name, (rows, classes) in (("test", (fresh, truth)), ("train", (X, y)), ("all", every)):
-            scores = [[_accuracy(classes, m.fit_predict(rows)) for m in _models(seed)] for seed in SEEDS]
-            found = [EigenClustering(random_state=seed).fit(rows).n_clusters_ for seed in SEEDS]
-            yield name, len(rows), *np.mean(scores, axis=0), found
+        for name, (rows, classes) in sets.items():
+            k = len(np.unique(classes))
+            scores = [[_accuracy(classes, found) for found in _photo_labels(rows, k, s)] for s in range(3)]
+            yield name, k, *np.mean(scores, axis=0), EigenClustering(random_state=0).fit(rows).n_clusters_
 
-    print_table(("part", "photos", "EigenClustering", "k-means", "SpectralClustering", "automatic k"), rows())
+    peers = ("k-means", "k-means, whitened", "UMAP and HDBSCAN")
+    print_table(("photos", "classes", "EigenClustering", *peers, "automatic k, seed 0"), rows())
     fits = [MarginSVC(random_state=seed).fit(X, y) for seed in SEEDS]
     ours = np.mean([(fit.score(fresh, truth), fit.certificate_.bound) for fit in fits], axis=0)
     print()

@@ -43,17 +43,17 @@ def test_the_shared_pilot_is_never_counted(groups, monkeypatch):
     rest = pilot_scaler(data, 3)[1]
     counted = [rest.items]
 
-    def watch(module, name, position):
+    def watch(module, name, counted_in):
         original = getattr(module, name)
 
         def watched(*args, **kwargs):
-            counted.append(args[position].index)
+            counted.append(counted_in(args))
             return original(*args, **kwargs)
 
         monkeypatch.setattr(module, name, watched)
 
-    watch(robust_covariance, "covariance_certificate", 1)
-    watch(kernel_spectrum, "spectrum_certificate", 2)
+    watch(robust_covariance, "covariance_certificate", lambda args: args[1].counted)
+    watch(kernel_spectrum, "spectrum_certificate", lambda args: args[2].index)
     kp.RobustCovariance(random_state=3).fit(data.rows, groups=groups)
     kp.KernelSpectrum(1, n_basis=10, random_state=3).fit(data.rows, groups=groups)
     draw = np.arange(300) if groups is None else groups

@@ -7,6 +7,7 @@ from known_truths import GaussianClasses, blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_digits, make_circles
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.neighbors import NearestCentroid
 
 from kernelpac import MarginSVC
 
@@ -172,3 +173,12 @@ def test_certify_changes_nothing_and_counts_new_labels_as_errors():
 def test_bad_labels_and_groups_are_named(labels, groups, message):
     with pytest.raises(ValueError, match=message):
         fit(X, labels, groups)
+
+
+def test_many_overlapping_classes_come_close_to_the_nearest_mean():
+    rng = np.random.default_rng(0)
+    centres, y = 0.7 * rng.normal(size=(120, 32)), np.repeat(np.arange(120), 12)
+    X, fresh = (centres[y] + rng.normal(size=(len(y), 32)) for _ in range(2))
+    best = NearestCentroid().fit(X, y).score(fresh, y)
+    assert MarginSVC(certificate=None, random_state=0).fit(X, y).score(fresh, y) > best - 0.03
+    assert MarginSVC(certificate=None, C=[0.1, 0.7], random_state=0).fit(X, y).C_ in (0.1, 0.7)

@@ -96,7 +96,7 @@ def test_only_a_finished_fit_changes_a_model(estimator, monkeypatch):
     with monkeypatch.context() as patch:
         # Each comes after the new number of columns has been stored.
         patch.setattr(inputs, "generator", interrupt)
-        patch.setattr(kp.TableFeatures, "_fit_column", interrupt)
+        patch.setattr(kp.TableFeatures, "_fit_columns", interrupt)
         for target in (model, unfitted):
             with pytest.raises(KeyboardInterrupt):
                 target.fit(X[:, :2], y)

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg, optimize, sparse
 
 from kernelpac.blocks import Rows, stage
 from kernelpac.blocks.threads import single_threaded_blas
@@ -43,11 +43,12 @@ class Solution:
 
 
 class Solver:
-    """The factorisations for one basis, kept across related problems."""
+    """The factorisations for one basis, kept across related problems. A ``rough`` one always takes float32."""
 
-    def __init__(self, basis: Basis) -> None:
+    def __init__(self, basis: Basis, *, rough: bool = False) -> None:
         self.basis = basis
-        self.dtype: np.dtype[Any] = np.dtype(np.float32 if len(basis) >= _FLOAT32_FROM else np.float64)
+        single = rough or len(basis) >= _FLOAT32_FROM
+        self.dtype: np.dtype[Any] = np.dtype(np.float32 if single else np.float64)
         # With w = root @ coefficients, ‖θ‖ = ‖w‖ up to the jitter.
         self._root = basis.factor(_JITTER[self.dtype], self.dtype)
         # An estimate of E[z zᵀ] for the orthonormal features z; only its upper triangle is read.
@@ -75,6 +76,10 @@ class Solver:
         self._covariance = self._conditioner = None
         (total,) = features.sum(gram_of, block_rows=len(self.basis))
         self._covariance = np.asfortranarray(total / len(sample))
+
+    def interpolating(self, values: np.ndarray) -> np.ndarray:
+        """Coefficients of the shortest functions that nearly take these values at the landmarks."""
+        return _solve(self._root, _solve(self._root, values.astype(self.dtype), transposed=True))
 
     def minimise(
         self,
@@ -144,15 +149,19 @@ class Solver:
 
 
 def _loss_and_pull(loss: Loss, coefficients: np.ndarray, block: np.ndarray, *aligned: Any) -> tuple[Any, ...]:
-    total, slope = loss(_thin_product(block, coefficients), *aligned)
-    return total, (slope.astype(block.dtype, copy=False).T @ block).T
+    total, slope = loss(thin_product(block, coefficients), *aligned)
+    slope = slope.astype(block.dtype, copy=False).T
+    # Near the optimum a row violates few margins, and a sparse product skips the others.
+    if block.size > _LARGE_BLOCK and np.count_nonzero(slope) < (2 + len(slope) / 50) * len(block):
+        slope = sparse.csc_array(slope)
+    return total, (slope @ block).T
 
 
 def _orthonormal(root: np.ndarray, block: np.ndarray) -> np.ndarray:
     return _solve(root, block.T, transposed=True).T
 
 
-def _thin_product(block: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+def thin_product(block: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     """block @ coefficients, a few rows at a time: BLAS then skips a costly repacking of the block."""
     whole = len(block) - len(block) % _THIN_ROWS
     if block.size <= _LARGE_BLOCK or coefficients.shape[1] > 16:

@@ -12,7 +12,7 @@ import numpy as np
 
 from kernelpac.blocks import Rows
 from kernelpac.core.classification.landmarks import boundary_landmarks
-from kernelpac.core.classification.solver import Solution, Solver
+from kernelpac.core.classification.solver import Solution, Solver, thin_product
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import FourierKernel, GaussianKernel, Kernel
 
@@ -20,7 +20,7 @@ INTERCEPT = 0.25
 # Problems with more entries (rows × basis) first find the rows near the boundary.
 _SCREEN_FROM = 2e7
 _SCOUT_ROWS, _SCOUT_BASIS, _SCOUT_STEPS = 15_000, 500, 20
-_FIRST_ROUND_ROWS, _FIRST_ROUND_STEPS = 40_000, 15
+_FIRST_ROUND_ROWS, _FIRST_ROUND_STEPS = 40_000, 8
 # Rows whose lead is under 1 have a loss; this allows for leads that are still moving.
 _NEAR = 1.15
 _ROUNDS = 8
@@ -78,7 +78,7 @@ def solve_svm(
     """One convex solve on the rows of ``design``."""
     # Only a row's few violated margins bend the loss, and each class meets a part of them.
     mean_cost = float(C[codes].mean()) if isinstance(C, np.ndarray) else C
-    curvature = 2 * mean_cost * len(design) * min(0.5, 2 / start.shape[1])
+    curvature = 2 * mean_cost * len(design) * min(0.5, max(2 / start.shape[1], 0.1))
     return solver.minimise(
         partial(squared_hinge, C),
         design,
@@ -112,8 +112,11 @@ def fit_svm(
         )
         return SvmFit(_scores(solver, solution), solution)
 
-    lead = _scouted_leads(rows, codes, n_classes, kernel, C, rng)
-    aside = rng.choice(len(rows), min(_CALIBRATION_ROWS, len(rows) // 20), replace=False)
+    order = rng.permutation(len(rows))
+    aside, others = np.split(order, [min(_CALIBRATION_ROWS, len(rows) // 20)])
+    scouted = np.sort(others[:_SCOUT_ROWS])
+    scout = _scout(rows[scouted], codes[scouted], n_classes, kernel, C, rng)
+    lead = least_lead(scout.of(rows, "Finding the boundary", np.float32), codes)
     lead[aside] = np.inf
     landmarks = None
     if not isinstance(kernel, FourierKernel):
@@ -123,7 +126,10 @@ def fit_svm(
         landmarks = boundary_landmarks(rows, codes, need, n_basis, isinstance(kernel, GaussianKernel), rng)
     problem = _Problem(Solver(Basis(kernel, landmarks, INTERCEPT)), rows, codes, C)
     working = np.argsort(lead, kind="stable")[: max(int(1.2 * n_basis), np.count_nonzero(lead < _NEAR))]
-    return _fit_on_working_sets(problem, n_classes, np.sort(working), aside, tol, max_iter, rng)
+    start = np.zeros((len(problem.solver.basis), n_classes))
+    if landmarks is not None:
+        start = problem.solver.interpolating(scout.of(Rows(landmarks)))
+    return _fit_on_working_sets(problem, start, np.sort(working), aside, tol, max_iter, rng)
 
 
 @dataclass(frozen=True)
@@ -133,18 +139,27 @@ class _Problem:
     codes: np.ndarray
     C: Cost
 
-    def solve(self, chosen: np.ndarray, start: np.ndarray, tol: float, steps: int) -> Solution:
-        """Solve on the chosen rows."""
+    def solve(
+        self, chosen: np.ndarray, start: np.ndarray, tol: float, steps: int
+    ) -> tuple[Solution, np.ndarray]:
+        """Solve on the chosen rows. Returns the solution with its objective over all rows, and their leads."""
         design, codes = self.solver.design(self.rows[chosen]), self.codes[chosen]
-        return solve_svm(self.solver, design, codes, start, self.C, tol=tol, max_iter=steps, label="Training")
-
-    def check(self, solution: Solution) -> tuple[float, np.ndarray]:
-        """The objective over all rows, and each row's lead."""
-        scores = _scores(self.solver, solution).on(self.rows, self.solver.dtype)
-        losses, leads = zip(
-            *scores.each(partial(_loss_and_leads, self.C), self.codes, label="Checking margins"), strict=True
+        solution = solve_svm(
+            self.solver, design, codes, start, self.C, tol=tol, max_iter=steps, label="Training"
         )
-        return sum(losses) + solution.squared_norm / 2, np.concatenate(leads)
+        others = np.delete(np.arange(len(self.rows)), chosen)
+        parts = (
+            (chosen, design.through(partial(thin_product, coefficients=solution.coefficients))),
+            (others, _scores(self.solver, solution).on(self.rows[others], self.solver.dtype)),
+        )
+        objective, lead = solution.squared_norm / 2, np.empty(len(self.rows))
+        for positions, scores in parts:
+            job = partial(_loss_and_leads, self.C)
+            if found := list(scores.each(job, self.codes[positions], label="Checking margins")):
+                objective += sum(loss for loss, _ in found)
+                lead[positions] = np.concatenate([leads for _, leads in found])
+        # Rows left out have dual variables of zero, so the chosen rows' dual bounds the whole problem.
+        return replace(solution, objective=objective), lead
 
 
 def _loss_and_leads(C: Cost, scores: np.ndarray, codes: np.ndarray) -> tuple[float, np.ndarray]:
@@ -153,7 +168,7 @@ def _loss_and_leads(C: Cost, scores: np.ndarray, codes: np.ndarray) -> tuple[flo
 
 def _fit_on_working_sets(
     problem: _Problem,
-    n_classes: int,
+    start: np.ndarray,
     working: np.ndarray,
     aside: np.ndarray,
     tol: float,
@@ -164,37 +179,30 @@ def _fit_on_working_sets(
     solver = problem.solver
     # The first round only has to come close, so a sample will do, and it leaves few steps for all the rows.
     sample = np.sort(rng.permutation(working)[:_FIRST_ROUND_ROWS])
-    start = np.zeros((len(solver.basis), n_classes))
-    solution = problem.solve(sample, start, tol, min(max_iter, _FIRST_ROUND_STEPS))
+    solution, lead = problem.solve(sample, start, tol, min(max_iter, _FIRST_ROUND_STEPS))
     unseen = _scores(solver, solution).of(problem.rows[aside]), problem.codes[aside]
     used, working = solution.n_iter, sample[:1]
-    for turn in range(_ROUNDS + 1):
-        objective, lead = problem.check(solution)
-        # Rows left out have dual variables of zero, so the working set's dual bounds the whole problem.
-        solution = replace(solution, objective=objective, n_iter=used)
-        if solution.gap <= tol or used >= max_iter or turn == _ROUNDS:
+    for turn in range(_ROUNDS):
+        if solution.gap <= tol or used >= max_iter:
             break
         # From here on the set only grows, so that it cannot cycle.
         working = np.union1d(working, np.flatnonzero(lead < _NEAR))
         if turn == 0 and len(working) > _MEASURED_FROM * len(solver.basis):
             solver.condition_on(problem.rows[working], _MEASURED_ROWS)
-        solution = problem.solve(working, solution.coefficients, 0.8 * tol, max_iter - used)
+        solution, lead = problem.solve(working, solution.coefficients, 0.8 * tol, max_iter - used)
         used += solution.n_iter
-    return SvmFit(_scores(solver, solution), solution, unseen)
+    return SvmFit(_scores(solver, solution), replace(solution, n_iter=used), unseen)
 
 
-def _scouted_leads(
+def _scout(
     rows: Rows, codes: np.ndarray, n_classes: int, kernel: Kernel, C: Cost, rng: np.random.Generator
-) -> np.ndarray:
-    """Every row's lead under a small, quick model."""
-    chosen = np.sort(rng.choice(len(rows), min(len(rows), _SCOUT_ROWS), replace=False))
-    scout = kernel.gaussian if isinstance(kernel, FourierKernel) else kernel
-    solver = Solver(Basis.drawn(scout, rows, _SCOUT_BASIS, rng, INTERCEPT))
+) -> Expansion:
+    """The scores of a small, quick model."""
+    kernel = kernel.gaussian if isinstance(kernel, FourierKernel) else kernel
+    solver = Solver(Basis.drawn(kernel, rows, _SCOUT_BASIS, rng, INTERCEPT), rough=True)
     start = np.zeros((len(solver.basis), n_classes))
-    solution = solve_svm(
-        solver, solver.design(rows[chosen]), codes[chosen], start, C, tol=0, max_iter=_SCOUT_STEPS
-    )
-    return least_lead(_scores(solver, solution).of(rows, "Finding the boundary", solver.dtype), codes)
+    solution = solve_svm(solver, solver.design(rows), codes, start, C, tol=0, max_iter=_SCOUT_STEPS)
+    return _scores(solver, solution)
 
 
 def _scores(solver: Solver, solution: Solution) -> Expansion:

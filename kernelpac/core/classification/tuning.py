@@ -15,6 +15,8 @@ from kernelpac.core.kernels.normalised import Kernel
 TUNING_ROWS = 3000
 _BASIS = 300
 _FOLDS = 3
+# Tuning costs in proportion to the classes, and a few dozen choose as well as all.
+_MOST_CLASSES = 50
 _RIDGES = (1e-3, 1e-2, 0.1, 1.0, 10.0)
 
 
@@ -25,6 +27,27 @@ def tuning_sample(n_rows: int, groups: np.ndarray | None, rng: np.random.Generat
         firsts = np.sort(np.unique(groups[order], return_index=True)[1])
         order = order[firsts] if len(firsts) >= 30 else order
     return order[:TUNING_ROWS]
+
+
+def sample_of_classes(
+    codes: np.ndarray, n_classes: int, groups: np.ndarray | None, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """A `tuning_sample` of the rows of some classes, and those classes: all, unless they are many."""
+    if n_classes <= _MOST_CLASSES:
+        return tuning_sample(len(codes), groups, rng), np.arange(n_classes)
+    classes = np.sort(rng.choice(n_classes, _MOST_CLASSES, replace=False, p=np.bincount(codes) / len(codes)))
+    members = np.flatnonzero(np.isin(codes, classes))
+    return members[tuning_sample(len(members), None if groups is None else groups[members], rng)], classes
+
+
+def evening_weights(codes: np.ndarray, n_classes: int) -> np.ndarray | None:
+    """Among many classes, weights that undo as much of their differences in size as chance explains."""
+    if n_classes <= _MOST_CLASSES:
+        return None
+    sizes = np.bincount(codes)
+    # Counts that differ by chance alone have a variance equal to their mean.
+    real_share = max(0.0, 1 - sizes.mean() / max(sizes.var(), 1e-9))
+    return np.asarray((sizes.mean() + real_share * (sizes - sizes.mean())) / sizes)
 
 
 def handicaps(multiples: np.ndarray, n_rows: int) -> np.ndarray:
@@ -83,10 +106,11 @@ def choose_c(
     class_weights: np.ndarray | None = None,
 ) -> tuple[float, float]:
     """The C with the least cross-validated log loss, and the sharpness that calibrates its scores."""
-    folds = np.arange(len(sample)) % _FOLDS
+    # Folds that leave classes of uneven sizes would make a small C look worse than it is.
+    folds = np.argsort(np.argsort(codes, kind="stable")) % _FOLDS
     results: list[tuple[float, float, float]] = []
     with single_threaded_blas():
-        solver = Solver(_small_basis(kernel, sample))
+        solver = Solver(_small_basis(kernel, sample), rough=len(sample) == TUNING_ROWS)
         design = solver.design(Rows(sample)).collect()
         starts = [np.zeros((len(solver.basis), n_classes))] * _FOLDS
         for C in track(sorted(candidates), "Choosing C", len(candidates)):

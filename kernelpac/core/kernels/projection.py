@@ -1,4 +1,4 @@
-"""Principal components, used only to make distances cheaper."""
+"""Principal components, which make distances cheaper."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,10 @@ import numpy as np
 from kernelpac.blocks import Rows
 
 _SAMPLE = 6000
-_FEWEST_KEPT = 200
+_FEWEST_KEPT, _SHARE_KEPT = 200, 0.95
+# Evened axes lose less by being few.
+_FEWEST_EVENED, _SHARE_EVENED = 128, 0.92
+_EVENING_POWERS, _ENOUGH_AXES = (0.0, 0.05, 0.1, 0.15), 20
 _MOST_COLUMNS_FOR_EXACT = 1500
 
 
@@ -48,13 +51,24 @@ def principal_axes(rows: Rows, most: int, rng: np.random.Generator) -> tuple[Pro
     return Projection(center, np.ascontiguousarray(axes if span is None else span @ axes)), kept
 
 
-def compression(rows: Rows, n_columns: int, rng: np.random.Generator) -> Projection | None:
-    """Axes that keep 95% of the variance, if there are many rows and that saves many columns."""
+def compression(
+    rows: Rows, n_columns: int, rng: np.random.Generator, *, evened: bool = False
+) -> Projection | None:
+    """Axes that keep most of the variance, if there are many rows and that saves many columns.
+
+    If a few axes would decide every distance, ``evened`` divides each by a small power of its variance.
+    """
     if n_columns <= 1.5 * _FEWEST_KEPT or len(rows) < 4000:
         return None
     projection, kept = principal_axes(rows, min(1000, int(0.7 * n_columns)), rng)
-    if kept[-1] < 0.95:
+    if kept[-1] < _SHARE_KEPT:
         return None
-    return Projection(
-        projection.center, projection.axes[:, : max(_FEWEST_KEPT, np.searchsorted(kept, 0.95) + 1)].copy()
-    )
+    variances, scales = np.diff(kept, prepend=0), np.ones(len(kept))
+    for power in _EVENING_POWERS * evened:
+        scales = np.maximum(variances / variances[0], 1e-3) ** -power
+        shares = variances * scales**2 / (variances @ scales**2)
+        if 1 / (shares @ shares) >= _ENOUGH_AXES:
+            break
+    fewest, share = (_FEWEST_EVENED, _SHARE_EVENED) if scales[-1] > 1 else (_FEWEST_KEPT, _SHARE_KEPT)
+    count = max(fewest, int(np.searchsorted(kept, share)) + 1)
+    return Projection(projection.center, projection.axes[:, :count] * scales[:count])

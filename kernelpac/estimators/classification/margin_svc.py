@@ -383,7 +383,9 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         self.embedding_ = None
         self.projection_ = None
         if self.kernel == "gaussian" and inputs.is_auto(self.gamma):
-            self.projection_ = compression(rows[split.pilot], inputs.n_columns(rows), rng)
+            # Evening spreads a class over more directions, which a margin bound pays for.
+            evened = self.certificate not in ("margin", "prior")
+            self.projection_ = compression(rows[split.pilot], inputs.n_columns(rows), rng, evened=evened)
         if self.projection_ is None:
             return rows, extra
         rows = rows.through(self.projection_).cached(4 * 8 * self.projection_.axes.shape[1])
@@ -427,14 +429,20 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
             basis = Basis.drawn(kernels[0], rows, 1, rng)
             self.scores_, self.sharpness_, self.n_iter_ = Expansion(basis, np.zeros((len(basis), 1))), 1.0, 1
             return
-        chosen = tuning.tuning_sample(len(rows), groups, rng)
-        sample = rows[chosen].collect()
+        weights = tuning.evening_weights(codes, n_classes) if weights is None else weights
+        chosen, tried = tuning.sample_of_classes(codes, n_classes, groups, rng)
+        sample, few = rows[chosen].collect(), np.searchsorted(tried, codes[chosen])
+        few_weights = None if weights is None else weights[tried]
         handicaps = tuning.handicaps(_GAMMA_MULTIPLES, len(rows)) if inputs.is_auto(self.gamma) else 1.0
-        kernel = tuning.choose_kernel(sample, codes[chosen], n_classes, kernels, handicaps, weights)
+        kernel = tuning.choose_kernel(sample, few, len(tried), kernels, handicaps, few_weights)
         grid = _AUTO_C if inputs.is_auto(self.C) else inputs.candidates("C", self.C)
-        self.C_, self.sharpness_ = tuning.choose_c(sample, codes[chosen], n_classes, kernel, grid, weights)
+        # Each row meets more rivals among all the classes than among those tried, so its C is smaller.
+        rivals = 1.0 if inputs.is_auto(self.C) else n_classes / len(tried)
+        costs = [rivals * C for C in grid]
+        best, self.sharpness_ = tuning.choose_c(sample, few, len(tried), kernel, costs, few_weights)
+        self.C_ = grid[costs.index(best)]
         if inputs.is_auto(self.C):
-            self.C_ *= tuning.c_growth(len(rows))
+            self.C_ *= tuning.c_growth(len(rows) * len(tried) // n_classes) * len(tried) / n_classes
 
         cost = self.C_ if weights is None else self.C_ * weights
         fit = fit_svm(rows, codes, n_classes, kernel, cost, size, rng, tol=self.tol, max_iter=self.max_iter)
