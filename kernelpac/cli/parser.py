@@ -66,7 +66,7 @@ def build_parser() -> ArgumentParser:
         nargs="?",
         const=True,
         metavar="DATA",
-        help="more items, without labels, to learn the kernel from; alone, those of the data that have no label",
+        help="items without labels, to learn the kernel from; alone, those of the data that have none",
     )
     train.add_argument(
         "--balanced", action="store_true", help="weigh all classes alike in training, however rare"

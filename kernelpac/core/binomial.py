@@ -10,6 +10,9 @@ _ROUNDING = 1e-12
 
 def bernoulli_kl(q: float, p: float) -> float:
     """kl(q‖p), the divergence between two coins."""
+    # Searches call this thousands of times, and plain floats are several times quicker than SciPy.
+    if 0 < q < 1 and 0 < p < 1:
+        return q * math.log(q / p) + (1 - q) * math.log((1 - q) / (1 - p))
     return float(rel_entr(q, p) + rel_entr(1 - q, 1 - p))
 
 

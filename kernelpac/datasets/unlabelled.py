@@ -19,7 +19,7 @@ from kernelpac.notices import DependenceWarning, InputError, ReadingWarning, cau
 
 
 def with_unlabelled(data: Dataset, request: Request, given: Any) -> Dataset:
-    """The data with the rows of ``given`` as its ``unlabelled``. True means the data's own unlabelled items."""
+    """The data with the rows of ``given`` as its ``unlabelled``. True means its own unlabelled items."""
     other = Request(request.data if given is True else given)
     if (source_kind(other) == "table") != (data.layout is not None):
         raise InputError(

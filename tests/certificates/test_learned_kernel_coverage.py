@@ -85,7 +85,7 @@ def test_counted_rows_do_not_reach_a_model_taught_by_unlabelled_rows():
 def test_unlabelled_digits_tighten_the_bound_and_are_not_counted_later():
     X, y = load_digits(return_X_y=True)
     order = np.random.default_rng(0).permutation(len(y))
-    few, rest = order[:200], order[200:]
+    few, rest = order[:300], order[300:]
     alone = MarginSVC(random_state=0).fit(X[few], y[few])
     taught = MarginSVC(random_state=0).fit(X[few], y[few], unlabelled=X[rest])
     assert taught.certificate_.bound < alone.certificate_.bound - 0.02

@@ -14,6 +14,9 @@ from kernelpac.certificates import classification
 from kernelpac.core.binomial import kl_upper, mean_upper
 from kernelpac.core.classification import bound_training
 from kernelpac.core.classification.bound_training import MARGINS, PRIOR_SCALES
+from kernelpac.core.classification.learned_features import COUNTS
+from kernelpac.core.classification.margin_bounds import PRIOR_VARIANCES
+from kernelpac.estimators.classification import margin_search
 
 TWO, FIVE = GaussianClasses(2), GaussianClasses(5, radius=3)
 
@@ -52,7 +55,8 @@ def test_margin_bounds_cover_both_classifiers(method, source, stated):
         rng = np.random.default_rng(seed)
         model = fit(*source.draw(400, rng), method, seed, confidence=0.7)
         posterior, certificate = stated[-1][0], model.certificate_
-        randomised = source.randomised_error(posterior.gibbs_scale * posterior.scores(source.grid), rng)
+        grid = source.grid if model.embedding_ is None else model.embedding_(source.grid)
+        randomised = source.randomised_error(posterior.gibbs_scale * posterior.scores(grid), rng)
         misses += certificate.bound < source.error(model) or certificate.gibbs_bound < randomised
         assert not certificate.vacuous
     assert_covers(misses, 12, 0.3)
@@ -251,6 +255,10 @@ def test_counted_rows_only_pick_a_margin_kernel_from_a_grid_that_is_paid_for(
         "train_over_kernels",
         lambda kernels, *rest: grids.append(kernels) or original(kernels, *rest),
     )
+    families, learn = [], margin_search.principal_features
+    monkeypatch.setattr(
+        margin_search, "principal_features", lambda *given: families.append(learn(*given)) or families[-1]
+    )
     X, y = TWO.draw(300, np.random.default_rng(0))
     settings = {"feature_map": feature_map, "preprocessor": StandardScaler()}
     first = fit(X, y, "margin", **settings)
@@ -258,8 +266,15 @@ def test_counted_rows_only_pick_a_margin_kernel_from_a_grid_that_is_paid_for(
     assert_array_equal(first.preprocessor_.transform(X), second.preprocessor_.transform(X))
     for one, other in zip(*grids, strict=True):
         assert_array_equal(one(X[:20], X[:20]), other(X[:20], X[:20]))
-    assert second.scores_.basis.kernel in grids[1]
-    assert stated[-1][1].delta == pytest.approx(0.05 / len(grids[1]) / len(MARGINS))
+    # With landmarks, half of δ goes to learned kernels: two families of them, for so few rows.
+    if second.embedding_ is None:
+        assert second.scores_.basis.kernel in grids[1]
+        choices = len(grids[1]) * (2 if feature_map == "nystrom" else 1)
+    else:
+        choices = 2 * 2 * len(COUNTS) * len(PRIOR_VARIANCES)
+    assert stated[-1][1].delta == pytest.approx(0.05 / choices / len(MARGINS))
+    for one, other in zip(families[:2], families[2:], strict=True):
+        assert_array_equal(one(X), other(X))
     assert -1 not in second.predict(X)
 
 

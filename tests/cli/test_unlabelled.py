@@ -41,7 +41,9 @@ def test_blank_targets_teach_the_kernel_unless_their_group_is_labelled(tmp_path)
 
 def test_unlabelled_items_of_the_wrong_kind_are_refused(run, bars, blobs):
     np.save("rows.npy", blobs[0])
-    assert "--unlabelled images" in run("train", bars, "--unlabelled", "rows.npy", code=2).err
+    np.save("labels.npy", blobs[1])
+    refused = run("train", "rows.npy", "--labels", "labels.npy", "--unlabelled", bars, code=2)
+    assert "--unlabelled an array with 3 columns" in refused.err
     assert "is a labelled one" in run("train", bars, "--unlabelled", code=2).err
     with pytest.raises(ValueError, match="cannot be used with unlabelled="):
         kernelpac.train(bars, unlabelled=True, max_error=0.1)

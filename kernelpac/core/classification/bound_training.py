@@ -26,6 +26,7 @@ PRIOR_SCALES = (4.0, 16.0, 64.0, 256.0)
 
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 _NODE_WEIGHTS /= _NODE_WEIGHTS.sum()
+_USUAL_MARGIN = 1.25
 _SEARCH_ROWS, _LINEAR_SEARCH_ROWS = 6000, 60_000
 TRIAL_ROWS, _TRIAL_BASIS = 15_000, 600
 _ROUNDS, _LINEAR_ROUNDS, _STEPS = 3, 6, 15
@@ -138,7 +139,7 @@ def _train_from_zero(
     for turn in range(rounds + 1):
         n_iter += solution.n_iter
         lead, norm = landscape.leads(solution.coefficients), solution.squared_norm
-        bound, scale, margin = landscape.best_margin(lead, norm)
+        bound, scale, margin = landscape.best_margin(lead, norm, best.margin if best else _USUAL_MARGIN)
         shift = scale * solution.coefficients.astype(np.float64)
         if best is not None and bound >= 0.998 * best.estimated_bound:
             break
@@ -214,11 +215,11 @@ class _Landscape:
         best = minimize_scalar(bound, bounds=limits, method="bounded", options={"xatol": 0.02})
         return float(best.fun), math.exp(best.x) * unit
 
-    def best_margin(self, lead: np.ndarray, squared_norm: float) -> tuple[float, float, float]:
-        """Walk along the margins, from a usual one, while the bound falls: (bound, multiple, margin)."""
-        at = MARGINS.index(1.25)
+    def best_margin(self, lead: np.ndarray, squared_norm: float, start: float) -> tuple[float, float, float]:
+        """Walk along the margins, from ``start``, while the bound falls: (bound, multiple, margin)."""
+        at = MARGINS.index(start)
         best = (*self.best_scale(lead, squared_norm, MARGINS[at]), MARGINS[at])
-        for direction in (MARGINS[at + 1 :], MARGINS[at - 1 :: -1]):
+        for direction in (MARGINS[at + 1 :], MARGINS[:at][::-1]):
             for margin in direction:
                 candidate = (*self.best_scale(lead, squared_norm, margin), margin)
                 if candidate[0] >= best[0]:

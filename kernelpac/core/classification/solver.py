@@ -43,7 +43,7 @@ class Solution:
 
 
 class Solver:
-    """The factorisations for one basis, kept across related problems. A ``rough`` one always takes float32."""
+    """The factorisations for one basis, kept across related problems. A ``rough`` one takes float32."""
 
     def __init__(self, basis: Basis, *, rough: bool = False) -> None:
         self.basis = basis

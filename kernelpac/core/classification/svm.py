@@ -142,7 +142,7 @@ class _Problem:
     def solve(
         self, chosen: np.ndarray, start: np.ndarray, tol: float, steps: int
     ) -> tuple[Solution, np.ndarray]:
-        """Solve on the chosen rows. Returns the solution with its objective over all rows, and their leads."""
+        """The solution on the chosen rows with its objective over all rows, and every row's lead."""
         design, codes = self.solver.design(self.rows[chosen]), self.codes[chosen]
         solution = solve_svm(
             self.solver, design, codes, start, self.C, tol=tol, max_iter=steps, label="Training"

@@ -45,7 +45,7 @@ def runners_up(scores: np.ndarray) -> np.ndarray:
 
 
 def covering_every_cluster(landmarks: np.ndarray, rows: np.ndarray, k: int) -> np.ndarray:
-    """The landmarks, and up to k of these unit rows that are far from all. A random draw misses small clusters."""
+    """The landmarks, and up to k unit rows that are far from all: a random draw misses small clusters."""
     closeness = np.concatenate(
         [(part @ landmarks.T).max(axis=1) for part in np.array_split(rows, len(rows) // 2000 + 1)]
     )

@@ -20,8 +20,8 @@ INDEPENDENT_UNLABELLED = (
 )
 _MOST_ROWS = 30_000
 _FEW_ERRORS = 0.04
-# A pilot that barely holds some class may well have missed another.
-_FEWEST_IN_EARLY_CLASS = 3
+# A pilot that barely holds some class may well have missed another, or a part of one.
+_FEWEST_IN_EARLY_CLASS, _USUAL_IN_EARLY_CLASS = 3, 8
 
 
 def checked_unlabelled(model: Any, unlabelled: Any) -> tuple[Rows, Rows]:
@@ -63,7 +63,8 @@ def helpful_features(
         order = tuning_sample(len(pilot), None if groups is None else groups[pilot], rng)
         return most_helpful(graph, rows[pilot], codes[pilot], order)
 
-    if n_more and np.unique(codes[split.pilot], return_counts=True)[1].min() >= _FEWEST_IN_EARLY_CLASS:
+    sizes = np.unique(codes[split.pilot], return_counts=True)[1]
+    if n_more and sizes.min() >= _FEWEST_IN_EARLY_CLASS and sizes.mean() >= _USUAL_IN_EARLY_CLASS:
         features, error = judged_on(split.pilot)
         if features is not None and error <= _FEW_ERRORS:
             return features, split
