@@ -63,7 +63,7 @@ def principal_features(rows: Rows, kernel: Kernel, rng: np.random.Generator) -> 
     """The kernel's leading eigenfunctions, half whitened. The first is nearly constant: an intercept."""
     rows = rows.sample(_PRINCIPAL_ROWS, rng)
     values, functions = sample_eigenfunctions(rows, Basis.drawn(kernel, rows, _LANDMARKS, rng), COUNTS[-1])
-    count = max(1, np.count_nonzero(values[: COUNTS[-1]] > 1e-8 * values[0]))
+    count = max(1, int(np.sum(values[: COUNTS[-1]] > 1e-8 * values[0])))
     scales = np.maximum(values[:count], 1e-12) ** -0.25
     return LearnedFeatures(functions.first(count).combined(np.diag(scales)), count)
 
