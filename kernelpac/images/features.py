@@ -34,6 +34,7 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
     size : int, optional
         Every image is first resized to ``size`` × ``size``, 28 by default, whatever its proportions.
         DINOv2 models keep the proportions, with a longer side of ``size``, by default 168 to 224.
+        Other pretrained models default to the size of their own image processor.
     color : bool, default=True
         Whether colour counts. Grey and colour images get the same columns either way.
     model : str or path, optional

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib.util import find_spec
@@ -33,6 +35,14 @@ class Embedder:
     revision: str
     mean: np.ndarray
     spread: np.ndarray
+    # The folder or name that the network came from, and its weights that were not found there.
+    source: str = ""
+    untrained: tuple[str, ...] = ()
+
+    @property
+    def keeps_proportions(self) -> bool:
+        """Whether the network takes a picture of any shape, as DINOv2 does."""
+        return bool(self.network.config.model_type.startswith("dinov2"))
 
     @cached_property
     def width(self) -> int:
@@ -42,7 +52,7 @@ class Embedder:
     def prepared(self, image: np.ndarray, size: int | None, color: bool) -> np.ndarray:
         """One image as the (3, h, w) input of the network. The whole picture is kept, never a crop."""
         config = self.network.config
-        if config.model_type.startswith("dinov2"):
+        if self.keeps_proportions:
             longest = size or int(np.clip(max(image.shape[:2]), _SMALLEST_SIDE, LARGEST_SIDE))
             patches = np.array(image.shape[:2]) * longest / max(image.shape[:2]) / config.patch_size
             height, width = np.maximum(np.round(patches), 1).astype(int) * config.patch_size
@@ -64,49 +74,90 @@ class Embedder:
             for start in range(0, len(alike), _BATCH):
                 chosen = alike[start : start + _BATCH]
                 with torch.inference_mode():
-                    batch = torch.from_numpy(np.stack([inputs[i] for i in chosen]))
-                    pooled = self.pool(self.network(pixel_values=batch).last_hidden_state)
+                    pooled = self.pooled(torch.from_numpy(np.stack([inputs[i] for i in chosen]))).numpy()
+                pooled = pooled / np.maximum(np.linalg.norm(pooled, axis=1, keepdims=True), 1e-30)
                 vectors.update(zip(chosen, pooled, strict=True))
         return [vectors[i] for i in range(len(inputs))]
 
-    def pool(self, hidden: Any) -> np.ndarray:
-        """Unit vectors: a transformer's class token, or a convolutional network's mean over positions."""
-        pooled = (hidden[:, 0] if hidden.ndim == 3 else hidden.mean(dim=(2, 3))).numpy()
-        return pooled / np.linalg.norm(pooled, axis=1, keepdims=True)
+    def pooled(self, batch: Any) -> Any:
+        """A transformer's first token, or a convolutional network's mean over positions."""
+        hidden = self.network(pixel_values=batch).last_hidden_state
+        return hidden[:, 0] if hidden.ndim == 3 else hidden.mean(dim=(2, 3))
 
 
-@lru_cache(maxsize=2)
 def load_embedder(name: str, revision: str | None) -> Embedder:
     """Load a Hugging Face model or a folder that holds one. Only safetensors are read, and no code."""
     if not is_installed():
         raise ValueError(f"Pretrained features need torch and transformers. Run {INSTALL_COMMAND}.")
-    import torch
-    from transformers import AutoModel
+    files = [(path.absolute(), path.stat()) for path in _model_files(name)]
+    return _loaded(
+        name, revision, tuple((path, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in files)
+    )
+
+
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Keep transformers from printing, and turn its errors into one refusal that names the cause."""
     from transformers.utils import logging
 
-    bars = logging.is_progress_bar_enabled()
+    bars, verbosity = logging.is_progress_bar_enabled(), logging.get_verbosity()
     logging.disable_progress_bar()
+    logging.set_verbosity_error()
     try:
+        yield
+    except ImportError as error:
+        raise ValueError(
+            f"The model {name!r} needs another package. {' '.join(str(error).split())}"
+        ) from error
+    except Exception as error:  # The hub's client raises many unrelated types.
+        raise ValueError(
+            f"The model {name!r} could not be loaded ({first_line(error)}). Give the name of a vision model "
+            "on huggingface.co, or a folder that holds one; the first use of a name needs a network."
+        ) from error
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def first_line(error: Exception) -> str:
+    """The start of another library's message."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
+@lru_cache(maxsize=2)
+def _loaded(name: str, revision: str | None, file_stamps: tuple[Any, ...]) -> Embedder:
+    """``file_stamps`` only keys the cache, so that new weights in a folder are loaded anew."""
+    import torch
+    from transformers import AutoModel
+
+    with loading(name):
         snapshot = _cached_snapshot(name, revision)
         source = name if snapshot is None else str(snapshot)
         found = _revision(name, revision) if snapshot is None else snapshot.name
-        pinned: dict[str, Any] = {} if Path(source).is_dir() else {"revision": found}
-        network = AutoModel.from_pretrained(source, use_safetensors=True, trust_remote_code=False, **pinned)
-        settings = json.loads(_file(source, "preprocessor_config.json", found).read_text(encoding="utf-8"))
-    except Exception as error:  # The hub's client raises many unrelated types.
-        raise ValueError(
-            f"The model {name!r} could not be loaded ({str(error).splitlines()[0]}). Give the name of a "
-            "vision model on huggingface.co, or a folder that holds one; the first use of a name needs "
-            "a network."
-        ) from error
-    finally:
-        if bars:
-            logging.enable_progress_bar()
+        network, report = AutoModel.from_pretrained(
+            source, use_safetensors=True, output_loading_info=True, **hub_options(source, found)
+        )
+        # A timm model keeps its preprocessing among its other settings.
+        file = "config.json" if network.config.model_type == "timm_wrapper" else "preprocessor_config.json"
+        settings = json.loads(_file(source, file, found).read_text(encoding="utf-8"))
     if revision not in (None, found):
         raise ValueError(f"The weights in {name} have changed since this model was fitted. Fit it again.")
+    prefix = "vision_model." if hasattr(network, "vision_model") else ""
+    untrained = sorted(key.removeprefix(prefix) for key in report["missing_keys"] if key.startswith(prefix))
     network = getattr(network, "vision_model", network).to(torch.float32).eval()
     mean, spread = (np.broadcast_to(settings.get(key, 0.5), 3) for key in ("image_mean", "image_std"))
-    return Embedder(network, found, mean, spread)
+    return Embedder(network, found, mean, spread, source, tuple(untrained))
+
+
+def hub_options(source: str, revision: str) -> dict[str, Any]:
+    """What ``from_pretrained`` needs to read one revision, and to run none of a model's own code."""
+    return {"trust_remote_code": False} | ({} if Path(source).is_dir() else {"revision": revision})
+
+
+def _model_files(name: str) -> list[Path]:
+    """A folder's weights and settings. A name on the hub has none."""
+    return sorted([*Path(name).glob("*.safetensors"), *Path(name).glob("*config.json")])
 
 
 def _cached_snapshot(name: str, revision: str | None) -> Path | None:
@@ -125,7 +176,7 @@ def _revision(name: str, wanted: str | None) -> str:
     if not Path(name).is_dir():
         return _file(name, "config.json", wanted).parent.name
     digest = hashlib.sha256()
-    for path in sorted([*Path(name).glob("*.safetensors"), *Path(name).glob("*config.json")]):
+    for path in _model_files(name):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()

@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,8 @@ class Encoder:
             return value
         if cls is float:
             return value if math.isfinite(value) else {"type": "float", "value": repr(value)}
+        if isinstance(value, PurePath):
+            return str(value)
         if cls is list:
             return self._items(value, where)
         if cls is tuple:

@@ -20,6 +20,8 @@ def photos(run):
 
 
 class MeanColour(pretrained.Embedder):
+    keeps_proportions = True
+
     def embed(self, inputs):
         return [image.mean(axis=(1, 2)) for image in inputs]
 

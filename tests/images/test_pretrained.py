@@ -69,23 +69,26 @@ def test_a_model_file_pins_the_weights_of_a_folder(tmp_path):
         sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
         ViTModel(ViTConfig(image_size=32, **sizes)).save_pretrained(tmp_path / "vit")
         (tmp_path / "vit" / "preprocessor_config.json").write_text("{}")
-        pretrained.load_embedder.cache_clear()
 
     write_model()
     images = [CAT, CAT[::-1], ASTRONAUT, ASTRONAUT[::-1]]
-    model = make_pipeline(ImageFeatures("pretrained", model=str(tmp_path / "vit")), EigenClustering(2))
+    model = make_pipeline(ImageFeatures("pretrained", model=tmp_path / "vit"), EigenClustering(2))
     save(model.fit(images), tmp_path / "model.kpac")
     np.testing.assert_array_equal(load(tmp_path / "model.kpac").predict(images), model[-1].labels_)
     write_model()
     with pytest.raises(ValueError, match="have changed"):
         load(tmp_path / "model.kpac").predict(images)
+    features = ImageFeatures("pretrained", model=tmp_path / "vit")
+    before = features.transform(images)
+    write_model()
+    assert not np.allclose(features.transform(images), before, atol=0.01)
 
 
 @needs_extra
 def test_a_cached_revision_loads_without_the_hub(monkeypatch):
     usual = pretrained.load_embedder(pretrained.DEFAULT_MODEL, None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: pytest.fail("the hub was asked"))
-    pinned = pretrained.load_embedder.__wrapped__(pretrained.DEFAULT_MODEL, usual.revision)
+    pinned = pretrained._loaded.__wrapped__(pretrained.DEFAULT_MODEL, usual.revision, ())
     image = [usual.prepared(CAT, 56, True)]
     assert pinned.revision == usual.revision
     np.testing.assert_array_equal(pinned.embed(image), usual.embed(image))

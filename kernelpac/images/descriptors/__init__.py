@@ -5,11 +5,11 @@ To improve a kind, subclass its descriptor, override the steps that change, and 
 """
 
 from kernelpac.images.descriptors.base import Descriptor
-from kernelpac.images.descriptors.embedding import EmbeddingV1
+from kernelpac.images.descriptors.embedding import EmbeddingV1, EmbeddingV2
 from kernelpac.images.descriptors.squares import GradientsV1, PixelsV1
 
 DESCRIPTORS: dict[str, dict[int, type[Descriptor]]] = {
     "gradients": {1: GradientsV1},
     "pixels": {1: PixelsV1},
-    "pretrained": {1: EmbeddingV1},
+    "pretrained": {1: EmbeddingV1, 2: EmbeddingV2},
 }

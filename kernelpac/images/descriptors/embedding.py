@@ -10,6 +10,7 @@ from kernelpac.blocks import track
 from kernelpac.images import pretrained
 from kernelpac.images.descriptors.base import Descriptor, Observer, describe_readable
 from kernelpac.images.descriptors.embedding_cache import cached_embeddings
+from kernelpac.images.descriptors.own_processor import with_own_processor
 from kernelpac.images.sequence import Skipped, read_each
 
 
@@ -19,7 +20,7 @@ class EmbeddingV1(Descriptor):
     smallest_size = 28
 
     def embedder(self) -> pretrained.Embedder:
-        """The network with its preprocessing and pooling. A later version returns a subclass."""
+        """The network with its preprocessing and pooling."""
         name = os.fspath(self.settings.model or pretrained.DEFAULT_MODEL)
         return pretrained.load_embedder(name, getattr(self.settings, "revision_", None))
 
@@ -38,3 +39,10 @@ class EmbeddingV1(Descriptor):
         recipe = f"{embedder.revision} {size} {color} {self.settings.descriptor_version}"
         vectors = cached_embeddings(list(source), recipe, embed, self.settings.cache)
         yield from track(vectors, "Embedding images", len(source))
+
+
+class EmbeddingV2(EmbeddingV1):
+    """The unit embedding by the model's own image processor and pooled output."""
+
+    def embedder(self) -> pretrained.Embedder:
+        return with_own_processor(super().embedder(), self.settings.size)

@@ -3,7 +3,8 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from kernelpac.images.sequence import Skipped
+from kernelpac.notices import SetupWarning, warn
 
 # Results are stored this often, so an interrupted run loses little.
 _CHUNK = 64
@@ -44,24 +46,37 @@ def _key(item: Any, recipe: str) -> bytes | None:
     return hashlib.sha256(recipe.encode() + content.digest()).digest()
 
 
-# The cache only saves time, so a full disk or a damaged file is no reason to stop.
 def _read(keys: list[bytes]) -> dict[bytes, np.ndarray]:
-    if keys:
-        with suppress(OSError, sqlite3.Error), closing(_connect()) as database:
-            query = f"SELECT key, vector FROM embeddings WHERE key IN ({','.join('?' * len(keys))})"
-            return {key: np.frombuffer(vector, np.float32) for key, vector in database.execute(query, keys)}
-    return {}
+    """The stored embeddings of these keys, less any that fail their checksum."""
+    entries = _execute("SELECT key, vector, checksum FROM vectors WHERE key = ?", [[key] for key in keys])
+    return {
+        key: np.frombuffer(vector, np.float32)
+        for key, vector, checksum in entries
+        if isinstance(vector, bytes) and checksum == zlib.crc32(key + vector)
+    }
 
 
 def _write(entries: dict[bytes, bytes]) -> None:
-    if entries:
-        with suppress(OSError, sqlite3.Error), closing(_connect()) as database, database:
-            database.executemany("INSERT OR REPLACE INTO embeddings VALUES (?, ?)", entries.items())
+    rows = [(key, vector, zlib.crc32(key + vector)) for key, vector in entries.items()]
+    _execute("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
 
 
-def _connect() -> sqlite3.Connection:
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kernelpac")
-    folder.mkdir(parents=True, exist_ok=True)
-    database = sqlite3.connect(folder / "embeddings.sqlite")
-    database.execute("CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, vector BLOB)")
-    return database
+def _execute(statement: str, parameters: Sequence[Sequence[Any]]) -> list[Any]:
+    """The rows that the statement gives, for each set of parameters in turn. A failing cache gives none."""
+    if not parameters:
+        return []
+    file = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kernelpac", "embeddings.sqlite")
+    # The cache only saves time, so a full disk or a locked file is no reason to stop.
+    with suppress(OSError):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with closing(sqlite3.connect(file)) as database, database:
+                database.execute(
+                    "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB, checksum)"
+                )
+                return [row for values in parameters for row in database.execute(statement, values)]
+        except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                file.unlink()
+                warn(SetupWarning(f"The cache of embeddings, {file}, was damaged. A new one replaces it."))
+    return []
