@@ -7,6 +7,7 @@ from scipy.optimize import approx_fprime, minimize
 from kernelpac.blocks import Rows
 from kernelpac.core.classification import svm
 from kernelpac.core.classification.solver import Solver
+from kernelpac.core.classification.thin_algebra import Triangle
 from kernelpac.core.kernels.bases import Basis
 from kernelpac.core.kernels.normalised import FourierKernel, GaussianKernel
 
@@ -118,3 +119,12 @@ def test_a_large_working_set_reaches_the_same_optimum(monkeypatch):
     measured = fit(X, y, 100, 1e-4).solution
     assert measured.n_iter != guessed.n_iter
     assert measured.objective == pytest.approx(guessed.objective, rel=1e-4)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_large_triangle_is_solved_in_strips_as_at_once(transposed):
+    rng = np.random.default_rng(0)
+    upper = np.asfortranarray(np.triu(rng.normal(size=(1700, 1700))) + 50 * np.eye(1700))
+    right = rng.normal(size=(1700, 3))
+    found = Triangle(upper).solve(right, transposed)
+    np.testing.assert_allclose((upper.T if transposed else upper) @ found, right, atol=1e-10)

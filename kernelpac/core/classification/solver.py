@@ -14,6 +14,7 @@ from scipy import linalg, optimize, sparse
 
 from kernelpac.blocks import Rows, stage
 from kernelpac.blocks.threads import single_threaded_blas
+from kernelpac.core.classification.thin_algebra import LARGE_BLOCK, Triangle, thin_product
 from kernelpac.core.kernels.bases import Basis, gram_of
 
 # (scores, *aligned) → (total loss, its gradient in the scores)
@@ -21,7 +22,6 @@ Loss = Callable[..., tuple[float, np.ndarray]]
 
 # Small problems gain nothing from float32.
 _FLOAT32_FROM = 1000
-_LARGE_BLOCK, _THIN_ROWS = 2**18, 12
 _JITTER = {np.dtype(np.float32): 1e-3, np.dtype(np.float64): 1e-6}
 
 
@@ -50,10 +50,10 @@ class Solver:
         single = rough or len(basis) >= _FLOAT32_FROM
         self.dtype: np.dtype[Any] = np.dtype(np.float32 if single else np.float64)
         # With w = root @ coefficients, ‖θ‖ = ‖w‖ up to the jitter.
-        self._root = basis.factor(_JITTER[self.dtype], self.dtype)
+        self._root = Triangle(basis.factor(_JITTER[self.dtype], self.dtype))
         # An estimate of E[z zᵀ] for the orthonormal features z; only its upper triangle is read.
         self._covariance: np.ndarray | None = None
-        self._conditioner: tuple[float, np.ndarray] | None = None
+        self._conditioner: tuple[float, Triangle] | None = None
 
     def design(self, rows: Rows) -> Rows:
         """The rows' inner products with the basis, kept in memory if they fit."""
@@ -62,8 +62,8 @@ class Solver:
                 # Fourier features have no landmarks to stand for the rows.
                 self.condition_on(rows, rows_per_vector=2)
             else:
-                lauum = linalg.get_lapack_funcs("lauum", (self._root,))
-                self._covariance = lauum(self._root)[0] / len(self.basis)
+                lauum = linalg.get_lapack_funcs("lauum", (self._root.upper,))
+                self._covariance = lauum(self._root.upper)[0] / len(self.basis)
         return self._lazy_design(rows).cached(len(self.basis) * self.dtype.itemsize)
 
     def condition_on(self, rows: Rows, rows_per_vector: int) -> None:
@@ -79,7 +79,7 @@ class Solver:
 
     def interpolating(self, values: np.ndarray) -> np.ndarray:
         """Coefficients of the shortest functions that nearly take these values at the landmarks."""
-        return _solve(self._root, _solve(self._root, values.astype(self.dtype), transposed=True))
+        return self._root.solve(self._root.solve(values.astype(self.dtype), transposed=True))
 
     def minimise(
         self,
@@ -103,10 +103,10 @@ class Solver:
 
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
             nonlocal best
-            w = _solve(outer, flat.reshape(start.shape))
-            coefficients = _solve(self._root, w)
+            w = outer.solve(flat.reshape(start.shape))
+            coefficients = self._root.solve(w)
             total, pull = design.sum(partial(_loss_and_pull, loss, coefficients), *aligned)
-            gradient = _solve(self._root, pull, transposed=True) + w
+            gradient = self._root.solve(pull, transposed=True) + w
             value = total + _square(w) / 2
             # The objective is 1-strongly convex in w, so half the squared gradient is a duality gap.
             dual = max(best.dual, value - _square(gradient) / 2)
@@ -116,7 +116,7 @@ class Solver:
             best = Solution(*kept, dual, best.n_iter + 1)
             if label:
                 stage(label, best.n_iter)
-            return value, _solve(outer, gradient, transposed=True).astype(np.float64).ravel()
+            return value, outer.solve(gradient, transposed=True).astype(np.float64).ravel()
 
         def stop_if_converged(_: np.ndarray) -> None:
             if best.gap <= tol:
@@ -125,7 +125,7 @@ class Solver:
         with single_threaded_blas():
             optimize.minimize(
                 objective,
-                (outer @ (self._root @ start.astype(self.dtype))).astype(np.float64).ravel(),
+                (outer.upper @ (self._root.upper @ start.astype(self.dtype))).astype(np.float64).ravel(),
                 jac=True,
                 method="L-BFGS-B",
                 callback=stop_if_converged,
@@ -136,7 +136,7 @@ class Solver:
     def _lazy_design(self, rows: Rows) -> Rows:
         return rows.through(partial(self.basis.design, dtype=self.dtype), len(self.basis))
 
-    def _conditioning(self, curvature: float) -> np.ndarray:
+    def _conditioning(self, curvature: float) -> Triangle:
         """Upper triangular R with RᵀR near the Hessian. One within a factor of three is reused."""
         if self._conditioner is None or not 1 / 3 < curvature / self._conditioner[0] < 3:
             assert self._covariance is not None, "design() comes first"
@@ -144,7 +144,10 @@ class Solver:
             # The second term outweighs the rounding of a large Hessian.
             ridge = 1 + 10 * np.finfo(self.dtype).eps * np.trace(hessian)
             hessian[np.diag_indices(len(hessian))] += ridge
-            self._conditioner = curvature, linalg.cholesky(hessian, overwrite_a=True, check_finite=False)
+            self._conditioner = (
+                curvature,
+                Triangle(linalg.cholesky(hessian, overwrite_a=True, check_finite=False)),
+            )
         return self._conditioner[1]
 
 
@@ -152,28 +155,14 @@ def _loss_and_pull(loss: Loss, coefficients: np.ndarray, block: np.ndarray, *ali
     total, slope = loss(thin_product(block, coefficients), *aligned)
     slope = slope.astype(block.dtype, copy=False).T
     # Near the optimum a row violates few margins, and a sparse product skips the others.
-    if block.size > _LARGE_BLOCK and np.count_nonzero(slope) < (2 + len(slope) / 50) * len(block):
+    if block.size > LARGE_BLOCK and np.count_nonzero(slope) < (2 + len(slope) / 50) * len(block):
         slope = sparse.csc_array(slope)
     return total, (slope @ block).T
 
 
-def _orthonormal(root: np.ndarray, block: np.ndarray) -> np.ndarray:
-    return _solve(root, block.T, transposed=True).T
-
-
-def thin_product(block: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    """block @ coefficients, a few rows at a time: BLAS then skips a costly repacking of the block."""
-    whole = len(block) - len(block) % _THIN_ROWS
-    if block.size <= _LARGE_BLOCK or coefficients.shape[1] > 16:
-        return np.asarray(block @ coefficients)
-    stacked = block[:whole].reshape(-1, _THIN_ROWS, block.shape[1]) @ np.ascontiguousarray(coefficients)
-    return np.vstack([stacked.reshape(whole, coefficients.shape[1]), block[whole:] @ coefficients])
+def _orthonormal(root: Triangle, block: np.ndarray) -> np.ndarray:
+    return root.solve(block.T, transposed=True).T
 
 
 def _square(values: np.ndarray) -> float:
     return float(np.square(values).sum(dtype=np.float64))
-
-
-def _solve(upper: np.ndarray, right: np.ndarray, transposed: bool = False) -> np.ndarray:
-    trsm = linalg.blas.strsm if upper.dtype == np.float32 else linalg.blas.dtrsm
-    return np.asarray(trsm(1.0, upper, right, trans_a=transposed))

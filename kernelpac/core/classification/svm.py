@@ -12,7 +12,8 @@ import numpy as np
 
 from kernelpac.blocks import Rows
 from kernelpac.core.classification.landmarks import boundary_landmarks
-from kernelpac.core.classification.solver import Solution, Solver, thin_product
+from kernelpac.core.classification.solver import Solution, Solver
+from kernelpac.core.classification.thin_algebra import thin_product
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import FourierKernel, GaussianKernel, Kernel
 
@@ -20,9 +21,9 @@ INTERCEPT = 0.25
 # Problems with more entries (rows × basis) first find the rows near the boundary.
 _SCREEN_FROM = 2e7
 _SCOUT_ROWS, _SCOUT_BASIS, _SCOUT_STEPS = 15_000, 500, 20
-_FIRST_ROUND_ROWS, _FIRST_ROUND_STEPS = 40_000, 8
+_FIRST_ROUND_ROWS, _FIRST_ROUND_STEPS = 40_000, 5
 # Rows whose lead is under 1 have a loss; this allows for leads that are still moving.
-_NEAR = 1.15
+_NEAR = 1.1
 _ROUNDS = 8
 # In rows for each basis vector: on so large a working set, a preconditioner measured on a sample
 # of it costs about two steps and saves a quarter of them.
