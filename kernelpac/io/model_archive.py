@@ -16,7 +16,7 @@ from kernelpac.io.atomic import atomic_write
 from kernelpac.io.model_state import Incompatible
 
 FORMAT = "kernelpac-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_MANIFEST_BYTES = 64 * 2**20
 
@@ -119,7 +119,7 @@ def _read_manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
             f"it has format version {version}, newer than the version {FORMAT_VERSION} that this "
             "kernelpac reads. Upgrade kernelpac"
         )
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise ValueError(f"there is no format version {version}")
     if sorted(names) != sorted([_MANIFEST, _SEAL, *manifest["arrays"]]):
         raise ValueError("its members are not those that the manifest lists")

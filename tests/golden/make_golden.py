@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import make_moons
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -43,6 +44,15 @@ def models():
     yield "scaler-step", scaled, few, names, "decision_function"
     scaled = kp.MarginSVC(preprocessor=StandardScaler(), **small)
     yield "scaler-preprocessor", scaled, few, names, "decision_function"
+    targets = {"max_error": 0.1, "min_recall": {"bee": 0.9}, "coverage": 0.9, "random_state": 0}
+    yield "rules", kp.CertifiedClassifier(kp.MarginSVC(**small), **targets), few, names, "predict_set"
+    curved, moon = make_moons(1200, noise=0.06, random_state=0)
+    yield "margin-graph", kp.MarginSVC(certificate="margin", **small), curved, moon, "decision_function"
+    intervals = kp.GibbsRegressor(coverage=0.9, target_scale="log", **small)
+    yield "intervals", intervals, few, np.exp(np.sin(few[:, 0])), "predict_interval"
+    yield "covariance-ordered", kp.RobustCovariance(ordered=True, random_state=0), few, None, "mahalanobis"
+    touching = 1.5 * np.eye(3, 100)[y[:150]] + rng.standard_normal((150, 100)) / 2
+    yield "clusters-linear", kp.EigenClustering(3, **small), touching, None, "cluster_scores"
     photos = rng.integers(0, 256, (2, 5, 7, 3))
     yield "images-pixels", kp.ImageFeatures("pixels", size=3, color=False), photos, None, "transform"
     yield "images-pretrained", kp.ImageFeatures("pretrained", cache=False), photos, None, "transform"

@@ -210,7 +210,7 @@ def npy(array):
         ({"members": {"extra": b""}}, "members"),
         ({"members": {"arrays/0.npy": npy(np.array([{}]))}}, "pickle"),
         ({"members": {"arrays/0.npy": npy(np.ones(5))[:-8]}}, "cut short"),
-        ({"edit": lambda m: m.update(format_version=2), "reseal": False}, "newer.*Upgrade"),
+        ({"edit": lambda m: m.update(format_version=99), "reseal": False}, "newer.*Upgrade"),
         ({"edit": lambda m: m.update(format="other")}, "not a kernelpac model"),
         ({"edit": lambda m: m.update(model=[])}, "no estimator"),
         ({"edit": lambda m: m["model"].update({"class": "Ridge"})}, "not among the classes"),

@@ -143,8 +143,8 @@ def _train_from_zero(
         shift = scale * solution.coefficients.astype(np.float64)
         if best is not None and bound >= 0.998 * best.estimated_bound:
             break
-        gibbs_scale = landscape.best_scale(lead, norm, 0.0)[1] / scale
-        best = Posterior(Expansion(solver.basis, shift), shift, margin, gibbs_scale, bound, n_iter)
+        best = Posterior(Expansion(solver.basis, shift), shift, margin, 1.0, bound, n_iter)
+        best_lead, best_norm = scale * lead, scale**2 * norm
         # A vacuous bound is no guide, and the SVM is the better classifier.
         if turn == rounds or bound >= 1:
             break
@@ -152,7 +152,7 @@ def _train_from_zero(
         weight = variance * landscape.risk_weight(scale * lead - margin, divergence)
         solution = _descend(solver, design, counted, shift, None, margin, weight)
     assert best is not None
-    return best
+    return replace(best, gibbs_scale=landscape.best_scale(best_lead, best_norm, 0.0)[1])
 
 
 def train_near_prior(prior: Expansion, counted: Counted, rng: np.random.Generator) -> Posterior:
@@ -191,10 +191,10 @@ class _Landscape:
         self.weights = counted.weights[chosen] * (self.known / counted.weights[chosen].sum())
 
     def leads(self, coefficients: np.ndarray) -> np.ndarray:
-        return leads(self.design.through(coefficients.__rmatmul__).collect(), self.codes)
+        return np.asfortranarray(leads(self.design.through(coefficients.__rmatmul__).collect(), self.codes))
 
     def risk(self, lead: np.ndarray) -> float:
-        return float(1 - self.known + self.weights @ _miss(lead))
+        return float(1 - self.known + self.weights @ _rough_miss(lead.T))
 
     def bound(self, lead: np.ndarray, divergence: float, margin: float) -> float:
         """The deployed bound, not cut off at 1."""
@@ -225,6 +225,8 @@ class _Landscape:
                 if candidate[0] >= best[0]:
                     break
                 best = candidate
+            if best[2] != start:
+                break
         return best
 
     def risk_weight(self, lead: np.ndarray, divergence: float) -> float:
@@ -284,11 +286,16 @@ def noisy_margin_loss(
     return float(weights[row[starts]] @ missed), gradient
 
 
-def _miss(lead: np.ndarray) -> np.ndarray:
-    row, rival, starts = _close_rivals(lead)
-    missed = np.zeros(len(lead))
-    for shifted, weight, _ in _quadrature(lead[row, rival], lead.shape[1]):
-        missed[row[starts]] += weight * (1 - np.multiply.reduceat(ndtr(shifted), starts))
+def _rough_miss(by_rival: np.ndarray) -> np.ndarray:
+    """About the chance that noise overturns some lead, for leads of shape (rivals, rows).
+
+    It only guides a search, so it takes a tanh within 2e-4 of the normal law, which is many times quicker.
+    """
+    close = np.flatnonzero(by_rival.min(axis=0) < _SAFE_LEAD)
+    lead, missed = by_rival.take(close, axis=1).clip(-20, 20).astype(np.float32), np.zeros(by_rival.shape[1])
+    for shifted, weight, _ in _quadrature(lead, len(lead)):
+        beats = np.tanh(shifted * (0.79788 + 0.035677 * shifted * shifted)) / 2 + 0.5
+        missed[close] += weight * (1 - beats.prod(axis=0))
     return missed
 
 
@@ -302,4 +309,4 @@ def _quadrature(lead: np.ndarray, n_rivals: int) -> list[tuple[np.ndarray, float
     """Leads as they stand at each node of the own class's noise, with its weight and their slope."""
     if n_rivals == 1:
         return [(lead / math.sqrt(2), 1.0, 1 / math.sqrt(2))]
-    return [(lead + node, weight, 1.0) for node, weight in zip(_NODES, _NODE_WEIGHTS, strict=True)]
+    return [(lead + node, weight, 1.0) for node, weight in zip(_NODES.tolist(), _NODE_WEIGHTS, strict=True)]

@@ -56,7 +56,8 @@ class EigenClustering(ClusterMixin, BaseEstimator):
     Parameters
     ----------
     n_clusters : "auto" or int
-        ``"auto"`` chooses up to 20, and answers 1 if there are no clear clusters.
+        ``"auto"`` chooses up to 20, or more if they lie far apart, and answers 1 if there are
+        no clear clusters.
     affinity : "auto", "neighbors" or "kernel"
         ``"neighbors"`` puts the kernel on an embedding learned from the neighbour graph of pilot
         rows, which follows curved clusters. ``"kernel"`` puts it on the rows themselves. ``"auto"``
