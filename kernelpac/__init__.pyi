@@ -1,11 +1,11 @@
 # The public names. Editors and type checkers read this file, and so does lazy_loader at run time.
-from .certificates.cluster_statement import ClusterCertificate as ClusterCertificate
-from .certificates.covariance import CovarianceCertificate as CovarianceCertificate
+from .certificates.clusters.statement import ClusterCertificate as ClusterCertificate
+from .certificates.spectra.covariance import CovarianceCertificate as CovarianceCertificate
 from .certificates.gibbs import GibbsCertificate as GibbsCertificate, gibbs_certificate as gibbs_certificate
 from .certificates.regression import RegressionCertificate as RegressionCertificate
 from .certificates.risk import RiskCertificate as RiskCertificate
-from .certificates.spectrum_statement import SpectrumCertificate as SpectrumCertificate
-from .certificates.stability import StabilityCertificate as StabilityCertificate
+from .certificates.spectra.statement import SpectrumCertificate as SpectrumCertificate
+from .certificates.clusters.stability import StabilityCertificate as StabilityCertificate
 from .core.classification.margin_bounds import (
     catoni_bound as catoni_bound,
     catoni_hinge_bound as catoni_hinge_bound,
@@ -50,7 +50,7 @@ from .jobs.regress import regress as regress
 from .jobs.segment import segment as segment
 from .jobs.spectrum import spectrum as spectrum
 from .jobs.train import train as train
-from .certificates.decision_statement import DecisionCertificate as DecisionCertificate
+from .certificates.decisions.statement import DecisionCertificate as DecisionCertificate
 from .estimators.classification.certified_classifier import CertifiedClassifier as CertifiedClassifier
 from .notices import (
     AssumptionWarning as AssumptionWarning,

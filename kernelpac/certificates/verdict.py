@@ -11,7 +11,7 @@ import numpy as np
 
 from kernelpac.certificates.base import rounded_down, rounded_up
 from kernelpac.certificates.classification import error_limit
-from kernelpac.certificates.decision_statement import DecisionCertificate
+from kernelpac.certificates.decisions.statement import DecisionCertificate
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.regression import RegressionCertificate
 from kernelpac.certificates.split import Budget, Split

@@ -12,7 +12,7 @@ from kernelpac.certificates.classification import (
     holdout_certificate,
     rows_to_halve_gap,
 )
-from kernelpac.certificates.given_scores import certified_threshold
+from kernelpac.certificates.decisions.given_scores import certified_threshold
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split
 from kernelpac.datasets.dataset import Dataset, with_assumptions

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from kernelpac.certificates.classification import rows_to_halve_gap
-from kernelpac.certificates.decision_statement import DecisionCertificate
+from kernelpac.certificates.decisions.statement import DecisionCertificate
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.verdict import (

@@ -10,7 +10,7 @@ from sklearn.metrics import normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
 from kernelpac.blocks import Rows, stage
-from kernelpac.certificates.stability import StabilityCertificate
+from kernelpac.certificates.clusters.stability import StabilityCertificate
 from kernelpac.core.clustering.partition import labels_and_leads, runners_up
 from kernelpac.datasets.dataset import Dataset, with_assumptions
 from kernelpac.datasets.request import Column, ReadingOptions, Request

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from kernelpac.blocks import stage
-from kernelpac.certificates.pixel_statement import PixelCertificate
+from kernelpac.certificates.clusters.pixels import PixelCertificate
 from kernelpac.datasets.images.photo import Photo, read_photo
 from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
 from kernelpac.jobs.result import Result

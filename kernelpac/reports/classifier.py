@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelpac.certificates.decision_statement import DecisionCertificate
+from kernelpac.certificates.decisions.statement import DecisionCertificate
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Split
 from kernelpac.core.classification.label_review import DisputedLabels

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from kernelpac.certificates.cluster_statement import ClusterCertificate
-from kernelpac.certificates.stability import StabilityCertificate
+from kernelpac.certificates.clusters.stability import StabilityCertificate
+from kernelpac.certificates.clusters.statement import ClusterCertificate
 from kernelpac.reports.figures import cluster_colour, scatter_plot, scree_plot
 from kernelpac.reports.items import Items
 from kernelpac.reports.maps import flat_view, grid_cells, map_sample

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kernelpac.certificates.base import rounded_down, rounded_up
-from kernelpac.certificates.covariance import CovarianceCertificate
+from kernelpac.certificates.spectra.covariance import CovarianceCertificate
 from kernelpac.reports.figures import scree_plot, signed_picture
 from kernelpac.reports.items import Items
 from kernelpac.reports.page import Run, percent, percent_down, percent_up, render

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelpac.certificates.decision_statement import DecisionCertificate
+from kernelpac.certificates.decisions.statement import DecisionCertificate
 from kernelpac.reports.page import percent_down, percent_up
 
 _SHARES_SHOWN = (0.25, 0.5, 0.75, 0.9, 1.0)

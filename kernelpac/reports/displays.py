@@ -6,7 +6,7 @@ from matplotlib import pyplot
 from matplotlib.axes import Axes
 from sklearn.utils.validation import check_is_fitted
 
-from kernelpac.certificates.spectrum_statement import SpectrumCertificate
+from kernelpac.certificates.spectra.statement import SpectrumCertificate
 from kernelpac.estimators import inputs
 from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
 from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor

@@ -13,7 +13,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from kernelpac.certificates.spectrum_statement import SpectrumCertificate
+from kernelpac.certificates.spectra.statement import SpectrumCertificate
 from kernelpac.estimators.regression.effects import Effect
 from kernelpac.reports.items import data_uri, picture_uri
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.colors import to_rgb
 from skimage.segmentation import find_boundaries
 
-from kernelpac.certificates.cluster_statement import ClusterCertificate
+from kernelpac.certificates.clusters.statement import ClusterCertificate
 from kernelpac.images.pixel_features import PixelGrid
 from kernelpac.reports.figures import cluster_colour
 from kernelpac.reports.items import picture_uri

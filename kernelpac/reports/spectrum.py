@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelpac.certificates.spectrum_statement import SpectrumCertificate
+from kernelpac.certificates.spectra.statement import SpectrumCertificate
 from kernelpac.reports.figures import scree_plot
 from kernelpac.reports.items import Items, Tile
 from kernelpac.reports.page import Run, render

@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from kernelpac import EigenClustering
 from kernelpac.blocks import Rows
-from kernelpac.certificates.cluster_bounds import cluster_certificate
+from kernelpac.certificates.clusters.bounds import cluster_certificate
 from kernelpac.certificates.split import Budget, pilot_size, split_rows
 from kernelpac.core.clustering.partition import labels_and_leads, unit_rows
 from kernelpac.core.kernels.bases import Basis, Expansion

@@ -5,7 +5,7 @@ import pytest
 from coverage_check import assert_covers
 from scipy.special import log_softmax, softmax
 
-from kernelpac.certificates.decision_bounds import Scored, Targets, certified_rules
+from kernelpac.certificates.decisions.bounds import Scored, Targets, certified_rules
 from kernelpac.certificates.split import Budget, Split
 from kernelpac.core.classification.rules import class_leads
 from kernelpac.core.order_statistics import fewest_scores, reached_threshold

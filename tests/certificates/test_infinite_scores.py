@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kernelpac.certificates.given_scores import certified_threshold
+from kernelpac.certificates.decisions.given_scores import certified_threshold
 from kernelpac.certificates.split import Budget
 
 

@@ -8,7 +8,7 @@ from scipy.stats import beta
 
 import kernelpac
 from kernelpac import InputError, ReadingWarning, certify_predictions
-from kernelpac.certificates.given_scores import certified_threshold
+from kernelpac.certificates.decisions.given_scores import certified_threshold
 from kernelpac.certificates.split import Budget
 
 COLUMNS = {"target": "label", "prediction": "guess"}

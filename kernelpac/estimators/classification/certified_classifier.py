@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from kernelpac.blocks import Rows, stage
 from kernelpac.certificates import classification
 from kernelpac.certificates.base import rounded_up
-from kernelpac.certificates.decision_bounds import Scored, certified_rules
+from kernelpac.certificates.decisions.bounds import Scored, certified_rules
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split, count_draws, decision_pilot_size, split_rows

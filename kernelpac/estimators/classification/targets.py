@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelpac.certificates.decision_bounds import Targets
+from kernelpac.certificates.decisions.bounds import Targets
 from kernelpac.estimators.classification.labels import listed
 from kernelpac.notices import InputError
 

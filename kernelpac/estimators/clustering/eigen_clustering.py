@@ -8,15 +8,15 @@ from sklearn.base import BaseEstimator, ClusterMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks import Rows
-from kernelpac.certificates.cluster_bounds import cluster_certificate
-from kernelpac.certificates.cluster_statement import ClusterCertificate
+from kernelpac.certificates.clusters.bounds import cluster_certificate
+from kernelpac.certificates.clusters.stability import StabilityCertificate
+from kernelpac.certificates.clusters.statement import ClusterCertificate
 from kernelpac.certificates.grouped_rows import (
     about_groups,
     equal_rows_of_each_group,
     split_counting_one_row_a_group,
 )
 from kernelpac.certificates.split import Budget, count_draws, fewest_for_clusters
-from kernelpac.certificates.stability import StabilityCertificate
 from kernelpac.core.clustering.cluster_count import MOST_CLUSTERS, clarity_by_count
 from kernelpac.core.clustering.graph_embedding import GraphEmbedding, neighbor_graph
 from kernelpac.core.clustering.linear_embedding import LinearEmbedding, better_embedding

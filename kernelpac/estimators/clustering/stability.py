@@ -6,13 +6,13 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from sklearn.base import clone
 
+from kernelpac.certificates.clusters.stability import StabilityCertificate, stability_certificate
 from kernelpac.certificates.grouped_rows import (
     about_groups,
     equal_rows_of_each_group,
     split_counting_one_row_a_group,
 )
 from kernelpac.certificates.split import Budget, count_draws, split_rows
-from kernelpac.certificates.stability import StabilityCertificate, stability_certificate
 from kernelpac.estimators import inputs
 
 _FEWEST_ROWS = 10

@@ -10,7 +10,7 @@ from kernelpac.certificates.grouped_rows import (
     equal_rows_of_each_group,
     split_counting_one_row_a_group,
 )
-from kernelpac.certificates.kernel_spectrum_bounds import spectrum_certificate
+from kernelpac.certificates.spectra.kernel_bounds import spectrum_certificate
 from kernelpac.certificates.split import Budget
 from kernelpac.core.kernels.bases import Basis
 from kernelpac.core.spectra.eigenfunctions import (

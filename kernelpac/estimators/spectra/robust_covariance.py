@@ -11,14 +11,14 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks import Rows
-from kernelpac.certificates.covariance import KURTOSIS_EXCEEDED, CovarianceCertificate
-from kernelpac.certificates.covariance_bounds import covariance_certificate, estimated_kurtosis
 from kernelpac.certificates.grouped_rows import (
     about_groups,
     equal_rows_of_each_group,
     split_counting_one_row_a_group,
 )
-from kernelpac.certificates.period_bounds import period_certificate
+from kernelpac.certificates.spectra.covariance import KURTOSIS_EXCEEDED, CovarianceCertificate
+from kernelpac.certificates.spectra.covariance_bounds import covariance_certificate, estimated_kurtosis
+from kernelpac.certificates.spectra.period_bounds import period_certificate
 from kernelpac.certificates.split import Budget, split_in_time
 from kernelpac.core.covariance.diagnostics import (
     Kurtosis,

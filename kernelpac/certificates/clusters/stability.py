@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernelpac.certificates.base import Certificate, rounded_up
-from kernelpac.certificates.kernel_spectrum_bounds import ASSUMPTIONS
+from kernelpac.certificates.spectra.kernel_bounds import ASSUMPTIONS
 from kernelpac.certificates.split import Budget
 from kernelpac.core.binomial import binomial_upper
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernelpac.certificates.base import Limit, rounded_up
-from kernelpac.certificates.spectrum_statement import SpectrumCertificate
+from kernelpac.certificates.spectra.statement import SpectrumCertificate
 
 # A root magnifies rounding in 1 − ‖f‖², so that is taken to be larger by this much.
 _ROUNDING_OF_LENGTH = 1e-6

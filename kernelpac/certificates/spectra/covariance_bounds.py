@@ -8,8 +8,8 @@ import numpy as np
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates.base import rounded_down, rounded_up
-from kernelpac.certificates.covariance import SERIAL_DEPENDENCE, CovarianceCertificate
-from kernelpac.certificates.kernel_spectrum_bounds import ASSUMPTIONS
+from kernelpac.certificates.spectra.covariance import SERIAL_DEPENDENCE, CovarianceCertificate
+from kernelpac.certificates.spectra.kernel_bounds import ASSUMPTIONS
 from kernelpac.certificates.split import Budget, Split, direction_pilot_size, split_rows
 from kernelpac.core.covariance import directional, sandwich
 from kernelpac.core.covariance.diagnostics import sample_kurtosis

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kernelpac.certificates.base import rounded_down
-from kernelpac.certificates.spectrum_statement import SpectrumCertificate
+from kernelpac.certificates.spectra.statement import SpectrumCertificate
 from kernelpac.core.covariance import sandwich
 from kernelpac.core.covariance.period import FOURTH_MOMENT_MARGIN
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates.base import NO_OUTSIDE_LEARNING, NO_RETRY
-from kernelpac.certificates.covariance import CovarianceCertificate
-from kernelpac.certificates.covariance_bounds import Limits, kurtosis_assumption
+from kernelpac.certificates.spectra.covariance import CovarianceCertificate
+from kernelpac.certificates.spectra.covariance_bounds import Limits, kurtosis_assumption
 from kernelpac.certificates.split import Budget
 from kernelpac.core.covariance.period import FOURTH_MOMENT_MARGIN, Deltas, period_matrices
 from kernelpac.core.covariance.sandwich import eigenspace_sines

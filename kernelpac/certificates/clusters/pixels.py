@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Self
 
 from kernelpac.certificates.base import INDEPENDENT_ROWS, NO_OUTSIDE_LEARNING, rounded_up
-from kernelpac.certificates.cluster_statement import ClusterCertificate
+from kernelpac.certificates.clusters.statement import ClusterCertificate
 
 _ONE_PHOTO = (
     "It is about this photo alone, with each pixel described by the smoothed colour and the position of its "

@@ -4,7 +4,7 @@ import numpy as np
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates.base import INDEPENDENT_ROWS, NO_OUTSIDE_LEARNING, NO_RETRY, kernel_assumptions
-from kernelpac.certificates.spectrum_statement import SpectrumCertificate
+from kernelpac.certificates.spectra.statement import SpectrumCertificate
 from kernelpac.certificates.split import Budget
 from kernelpac.core.kernels.bases import Expansion
 from kernelpac.core.spectra.eigenvalue_limits import descending_limits, energy_limits

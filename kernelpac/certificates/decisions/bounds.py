@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelpac.certificates.base import rounded_down, rounded_up
 from kernelpac.certificates.classification import GIVEN_LABELS, independence
-from kernelpac.certificates.decision_statement import DecisionCertificate
+from kernelpac.certificates.decisions.statement import DecisionCertificate
 from kernelpac.certificates.split import Budget, Split
 from kernelpac.core.binomial import binomial_lower, binomial_upper
 from kernelpac.core.classification import abstention

@@ -7,8 +7,8 @@ import numpy as np
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates.base import kernel_assumptions
-from kernelpac.certificates.cluster_statement import ClusterCertificate
-from kernelpac.certificates.kernel_spectrum_bounds import ASSUMPTIONS
+from kernelpac.certificates.clusters.statement import ClusterCertificate
+from kernelpac.certificates.spectra.kernel_bounds import ASSUMPTIONS
 from kernelpac.certificates.split import Budget
 from kernelpac.core.binomial import binomial_lower, binomial_upper, mean_upper
 from kernelpac.core.kernels.bases import Expansion

@@ -3,8 +3,8 @@
 import numpy as np
 
 from kernelpac.certificates.classification import FRESH, GIVEN_LABELS, error_limit, independence
-from kernelpac.certificates.decision_bounds import Targets, nothing_accepted
-from kernelpac.certificates.decision_statement import DecisionCertificate
+from kernelpac.certificates.decisions.bounds import Targets, nothing_accepted
+from kernelpac.certificates.decisions.statement import DecisionCertificate
 from kernelpac.certificates.split import Budget, Split, decision_pilot_size, split_rows
 from kernelpac.core.binomial import binomial_lower
 from kernelpac.core.classification import abstention

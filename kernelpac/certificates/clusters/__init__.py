@@ -1,0 +1,1 @@
+"""Certificates on a partition, and how they are computed."""

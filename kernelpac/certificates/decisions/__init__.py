@@ -1,0 +1,1 @@
+"""Certificates on abstaining, recall and sets, and how they are computed."""

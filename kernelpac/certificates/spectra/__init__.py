@@ -1,0 +1,1 @@
+"""Certificates on covariances and kernel spectra, and how they are computed."""
