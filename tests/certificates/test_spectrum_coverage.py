@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics.pairwise import cosine_similarity, laplacian_kernel
 
 from kernelpac import KernelSpectrum
-from kernelpac.certificates import kernel_spectrum_bounds as kernel_spectrum
+from kernelpac.certificates.spectra import kernel_bounds as kernel_spectrum
 from kernelpac.certificates.split import pilot_size, split_rows
 from kernelpac.estimators.inputs import generator
 
