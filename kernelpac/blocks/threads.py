@@ -5,6 +5,7 @@ BLAS threads cannot share. NumPy and SciPy also ship a BLAS each, and their two 
 slow each other down when calls alternate, as they do in a solver.
 """
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -21,7 +22,8 @@ class _Limit:
     """BLAS limits are process-wide, so overlapping users share one, and the last restores it."""
 
     def __init__(self) -> None:
-        self.blas = ThreadpoolController().select(user_api="blas")
+        pools = ThreadpoolController()
+        self.blas, self.openmp = pools.select(user_api="blas"), pools.select(user_api="openmp")
         self.lock = threading.Lock()
         self.users, self.threads = 0, 1
         self.limiter: Any = None
@@ -47,6 +49,21 @@ def single_threaded_blas() -> Iterator[int]:
             limit.users -= 1
             if not limit.users:
                 limit.limiter.restore_original_limits()
+
+
+def allowed_threads() -> int:
+    """Threads for work outside BLAS: the least of the cores, OMP_NUM_THREADS and threadpoolctl's limits."""
+    limit = _limit()
+    counts = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    # OpenMP takes a list, with a number for each level of nesting.
+    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    if outermost.isdecimal() and int(outermost):
+        counts.append(int(outermost))
+    counts += [pool.num_threads for pool in limit.openmp.lib_controllers]
+    with limit.lock:
+        # While this package holds BLAS to one thread, the user's own limit is the one that it put aside.
+        counts += [limit.threads if limit.users else pool.num_threads for pool in limit.blas.lib_controllers]
+    return min(counts)
 
 
 def map_in_threads(job: Callable[[int], Any], items: Sequence[int], most: int) -> Iterator[Any]:
