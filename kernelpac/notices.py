@@ -23,6 +23,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 _OPTION = re.compile(r"\{(\w+)(?::([^}]+)|=([^}]+)|~([^}]+))?\}")
 _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
+# A context manager of ours warns from inside contextlib.
+_NOT_CALLERS = ("kernelpac", "contextlib")
 
 
 class Option(NamedTuple):
@@ -153,7 +155,7 @@ def warn(notice: KernelpacWarning) -> None:
     """Give a warning that points at the first caller outside this package."""
     frame: Any = sys._getframe()
     level = 1
-    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "kernelpac":
+    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_CALLERS:
         frame, level = frame.f_back, level + 1
     warnings.warn(notice, stacklevel=level)
 

@@ -17,6 +17,7 @@ from kernelpac.images.descriptors.embedding import EmbeddingV1
 from kernelpac.images.formats import UnreadableImage
 from kernelpac.images.inputs import as_images
 from kernelpac.images.sequence import Skipped
+from kernelpac.images.stacks import stacks_noticed
 
 
 class ImageFeatures(TransformerMixin, BaseEstimator):
@@ -31,6 +32,7 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
         Histograms of gradient orientations with a coarse colour layout, which ignore an
         image's overall brightness; the intensities, with black at 0 and white at 1; or a
         pretrained model's embedding, which suits photos and needs the ``pretrained`` extra.
+        A 16-bit, signed or float image with an offset or narrow range is first stretched to the full one.
     size : int, optional
         Every image is first resized to ``size`` × ``size``, 28 by default, whatever its proportions.
         DINOv2 models keep the proportions, with a longer side of ``size``, by default 168 to 224.
@@ -104,7 +106,7 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
         Examples
         --------
         >>> ImageFeatures().fit(np.zeros((5, 30, 40))).descriptor_version
-        1
+        2
         """
         # A new, unfitted instance checks the parameters, so a refused fit leaves this one as it was.
         newest = type(self)(**self.get_params(deep=False))
@@ -187,6 +189,20 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
         """
         return np.array([f"{self.kind}{i}" for i in range(self._descriptor().n_columns())], dtype=object)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # `fit` is optional, so a pickle must also say which version an unfitted instance was using.
+        newest = {kind: max(versions) for kind, versions in DESCRIPTORS.items()}
+        return {**super().__getstate__(), "newest_versions": newest}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        # The first release had only version 1, and did not record it.
+        newest_then = state.pop("newest_versions", dict.fromkeys(DESCRIPTORS, 1))
+        super().__setstate__(state)
+        for kind, version in newest_then.items():
+            if kind == self.kind and version != max(DESCRIPTORS[kind]):
+                self.version_by_kind_ = {kind: version} | getattr(self, "version_by_kind_", {})
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
@@ -199,6 +215,8 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
     def _descriptor(self) -> Descriptor:
         """The descriptor for these parameters, which are checked first."""
         version = self.descriptor_version
+        if version not in DESCRIPTORS[self.kind]:
+            raise ValueError(f"This kernelpac lacks version {version} of kind={self.kind!r}. Upgrade it.")
         descriptor = DESCRIPTORS[self.kind][version](self)
         smallest = descriptor.smallest_size
         size = smallest if self.size is None else self.size
@@ -220,7 +238,7 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
         kept: list[int] = []
         skipped: list[Skipped] = []
         # Resizing is many small products; on a busy machine BLAS threads make them ten times slower.
-        with single_threaded_blas():
+        with single_threaded_blas(), stacks_noticed():
             for i, row in enumerate(descriptor.rows(source, on_decode)):
                 if not isinstance(row, Skipped):
                     features[len(kept)] = row

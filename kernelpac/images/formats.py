@@ -5,8 +5,9 @@ import stat
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
+import numpy as np
 from PIL import Image, ImageFile
 
 # The largest phone cameras give 200 megapixels.
@@ -40,6 +41,15 @@ class UnreadableImage(ValueError):
 
 class Refusal(Exception):
     """A reason not to read a file, worded for the user, raised where the path is not known."""
+
+
+class Stored(NamedTuple):
+    """A picture as a reader finds it, (h, w[, channels]), and what is still to be applied to it."""
+
+    values: np.ndarray
+    orientation: int
+    profile: bytes | None = None
+    premultiplied: bool = False
 
 
 def open_file(path: str | os.PathLike[str]) -> IO[bytes]:

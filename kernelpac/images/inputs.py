@@ -9,8 +9,10 @@ import numpy as np
 from PIL import Image
 from scipy import sparse
 
-from kernelpac.images.decode import decode
+from kernelpac.images.decode import decode, decode_v1
+from kernelpac.images.ranges import in_full_range
 from kernelpac.images.sequence import LazyImages
+from kernelpac.images.transparency import flattened
 
 _FORMS = (
     "Give an array of shape (n, h, w) or (n, h, w, 3), a list of paths or of arrays, "
@@ -44,8 +46,20 @@ def as_images(images: Any) -> np.ndarray | list[Any]:
 
 
 def pixels_of(item: Any, size: int) -> np.ndarray:
-    """One item of such a list as an array, with enough detail to be resized to ``size``."""
-    return item if isinstance(item, np.ndarray) else decode(item, at_least=_OVERSAMPLING * size)
+    """One item of such a list as (h, w) or (h, w, 3), with enough detail to be resized to ``size``."""
+    if isinstance(item, np.ndarray):
+        return flattened(item[None])[0]
+    return decode(item, at_least=_OVERSAMPLING * size)
+
+
+def full_range_pixels_of(item: Any, size: int) -> np.ndarray:
+    """`pixels_of`, with an offset or narrow range of values stretched to float32 from 0 to 1."""
+    return in_full_range(pixels_of(item, size))
+
+
+def pixels_of_v1(item: Any, size: int) -> np.ndarray:
+    """`pixels_of` for version 1 of the descriptors. An array keeps its alpha channel."""
+    return item if isinstance(item, np.ndarray) else decode_v1(item, at_least=_OVERSAMPLING * size)
 
 
 def _single_image(item: Any) -> np.ndarray:

@@ -7,7 +7,8 @@ import numpy as np
 from PIL import Image
 from skimage import color, filters
 
-from kernelpac.images.pixels import on_white
+from kernelpac.images.ranges import in_full_range
+from kernelpac.images.transparency import flattened
 
 MOST_CELLS = 150_000
 # In cells. It calms grain and fine texture, and keeps edges.
@@ -52,7 +53,7 @@ class PixelGrid:
 
 def pixel_grid(photo: np.ndarray) -> PixelGrid:
     """The grid of an (h, w) or (h, w, channels) photo. Up to `MOST_CELLS` pixels, each is its own cell."""
-    photo = np.atleast_3d(on_white(photo[None])[0])
+    photo = np.atleast_3d(in_full_range(flattened(photo[None])[0]))
     shape = photo.shape[0], photo.shape[1]
     shrink = min(1, math.sqrt(MOST_CELLS / math.prod(shape)), MOST_CELLS / max(shape))
     height, width = (max(1, int(side * shrink)) for side in shape)

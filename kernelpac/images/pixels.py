@@ -32,13 +32,18 @@ def white_level(batch: np.ndarray) -> np.ndarray:
 
 def on_white(batch: np.ndarray) -> np.ndarray:
     """Grey (n, h, w) or colour (n, h, w, 3) images of the same type, with any alpha laid on white."""
+    return on_background(batch, 1)
+
+
+def on_background(batch: np.ndarray, grey: np.ndarray | int) -> np.ndarray:
+    """The same on a ``grey`` from 0 for black to 1 for white, which broadcasts against the batch."""
     if batch.ndim == 4 and batch.shape[3] in (2, 4):
         white = white_level(batch)
         flat = np.empty((*batch.shape[:3], batch.shape[3] - 1), batch.dtype)
-        for rows in _strips(batch):
+        for rows in strips(batch):
             strip = batch[:, rows].astype(np.float64)
             alpha = np.clip(strip[..., -1:] / white, 0, 1)
-            mixed = strip[..., :-1] * alpha + white * (1 - alpha)
+            mixed = strip[..., :-1] * alpha + grey * white * (1 - alpha)
             flat[:, rows] = mixed if batch.dtype.kind == "f" else np.rint(mixed)
         batch = flat
     return batch[..., 0] if batch.ndim == 4 and batch.shape[3] == 1 else batch
@@ -58,7 +63,7 @@ def _bilinear_resize(batch: np.ndarray, height: int, width: int) -> np.ndarray:
     n, old_height, old_width = batch.shape[:3]
     down = _triangle_weights(old_height, height)
     squeezed = np.zeros((n, height, batch[0, 0].size))
-    for rows in _strips(batch):
+    for rows in strips(batch):
         strip = batch[:, rows].astype(np.float64, order="C")
         squeezed += down[:, rows] @ strip.reshape(n, strip.shape[1], -1)
     across = _triangle_weights(old_width, width)
@@ -75,6 +80,7 @@ def _triangle_weights(old: int, new: int) -> np.ndarray:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def _strips(batch: np.ndarray) -> list[slice]:
+def strips(batch: np.ndarray) -> list[slice]:
+    """Runs of lines that are small enough to convert to float64 at once."""
     step = max(1, _STRIP_VALUES // batch[0, 0].size)
     return [slice(start, start + step) for start in range(0, batch.shape[1], step)]

@@ -10,8 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from kernelpac.blocks.threads import allowed_threads
 from kernelpac.images.decode import decode
 from kernelpac.images.formats import UnreadableImage
+from kernelpac.images.stacks import notice_stacks, stacks_listed_in, stacks_noticed
 
 T = TypeVar("T")
 
@@ -57,13 +59,14 @@ class LazyImages(Sequence[np.ndarray]):
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, int | np.integer):
-            return decode(self.paths[index])
+            with stacks_noticed():
+                return decode(self.paths[index])
         if isinstance(index, slice):
             return LazyImages(self.paths[index])
         return LazyImages(self.paths[i] for i in np.arange(len(self))[index])
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        return map(decode, self.paths)
+        return read_all(decode, self.paths, most_threads=1)
 
     def __repr__(self) -> str:
         return f"<LazyImages: {len(self):,} files>"
@@ -81,18 +84,27 @@ def read_each(function: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T 
     return read_all(attempt, items)
 
 
-def read_all(function: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
+def read_all(
+    function: Callable[[Any], T], items: Sequence[Any], most_threads: int = _MAX_THREADS
+) -> Iterator[T]:
     """Yield ``function(item)`` in order, in threads where that pays. An unreadable file raises."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    pool = ThreadPoolExecutor(min(cores, _MAX_THREADS))
+    stacks: set[str] = set()
+
+    def read(item: Any) -> T:
+        with stacks_listed_in(stacks):
+            return function(item)
+
+    threads = min(allowed_threads(), most_threads)
+    pool = ThreadPoolExecutor(threads)
     try:
         for start in range(0, len(items), _FILES_IN_FLIGHT):
             chunk = items[start : start + _FILES_IN_FLIGHT]
-            threaded = cores > 1 and _mean_file_bytes(chunk[::32]) >= _THREADED_FILE_BYTES
-            yield from pool.map(function, chunk) if threaded else map(function, chunk)
+            threaded = threads > 1 and _mean_file_bytes(chunk[::32]) >= _THREADED_FILE_BYTES
+            yield from pool.map(read, chunk) if threaded else map(read, chunk)
     finally:
         # Ctrl-C must not wait for the queue.
         pool.shutdown(cancel_futures=True)
+    notice_stacks(stacks)
 
 
 def _mean_file_bytes(items: Sequence[Any]) -> float:

@@ -12,6 +12,7 @@ from kernelpac.images.features import ImageFeatures
 from kernelpac.images.formats import UnreadableImage
 from kernelpac.images.inputs import pixels_of
 from kernelpac.images.sequence import Skipped, read_each
+from kernelpac.images.stacks import stacks_listed_in
 
 _PROBED = 15
 _PHOTO_SIDE = 64
@@ -20,11 +21,16 @@ _FAINT_COLOUR = 0.03
 
 
 class Survey(NamedTuple):
-    """A row and a signature for each readable image of a block, and why each of the others is not."""
+    """A row and a signature for each readable image of a block, and why each of the others is not.
+
+    ``stacks`` are the files that hold more than was read. A block may be on another machine, so their notice
+    is left to the caller.
+    """
 
     rows: np.ndarray
     signatures: np.ndarray | None
     faults: list[str | None]
+    stacks: frozenset[str] = frozenset()
 
 
 def survey(features: ImageFeatures | None, signed: bool, block: np.ndarray) -> Survey:
@@ -32,7 +38,8 @@ def survey(features: ImageFeatures | None, signed: bool, block: np.ndarray) -> S
     # Progress is counted in blocks, by the caller.
     with progress_to(None), single_threaded_blas():
         if block.ndim == 1:
-            return _survey_files(features, signed, block.tolist())
+            with stacks_listed_in(set()) as stacks:
+                return _survey_files(features, signed, block.tolist())._replace(stacks=frozenset(stacks))
         rows = np.empty((len(block), 0), np.float32) if features is None else features.transform(block)
         return Survey(rows, signatures(block) if signed else None, [None] * len(block))
 

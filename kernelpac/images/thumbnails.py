@@ -8,7 +8,9 @@ import numpy as np
 from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.images.inputs import as_images, pixels_of
 from kernelpac.images.pixels import intensities
+from kernelpac.images.ranges import stretched
 from kernelpac.images.sequence import read_all
+from kernelpac.images.stacks import stacks_listed_in
 
 
 def thumbnails(images: Any, indices: Iterable[int], size: int) -> list[np.ndarray]:
@@ -28,7 +30,8 @@ def thumbnails(images: Any, indices: Iterable[int], size: int) -> list[np.ndarra
         Images that are not 8-bit are stretched to the full range, since theirs is not known.
     """
     source = as_images(images)
-    with single_threaded_blas():
+    # Stacks had their notice when the images were described.
+    with single_threaded_blas(), stacks_listed_in(set()):
         return list(read_all(lambda item: _thumbnail(item, size), [source[i] for i in indices]))
 
 
@@ -36,9 +39,10 @@ def _thumbnail(item: Any, size: int) -> np.ndarray:
     image = pixels_of(item, size)
     shrink = min(1, size / max(image.shape[:2]))
     height, width = (max(1, round(side * shrink)) for side in image.shape[:2])
-    small = intensities(image[None], height, width)[0]
-    if image.dtype != np.uint8:
-        small -= min(small.min(), 0)
-        small /= small.max() or 1
+    if image.dtype == np.uint8:
+        small = intensities(image[None], height, width)[0]
+    else:
+        # Shrinking dims fine detail, so the small picture is stretched again.
+        small = stretched(intensities(stretched(image[None]), height, width))[0]
     small = np.rint(255 * small).astype(np.uint8)
     return small if small.ndim == 3 else np.repeat(small[..., None], 3, axis=2)

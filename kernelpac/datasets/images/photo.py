@@ -13,6 +13,7 @@ from kernelpac.datasets.request import name_of
 from kernelpac.images.decode import decode
 from kernelpac.images.inputs import as_images
 from kernelpac.images.pixel_features import PixelGrid, pixel_grid
+from kernelpac.images.stacks import stacks_noticed
 from kernelpac.notices import InputError
 
 _FORMS = "Give one image file, or an array of shape (height, width) or (height, width, channels)."
@@ -34,7 +35,8 @@ def read_photo(photo: Any) -> Photo:
     source, on_disk = name_of(photo, "the photo"), isinstance(photo, str | os.PathLike)
     if on_disk and os.path.isdir(photo):
         raise InputError(f"{source} is a folder. Give one photo in it, or sort its photos with cluster.")
-    grid = pixel_grid(decode(photo) if on_disk else _pixels_in_memory(photo))
+    with stacks_noticed():
+        grid = pixel_grid(decode(photo) if on_disk else _pixels_in_memory(photo))
     files = [os.path.abspath(photo)] if on_disk else []
     return Photo(
         source=source, rows=grid.features, items=range(math.prod(grid.shape)), files=files, grid=grid

@@ -19,6 +19,7 @@ from kernelpac.datasets.request import name_of
 from kernelpac.images.features import ImageFeatures
 from kernelpac.images.inputs import as_images
 from kernelpac.images.sequence import Skipped
+from kernelpac.images.stacks import notice_stacks, stacks_noticed
 from kernelpac.images.survey import Survey, survey
 from kernelpac.io.image_folder import nothing_read
 from kernelpac.notices import blamed_on
@@ -32,7 +33,8 @@ def with_rows(data: Dataset, how: Any, *, find_copies: bool = False) -> Dataset:
     # A bad file is refused before any image is decoded.
     features, vectors = (how, None) if isinstance(how, ImageFeatures) else (None, load_embeddings(how))
     halves = [replace(data, test=None), *([] if data.test is None else [replace(data.test, skipped=())])]
-    surveyed = [_surveyed(half, features, find_copies) for half in halves]
+    with stacks_noticed():
+        surveyed = [_surveyed(half, features, find_copies) for half in halves]
     parts = [part for part, _ in surveyed]
     if find_copies:
         parts = with_copies(parts, [np.concatenate(signatures) for _, signatures in surveyed])
@@ -53,6 +55,7 @@ def _surveyed(
         with blamed_on(data.source):
             for found in _surveys(data, features, signed):
                 faults.extend(found.faults)
+                notice_stacks(found.stacks)
                 signatures.extend([] if found.signatures is None else [found.signatures])
                 yield found.rows
 

@@ -5,7 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from kernelpac.images.pixels import intensities, on_white
+from kernelpac.images.pixels import intensities
+from kernelpac.images.transparency import flattened
 
 # Cosine frequencies along each side: those in a signature, and the lowest of them, which make its key.
 _KEPT, COARSE = 10, 4
@@ -42,7 +43,7 @@ def signatures(batch: np.ndarray) -> np.ndarray:
     found = np.zeros(len(batch), SIGNATURE)
     if not len(batch):
         return found
-    batch = on_white(batch)
+    batch = flattened(batch)
     values = reduced(batch)
     spectra = cosine_spectra(color_planes(values), _KEPT, _KEPT)
     found["shape"] = values.shape[1:3]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelpac.images.inputs import pixels_of
+from kernelpac.images.inputs import pixels_of_v1
 from kernelpac.images.sequence import Skipped
 
 Observer = Callable[[Any, np.ndarray], None]
@@ -17,7 +17,7 @@ class Descriptor(ABC):
 
     smallest_size = 1
     # Decoding belongs to the version: one that treats profiles or transparency otherwise replaces this.
-    read = staticmethod(pixels_of)
+    read = staticmethod(pixels_of_v1)
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings

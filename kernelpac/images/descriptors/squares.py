@@ -9,8 +9,11 @@ import numpy as np
 from kernelpac.blocks import Rows, track
 from kernelpac.images.descriptors.base import Descriptor, Observer, describe_readable
 from kernelpac.images.descriptors.gradients import gradient_features
-from kernelpac.images.pixels import intensities
+from kernelpac.images.inputs import pixels_of
+from kernelpac.images.pixels import intensities, white_level
+from kernelpac.images.ranges import needs_stretching, stretched
 from kernelpac.images.sequence import Skipped, read_each
+from kernelpac.images.transparency import flattened
 
 # A descriptor makes many passes over a batch, so it is quickest on one that stays in cache.
 _BATCH_PIXELS = 2**17
@@ -76,3 +79,28 @@ class GradientsV1(PixelsV1):
         # Signed data, such as a CT slice, starts from its own darkest value.
         floor = batch.min(axis=tuple(range(1, batch.ndim)), keepdims=True)
         return gradient_features(batch - np.minimum(floor, 0), self.settings.color)
+
+
+class PixelsV2(PixelsV1):
+    """With channels, colour profiles, light shapes on transparency, and offset or narrow ranges."""
+
+    read = staticmethod(pixels_of)
+
+    def resize(self, batch: np.ndarray) -> np.ndarray:
+        batch = flattened(batch)
+        squares = super().resize(batch)
+        if (chosen := self.to_stretch(batch)).any():
+            squares[chosen] = super().resize(stretched(batch[chosen]))
+        return squares
+
+    def to_stretch(self, batch: np.ndarray) -> np.ndarray:
+        """Flag the images to bring to the full range of greys."""
+        # Floats with white at 1 are intensities already, and their level may be what tells them apart.
+        return needs_stretching(batch) & (white_level(batch).ravel() != 1)
+
+
+class GradientsV2(PixelsV2, GradientsV1):
+    """The gradients of version 1, of images read as `PixelsV2` reads them."""
+
+    def to_stretch(self, batch: np.ndarray) -> np.ndarray:
+        return needs_stretching(batch)
