@@ -11,6 +11,7 @@ from kernelpac.images import pretrained
 from kernelpac.images.descriptors.base import Descriptor, Observer, describe_readable
 from kernelpac.images.descriptors.embedding_cache import cached_embeddings
 from kernelpac.images.descriptors.own_processor import with_own_processor
+from kernelpac.images.inputs import full_range_pixels_of
 from kernelpac.images.sequence import Skipped, read_each
 
 
@@ -43,6 +44,8 @@ class EmbeddingV1(Descriptor):
 
 class EmbeddingV2(EmbeddingV1):
     """The unit embedding by the model's own image processor and pooled output."""
+
+    read = staticmethod(full_range_pixels_of)
 
     def embedder(self) -> pretrained.Embedder:
         return with_own_processor(super().embedder(), self.settings.size)
