@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from kernelpac.images.part_names import part_name
+
 # Each holds the original's name and a long random part, which no camera or person would write.
 _EXPORTED = (
     # Roboflow: a_jpg.rf.<hash>.jpg
@@ -14,7 +16,6 @@ _EXPORTED = (
     # Augmentor: cats_original_a.jpg_<uuid>.jpg
     re.compile(r".+?_original_(?P<name>.+)_[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.\w+"),
 )
-_PARTS = ("train", "valid", "val", "test")
 
 
 def first_of_same_name(images: Iterable[Any]) -> np.ndarray:
@@ -32,5 +33,6 @@ def _original(image: Any) -> tuple[str, str] | None:
     for pattern in _EXPORTED:
         if match := pattern.fullmatch(name):
             # cats/1.jpg and dogs/1.jpg are two pictures, but train/ and test/ may share one.
-            return "/".join(p for p in re.split(r"[/\\]", folder) if p.lower() not in _PARTS), match["name"]
+            names = (part_name(p).rest if part_name(p).role else p for p in re.split(r"[/\\]", folder))
+            return "/".join(filter(None, names)), match["name"]
     return None
