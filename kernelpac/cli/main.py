@@ -68,7 +68,7 @@ def _run(
 
     # A folder that cannot take the results is refused before the work.
     inputs = [options[name] for name in ("data", "photo", "labels", "groups", "weights") if name in options]
-    OutputFolder.checked(output, command, force=force, inputs=inputs)
+    OutputFolder.checked(output, command, force=force, inputs=inputs, export=options.get("export"))
     with on_terminal(quiet=quiet):
         result = _job(command)(**options)
         folder = result.save(output, force=force, spelling=flag_of)

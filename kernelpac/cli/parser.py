@@ -289,6 +289,12 @@ def _add_data(parser: ArgumentParser, *, labels: bool, images: bool = True) -> N
         help=f"{folder}a CSV, TSV or xlsx table, a .npy or .npz array, or an IDX file",
     )
     parser.add_argument("--key", help="the array to take from a .npz file")
+    if labels and images:
+        parser.add_argument(
+            "--parts",
+            action=BooleanOptionalAction,
+            help="whether the sub-folders are parts, as train/ and val/ are (default: as they look)",
+        )
     table = parser.add_argument_group("tables", _COLUMNS)
     if labels:
         parser.add_argument(

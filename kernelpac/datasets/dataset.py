@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -63,6 +64,16 @@ class TableLayout:
     decimals: dict[str, str] | None = None
 
 
+@dataclass(frozen=True)
+class FolderReading:
+    """How a folder was understood, in one sentence, and which of its images the dataset leaves out."""
+
+    sentence: str
+    unlabelled_parts: Sequence[str] = ()
+    # Images that no model may learn from, such as those of a validation part.
+    withheld: Sequence[Path] = ()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Dataset:
     """Rows, and where each came from.
@@ -96,6 +107,8 @@ class Dataset:
         The user's file that the rows came from, in place of ``features``.
     layout : TableLayout or None
         Set for a table.
+    folder : FolderReading or None
+        Set for a folder.
     skipped : sequence of (item, reason)
         Files or rows that are not used, those of ``test`` included.
     test : Dataset or None
@@ -122,6 +135,7 @@ class Dataset:
     features_guessed: bool = False
     embeddings: str | None = None
     layout: TableLayout | None = None
+    folder: FolderReading | None = None
     skipped: Sequence[tuple[str | int, str]] = ()
     test: Dataset | None = None
     unlabelled: Any = None

@@ -9,6 +9,8 @@ from kernelpac.io.image_folder import ImageFolder
 
 Column = str | int
 
+_TABLE_OPTIONS = ("target", "id", "text", "ignore", "decimal", "header", "delimiter", "encoding", "sheet")
+
 
 class ReadingOptions(TypedDict, total=False):
     """The options that every job takes. A column is a name in any letter case, a number from 0, or "last".
@@ -51,6 +53,7 @@ class Request:
     features: Any = None
     model: Any = None
     find_copies: bool = False
+    parts: bool | None = None
     key: str | None = None
     id: Column | None = None
     ignore: Any = ()
@@ -75,6 +78,11 @@ class Request:
     def source(self) -> str:
         """What messages call the data."""
         return name_of(self.data, "the data")
+
+    @property
+    def table_options(self) -> list[str]:
+        """The options given that only a table can use."""
+        return [name for name in _TABLE_OPTIONS if getattr(self, name) not in (None, ())]
 
     @property
     def files(self) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Literal
 from kernelpac.datasets.arrays import read_arrays
 from kernelpac.datasets.dataset import Dataset, Labels, Parts
 from kernelpac.datasets.images.feature_choice import chosen_features
-from kernelpac.datasets.images.folders import read_folder, read_one_image
+from kernelpac.datasets.images.folders import loaded_folder_reading, read_folder, read_one_image
 from kernelpac.datasets.images.rows import with_rows
 from kernelpac.datasets.images.sorted_labels import sorted_table, with_guesses, without_table
 from kernelpac.datasets.request import Request
@@ -15,18 +15,19 @@ from kernelpac.datasets.tables.opening import is_table
 from kernelpac.datasets.tables.roles import read_table
 from kernelpac.images import pretrained
 from kernelpac.io.arrays import is_array_file
+from kernelpac.io.folder_walk import is_archive
+from kernelpac.io.image_folder import ImageFolder
 from kernelpac.notices import InputError, ReadingWarning, SetupWarning, warn
 
 Kind = Literal["folder", "array", "table", "image"]
 
 _FORMS = "Give a folder of images, a CSV, TSV or xlsx table, a .npy or .npz array, or an IDX file."
-_TABLE_OPTIONS = ("target", "id", "text", "ignore", "decimal", "header", "delimiter", "encoding", "sheet")
 
 
 def source_kind(request: Request) -> Kind:
     """What the data is. Options that cannot apply to it are refused."""
     data, source = request.data, request.source
-    for_tables = [name for name in _TABLE_OPTIONS if getattr(request, name) not in (None, ())]
+    for_tables = request.table_options
     kind: Kind
     if not isinstance(data, str):
         kind = "table" if is_table(data) else "array"
@@ -36,6 +37,8 @@ def source_kind(request: Request) -> Kind:
         kind = "folder"
     elif is_array_file(data):
         kind = "array"
+    elif is_archive(data) and not is_table(data):
+        raise InputError(f"{source} is an archive.", "Unpack it, and give the folder or the file inside.")
     else:
         kind = "table" if is_table(data) or for_tables else "image"
 
@@ -43,6 +46,8 @@ def source_kind(request: Request) -> Kind:
         raise InputError(f"{source} is not a .npz file,", "so {key} has nothing to pick. Leave it out.")
     if request.group_by_folder and kind != "folder":
         raise InputError(f"{source} is not a folder,", "so {group_by_folder} does not apply. Use {groups}.")
+    if request.parts is not None and kind != "folder":
+        raise InputError(f"{source} is not a folder,", "so {parts} does not apply. Leave it out.")
     if isinstance(request.labels, str) and kind == "table":
         raise InputError(f"{source} is a table.", "Name its column of labels with {target}, not {labels}.")
     if request.scheduler is not None and kind == "table":
@@ -51,7 +56,12 @@ def source_kind(request: Request) -> Kind:
                 f"{source} is a table, so it is worked on here. The cluster takes arrays and images."
             )
         )
-    if for_tables and kind != "table" and not (is_table(request.labels) or is_table(request.groups)):
+    # A folder may bring its own table of labels.
+    if (
+        for_tables
+        and kind in ("array", "image")
+        and not (is_table(request.labels) or is_table(request.groups))
+    ):
         raise InputError(f"{source} is not a table,", f"so {{{for_tables[0]}}} does not apply. Leave it out.")
     return kind
 
@@ -95,6 +105,8 @@ def read_dataset(
             data = read_table(request, labels)
         case "array":
             data = read_arrays(request, labels, parts, flat_images)
+            if isinstance(request.data, ImageFolder):
+                data = replace(data, folder=loaded_folder_reading(request, labels))
         case "folder":
             data = read_folder(request, labels, parts)
         case "image":

@@ -12,7 +12,7 @@ from kernelpac.datasets.images.rows import with_rows
 from kernelpac.datasets.request import Request
 from kernelpac.datasets.sources import read_dataset, source_kind
 from kernelpac.datasets.tables.for_model import columns_by_name
-from kernelpac.datasets.tables.opening import names_in_words, open_any_table, read_columns
+from kernelpac.datasets.tables.opening import in_words, names_in_words, open_any_table, read_columns
 from kernelpac.images.copies.memory import edited_copies
 from kernelpac.images.sequence import LazyImages
 from kernelpac.notices import DependenceWarning, InputError, ReadingWarning, caught, warn
@@ -29,7 +29,7 @@ def with_unlabelled(data: Dataset, request: Request, given: Any) -> Dataset:
     if data.layout is not None:
         rows, knows_groups = _table_rows(data, replace(request, data=other.data, ignore=(), text=()))
     else:
-        rows, knows_groups = _array_rows(data, other, request.find_copies), False
+        rows, knows_groups = _array_rows(data, other, request.find_copies, own=given is True), False
     if not len(rows):
         raise InputError(
             f"Every item of {other.source} is a labelled one, a copy of one, or in the group of one.",
@@ -46,6 +46,13 @@ def with_unlabelled(data: Dataset, request: Request, given: Any) -> Dataset:
         entry for entry in data.skipped if other.data is not request.data or not _lacks_label(entry[1])
     ]
     return replace(data, unlabelled=rows, skipped=skipped, files=[*data.files, *other.files])
+
+
+def note_unlabelled_parts(data: Dataset) -> None:
+    """Tell of a folder's parts without labels, for a job that was not asked to use them."""
+    if data.folder is not None and (names := data.folder.unlabelled_parts):
+        fact = f"No labels were found for {in_words(names)} in {data.source}, so those images are not used."
+        warn(ReadingWarning(fact, "Add {unlabelled=True} to learn the kernel from them, or predict them."))
 
 
 def _lacks_label(reason: str) -> bool:
@@ -67,7 +74,7 @@ def _table_rows(data: Dataset, request: Request) -> tuple[pd.DataFrame, bool]:
     return table[[found[name] for name in names]].set_axis(names, axis=1), knows_groups
 
 
-def _array_rows(data: Dataset, request: Request, find_copies: bool) -> Any:
+def _array_rows(data: Dataset, request: Request, find_copies: bool, *, own: bool) -> Any:
     extra = read_dataset(request, labels="ignored", flat_images=data.features is not None)
     if (extra.images is None) != (data.features is None):
         wanted = "images" if data.features is not None else f"an array with {data.rows.shape[1]:,} columns"
@@ -77,6 +84,8 @@ def _array_rows(data: Dataset, request: Request, find_copies: bool) -> Any:
     parts = [data] if data.test is None else [data, data.test]
     if files := _files(extra):
         labelled = {file for part in parts for file in _files(part)}
+        if own and data.folder is not None:
+            labelled |= {path.resolve() for path in data.folder.withheld}
         extra = extra.take(np.flatnonzero([file not in labelled for file in files]))
     if not len(extra):
         return np.empty(0)

@@ -20,11 +20,29 @@ _JUNK = {
     "system volume information",
     "lost+found",
 }
+_ARCHIVES = (
+    ".zip",
+    ".7z",
+    ".rar",
+    ".tar",
+    ".tgz",
+    ".tbz2",
+    ".txz",
+    ".tar.gz",
+    ".tar.bz2",
+    ".tar.xz",
+    ".tar.zst",
+)
 
 
 def is_junk(name: str) -> bool:
     """Whether a file or folder of this name is hidden, or is made by a system for its own use."""
     return name.startswith(".") or name.lower() in _JUNK
+
+
+def is_archive(path: str | os.PathLike[str]) -> bool:
+    """Whether a file is named as a packed folder."""
+    return os.fspath(path).lower().endswith(_ARCHIVES)
 
 
 def is_output(folder: Path) -> bool:

@@ -1,8 +1,8 @@
 """A folder of images whose sub-folders are classes."""
 
 import os
-import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,9 +11,14 @@ import numpy as np
 from kernelpac.blocks import track
 from kernelpac.images.decode import check_format, decode
 from kernelpac.images.sequence import LazyImages, Skipped, read_each
-from kernelpac.io.folder_walk import OUTPUT_MARKER, is_output, walk
+from kernelpac.io.folder_layout import Relative, class_folders, find_layout
+from kernelpac.io.folder_walk import OUTPUT_MARKER, is_archive, is_output, walk
+from kernelpac.notices import warn
 
 __all__ = ["OUTPUT_MARKER", "ImageFolder", "Skipped", "load_images", "nothing_read", "train_test_folders"]
+
+OUTSIDE_CLASSES = "outside the class folders; move it into one"
+PACKED = "an archive; unpack it first"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,17 +35,24 @@ class ImageFolder:
         The class folder of each image.
     skipped : list of (path, reason)
         What was found but not read.
+    parts : sequence of str
+        The parts, such as ``train/`` and ``val/``, whose labelled images are all here together.
     """
 
     root: Path
     images: LazyImages
     labels: np.ndarray | None
     skipped: list[Skipped]
+    parts: Sequence[str] = ()
 
     @property
     def paths(self) -> list[Path]:
         """The file of each image: absolute, below ``root``, sorted."""
         return self.images.paths
+
+    def relative(self, path: Path) -> Relative:
+        """The names that lead from ``root`` to a path below it."""
+        return path.parts[len(self.root.parts) :]
 
     def __len__(self) -> int:
         return len(self.images)
@@ -50,11 +62,13 @@ class ImageFolder:
         return f"<ImageFolder {self.root}: read {len(self):,}, skipped {len(self.skipped):,}, {classes}>"
 
 
-def load_images(path: str | os.PathLike[str], *, verify: bool = True, labelled: bool = True) -> ImageFolder:
+def load_images(
+    path: str | os.PathLike[str], *, verify: bool = True, labelled: bool = True, parts: bool | None = None
+) -> ImageFolder:
     """Find the images in a folder, at any depth.
 
-    The first level of sub-folders names the classes; in a folder that holds ``train`` and
-    ``test``, the second level does. Images outside the class folders are skipped if there are
+    The first level of sub-folders names the classes; in a folder of parts, such as ``train`` and
+    ``val``, the level below them does. Images outside the class folders are skipped if there are
     at least two classes and most images have one. Otherwise all are kept, without labels.
 
     Parameters
@@ -66,6 +80,8 @@ def load_images(path: str | os.PathLike[str], *, verify: bool = True, labelled: 
         the first bytes are checked; use `ImageFeatures.transform_skipping` afterwards.
     labelled : bool, default=True
         If False, folders mean nothing: every image is kept and ``labels`` is None.
+    parts : bool, optional
+        Whether the first-level folders are parts or classes. By default, their names and contents tell.
 
     Returns
     -------
@@ -95,7 +111,8 @@ def load_images(path: str | os.PathLike[str], *, verify: bool = True, labelled: 
     if not root.exists():
         raise FileNotFoundError(f"{path} does not exist. Give the path of a folder of images.")
     if not root.is_dir():
-        raise NotADirectoryError(f"{path} is a file. Give the folder that holds the images.")
+        kind = PACKED if is_archive(root) else "a file"
+        raise NotADirectoryError(f"{path} is {kind}. Give the folder that holds the images.")
     if is_output(root):
         raise ValueError(f"{path} holds the results of a kernelpac command. Give the folder of your images.")
 
@@ -104,17 +121,27 @@ def load_images(path: str | os.PathLike[str], *, verify: bool = True, labelled: 
     paths = []
     for result, file in zip(track(results, "Checking images", len(files)), files, strict=True):
         if isinstance(result, Skipped):
-            skipped.append(result)
+            skipped.append(Skipped(file, PACKED) if is_archive(file) else result)
         else:
             paths.append(file)
     if not paths:
         raise nothing_read(path, skipped)
 
-    labels = None
-    if labelled:
-        paths, labels, loose = _classes(root, paths)
-        skipped += [Skipped(file, "outside the class folders; move it into one") for file in loose]
-    return ImageFolder(root, LazyImages(paths), labels, sorted(skipped))
+    whole = ImageFolder(root, LazyImages(paths), None, sorted(skipped))
+    return _with_classes(whole, parts) if labelled else whole
+
+
+def _with_classes(whole: ImageFolder, parts: bool | None) -> ImageFolder:
+    layout = find_layout([whole.relative(path) for path in whole.paths], parts=parts)
+    if layout.doubt is not None:
+        warn(layout.doubt.about(whole.root).limited_to(["parts"]))
+    everything = np.arange(len(whole))
+    if (found := class_folders(layout, everything)) is None:
+        return whole
+    kept, labels = found
+    loose = [Skipped(whole.paths[at], OUTSIDE_CLASSES) for at in np.setdiff1d(everything, kept)]
+    names = [part.name for part in layout.parts if part.name and np.isin(part.positions, kept).any()]
+    return ImageFolder(whole.root, whole.images[kept], labels, sorted(whole.skipped + loose), names)
 
 
 def train_test_folders(path: str | os.PathLike[str]) -> tuple[Path, Path] | None:
@@ -150,15 +177,3 @@ def nothing_read(path: str | os.PathLike[str], skipped: list[Skipped]) -> ValueE
 
 def _check_whole(path: Path) -> None:
     decode(path, at_least=1)
-
-
-def _classes(root: Path, paths: list[Path]) -> tuple[list[Path], np.ndarray | None, list[Path]]:
-    """The paths to keep, their labels, and the paths to leave out for lack of a label."""
-    level = len(root.parts) + (train_test_folders(root) is not None)
-    inside = [path for path in paths if len(path.parts) > level + 1]
-    loose = [path for path in paths if len(path.parts) <= level + 1]
-    # macOS stores an accent apart from its letter; labels must match those made elsewhere.
-    names = [unicodedata.normalize("NFC", path.parts[level]) for path in inside]
-    if loose and (len(set(names)) < 2 or len(loose) >= len(inside)):
-        return paths, None, []
-    return inside, np.array(names), loose

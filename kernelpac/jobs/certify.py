@@ -62,6 +62,7 @@ def certify(
     target: Column | None = None,
     groups: Any = None,
     group_by_folder: bool = False,
+    parts: bool | None = None,
     features: Any = None,
     no_copy_detection: bool = False,
     confidence: float = 0.95,
@@ -86,6 +87,8 @@ def certify(
         A table's column of groups, or a group for each row. Items of one group count as one draw.
     group_by_folder : bool
         Each sub-folder below the class is a group.
+    parts : bool, optional
+        Whether a folder's sub-folders are parts, as ``train`` and ``val`` are. By default they show it.
     features : array or path, optional
         For a model fitted on your own embeddings, a row for each image.
     no_copy_detection : bool
@@ -109,7 +112,7 @@ def certify(
     True
     """
     request = Request(
-        data, labels, target, groups, group_by_folder, features, None, not no_copy_detection, **reading
+        data, labels, target, groups, group_by_folder, features, None, not no_copy_detection, parts, **reading
     )
     opened = OpenedModel.of(model.model if isinstance(model, Result) else model)
     model = copy(opened.estimator)

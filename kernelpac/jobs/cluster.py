@@ -21,7 +21,7 @@ from kernelpac.estimators.clustering.stability import stability_of
 from kernelpac.estimators.inputs import group_codes, preprocessed
 from kernelpac.estimators.near_copies import doubting_copies
 from kernelpac.images.sequence import LazyImages
-from kernelpac.jobs.export import export_clusters
+from kernelpac.jobs.export import Export, check_links
 from kernelpac.jobs.result import Result, as_json
 from kernelpac.jobs.review import set_aside_for_review
 from kernelpac.jobs.running import job
@@ -50,6 +50,7 @@ def cluster(
     review: int = 0,
     groups: Any = None,
     group_by_folder: bool = False,
+    parts: bool | None = None,
     features: Any = "auto",
     model: Any = None,
     no_copy_detection: bool = False,
@@ -80,6 +81,8 @@ def cluster(
         A table's column of groups, or a group for each row. Items of one group count as one draw.
     group_by_folder : bool
         Each sub-folder below the class is a group; if there are none so deep, each first-level one.
+    parts : bool, optional
+        Whether a folder's sub-folders are parts, as ``train`` and ``val`` are. By default they show it.
     features : "auto", "gradients", "pixels", "pretrained", array or path
         How images are described. An array or a ``.npy`` file has your own row for each image.
     model : str or path, optional
@@ -107,13 +110,24 @@ def cluster(
     [100, 50]
     """
     request = Request(
-        data, labels, target, groups, group_by_folder, features, model, not no_copy_detection, **reading
+        data,
+        labels,
+        target,
+        groups,
+        group_by_folder,
+        features,
+        model,
+        not no_copy_detection,
+        parts,
+        **reading,
     )
     no_files = InputError(
         f"{request.source} is not a folder, so it has no files to export.", "Leave {export} out."
     )
     if export and isinstance(request.data, str) and source_kind(request) != "folder":
         raise no_files
+    if export == "link":
+        check_links()
     data = read_for_fitting(request, labels="optional")
     if export and not isinstance(data.images, LazyImages):
         raise no_files
@@ -123,9 +137,7 @@ def cluster(
     if review:
         result.lines.append(f"{review:,} random images are left out, for you to label in the report.")
     if export:
-        result.export = partial(
-            export_clusters, fitted.images.paths, result.tables["clusters.csv"]["cluster"], export
-        )
+        result.export = Export(fitted.images.paths, result.tables["clusters.csv"]["cluster"].tolist(), export)
         result.lines.append("Each cluster has a folder under clusters/, beside the report.")
     return result
 

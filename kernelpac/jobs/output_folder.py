@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from kernelpac.io.folder_walk import OUTPUT_MARKER, is_junk, is_output
+from kernelpac.jobs.export import check_export_untouched, check_links
 from kernelpac.notices import InputError
 
 # What a run wrote, so that a forced save removes those files and never the user's.
@@ -52,8 +53,12 @@ class OutputFolder:
         *,
         force: bool,
         inputs: Sequence[str],
+        export: str | None = None,
     ) -> Self:
-        """The folder ``named``, or a new one, if writing there spares ``inputs``. Nothing is created."""
+        """The folder ``named``, or a new one, if writing there spares ``inputs`` and the user's corrections.
+
+        ``export`` is how the run will export images, if it does. Nothing is left on the disk.
+        """
         stem = f"kernelpac-{command}"
         folder = cls(_first_free(stem), stem) if named is None else cls(Path(named))
         path = folder.path
@@ -74,11 +79,15 @@ class OutputFolder:
                 raise InputError(
                     f"{given} is an input, which results in {path} could replace.", "Choose another {output}."
                 )
+        # First, so that nobody is advised to force what would then be refused.
+        check_export_untouched(path, _listed(path), inputs, exports_again=export is not None)
         if taken and not force:
             raise InputError(
                 f"{path} already holds results ({taken[0]}).",
                 "Replace them with {force=True}, or choose another {output}.",
             )
+        if export == "link":
+            check_links(nearest)
         return folder
 
     @contextmanager

@@ -19,6 +19,7 @@ from kernelpac.datasets.dataset import Dataset
 from kernelpac.io.atomic import atomic_write
 from kernelpac.io.csv_output import write_csv
 from kernelpac.io.model_file import save
+from kernelpac.jobs.export import Export
 from kernelpac.jobs.output_folder import OutputFolder
 from kernelpac.notices import KernelpacWarning, Spelling, as_keyword
 from kernelpac.reports.page import Run, sentence_of
@@ -70,6 +71,10 @@ class Result:
         """The job's main CSV file, if it has one."""
         return next(iter(self.tables.values()), None)
 
+    @property
+    def _layout(self) -> str | None:
+        return None if self.data.folder is None else self.data.folder.sentence
+
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON values.
 
@@ -83,6 +88,7 @@ class Result:
             "command": self.command,
             "version": __version__,
             "data": data.source,
+            "layout": self._layout,
             "n_samples": len(data),
             "n_skipped": len(data.skipped),
             "n_groups": None if data.draws is None else len(set(data.draws.tolist())),
@@ -117,6 +123,7 @@ class Result:
                 list(self.parts),
                 spelling,
                 conclusion=self.conclusion,
+                layout=self._layout,
             )
         )
 
@@ -134,7 +141,7 @@ class Result:
         output : path-like, optional
             The folder. By default a new one, ``kernelpac-<job>``.
         force : bool
-            Replace earlier results in that folder.
+            Replace earlier results in that folder, unless they hold an export that was changed since.
         spelling : callable
             As for `to_html`.
 
@@ -143,7 +150,10 @@ class Result:
         Path
             The folder.
         """
-        folder = OutputFolder.checked(output, self.command, force=force, inputs=self.data.files)
+        export = self.export.how if isinstance(self.export, Export) else None
+        folder = OutputFolder.checked(
+            output, self.command, force=force, inputs=self.data.files, export=export
+        )
         with folder.staged() as staging:
             self._write(staging, spelling)
         return folder.path
@@ -164,6 +174,8 @@ class Result:
         paragraphs = [f"{self.data.source}: read {self.data.n_read:,}, skipped {skipped:,}"]
         if skipped and folder is not None:
             paragraphs[0] += f" (reasons in {folder / 'skipped.csv'})"
+        if self._layout is not None:
+            paragraphs[0] += f"\nLayout: {self._layout}"
         for name, job in {"": self, **self.parts}.items():
             where = [] if folder is None else [f"Report: {folder / name / 'report.html'}"]
             paragraphs.append(

@@ -15,7 +15,7 @@ from kernelpac.datasets.images.sorted_labels import sorted_table, with_review, w
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import read_for_fitting
 from kernelpac.datasets.tables.remarks import note_fitted_table
-from kernelpac.datasets.unlabelled import with_unlabelled
+from kernelpac.datasets.unlabelled import note_unlabelled_parts, with_unlabelled
 from kernelpac.estimators.classification.certified_classifier import CertifiedClassifier
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.inputs import group_codes
@@ -54,6 +54,7 @@ def train(
     target: Column | None = None,
     groups: Any = None,
     group_by_folder: bool = False,
+    parts: bool | None = None,
     unlabelled: Any = None,
     max_error: float | None = None,
     min_recall: Mapping[Any, float] | None = None,
@@ -84,6 +85,8 @@ def train(
         A table's column of groups, or a group for each row. Items of one group count as one draw.
     group_by_folder : bool
         Each sub-folder below the class is a group.
+    parts : bool, optional
+        Whether a folder's sub-folders are parts, as ``train`` and ``val`` are. By default they show it.
     unlabelled : path, DataFrame, array or True, optional
         More items in the form of ``data``, without labels. They teach the kernel where that helps.
         True takes the images or rows of ``data`` that have no label.
@@ -127,7 +130,16 @@ def train(
     True
     """
     request = Request(
-        data, labels, target, groups, group_by_folder, features, model, not no_copy_detection, **reading
+        data,
+        labels,
+        target,
+        groups,
+        group_by_folder,
+        features,
+        model,
+        not no_copy_detection,
+        parts,
+        **reading,
     )
     method = None if certificate == "none" else certificate
     wants_rules = any(target is not None for target in (max_error, min_recall, coverage))
@@ -150,6 +162,8 @@ def train(
         if checked is not None:
             raise InputError("These labels hold a review, which gives the bound.", "Leave {unlabelled} out.")
         found = with_unlabelled(found, request, unlabelled)
+    else:
+        note_unlabelled_parts(found)
     svm = MarginSVC(
         certificate=method,
         class_weight="balanced" if balanced else None,

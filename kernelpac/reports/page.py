@@ -28,6 +28,8 @@ class Run:
     alarm: str | None = None
     # What to make of the certificate, such as a verdict.
     conclusion: str = ""
+    # How a folder was understood.
+    layout: str | None = None
 
     def option(self, remedy: str) -> str:
         """Text with options in braces, as this reader writes them."""

@@ -1,49 +1,41 @@
 """Datasets from a folder of images, or from one image."""
 
 import unicodedata
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from kernelpac.datasets.dataset import Dataset, Labels, Parts, train_and_test
-from kernelpac.datasets.images.label_table import labelled_by_table
-from kernelpac.datasets.request import Request
+from kernelpac.datasets.dataset import Dataset, FolderReading, Labels, Parts, train_and_test
+from kernelpac.datasets.images.folder_sentence import first_few, folder_sentence
+from kernelpac.datasets.images.label_table import BY_SUB_FOLDER, Labelled
+from kernelpac.datasets.images.part_labels import PartLabels
+from kernelpac.datasets.request import Request, name_of
 from kernelpac.images.decode import decode
 from kernelpac.images.formats import UnreadableImage
-from kernelpac.images.sequence import LazyImages
-from kernelpac.io.folder_walk import is_junk, is_output
-from kernelpac.io.image_folder import ImageFolder, load_images, train_test_folders
-from kernelpac.notices import InputError, ReadingWarning, warn
+from kernelpac.images.sequence import LazyImages, Skipped
+from kernelpac.io.folder_layout import Layout, Part, find_layout
+from kernelpac.io.image_folder import OUTSIDE_CLASSES, PACKED, ImageFolder, load_images
+from kernelpac.notices import InputError, ReadingWarning, caught, warn
+
+Found = dict[Part, Labelled | None]
 
 
 def read_folder(request: Request, labels: Labels, parts: Parts) -> Dataset:
-    """The images, labelled by their sub-folders or by a table of labels."""
-    source = request.data
-    if request.labels is None and request.groups is not None:
-        raise InputError(
-            f"{source} is a folder,",
-            "and {groups} names a column. Use {group_by_folder=True}, or give {labels} a table with that "
-            "column.",
-        )
-    if request.labels is None and labels == "numeric":
-        raise InputError(f"{source} is a folder.", "Give {labels} a table of paths and numbers.")
-    used = _folders_to_read(source, parts)
-    found: list[tuple[ImageFolder, np.ndarray | None]]
-    if request.labels is None:
-        found = [(_labelled_by_folder(path, labels), None) for path in used]
-    else:
-        found = labelled_by_table(request, used, labels)
-
-    read = []
-    for path, (folder, groups) in zip(used, found, strict=True):
-        if request.group_by_folder:
-            # A job that needs no classes may be given just a sub-folder for each group.
-            deep = any(len(file.parts) > len(folder.root.parts) + 2 for file in folder.paths)
-            below_class = request.labels is None and (deep or labels == "required")
-            groups = _folder_groups(path, folder, below_class=below_class)
-        read.append(_dataset(source, path, folder, groups))
-    return train_and_test(read)
+    """The images, labelled by their sub-folders or by tables, and split as the folder is."""
+    folder = load_images(request.data, verify=False, labelled=False)
+    if packed := ["/".join(folder.relative(path)) for path, reason in folder.skipped if reason == PACKED]:
+        fact = f"Archives in {request.source} are not read: {first_few(packed)}."
+        warn(ReadingWarning(fact, "Unpack those that hold images which you need."))
+    search = PartLabels(request, folder, _layout(request, folder, labels, parts), labels)
+    if labels == "ignored":
+        _check_table_options(request, {}, labels)
+        return _all_images(search)
+    if parts == "together":
+        return _as_one_set(search)
+    found = search.of_each_part()
+    _check_table_options(request, found, labels)
+    return _split(search, found, parts)
 
 
 def read_one_image(source: str, labels: Labels, forms: str) -> Dataset:
@@ -60,72 +52,241 @@ def read_one_image(source: str, labels: Labels, forms: str) -> Dataset:
     return Dataset(source=source, rows=images, items=[Path(source).name], images=images)
 
 
-def _folders_to_read(source: str, parts: Parts) -> Sequence[Path]:
-    halves = None if parts == "together" else train_test_folders(source)
-    if halves is None:
-        return [Path(source)]
-    used = halves if parts == "apart" else halves[1:]
-    others = [path for path in sorted(Path(source).iterdir()) if path.is_dir() and path not in used]
-    if unused := [path.name for path in others if not is_junk(path.name) and not is_output(path)]:
-        read = " and ".join(path.name for path in used)
-        warn(ReadingWarning(f"Of {source}, only {read} is read, not {', '.join(unused)}."))
-    return used
+def loaded_folder_reading(request: Request, labels: Labels) -> FolderReading:
+    """How `load_images` understood the folder that a job is given."""
+    folder = request.data
+    if len(folder.parts) > 1 and labels == "required":
+        fact = f"The images of {first_few(folder.parts)} in {folder.root} are read as one set."
+        warn(ReadingWarning(fact, "To keep those parts apart, give the path of the folder."))
+    by_folder = labels != "ignored" and request.labels is None
+    return FolderReading(folder_sentence({}, folder.labels if by_folder else None, [BY_SUB_FOLDER]))
 
 
-def _labelled_by_folder(path: Path, labels: Labels) -> ImageFolder:
-    folder = load_images(path, verify=False, labelled=labels != "ignored")
-    if labels == "optional" and folder.labels is not None and folder.skipped:
-        # Where labels are only a bonus, an image outside the class folders is not given up for them.
-        unlabelled = load_images(path, verify=False, labelled=False)
-        if len(unlabelled) > len(folder):
-            fact = f"Some images of {path} lie outside its sub-folders, so those are no classes."
-            warn(ReadingWarning(fact))
-            folder = unlabelled
-    if labels == "required" and folder.labels is None:
+def _layout(request: Request, folder: ImageFolder, labels: Labels, wanted: Parts) -> Layout:
+    paths = [folder.relative(path) for path in folder.paths]
+    layout = find_layout(
+        paths,
+        parts=request.parts,
+        grouped=request.group_by_folder,
+        by_table=request.labels is not None,
+        several_classes=wanted == "apart",
+    )
+    if labels == "ignored":
+        return layout
+    # Tables are among the files that were skipped.
+    if not layout.is_split and request.parts is None and request.labels is None and folder.skipped:
+        as_parts = find_layout(paths, parts=True, grouped=request.group_by_folder)
+        if _each_has_a_table(PartLabels(request, folder, as_parts, labels)):
+            fact = "Each sub-folder has its own table of labels, so they are read as parts of one data set."
+            remedy = "If they are the classes, use {parts=False}."
+            layout = replace(as_parts, doubt=ReadingWarning(fact, remedy))
+    if layout.doubt is not None:
+        doubt = layout.doubt.about(request.source)
+        if layout.ambiguous and labels != "optional":
+            raise InputError(doubt.fact, doubt.remedy)
+        warn(doubt)
+    return layout
+
+
+def _each_has_a_table(search: PartLabels) -> bool:
+    """Whether several parts each bring a table that tells its images apart by class."""
+    parts = [part for part in search.layout.parts if part.role is not None]
+    if len(parts) < 2 or not all(map(search.tables_of, parts)):
+        return False
+    with caught():
+        try:
+            found = search.of_each_part()
+        except ValueError:
+            # Class folders may hold tables about anything.
+            return False
+    return all((own := found[part]) and own.table and len(np.unique(own.labels)) > 1 for part in parts)
+
+
+def _check_table_options(request: Request, found: Found, labels: Labels) -> None:
+    if any(own is not None and own.table for own in found.values()) or request.labels is not None:
+        return
+    source = request.source
+    if options := request.table_options:
+        raise InputError(f"{source} is not a table,", f"so {{{options[0]}}} does not apply. Leave it out.")
+    if request.groups is not None:
         raise InputError(
-            f"{path} has no class folders.",
-            "Put the images of each class in a sub-folder of it, or give {labels} a table of paths and "
-            "labels.",
+            f"{source} is a folder,",
+            "and {groups} names a column. Use {group_by_folder=True}, or give {labels} a table with that "
+            "column.",
         )
-    return folder
+    if labels == "numeric":
+        raise InputError(f"{source} is a folder.", "Give {labels} a table of paths and numbers.")
 
 
-def _folder_groups(path: Path, folder: ImageFolder, *, below_class: bool) -> np.ndarray:
-    level = len(folder.root.parts) + below_class
-    inside = np.array([len(file.parts) > level + 1 for file in folder.paths])
+def _all_images(search: PartLabels) -> Dataset:
+    data = _dataset(search, np.arange(len(search.folder)), None, search.folder.skipped)
+    return replace(data, folder=FolderReading(folder_sentence(_read_together(search.layout), None, [])))
+
+
+def _read_together(layout: Layout) -> dict[Part, str]:
+    return dict.fromkeys(layout.parts, "read as one set" if len(layout.parts) > 1 else "read")
+
+
+def _as_one_set(search: PartLabels) -> Dataset:
+    """All parts together. Where labels are only a bonus, no image is given up for them."""
+    request = search.request
+    asked = request.labels is not None or request.table_options or request.groups is not None
+    bonus = search.need == "optional" and not asked
+    try:
+        found = search.of_each_part()
+    except ValueError as error:
+        if not bonus:
+            raise
+        warn(ReadingWarning(f"The labels in {request.source} are not used. {getattr(error, 'fact', error)}"))
+        return _all_images(search)
+    _check_table_options(request, found, search.need)
+    labelled = {part: own for part, own in found.items() if own is not None}
+    if bonus and sum(len(own.positions) for own in labelled.values()) < len(search.folder):
+        if labelled:
+            fact = f"Some images of {request.source} have no class, so the labels of the others are not used."
+            warn(ReadingWarning(fact))
+        return _all_images(search)
+    if not labelled:
+        raise _no_labels(search, search.layout.parts[0])
+    data = _pooled(search, found, [*search.layout.parts], everything=True)
+    uses = _read_together(search.layout) | {part: "unlabelled" for part in found if part not in labelled}
+    sentence = folder_sentence(uses, data.labels, [own.origin for own in labelled.values()])
+    return replace(data, folder=FolderReading(sentence))
+
+
+def _split(search: PartLabels, found: Found, wanted: Parts) -> Dataset:
+    """The training part with the best held-out one as its test part, or else the held-out part alone."""
+    parts = search.layout.parts
+    training = [part for part in parts if part.role == "training"]
+    test, validation = ([p for p in parts if p.role == role and found[p]] for role in ("test", "validation"))
+    held_out = test or validation
+    unlabelled = [part for part in parts if part.role not in ("training", None) and not found[part]]
+    if wanted == "apart":
+        if not training:
+            names = first_few([part.name for part in parts if part.role])
+            raise InputError(
+                f"{search.request.source} has no part for training, only {names}.",
+                "To train on one of those, give its folder as the data.",
+            )
+        used = {"trained on": training, "the test part": held_out}
+    elif held_out or not unlabelled:
+        used = {"read": held_out or training}
+    else:
+        raise _no_labels(search, unlabelled[0])
+    uses = {part: use for use, chosen in used.items() for part in chosen}
+    if lacking := [part for part in uses if not found[part]]:
+        raise _no_labels(search, lacking[0])
+    data = train_and_test([_pooled(search, found, chosen) for chosen in used.values() if chosen])
+    unused = [part for part in parts if part not in uses and part not in unlabelled]
+    _note_unused(search, list(uses), unused)
+    origins = [own.origin for part in uses if (own := found[part])]
+    uses |= dict.fromkeys(unlabelled, "unlabelled") | dict.fromkeys(unused, "not used")
+    withheld = [
+        search.folder.paths[at]
+        for part in parts
+        if part in unused or part in held_out
+        for at in part.positions.tolist()
+    ]
+    sentence = folder_sentence(uses, data.labels, origins)
+    return replace(data, folder=FolderReading(sentence, [part.name for part in unlabelled], withheld))
+
+
+def _no_labels(search: PartLabels, part: Part) -> ValueError:
+    request = search.request
+    where = f"{part.name} of {request.source}" if part.name else request.source
+    if request.labels is not None:
+        file = name_of(request.labels, "the table of labels")
+        return ValueError(f"{file} labels no image of {where}. Add them, or give a folder that it labels.")
+    remedy = (
+        "Put the images of each class in a sub-folder of it, or give {labels} a table of paths and labels."
+    )
+    if len(search.layout.parts) > 1:
+        remedy += " If the first-level folders are the classes, use {parts=False}."
+    return InputError(f"{where} has no class folders.", remedy)
+
+
+def _note_unused(search: PartLabels, used: list[Part], unused: list[Part]) -> None:
+    paths = [search.folder.relative(path) for path, _ in search.folder.skipped]
+    known = {folder[0] for part in search.layout.parts for folder in part.folders if folder}
+    without_images = {f"{path[0]}/" for path in paths if len(path) > 1 and path[0] not in known}
+    if search.layout.is_split and (names := [*(part.name for part in unused), *sorted(without_images)]):
+        read = " and ".join(part.name for part in used) + (" are" if used[1:] else " is")
+        warn(ReadingWarning(f"Of {search.request.source}, only {read} read, not {first_few(names)}."))
+
+
+def _pooled(search: PartLabels, found: Found, parts: list[Part], *, everything: bool = False) -> Dataset:
+    """The labelled images of ``parts``. Their other files are skipped, or with ``everything`` all."""
+    folder, pieces = search.folder, [own for part in parts if (own := found[part])]
+    positions = np.concatenate([own.positions for own in pieces])
+    order = np.argsort(positions)
+    groups = [own.groups for own in pieces if own.groups is not None]
+    if search.request.groups is not None and len(groups) < len(pieces):
+        raise InputError(
+            f"Not every part of {search.request.source} has a table, so some have no column of groups.",
+            "Give {labels} one table of all the images.",
+        )
+    tables = [own.table for own in found.values() if own and own.table]
+    real_tables = {Path(table).resolve() for table in tables}
+    skipped = [
+        entry
+        for entry in folder.skipped
+        if everything or any(part.holds(folder.relative(entry.path)) for part in parts)
+        if entry.path.resolve() not in real_tables
+    ]
+    for part in parts:
+        table = own.table if (own := found[part]) else next(iter(tables), None)
+        reason = OUTSIDE_CLASSES if table is None else f"no label in {table}"
+        skipped += [Skipped(folder.paths[at], reason) for at in np.setdiff1d(part.positions, positions)]
+    labelled = Labelled(
+        positions[order],
+        np.concatenate([own.labels for own in pieces])[order],
+        np.concatenate(groups)[order] if groups else None,
+        pieces[0].table,
+    )
+    return _dataset(search, labelled.positions, labelled, skipped)
+
+
+def _dataset(
+    search: PartLabels, positions: np.ndarray, labelled: Labelled | None, skipped: list[Skipped]
+) -> Dataset:
+    folder, images = search.folder, search.folder.images[positions]
+    groups = None if labelled is None else labelled.groups
+    if search.request.group_by_folder:
+        groups = _folder_groups(search, positions, labelled)
+    return Dataset(
+        source=search.request.source,
+        rows=images,
+        items=["/".join(folder.relative(file)) for file in images.paths],
+        labels=None if labelled is None else labelled.labels,
+        groups=groups,
+        images=images,
+        skipped=[("/".join(folder.relative(file)), reason) for file, reason in sorted(skipped)],
+    )
+
+
+def _folder_groups(search: PartLabels, positions: np.ndarray, labelled: Labelled | None) -> np.ndarray:
+    source, paths = search.request.source, [search.layout.inner[at] for at in positions.tolist()]
+    # A job that needs no classes may be given just a sub-folder for each group.
+    deep = any(len(path) > 2 for path in paths)
+    below_class = (labelled is None or labelled.table is None) and (deep or search.need == "required")
+    level = int(below_class)
+    inside = np.array([len(path) > level + 1 for path in paths])
     if not inside.any():
         where = " below its class folders" if below_class else ""
         raise InputError(
-            f"{path} has no sub-folders{where}.", "Give each group one, or leave {group_by_folder} out."
+            f"{source} has no sub-folders{where}.", "Give each group one, or leave {group_by_folder} out."
         )
     if not inside.all():
-        warn(
-            ReadingWarning(
-                f"Images of {path} outside any group's folder are each a group: {np.sum(~inside):,}."
-            )
-        )
+        fact = f"Images of {source} outside any group's folder are each a group: {np.sum(~inside):,}."
+        warn(ReadingWarning(fact))
     # A name is one group in every class. Merging two groups widens a bound, but splitting one voids it.
     names = [
-        unicodedata.normalize("NFC", file.parts[level]) if grouped else str(file)
-        for file, grouped in zip(folder.paths, inside, strict=True)
+        unicodedata.normalize("NFC", path[level]) if grouped else str(search.folder.paths[at])
+        for at, path, grouped in zip(positions.tolist(), paths, inside, strict=True)
     ]
-    if below_class and folder.labels is not None:
-        pairs = set(zip(names, folder.labels.tolist(), strict=True))
+    if below_class and labelled is not None:
+        pairs = set(zip(names, labelled.labels.tolist(), strict=True))
         if len(pairs) > len(set(names)):
-            warn(
-                ReadingWarning(f"Sub-folders of {path} with one name in several classes count as one group.")
-            )
+            fact = f"Sub-folders of {source} with one name in several classes count as one group."
+            warn(ReadingWarning(fact))
     return np.array(names)
-
-
-def _dataset(source: str, path: Path, folder: ImageFolder, groups: np.ndarray | None) -> Dataset:
-    depth = len(folder.root.parts) - (path != Path(source))
-    return Dataset(
-        source=source,
-        rows=folder.images,
-        items=["/".join(file.parts[depth:]) for file in folder.paths],
-        labels=folder.labels,
-        groups=groups,
-        images=folder.images,
-        skipped=[("/".join(file.parts[depth:]), reason) for file, reason in sorted(folder.skipped)],
-    )

@@ -1,48 +1,72 @@
 """Labels for a folder of images, from a table of paths and labels."""
 
-import os
 import posixpath
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from kernelpac.datasets.dataset import Labels
-from kernelpac.datasets.request import Request, name_of
+from kernelpac.datasets.images.one_hot import flag_columns, one_hot_classes
+from kernelpac.datasets.request import Column, Request
 from kernelpac.datasets.tables.opening import (
+    OpenTable,
     group_values,
-    is_table,
     names_in_words,
     open_any_table,
     read_columns,
 )
 from kernelpac.datasets.tables.targets import target_values
 from kernelpac.estimators.tables.columns import as_levels
-from kernelpac.images.sequence import Skipped
-from kernelpac.io.image_folder import ImageFolder, load_images
+from kernelpac.images.part_names import part_name, words_of
+from kernelpac.io.image_folder import ImageFolder
 from kernelpac.io.table import find_column
 from kernelpac.notices import InputError, ReadingWarning, warn
 
+BY_SUB_FOLDER = "the sub-folders"
+
 _ABSENT, _SEVERAL = -1, -2
 _PROBED_ROWS = 1000
+_LABEL_WORDS = {"label", "labels", "class", "classes", "category", "target"}
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """The images at ``positions`` of a folder, with their labels from ``table``, or else from sub-folders."""
+
+    positions: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray | None = None
+    table: str | None = None
+    # For the user: where the labels came from.
+    origin: str = BY_SUB_FOLDER
+
+    def within(self, positions: np.ndarray) -> "Labelled | None":
+        """Those among ``positions``, if there are any."""
+        if not (kept := np.isin(self.positions, positions)).any():
+            return None
+        groups = None if self.groups is None else self.groups[kept]
+        return replace(self, positions=self.positions[kept], labels=self.labels[kept], groups=groups)
 
 
 class _Files:
     """Finds the image that a cell names: by its path in the folder, or by any ending that fits one file."""
 
-    def __init__(self, folder: ImageFolder) -> None:
+    def __init__(self, folder: ImageFolder, among: np.ndarray) -> None:
         self._root = f"/{_plain(folder.root.name)}/"
-        paths = [_plain(file.relative_to(folder.root).as_posix()) for file in folder.paths]
+        paths = {at: _plain("/".join(folder.relative(folder.paths[at]))) for at in among.tolist()}
         self._known: dict[str, int] = {}
-        for at, path in enumerate(paths):
+        for at, path in paths.items():
             parts = path.split("/")
             endings = ["/".join(parts[start:]) for start in range(len(parts))]
             for ending in {*endings, *(posixpath.splitext(ending)[0] for ending in endings)}:
                 self._known[ending] = _SEVERAL if ending in self._known else at
-        self._known.update((path, at) for at, path in enumerate(paths))
+        # A part's own table counts its paths from that part.
+        if len(paths) < len(folder):
+            self._known.update((path.partition("/")[2], at) for at, path in paths.items())
+        self._known.update((path, at) for at, path in paths.items())
 
     def named_by(self, cells: pd.Series) -> np.ndarray:
         """Each cell's position among the images, or else `_ABSENT` or `_SEVERAL`."""
@@ -52,99 +76,139 @@ class _Files:
         return self._known.get(path, self._known.get(f"/{path}".rpartition(self._root)[2], _ABSENT))
 
 
-def labelled_by_table(
-    request: Request, parts: Sequence[Path], need: Labels
-) -> list[tuple[ImageFolder, np.ndarray | None]]:
-    """For each of the folders ``parts`` of the data, its labelled images and their groups."""
-    file = name_of(request.labels, "the table of labels")
-    if not is_table(request.labels):
-        absent = isinstance(request.labels, str) and not os.path.exists(file)
-        raise InputError(
-            f"{file} {'does not exist' if absent else 'is not a table'}.",
-            "For a folder, give {labels} a CSV, TSV or xlsx table of paths and labels. "
-            "Leave {labels} out if the sub-folders are the classes.",
-        )
-    # All of the data is searched, so that a name found in both train and test is seen to be ambiguous.
-    whole = load_images(request.data, verify=False, labelled=False)
-    files = _Files(whole)
-    table, paths, target = _read_labels(request, file, files, need)
-    labels, missing = target_values(table[target], file, need)
-    table = table[~missing]
-    groups = None if request.groups is None else group_values(table[find_column(table, request.groups)], file)
-    row_of = _row_of_each_image(file, request.source, table[paths], files, len(whole), labels[~missing])
+@dataclass(frozen=True)
+class LabelTable:
+    """An open table whose column ``paths`` names images of a folder."""
 
-    found = []
-    for part in parts:
-        root = whole.root / part.relative_to(request.data)
-        within = np.array([path.is_relative_to(root) for path in whole.paths])
-        kept = np.flatnonzero(within & (row_of >= 0))
-        if not len(kept):
-            raise ValueError(f"{file} labels no image of {part}. Add them, or give a folder that it labels.")
-        skipped = [entry for entry in whole.skipped if entry.path.is_relative_to(root)]
-        skipped = [entry for entry in skipped if entry.path.resolve() != Path(file).resolve()]
-        skipped += [
-            Skipped(whole.paths[at], f"no label in {file}") for at in np.flatnonzero(within & (row_of < 0))
-        ]
-        folder = ImageFolder(root, whole.images[kept], labels[~missing][row_of[kept]], skipped)
-        found.append((folder, None if groups is None else groups[row_of[kept]]))
-    return found
+    file: str
+    opened: OpenTable
+    request: Request
+    files: _Files
+    paths: str
 
+    @classmethod
+    def open(
+        cls, given: Any, file: str, request: Request, folder: ImageFolder, among: np.ndarray
+    ) -> "LabelTable | None":
+        """The table, if it names any of the images at the positions ``among``."""
+        files, opened = _Files(folder, among), open_any_table(given, request)
+        names_an_image = files.named_by(pd.Series([name for name in opened.names if "." in name])) != _ABSENT
+        if request.header is None and names_an_image.any():
+            opened = open_any_table(given, replace(request, header=False))
+        head = opened.head(_PROBED_ROWS)
+        candidates = _spare_columns(head, request) if request.id is None else [find_column(head, request.id)]
+        # A column of labels such as 0 and 1 may name files too, but only a few.
+        fits = {name: head[name][files.named_by(head[name]) != _ABSENT].nunique() for name in candidates}
+        if not any(fits.values()):
+            return None
+        return cls(file, opened, request, files, max(fits, key=fits.__getitem__))
 
-def _read_labels(request: Request, file: str, files: _Files, need: Labels) -> tuple[pd.DataFrame, str, str]:
-    """The table, its column of paths and its column of labels."""
-    opened = open_any_table(request.labels, request)
-    names_an_image = files.named_by(pd.Series([name for name in opened.names if "." in name])) >= 0
-    if request.header is None and names_an_image.any():
-        opened = open_any_table(request.labels, replace(request, header=False))
-    table = opened.head(_PROBED_ROWS)
-    roles = [
-        find_column(table, name)
-        for name in (request.target, request.groups, *request.ignore)
-        if name is not None
-    ]
-    spare = [name for name in table if name not in roles]
-    candidates = spare if request.id is None else [find_column(table, request.id)]
-    # A column of labels such as 0 and 1 may name files too, but only a few.
-    fits = {name: table[name][files.named_by(table[name]) != _ABSENT].nunique() for name in candidates}
-    if not any(fits.values()):
-        raise ValueError(
-            f"{file} names no image of {request.data}. Give it a column of paths inside that folder."
-        )
-    paths = max(fits, key=fits.__getitem__)
-    spare = [name for name in spare if name != paths]
-    if request.target is None and len(spare) != 1:
-        raise InputError(
-            f"{file} has the columns {names_in_words(list(table))}.",
+    @property
+    def is_ambiguous(self) -> bool:
+        """Whether a cell fits several images."""
+        cells = self.opened.read(self.opened.names)[self.paths]
+        return bool((self.files.named_by(cells) == _SEVERAL).any())
+
+    def label_columns(self, *, by_name: bool) -> str | list[str] | None:
+        """The column of labels, or the one-hot columns, or None if the table does not show which.
+
+        With ``by_name``, a column called "label" or the like is taken from among others.
+        """
+        head = self.opened.head(_PROBED_ROWS)
+        if self.request.target is not None:
+            return _column_or_none(head, self.request.target)
+        spare = [name for name in _spare_columns(head, self.request) if name != self.paths]
+        named = [name for name in spare if _LABEL_WORDS.intersection(words_of(name))]
+        flags = flag_columns(head, spare)
+        # class_cat and class_dog are one-hot, but a column that is just called label is not one of several.
+        has_own = any(name not in flags or name.lower() in _LABEL_WORDS for name in named)
+        if len(flags) > max(1, len(spare) / 2) and not has_own:
+            return flags
+        if len(spare) == 1:
+            return spare[0]
+        return named[0] if by_name and len(named) == 1 else None
+
+    def unclear(self) -> InputError:
+        """The refusal for a table without `label_columns`."""
+        for name in _named_columns(self.request):
+            # A misspelt name is the likelier cause, and is refused here with the nearest one.
+            find_column(self.opened.head(0), name)
+        return InputError(
+            f"{self.file} has the columns {names_in_words(self.opened.names)}.",
             "Name the column of labels with {target}.",
         )
-    target = spare[0] if request.target is None else find_column(table, request.target)
-    as_text = [name for name in table if name != target or need != "numeric"]
-    return read_columns(opened, request, as_text), paths, target
 
+    def read(self, columns: str | list[str], need: Labels) -> Labelled:
+        """The images that have a label in ``columns``."""
+        request, file = self.request, self.file
+        as_text = [name for name in self.opened.names if name != columns or need != "numeric"]
+        table = read_columns(self.opened, request, as_text)
+        if isinstance(columns, str):
+            labels, missing = target_values(table[columns], file, need)
+        elif need == "numeric" or flag_columns(table, columns) != columns:
+            raise self.unclear()
+        else:
+            labels, missing = one_hot_classes(table[columns], table[self.paths], file)
+        table, labels = table[~missing], labels[~missing]
+        groups = None
+        if request.groups is not None:
+            groups = group_values(table[find_column(table, request.groups)], file)
+        positions, rows = self._named_images(table[self.paths], labels)
+        origin = f"column {columns!r}" if isinstance(columns, str) else "the one-hot columns"
+        groups = None if groups is None else groups[rows]
+        return Labelled(positions, labels[rows], groups, file, f"{origin} of {file}")
 
-def _row_of_each_image(
-    file: str, folder: str, cells: pd.Series, files: _Files, n_images: int, labels: np.ndarray
-) -> np.ndarray:
-    """For each image, a row that names it, or −1."""
-    images = files.named_by(cells)
-    if (images == _SEVERAL).any():
-        raise ValueError(
-            f"{file} names {cells[images == _SEVERAL].iloc[0]!r}, which fits several images of "
-            f"{folder}. Give whole paths inside that folder."
-        )
-    if (absent := images == _ABSENT).any():
-        warn(
-            ReadingWarning(
-                f"Rows of {file} that name no readable image of {folder} are not used: "
-                f"{absent.sum():,}, the first for {cells[absent].iloc[0]!r}."
+    def note_column_of_parts(self) -> None:
+        """Tell of a column that splits the rows into parts, since only folders do that here."""
+        table = self.opened.read(self.opened.names)
+        for name in _spare_columns(table, self.request):
+            values = table[name].dropna().astype(str).unique().tolist()
+            if len(values) > 1 and all(part_name(value).plain_role for value in values):
+                warn(
+                    ReadingWarning(
+                        f"Column {name!r} of {self.file} names the parts {names_in_words(values)}, but all "
+                        "its rows are read as one set.",
+                        "To keep a part out, give {labels} a table without its rows.",
+                    )
+                )
+
+    def _named_images(self, cells: pd.Series, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of the images that ``cells`` name, in order, and a row for each."""
+        images, folder = self.files.named_by(cells), self.request.source
+        if (images == _SEVERAL).any():
+            raise ValueError(
+                f"{self.file} names {cells[images == _SEVERAL].iloc[0]!r}, which fits several images of "
+                f"{folder}. Give whole paths inside that folder."
             )
-        )
-    rows = np.flatnonzero(~absent)
-    row_of = np.full(n_images, -1)
-    row_of[images[rows]] = rows
-    if len(clashes := rows[labels[rows] != labels[row_of[images[rows]]]]):
-        raise ValueError(f"{file} gives {cells.iloc[clashes[0]]!r} several labels. Keep one.")
-    return row_of
+        if (absent := images == _ABSENT).any():
+            warn(
+                ReadingWarning(
+                    f"Rows of {self.file} that name no readable image of {folder} are not used: "
+                    f"{absent.sum():,}, the first for {cells[absent].iloc[0]!r}."
+                )
+            )
+        rows = np.flatnonzero(~absent)
+        positions, first, image_of_row = np.unique(images[rows], return_index=True, return_inverse=True)
+        if len(clashes := rows[labels[rows] != labels[rows[first]][image_of_row]]):
+            raise ValueError(f"{self.file} gives {cells.iloc[clashes[0]]!r} several labels. Keep one.")
+        return positions, rows[first]
+
+
+def _named_columns(request: Request) -> list[Column]:
+    return [name for name in (request.target, request.groups, *request.ignore) if name is not None]
+
+
+def _spare_columns(table: pd.DataFrame, request: Request) -> list[str]:
+    """The columns to which the request gives no role."""
+    taken = [_column_or_none(table, name) for name in _named_columns(request)]
+    return [name for name in table if name not in taken]
+
+
+def _column_or_none(table: pd.DataFrame, wanted: Column) -> str | None:
+    try:
+        return find_column(table, wanted)
+    except ValueError:
+        return None
 
 
 def _plain(path: str) -> str:

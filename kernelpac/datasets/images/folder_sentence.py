@@ -1,0 +1,35 @@
+"""The one sentence that says how a folder was understood."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from kernelpac.io.folder_layout import Part
+
+_MOST_NAMED = 6
+
+
+def folder_sentence(uses: Mapping[Part, str], labels: np.ndarray | None, origins: Iterable[str]) -> str:
+    """What became of each named part, then where the labels came from."""
+    named: dict[str, list[str]] = {}
+    for part, use in uses.items():
+        if part.name:
+            named.setdefault(use, []).append(f"{part.name} ({len(part.positions):,})")
+    parts = ", ".join(
+        f"{first_few(names)} {'are' if names[1:] else 'is'} {use}" for use, names in named.items()
+    )
+    origin = " and ".join(dict.fromkeys(origins))
+    if labels is None:
+        classes = "no labels are taken from the folder"
+    elif labels.dtype.kind == "f":
+        classes = f"targets from {origin}"
+    else:
+        names = [repr(name) for name in np.unique(labels).tolist()]
+        classes = f"{len(names):,} class{'es' * (len(names) > 1)} from {origin}: {first_few(names)}"
+    return f"{parts or 'one set of images'}; {classes}."
+
+
+def first_few(names: Sequence[str]) -> str:
+    """Names for one line."""
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)

@@ -1,0 +1,185 @@
+"""Find the labels of each part of a folder: in its sub-folders, in its own table, or in one given."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from kernelpac.datasets.dataset import Labels
+from kernelpac.datasets.images.label_table import Labelled, LabelTable
+from kernelpac.datasets.images.sorted_labels import sorted_table
+from kernelpac.datasets.request import Request, name_of
+from kernelpac.datasets.tables.opening import is_table
+from kernelpac.datasets.tables.targets import meaning
+from kernelpac.images.part_names import part_name, words_of
+from kernelpac.io.folder_layout import Layout, Part, class_folders
+from kernelpac.io.image_folder import ImageFolder
+from kernelpac.notices import InputError, ReadingWarning, warn
+
+_TABLE_WORDS = {"label", "labels", "classes", "metadata", "annotations", "targets", "groundtruth", "truth"}
+# A competition's sample answers, or a model's, look just like labels.
+_ANSWER_WORDS = {"sample", "submission", "prediction", "predictions", "preds"}
+
+
+@dataclass(frozen=True)
+class PartLabels:
+    """The search for the labels of ``folder``, which holds every image of the data."""
+
+    request: Request
+    folder: ImageFolder
+    layout: Layout
+    need: Labels
+
+    def of_each_part(self) -> dict[Part, Labelled | None]:
+        """The labelled images of each part; None for a part without labels."""
+        found: dict[Part, Labelled | None] = {}
+        for part in self.layout.parts:
+            trained = [own for other, own in found.items() if other.role == "training" and own is not None]
+            found[part] = self._of_part(part, [] if part.role == "training" else trained)
+        return found
+
+    def tables_of(self, part: Part) -> list[Path]:
+        """The tables that are this part's alone: inside it, or beside it and named after it."""
+        names = [part_name(folder[-1]) for folder in part.folders if folder]
+        shared = Path(os.path.commonpath([self.folder.paths[at].parent for at in part.positions.tolist()]))
+        own = []
+        for path in self._tables:
+            name, relative = part_name(path.stem), self.folder.relative(path)
+            after_part = name.role is not None and name.role in {own.role for own in names}
+            after_part |= any(path.stem == folder[-1] for folder in part.folders if folder)
+            if not self.layout.is_split:
+                after_part = name.role is not None and name.role == part_name(shared.name).role
+            if part.holds(relative):
+                about_labels = name.role is None or self.layout.is_split
+                fits = after_part or (about_labels and _is_named_as_labels(path))
+                own += [path] * (fits and shared.is_relative_to(path.parent))
+            elif after_part and not self._in_a_part(path):
+                own.append(path)
+        return own
+
+    def _of_part(self, part: Part, trained: list[Labelled]) -> Labelled | None:
+        if self.request.labels is not None:
+            found = self._given.within(part.positions)
+            # Whoever gives train.csv means test.csv for the test part.
+            if found is not None or self._home is None:
+                return found
+            return self._from_own_table(part, trained)
+        classes = class_folders(self.layout, part.positions)
+        by_folder = None if classes is None else Labelled(*classes)
+        n_classes = 0 if by_folder is None else len(np.unique(by_folder.labels))
+        # One folder of another name, such as test/unknown/, only wraps images without labels.
+        if by_folder and (n_classes == 1 or part.role is None) and not _shares_a_class(by_folder, trained):
+            by_folder = None
+        asks_for_table = self.request.table_options or self.request.groups is not None
+        if by_folder and not asks_for_table and (n_classes > 1 or trained):
+            return by_folder
+        if part.role is None:
+            return None
+        return self._from_own_table(part, trained) or self._from_shared_table(part) or by_folder
+
+    @cached_property
+    def _given(self) -> Labelled:
+        given, file = self.request.labels, name_of(self.request.labels, "the table of labels")
+        if not is_table(given):
+            absent = isinstance(given, str) and not os.path.exists(file)
+            raise InputError(
+                f"{file} {'does not exist' if absent else 'is not a table'}.",
+                "For a folder, give {labels} a CSV, TSV or xlsx table of paths and labels. "
+                "Leave {labels} out if the sub-folders are the classes.",
+            )
+        # All of the data is searched, so that a name found in both train and test is seen to be ambiguous.
+        table = LabelTable.open(given, file, self.request, self.folder, np.arange(len(self.folder)))
+        if table is not None and self._home is not None and table.is_ambiguous:
+            table = LabelTable.open(given, file, self.request, self.folder, self._home.positions)
+        if table is None:
+            raise ValueError(
+                f"{file} names no image of {self.request.data}. Give it a column of paths inside that folder."
+            )
+        return self._read(table, by_name=False)
+
+    @cached_property
+    def _home(self) -> Part | None:
+        """The part that the given table belongs to, if any."""
+        if not isinstance(given := self.request.labels, str) or not self.layout.is_split:
+            return None
+        parts = [part for part in self.layout.parts if part.role is not None]
+        holders = [part for part in parts if any(path.samefile(given) for path in self.tables_of(part))]
+        holders = holders or [part for part in parts if part.role == part_name(Path(given).stem).role]
+        return holders[0] if len(holders) == 1 else None
+
+    @cached_property
+    def _tables(self) -> list[Path]:
+        """The tables among the files, the one with the plainest name first."""
+        tables = [
+            path
+            for path, _ in self.folder.skipped
+            if (path.suffix.lower() != ".txt" and is_table(str(path))) or path.name == "metadata.jsonl"
+            if not _ANSWER_WORDS.intersection(words_of(path.stem))
+        ]
+        return sorted(tables, key=lambda path: (not _is_named_as_labels(path), len(path.name)))
+
+    def _in_a_part(self, path: Path) -> bool:
+        return any(part.holds(self.folder.relative(path)) for part in self.layout.parts)
+
+    def _opened(self, paths: list[Path], among: np.ndarray) -> Iterator[LabelTable]:
+        for path in paths:
+            file = os.path.join(self.request.source, *self.folder.relative(path))
+            if sorted_table(replace(self.request, labels=file)) is not None:
+                # Its guesses and its review have rules of their own.
+                raise InputError(f"{file} was saved by a cluster report.", "To use it, give it as {labels}.")
+            given = pd.read_json(file, lines=True, dtype=False) if path.suffix == ".jsonl" else file
+            if (table := LabelTable.open(given, file, self.request, self.folder, among)) is not None:
+                yield table
+
+    def _from_own_table(self, part: Part, trained: list[Labelled]) -> Labelled | None:
+        tables = list(self._opened(self.tables_of(part), part.positions))
+        for table in tables:
+            if (columns := table.label_columns(by_name=True)) is None:
+                continue
+            if not trained:
+                return self._read(table, by_name=True)
+            # A competition's test.csv lists the images with no labels, empty ones or one dummy for all.
+            if isinstance(columns, str) and table.opened.read(table.opened.names)[columns].nunique() < 2:
+                warn(ReadingWarning(f"Column {columns!r} of {table.file} does not vary, so it is no labels."))
+            elif len((found := table.read(columns, self.need)).labels) and (
+                self.need == "numeric" or _shares_a_class(found, trained)
+            ):
+                return found
+        if tables and not trained:
+            raise tables[0].unclear()
+        return None
+
+    def _from_shared_table(self, part: Part) -> Labelled | None:
+        return None if self._shared is None else self._shared.within(part.positions)
+
+    @cached_property
+    def _shared(self) -> Labelled | None:
+        """The labels in a table beside the parts that is named after none of them."""
+        paths = [
+            path
+            for path in self._tables
+            if _is_named_as_labels(path) and part_name(path.stem).role is None and not self._in_a_part(path)
+        ]
+        table = next(self._opened(paths, np.arange(len(self.folder))), None)
+        return None if table is None else self._read(table, by_name=True)
+
+    def _read(self, table: LabelTable, *, by_name: bool) -> Labelled:
+        if (columns := table.label_columns(by_name=by_name)) is None:
+            raise table.unclear()
+        if not self.layout.is_split and self.need != "optional":
+            table.note_column_of_parts()
+        return table.read(columns, self.need)
+
+
+def _is_named_as_labels(path: Path) -> bool:
+    return bool(_TABLE_WORDS.intersection(words_of(path.stem)))
+
+
+def _shares_a_class(found: Labelled, trained: list[Labelled]) -> bool:
+    """Whether any of the labels occurs in training. So it is taken to be, if nothing is known of that."""
+    classes = [{meaning(str(label)) for label in np.unique(own.labels)} for own in (found, *trained)]
+    return not trained or any(classes[0] & known for known in classes[1:])
