@@ -55,6 +55,7 @@ def _run(
     command: str,
     output: str | None = None,
     force: bool = False,
+    excel: bool = False,
     json: bool = False,
     quiet: bool = False,
     check: bool = False,
@@ -71,7 +72,7 @@ def _run(
     OutputFolder.checked(output, command, force=force, inputs=inputs)
     with on_terminal(quiet=quiet):
         result = _job(command)(**options)
-        folder = result.save(output, force=force, spelling=flag_of)
+        folder = result.save(output, force=force, excel=excel, spelling=flag_of)
     code = CONTRADICTED if check and result.details["verdict"] == "contradicted" else 0
     return json_text(result) if json else result.summary(folder), code
 

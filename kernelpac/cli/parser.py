@@ -1,5 +1,6 @@
 """The commands and their flags. Only the standard library is imported, so that --help is quick."""
 
+import re
 from argparse import SUPPRESS, Action, ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
 from textwrap import fill
 from typing import Any, NoReturn
@@ -10,6 +11,11 @@ _COLUMNS = "A COLUMN is a name, a number from 0, or last."
 
 
 class _Parser(ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        # Before Python 3.14, argparse takes a value such as -1e20 for a flag.
+        self._negative_number_matcher = re.compile(r"-\.?\d|-inf$")
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message}. See {self.prog} --help.\n")
 
@@ -114,7 +120,9 @@ def build_parser() -> ArgumentParser:
         "answers.csv --target label --prediction guess",
         "answers.csv --target label --prediction guess --score probability --max-error 0.02",
     )
-    audit.add_argument("data", metavar="TABLE", help="a CSV, TSV or xlsx table with a row for each item")
+    audit.add_argument(
+        "data", metavar="TABLE", help="a CSV, TSV, xlsx or Parquet table with a row for each item"
+    )
     columns = audit.add_argument_group("tables", _COLUMNS)
     columns.add_argument("--target", metavar="COLUMN", required=True, help="the true classes")
     columns.add_argument("--prediction", metavar="COLUMN", required=True, help="the model's answers")
@@ -286,7 +294,7 @@ def _add_data(parser: ArgumentParser, *, labels: bool, images: bool = True) -> N
     parser.add_argument(
         "data",
         metavar="DATA",
-        help=f"{folder}a CSV, TSV or xlsx table, a .npy or .npz array, or an IDX file",
+        help=f"{folder}a CSV, TSV, xlsx or Parquet table, a .npy or .npz array, or an IDX file",
     )
     parser.add_argument("--key", help="the array to take from a .npz file")
     table = parser.add_argument_group("tables", _COLUMNS)
@@ -306,6 +314,12 @@ def _add_table_reading(table: Any) -> None:
     repeated: dict[str, Any] = {"metavar": "COLUMN", "action": "append"}
     table.add_argument("--ignore", **repeated, help="leave a column out; may be repeated")
     table.add_argument("--text", **repeated, help="read a column as text, not numbers; may be repeated")
+    table.add_argument(
+        "--missing",
+        metavar="VALUE",
+        action="append",
+        help="a value that stands for a gap, such as -999; COLUMN=VALUE for one column; may be repeated",
+    )
     table.add_argument(
         "--header", action=BooleanOptionalAction, help="whether the first row names the columns"
     )
@@ -371,6 +385,7 @@ def _add_output(parser: ArgumentParser) -> None:
         "-o", "--output", metavar="DIR", help=f"folder for the results (default: a new folder, {default})"
     )
     group.add_argument("--force", action="store_true", help="replace earlier results in that folder")
+    group.add_argument("--excel", action="store_true", help="mark CSV files so that Excel shows accents")
     group.add_argument("--json", action="store_true", help="print result.json in place of the summary")
     group.add_argument("--quiet", action="store_true", help="show no progress")
 

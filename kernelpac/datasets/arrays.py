@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from kernelpac.blocks import Rows
 from kernelpac.blocks.on_dask import is_dask_array
@@ -12,11 +13,13 @@ from kernelpac.datasets.array_keys import data_key
 from kernelpac.datasets.array_labels import groups_of_array, labels_of_array
 from kernelpac.datasets.dataset import Dataset, Labels, Parts, train_and_test
 from kernelpac.datasets.request import Request
+from kernelpac.datasets.tables.far_values import note_far_values_in_array
 from kernelpac.estimators.inputs import as_array
 from kernelpac.images.inputs import as_images
 from kernelpac.images.sequence import LazyImages
 from kernelpac.io.arrays import array_keys, load_array
 from kernelpac.io.image_folder import ImageFolder
+from kernelpac.io.sparse import as_dense
 from kernelpac.notices import ReadingWarning, warn
 
 
@@ -30,6 +33,8 @@ def read_arrays(request: Request, labels: Labels, parts: Parts, flat_images: boo
         else:
             check_array(source, rows)
             shape, images = rows.shape, rows if rows.ndim > 2 or flat_images else None
+            if images is None and isinstance(rows, np.ndarray):
+                note_far_values_in_array(source, rows)
         return Dataset(
             source=source,
             rows=rows,
@@ -40,7 +45,7 @@ def read_arrays(request: Request, labels: Labels, parts: Parts, flat_images: boo
         )
 
     if not isinstance(request.data, str):
-        return dataset(_indexable(request.data))
+        return dataset(as_dense(request.data, source) if issparse(request.data) else _indexable(request.data))
     keys = array_keys(source)
     halves = [data_key(keys, "train"), data_key(keys, "test")]
     chosen = [request.key if request.key is not None else data_key(keys)]

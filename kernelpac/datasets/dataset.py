@@ -61,6 +61,8 @@ class TableLayout:
     categorical: Sequence[str] = ()
     # The decimal mark with which each column of numbers was read.
     decimals: dict[str, str] | None = None
+    # The values that stood for a gap in each column.
+    missing: dict[str, list[str]] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from kernelpac.io.image_folder import ImageFolder
+from kernelpac.io.table.missing import Missing, listed_codes
 
 Column = str | int
 
@@ -21,6 +22,9 @@ class ReadingOptions(TypedDict, total=False):
         What names each row in the results.
     ignore, text : column, or list of columns
         Columns to leave out, and columns to read as text although they look like numbers.
+    missing : number, str, list or dict
+        Values that stand for a gap, such as -999: in every column, or by column in a dict. A model
+        remembers them.
     header, decimal, delimiter, encoding, sheet
         Settle a file that can be read in two ways, as in `load_table`.
     scheduler : str
@@ -31,6 +35,7 @@ class ReadingOptions(TypedDict, total=False):
     id: Column | None
     ignore: Column | Sequence[Column]
     text: Column | Sequence[Column]
+    missing: Missing
     header: bool | None
     decimal: str | None
     delimiter: str | None
@@ -55,6 +60,7 @@ class Request:
     id: Column | None = None
     ignore: Any = ()
     text: Any = ()
+    missing: Any = ()
     header: bool | None = None
     decimal: str | None = None
     delimiter: str | None = None
@@ -70,6 +76,7 @@ class Request:
             (columns,) if isinstance(columns, Column) else tuple(() if columns is None else columns)
             for columns in (self.ignore, self.text)
         )
+        self.missing = listed_codes(self.missing)
 
     @property
     def source(self) -> str:

@@ -19,8 +19,19 @@ from kernelpac.notices import InputError, ReadingWarning, SetupWarning, warn
 
 Kind = Literal["folder", "array", "table", "image"]
 
-_FORMS = "Give a folder of images, a CSV, TSV or xlsx table, a .npy or .npz array, or an IDX file."
-_TABLE_OPTIONS = ("target", "id", "text", "ignore", "decimal", "header", "delimiter", "encoding", "sheet")
+_FORMS = "Give a folder of images, a CSV, TSV, xlsx or Parquet table, a .npy or .npz array, or an IDX file."
+_TABLE_OPTIONS = (
+    "target",
+    "id",
+    "text",
+    "ignore",
+    "missing",
+    "decimal",
+    "header",
+    "delimiter",
+    "encoding",
+    "sheet",
+)
 
 
 def source_kind(request: Request) -> Kind:

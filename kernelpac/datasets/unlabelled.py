@@ -27,7 +27,9 @@ def with_unlabelled(data: Dataset, request: Request, given: Any) -> Dataset:
             "Give {unlabelled} items of the same kind.",
         )
     if data.layout is not None:
-        rows, knows_groups = _table_rows(data, replace(request, data=other.data, ignore=(), text=()))
+        rows, knows_groups = _table_rows(
+            data, replace(request, data=other.data, ignore=(), text=(), missing=())
+        )
     else:
         rows, knows_groups = _array_rows(data, other, request.find_copies), False
     if not len(rows):
@@ -61,7 +63,9 @@ def _table_rows(data: Dataset, request: Request) -> tuple[pd.DataFrame, bool]:
         raise ValueError(f"{request.source} lacks the columns {names_in_words(missing)}. Add them.")
     numbers = {found[name] for name in data.rows.select_dtypes(["number", "bool"])}
     marks = {found.get(name, name): mark for name, mark in (data.layout.decimals or {}).items()}
-    table = read_columns(opened, request, [name for name in opened.names if name not in numbers], marks)
+    codes = {found[name]: values for name, values in (data.layout.missing or {}).items() if name in found}
+    as_text = [name for name in opened.names if name not in numbers]
+    table = read_columns(opened, request, as_text, marks, codes)
     if knows_groups := data.layout.groups in found:
         table = table[~table[found[str(data.layout.groups)]].astype(str).isin(np.asarray(data.groups))]
     return table[[found[name] for name in names]].set_axis(names, axis=1), knows_groups

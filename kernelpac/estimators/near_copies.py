@@ -1,6 +1,6 @@
 """Say so, in the certificate too, when rows that count as independent look like copies or like a series."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,6 +12,37 @@ from kernelpac.core.row_order import follow_one_another
 from kernelpac.notices import DependenceWarning, warn
 
 _KEEP_TOGETHER = "In that case pass groups: keep copies together with {groups}."
+
+
+class NearCopiesWarning(DependenceWarning):
+    """The ``share`` of rows that look like copies, and the positions of two such ``rows``."""
+
+    share: float
+    rows: tuple[int, int]
+
+    @classmethod
+    def of(cls, share: float, first: int, second: int) -> Self:
+        """The notice for a caller who knows rows by their positions."""
+        notice = cls(_near_copies_fact(share, first, second), _KEEP_TOGETHER)
+        notice.share, notice.rows = share, (first, second)
+        return notice
+
+    def naming(self, first: str | int, second: str | int, remedy: str) -> DependenceWarning:
+        """The notice for a caller who knows the two rows by other names or numbers."""
+        return DependenceWarning(_near_copies_fact(self.share, first, second), remedy)
+
+
+def _near_copies_fact(share: float, first: str | int, second: str | int) -> str:
+    pair = (
+        f"{first!r} and {second!r}"
+        if isinstance(first, str)
+        else f"rows {first} and {second} (counting from 0)"
+    )
+    return (
+        f"About {share:.0%} of the rows have near-duplicates, which count as independent, such as {pair}. "
+        "If the source itself repeats items, the certificate stands. If they are copies of one item, "
+        "edited or not, it is too optimistic."
+    )
 
 
 def doubting_copies(certificate: Any, rows: Rows, groups: np.ndarray | None, y: Any = None) -> Any:
@@ -41,12 +72,7 @@ def _copies(rows: Rows, numbers: np.ndarray, y: Any) -> dict[str, DependenceWarn
     if found is None:
         return {}
     first, second = sorted(numbers[[found.row, found.original]].tolist())
-    notice = DependenceWarning(
-        f"About {found.share:.0%} of the rows have near-duplicates, which count as independent, such as "
-        f"rows {first} and {second} (counting from 0). If the source itself repeats items, the "
-        "certificate stands. If they are copies of one item, edited or not, it is too optimistic.",
-        _KEEP_TOGETHER,
-    )
+    notice = NearCopiesWarning.of(found.share, first, second)
     return {f"about {found.share:.0%} of the rows look like copies of others": notice}
 
 

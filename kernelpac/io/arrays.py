@@ -1,4 +1,4 @@
-"""Arrays from .npy, .npz and IDX files."""
+"""Arrays from .npy, .npz and IDX files, and sparse matrices from .npz files."""
 
 import gzip
 import lzma
@@ -16,6 +16,7 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
+from kernelpac.io.sparse import are_sparse_parts, read_sparse
 from kernelpac.notices import InputError, spelled_both_ways
 
 # For compressed data, which has to fit in memory. Plain files are mapped and have no limit.
@@ -43,7 +44,8 @@ def load_array(path: str | os.PathLike[str], key: str | None = None) -> np.ndarr
     Returns
     -------
     ndarray
-        A read-only memory map for ``.npy`` files and for plain IDX files of bytes.
+        A read-only memory map for ``.npy`` files and for plain IDX files of bytes. A sparse matrix
+        is made dense.
 
     Raises
     ------
@@ -66,6 +68,10 @@ def load_array(path: str | os.PathLike[str], key: str | None = None) -> np.ndarr
             archive = zipfile.ZipFile(file)
             _check_limit(archive.getinfo(member).file_size)
             return read_member(archive, member)
+        if kind == "sparse":
+            _check_members(zipfile.ZipFile(file))
+            file.seek(0)
+            return read_sparse(file, str(path))
         if kind == "npy":
             _check_npy(file, os.path.getsize(path))
             return np.load(path, mmap_mode="r", allow_pickle=False)
@@ -109,7 +115,8 @@ def _kind(path: str | os.PathLike[str]) -> str | None:
             if start.startswith(b"PK"):
                 # Workbooks and model files are zip files too.
                 names = zipfile.ZipFile(file).namelist()
-                return "npz" if names and all(name.endswith(".npy") for name in names) else None
+                if names and all(name.endswith(".npy") for name in names):
+                    return "sparse" if are_sparse_parts([name[:-4] for name in names]) else "npz"
         except (ValueError, *ARCHIVE_ERRORS):
             return None
     return None
@@ -133,6 +140,13 @@ def _read_idx(stream: IO[bytes] | gzip.GzipFile) -> np.ndarray:
         data += chunk
     _check_size(shape, dtype, len(data))
     return np.frombuffer(data, dtype).reshape(shape)
+
+
+def _check_members(archive: zipfile.ZipFile) -> None:
+    _check_limit(sum(member.file_size for member in archive.infolist()))
+    for member in archive.infolist():
+        with archive.open(member) as stream:
+            _check_npy(stream, member.file_size)
 
 
 def _check_npy(stream: IO[bytes], size: int) -> None:
@@ -165,6 +179,8 @@ def _explained(path: str | os.PathLike[str]) -> Iterator[None]:
     remedy = "Copy the file again, or save a plain array of numbers or text with numpy.save."
     try:
         yield
+    except InputError:
+        raise
     except ValueError as error:
         raise InputError(f"{path} cannot be read: {error}.", remedy) from error
     except ARCHIVE_ERRORS as error:

@@ -15,7 +15,13 @@ _HARMLESS = re.compile(r"[+-](([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?)?")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
 
-def write_csv(path: str | os.PathLike[str], header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+def write_csv(
+    path: str | os.PathLike[str],
+    header: Iterable[str],
+    rows: Iterable[Iterable[object]],
+    *,
+    excel: bool = False,
+) -> None:
     """Write a UTF-8 table atomically.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers, and
@@ -26,8 +32,11 @@ def write_csv(path: str | os.PathLike[str], header: Iterable[str], rows: Iterabl
     path : path-like
     header : iterable of str
     rows : iterable of iterables
+    excel : bool
+        Begin with a byte-order mark, by which Excel knows UTF-8. Some other programs trip over one.
     """
     with atomic_write(path, "w") as file:
+        file.write("\ufeff" * excel)
         for row in chain([header], rows):
             # Readers drop an empty line, so a lone empty cell is quoted.
             file.write((",".join(map(_cell, row)) or '""') + "\n")

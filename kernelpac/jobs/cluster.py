@@ -13,6 +13,7 @@ from kernelpac.blocks import Rows, stage
 from kernelpac.certificates.stability import StabilityCertificate
 from kernelpac.core.clustering.partition import labels_and_leads, runners_up
 from kernelpac.datasets.dataset import Dataset, with_assumptions
+from kernelpac.datasets.item_names import naming_items
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import read_for_fitting, source_kind
 from kernelpac.datasets.tables.remarks import note_fitted_table
@@ -150,7 +151,7 @@ def cluster_on(
         EigenClustering, confidence=confidence, preprocessor=data.preprocessor(), random_state=seed
     )
     model = clustering(k)
-    with blamed_on(data.source):
+    with blamed_on(data.source), naming_items(distinct):
         partition, certified = _fitted(model, data, distinct)
     model.certificate_ = with_assumptions(model.certificate_, data)
     encoder = model.preprocessor_

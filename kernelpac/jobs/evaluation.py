@@ -10,6 +10,7 @@ from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split
 from kernelpac.datasets.dataset import Dataset, with_assumptions
+from kernelpac.datasets.item_names import naming_items
 from kernelpac.datasets.tables.targets import meaning
 from kernelpac.estimators.classification.certified_classifier import CertifiedClassifier
 from kernelpac.estimators.classification.labels import codes_among, listed
@@ -59,7 +60,8 @@ def noticed_overlap(model: RemembersTraining, data: Dataset, rows: Any, source: 
     """Compare the data's ``rows`` with the model's training data, and give the notices."""
     with blamed_on(data.source):
         overlap = overlap_with_training(model, rows, data.groups, data.draws, y=data.labels)
-    overlap.warn(source, "{groups} or {group_by_folder=True}")
+    with naming_items(data):
+        overlap.warn(source, "{groups}" if data.images is None else "{groups} or {group_by_folder=True}")
     return overlap
 
 

@@ -10,6 +10,7 @@ from kernelpac.blocks import Rows
 from kernelpac.certificates.split import Split
 from kernelpac.core.regression.linear_baseline import linear_predictions
 from kernelpac.datasets.dataset import Dataset
+from kernelpac.datasets.item_names import naming_items
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import check_several, read_dataset, source_kind
 from kernelpac.datasets.tables.remarks import note_fitted_table
@@ -118,7 +119,7 @@ def regress(
         model = SparseAdditiveRegressor(categorical=categorical, **settings)
         model.n_draws = draws or model.n_draws
     name = None if data.layout is None else data.layout.target
-    with blamed_on(data.source):
+    with blamed_on(data.source), naming_items(data):
         model.fit(data.rows_for(model), pd.Series(data.labels, name=name), data.draws)
     learn_what_is_familiar(model, data.rows, data.draws)
     encoder = model.table_features_ if isinstance(model, SparseAdditiveRegressor) else model.preprocessor_

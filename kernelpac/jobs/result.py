@@ -125,6 +125,7 @@ class Result:
         output: str | os.PathLike[str] | None = None,
         *,
         force: bool = False,
+        excel: bool = False,
         spelling: Spelling = as_keyword,
     ) -> Path:
         """Write the files that the command writes. They appear together or not at all.
@@ -135,6 +136,8 @@ class Result:
             The folder. By default a new one, ``kernelpac-<job>``.
         force : bool
             Replace earlier results in that folder.
+        excel : bool
+            Begin CSV files with a byte-order mark, without which Excel garbles accents.
         spelling : callable
             As for `to_html`.
 
@@ -145,7 +148,7 @@ class Result:
         """
         folder = OutputFolder.checked(output, self.command, force=force, inputs=self.data.files)
         with folder.staged() as staging:
-            self._write(staging, spelling)
+            self._write(staging, spelling, excel)
         return folder.path
 
     def summary(self, folder: Path | None = None) -> str:
@@ -183,20 +186,20 @@ class Result:
         page = html.escape(self.to_html())
         return f'<div><iframe srcdoc="{page}" style="width: 100%; height: 40rem; border: 0"></iframe></div>'
 
-    def _write(self, folder: Path, spelling: Spelling) -> None:
+    def _write(self, folder: Path, spelling: Spelling, excel: bool) -> None:
         stage("Writing results")
         for name, part in self.parts.items():
             (folder / name).mkdir()
-            part._write(folder / name, spelling)
+            part._write(folder / name, spelling, excel)
         if self.saves_model:
             last = self.model[-1] if hasattr(self.model, "steps") else self.model
             save(self.model, folder / "model.kpac", last.training_data_)
         for name, table in self.tables.items():
-            write_csv(folder / name, table.columns, table.itertuples(index=False))
+            write_csv(folder / name, table.columns, table.itertuples(index=False), excel=excel)
         if self.data.skipped:
-            write_csv(folder / "skipped.csv", ("item", "reason"), self.data.skipped)
+            write_csv(folder / "skipped.csv", ("item", "reason"), self.data.skipped, excel=excel)
         if copies := [*_copies(self.data), *_copies(self.data.test)]:
-            write_csv(folder / "copies.csv", ("item", "copy_of"), copies)
+            write_csv(folder / "copies.csv", ("item", "copy_of"), copies, excel=excel)
         if self.export is not None:
             self.export(folder)
         for name, text in {

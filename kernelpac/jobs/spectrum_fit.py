@@ -6,6 +6,7 @@ import pandas as pd
 from sklearn.preprocessing import StandardScaler
 
 from kernelpac.datasets.dataset import Dataset, with_assumptions
+from kernelpac.datasets.item_names import naming_items
 from kernelpac.datasets.standardizing import pilot_scaler
 from kernelpac.estimators.spectra.kernel_spectrum import KernelSpectrum
 from kernelpac.estimators.spectra.robust_covariance import RobustCovariance
@@ -28,7 +29,7 @@ def fit_spectrum(
     if standardize:
         scaler, fitted = pilot_scaler(distinct, seed, ordered=ordered)
         scaling = Scaling(len(distinct) - len(fitted), scaler.scale_, "first" if ordered else "random")
-    with blamed_on(data.source):
+    with blamed_on(data.source), naming_items(fitted):
         model.fit(fitted.X, **fitted.fit_arguments)
     model.certificate_ = with_assumptions(model.certificate_, data).qualified(**caveats)
     return fitted, scaler, scaling

@@ -12,6 +12,7 @@ from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import count_draws, split_rows
 from kernelpac.datasets.dataset import Dataset, with_assumptions
 from kernelpac.datasets.images.sorted_labels import sorted_table, with_review, without_table
+from kernelpac.datasets.item_names import naming_items
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import read_for_fitting
 from kernelpac.datasets.tables.remarks import note_fitted_table
@@ -187,7 +188,7 @@ def train_on(data: Dataset, model: Any, *, companion: bool, checked: np.ndarray 
         )
     if checked is None:
         more = {} if data.unlabelled is None else {"unlabelled": data.unlabelled}
-        with blamed_on(data.source):
+        with blamed_on(data.source), naming_items(data):
             model.fit(data.X, labels, data.draws, **more)
         review = review_labels(model, data, seed)
     else:

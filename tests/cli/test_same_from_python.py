@@ -77,6 +77,7 @@ def test_every_flag_is_an_option_of_its_job():
             "help",
             "output",
             "force",
+            "excel",
             "json",
             "quiet",
             "check",

@@ -117,7 +117,7 @@ def test_layouts(read, content, options, columns):
         ("\n,,\n \n", {}, "empty"),
         ("a,b\n", {}, "no rows"),
         (bytes(range(256)), {}, "binary"),
-        (gzip.compress(b"a,b\n1,2\n", mtime=0), {}, "Unpack"),
+        (gzip.compress(gzip.compress(b"a,b\n1,2\n", mtime=0), mtime=0), {}, "twice. Unpack"),
         (b"\xd0\xcf\x11\xe0", {}, "Save it as plain xlsx"),
         pytest.param("1," * MAX_COLUMNS + "1\n", {}, "limit of 100,000", id="too wide"),
     ],

@@ -102,3 +102,27 @@ def test_without_the_extra(save, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     with pytest.raises(ValueError, match=r'pip install "\.\[xlsx\]"'):
         load_table(path)
+
+
+@pytest.mark.parametrize(
+    ("stored", "text"),
+    [
+        (b"cat_x000D_", "cat"),
+        (b"a_x000D_\nb_x0009_c", "a\nb\tc"),
+        (b"a_x005F_x000D_", "a_x000D_"),
+        (b"tile_x0001_y2", "tile_x0001_y2"),
+    ],
+)
+def test_escapes_are_decoded(save, stored, text):
+    path = save(data=[["label", "x"], ["HERE", 1], ["cat", 2]])
+    rewrite(path, b"HERE", stored)
+    assert load_table(path)["label"].tolist() == [text, "cat"]
+
+
+def test_strict_open_xml(save):
+    path = save(data=[["day", "label", "x"], [45323, "cat", 1.5]], formats={"A2": "yyyy-mm-dd"})
+    rewrite(path, rb't="n"><v>45323', b't="d"><v>2024-02-01')
+    rewrite(path, rb"<workbook ", b'<workbook conformance="strict" ')
+    usual = rb"schemas\.openxmlformats\.org/(spreadsheetml|officeDocument)/2006"
+    rewrite(path, usual, rb"purl.oclc.org/ooxml/\1")
+    assert load_table(path).iloc[0].tolist() == ["2024-02-01", "cat", 1.5]

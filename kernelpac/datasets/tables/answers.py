@@ -85,7 +85,7 @@ def read_answers(
     source = request.source
     if not is_table(request.data):
         raise InputError(
-            f"{source} is not a table that can be read. Give a CSV, TSV or xlsx file, or a data frame."
+            f"{source} is not a table that can be read. Give a CSV, xlsx or Parquet file, or a data frame."
         )
     opened = open_any_table(request.data, request)
     head = opened.head(0)

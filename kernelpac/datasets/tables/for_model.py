@@ -12,6 +12,7 @@ from kernelpac.datasets.tables.remarks import note_imputed, note_unseen_levels
 from kernelpac.datasets.tables.roles import Roles, no_target, table_dataset
 from kernelpac.estimators.tables.columns import CategoryColumn
 from kernelpac.estimators.tables.features import TableFeatures
+from kernelpac.estimators.tables.gap_codes import CodesByColumn
 from kernelpac.estimators.tables.measurements import number_matrix
 from kernelpac.notices import InputError, ReadingWarning, blamed_on, warn
 
@@ -43,7 +44,9 @@ def read_table_for(request: Request, first: Any, fitted: TableLayout | None, lab
     # 12.345 must mean what it meant in training, even if no other cell of this file shows the mark.
     marks = fitted.decimals or {} if fitted is not None else {}
     decimals = {found.get(name, name): mark for name, mark in marks.items()}
-    table = read_columns(opened, request, [name for name in table if name not in numbers], decimals)
+    as_text = [name for name in table if name not in numbers]
+    codes = _codes_of_training(fitted, found, roles)
+    table = read_columns(opened, replace(request, groups=roles.groups), as_text, decimals, codes)
     rows = table[list(found.values())].set_axis(list(found), axis=1)
     with blamed_on(source):
         rows = _numbers(rows, names) if encoder is None else _aligned(encoder, rows, table)
@@ -52,6 +55,14 @@ def read_table_for(request: Request, first: Any, fitted: TableLayout | None, lab
         note_imputed(encoder, data.rows)
         note_unseen_levels(encoder, data.rows)
     return data if named else replace(data, rows=data.rows.to_numpy())
+
+
+def _codes_of_training(fitted: TableLayout | None, found: dict[str, str], roles: Roles) -> CodesByColumn:
+    """What stood for a gap in training, under this table's names for the columns."""
+    if fitted is None or not fitted.missing:
+        return {}
+    names = found | ({fitted.target: roles.target} if fitted.target and roles.target else {})
+    return {names[name]: codes for name, codes in fitted.missing.items() if name in names}
 
 
 def _roles(request: Request, table: pd.DataFrame, fitted: TableLayout | None, labels: Labels) -> Roles:

@@ -1,7 +1,6 @@
 """Open a table, from a file or from a data frame, as the request says."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,37 +8,14 @@ import pandas as pd
 
 from kernelpac.blocks import stage
 from kernelpac.datasets.request import Column, Request
-from kernelpac.estimators.tables.columns import as_levels
 from kernelpac.estimators.tables.frames import as_pandas, is_frame
-from kernelpac.io.table import TableFile, find_column, is_table_file, open_table
+from kernelpac.estimators.tables.gap_codes import CodesByColumn
+from kernelpac.io.table import TableFile, TableFrame, is_table_file, open_table
+from kernelpac.io.table.missing import codes_by_column
 from kernelpac.notices import InputError, ReadingWarning, warn
 
 _MOST_NAMED = 20
-
-
-@dataclass(frozen=True)
-class _Frame:
-    """A data frame that reads like a `TableFile`."""
-
-    frame: pd.DataFrame
-
-    @property
-    def names(self) -> list[str]:
-        return list(self.frame)
-
-    def head(self, n: int) -> pd.DataFrame:
-        return _Frame(self.frame.head(n)).read(self.names)
-
-    def read(self, text_columns: Sequence[Column] = (), decimals: object = None) -> pd.DataFrame:
-        table = self.frame.copy(deep=False)
-        table.attrs = {"source": "the data", "notices": [], "decimals": {}}
-        for name in {find_column(table, wanted) for wanted in text_columns}:
-            if table[name].dtype != bool:
-                table[name] = pd.Series(as_levels(table[name])).mask(lambda cells: cells == "")
-        return table
-
-
-OpenTable = TableFile | _Frame
+OpenTable = TableFile | TableFrame
 
 
 def is_table(given: Any) -> bool:
@@ -53,7 +29,7 @@ def open_any_table(given: Any, request: Request) -> OpenTable:
         frame = as_pandas(given).rename(columns=str).reset_index(drop=True)
         if not frame.size or frame.columns.has_duplicates:
             raise ValueError("A data frame needs rows, and columns that each have a name of their own.")
-        return _Frame(frame)
+        return TableFrame(frame)
     stage("Reading the table")
     return open_table(
         given,
@@ -65,21 +41,35 @@ def open_any_table(given: Any, request: Request) -> OpenTable:
     )
 
 
+def gap_codes(table: OpenTable, request: Request) -> dict[str, list[str]]:
+    """The request's codes for a gap, by column. An identifier or a group may well be called 9999."""
+    spared = [name for name in (request.id, request.groups) if isinstance(name, Column)]
+    return codes_by_column(request.missing, table.names, request.source, spared)
+
+
 def read_columns(
-    table: OpenTable, request: Request, as_text: Sequence[Column], decimals: Mapping[str, str] | None = None
+    table: OpenTable,
+    request: Request,
+    as_text: Sequence[Column],
+    decimals: Mapping[str, str] | None = None,
+    known_codes: CodesByColumn | None = None,
 ) -> pd.DataFrame:
     """Parse the cells, and pass on what the reader guessed.
 
     The columns ``as_text``, and those that the request calls text or ignores, stay as they are written.
     Columns keep the marks in ``decimals``, unless a cell shows that the file is written in another way.
+    Cells that hold the request's codes for a gap, or the ``known_codes`` of training, become gaps.
     """
+    missing = gap_codes(table, request)
+    for name, codes in (known_codes or {}).items():
+        missing.setdefault(name, []).extend(codes)
     as_text = [*as_text, *request.text, *request.ignore]
     try:
-        frame = table.read(as_text, decimals)
+        frame = table.read(as_text, decimals, missing)
     except InputError:
         if not decimals:
             raise
-        frame = table.read(as_text)
+        frame = table.read(as_text, None, missing)
         warn(ReadingWarning(f"{request.source} has another decimal mark than the table of training."))
     # pandas copies attrs in every operation, so they are kept light.
     for notice in frame.attrs.pop("notices"):

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier, is_regressor
 
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.datasets.dataset import Dataset
+from kernelpac.datasets.tables.giveaways import note_giveaways
 from kernelpac.datasets.tables.opening import in_words
 from kernelpac.datasets.tables.unnamed_groups import unnamed_group_doubts
 from kernelpac.estimators.tables.columns import MOST_LEVELS, CategoryColumn, as_levels
@@ -23,7 +25,7 @@ _FIRST_COLUMNS = 200
 def note_fitted_table(model: Any, encoder: TableFeatures | None, data: Dataset) -> dict[str, Any]:
     """Give the notices about a table that a model was fitted on, and return their facts for result.json.
 
-    The model's certificate takes any doubt that the table raises.
+    The model's certificate takes any doubt that the table raises, and its encoder the codes for gaps.
     """
     if encoder is None:
         return {}
@@ -33,11 +35,17 @@ def note_fitted_table(model: Any, encoder: TableFeatures | None, data: Dataset) 
         model.certificate_ = model.certificate_.qualified(doubts=unnamed_group_doubts(data))
     note_set_aside({name: _REASONS.get(why, why) for name, why in encoder.set_aside_.items()})
     assert data.layout is not None
+    used = data.rows[[column.name for column in encoder.columns_]]
+    if data.labels is not None and (is_classifier(model) or is_regressor(model)):
+        note_giveaways(used, data.labels, classes=is_classifier(model))
+    if data.layout.missing:
+        # The training rows have lost their codes already. Rows given straight to the model have not.
+        encoder.gap_codes_ = data.layout.missing
     return {
         "target": data.layout.target,
         "set_aside": encoder.set_aside_,
         "imputed": note_imputed(encoder, data.rows),
-        "n_equal_rows": note_equal_rows(data.rows[[column.name for column in encoder.columns_]], data),
+        "n_equal_rows": note_equal_rows(used, data),
     }
 
 

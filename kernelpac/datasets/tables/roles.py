@@ -8,7 +8,9 @@ import pandas as pd
 
 from kernelpac.datasets.dataset import Dataset, Labels, TableLayout
 from kernelpac.datasets.request import Column, Request
+from kernelpac.datasets.tables.far_values import note_far_values
 from kernelpac.datasets.tables.opening import (
+    gap_codes,
     group_values,
     is_headerless,
     names_in_words,
@@ -69,7 +71,9 @@ def read_table(request: Request, labels: Labels) -> Dataset:
             "Add some; if its cells were not told apart, give {delimiter}.",
         )
     categorical = [name for wanted in request.text if (name := find_column(table, wanted)) in features]
-    return table_dataset(request, table, features, roles, labels, categorical)
+    data = table_dataset(request, table, features, roles, labels, categorical)
+    assert data.layout is not None
+    return replace(data, layout=replace(data.layout, missing=gap_codes(opened, request) or None))
 
 
 def no_target(source: str, table: pd.DataFrame) -> ValueError:
@@ -101,6 +105,7 @@ def table_dataset(
     )
     target = _column(request, table, roles.target, request.labels, "labels", as_text=labels != "numeric")
     groups = _column(request, table, roles.groups, request.groups, "groups", as_text=True)
+    note_far_values(rows, target)
     missing = np.zeros(len(table), bool)
     if target is not None:
         values, missing = target_values(target, source, labels)
@@ -124,4 +129,5 @@ def _column(
         fact = f"{request.source} has {len(table):,} rows, but the {option} have shape {np.shape(values)}."
         raise InputError(fact, f"Give {{{option}}} one value for each row.")
     given = pd.DataFrame({option: np.asarray(values).ravel()}).infer_objects()
-    return open_any_table(given, request).read([option] * as_text)[option]
+    codes = [code for code in request.missing if option == "labels" and "=" not in code]
+    return open_any_table(given, request).read([option] * as_text, None, {option: codes})[option]

@@ -23,6 +23,7 @@ from kernelpac.estimators.tables.columns import (
     is_identifier,
 )
 from kernelpac.estimators.tables.frames import pandas_if_frame
+from kernelpac.estimators.tables.gap_codes import CodesByColumn, with_gaps
 from kernelpac.estimators.tables.measurements import (
     scaled_and_missing,
     surely_measurements,
@@ -56,6 +57,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         For each column that is not used, why: "identifier", "date", "constant" or "empty".
     n_missing_ : dict
         For each used column with gaps, how many ``fit`` saw.
+    gap_codes_ : dict
+        For each column, the values that `transform` takes for gaps. A job sets them from its ``missing``.
 
     Examples
     --------
@@ -206,6 +209,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         self.columns_: list[NumberColumn | CategoryColumn] = []
         self.set_aside_: dict[str, str] = {}
         self.n_missing_: dict[str, int] = {}
+        self.gap_codes_: CodesByColumn = {}
         for at, (name, kind) in enumerate(zip(names, kinds, strict=True)):
             fitted: NumberColumn | CategoryColumn
             if kind == "category":
@@ -224,6 +228,9 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         return [len(column.suffixes) for column in self.columns_]
 
     def _encode(self, table: pd.DataFrame) -> np.ndarray:
+        # Older model files have no codes.
+        if codes := getattr(self, "gap_codes_", None):
+            table = with_gaps(table.set_axis(self._input_names(), axis=1), codes)
         edges = np.cumsum([0, *self._widths()])
         # Identical rows are still rows: with no column, they become one point.
         encoded = np.zeros((len(table), max(1, edges[-1])))

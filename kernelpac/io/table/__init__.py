@@ -1,6 +1,7 @@
-"""Tables from CSV, TSV and xlsx files. pandas parses them; the rules about their layout are here."""
+"""Tables from CSV, TSV, xlsx and Parquet files. Libraries parse them; the rules of layout are here."""
 
 import os
+import re
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -9,14 +10,20 @@ from typing import Literal
 import pandas as pd
 
 from kernelpac.io.table.cells import is_missing, read_number
+from kernelpac.io.table.compressed import unpacked, zipped_names
 from kernelpac.io.table.file import TableFile, naming
+from kernelpac.io.table.first_table import first_table_rows, first_table_text
+from kernelpac.io.table.frame import TableFrame
+from kernelpac.io.table.missing import Missing, codes_by_column, listed_codes
 from kernelpac.io.table.names import find_column
+from kernelpac.io.table.parquet import parquet_frame
 from kernelpac.io.table.text import as_utf8, delimited, text_rows
 from kernelpac.io.table.workbook import sheet_rows
 from kernelpac.notices import InputError, ReadingWarning, as_flag_and_keyword, spelled_both_ways
 
 __all__ = [
     "TableFile",
+    "TableFrame",
     "find_column",
     "is_missing",
     "is_table_file",
@@ -26,10 +33,15 @@ __all__ = [
 ]
 
 # Formats that are not read are listed too, so that their users are told what to do.
-_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+_TABLE_NAME = re.compile(
+    r"\.(csv|tsv|tab|txt|data?|xls[xmb]?|ods|parquet|parq|pq|feather|arrow)(\.(gz|gzip|bz2|xz|zst))?$",
+    re.IGNORECASE,
+)
 _FOREIGN = {
     b"\xd0\xcf\x11\xe0": "an old (.xls) or password-protected workbook. Save it as plain xlsx or as CSV",
-    b"\x1f\x8b": "compressed with gzip. Unpack it first",
+    b"\x1f\x8b": "compressed twice. Unpack it first",
+    b"(\xb5/\xfd": "compressed with Zstandard. Unpack it first",
+    b"arrow1\0": "a Feather file. Save the table as Parquet or CSV",
     b"<?xml": "XML. Save the table as xlsx or CSV",
     b"<html": "a web page. Save the table as xlsx or CSV",
     b"<!doctype": "a web page. Save the table as xlsx or CSV",
@@ -45,13 +57,14 @@ def load_table(
     delimiter: str | None = None,
     encoding: str | None = None,
     text_columns: Iterable[str | int] = (),
+    missing: Missing = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV or xlsx file, however it was saved. Content decides the format, not the name.
+    """Read a CSV, TSV, xlsx or Parquet file, however it was saved. Its content decides, not its name.
 
     Parameters
     ----------
     path : path-like
-        The file.
+        The file. It may be compressed with gzip, bzip2 or xz, or be alone in a zip archive.
     sheet : str or int, optional
         The name of a sheet, or its number from 0. By default, the first that is no cover sheet.
     header : "auto" or bool
@@ -64,6 +77,8 @@ def load_table(
         By default UTF-8, UTF-16 or Windows-1252, detected.
     text_columns : iterable of str or int
         Columns to keep as text, named as for `find_column`.
+    missing : number, str, list or dict, optional
+        Values that stand for a gap, such as -999: in every column, or by column in a dict.
 
     Returns
     -------
@@ -75,7 +90,7 @@ def load_table(
     ------
     ValueError
         If the file is no table, is ambiguous, has uneven rows or a word among numbers, or is
-        past a limit: 100,000 columns, or a workbook that unpacks to 2 GiB.
+        past a limit: 100,000 columns, or 2 GiB unpacked (8 GiB for Parquet).
     OSError
         If the file cannot be opened.
     """
@@ -83,7 +98,8 @@ def load_table(
         table = open_table(
             path, sheet=sheet, header=header, decimal=decimal, delimiter=delimiter, encoding=encoding
         )
-        frame = table.read(text_columns)
+        codes = codes_by_column(listed_codes(missing), table.names, str(path))
+        frame = table.read(text_columns, missing=codes)
     # Plain values only, since pandas writes attrs as JSON to Parquet files.
     frame.attrs = {
         "notes": [n.text(as_flag_and_keyword) for n in frame.attrs["notices"]],
@@ -100,7 +116,7 @@ def open_table(
     decimal: str = "auto",
     delimiter: str | None = None,
     encoding: str | None = None,
-) -> TableFile:
+) -> TableFile | TableFrame:
     """Work out the layout of a table, so that its names and first rows can be seen before it is read.
 
     Parameters
@@ -110,7 +126,8 @@ def open_table(
 
     Returns
     -------
-    TableFile
+    TableFile or TableFrame
+        The latter, which has the same methods, for a Parquet file.
     """
     if header not in ("auto", True, False):
         raise InputError(f"header must be 'auto', True or False, not {header!r}.")
@@ -119,18 +136,29 @@ def open_table(
     data, notices = Path(path).read_bytes(), list[ReadingWarning]()
     given = None if header == "auto" else bool(header), None if decimal == "auto" else decimal
     with naming(str(path)):
+        data = unpacked(data)
+        if data[257:265] in (b"ustar\x0000", b"ustar  \0"):
+            raise InputError("it is a tar archive. Unpack it, and give one table.")
         for start, kind in _FOREIGN.items():
             if data[:20].lstrip().lower().startswith(start):
                 raise InputError(f"it is {kind}.")
         if data.startswith(b"PK\x03\x04"):
-            return TableFile(str(path), sheet_rows(data, sheet, notices).__iter__, None, *given, notices)
+            rows = first_table_rows(sheet_rows(data, sheet, notices), notices)
+            return TableFile(str(path), rows.__iter__, None, *given, notices)
         if sheet is not None:
             raise InputError(f"it is not a workbook, so there is no sheet {sheet!r}. Leave the sheet out.")
-        text = delimited(as_utf8(data, encoding, notices), delimiter, decimal)
+        # A text file may begin with a column called PAR1, but the first page's header would be no text.
+        if re.match(rb"PAR1[\x00-\x08\x0e-\x1f]", data) or data[:4] == data[-4:] == b"PAR1":
+            return TableFrame(parquet_frame(data, notices), str(path), notices)
+        data, delimiter = delimited(as_utf8(data, encoding, notices), delimiter, decimal)
+        text = first_table_text(data, delimiter, notices), delimiter
         return TableFile(str(path), partial(text_rows, *text), text, *given, notices)
 
 
 def is_table_file(path: str | os.PathLike[str]) -> bool:
-    """Whether ``path`` is a file for `load_table`, going by its suffix in any letter case."""
+    """Whether ``path`` is a file for `load_table`, going by its suffix, or that of a zip's only file."""
     path = Path(path)
-    return path.is_file() and path.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
+    if not path.is_file():
+        return False
+    names = zipped_names(path) if path.suffix.lower() == ".zip" else [path.name]
+    return len(names) == 1 and bool(_TABLE_NAME.search(names[0]))

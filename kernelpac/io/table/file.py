@@ -3,15 +3,17 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from kernelpac.estimators.tables.gap_codes import CodesByColumn, with_gaps
 from kernelpac.io.table.body import Body, Columns
 from kernelpac.io.table.cells import as_text, as_texts, has_number, is_missing, shown
 from kernelpac.io.table.header import count_title_rows, ends_in_totals, has_header, usual_length
+from kernelpac.io.table.header_lines import joined_header
 from kernelpac.io.table.names import column_position, distinct_names
 from kernelpac.io.table.text import check_width
 from kernelpac.io.table.values import Cells, borrowed_mark
@@ -78,8 +80,16 @@ class TableFile:
         top, *_ = (self._fitted(line, row) for line, row in zip(lines[:2], head, strict=False))
         header = has_header(head, lines[0], notices) if header is None else header
         self._skipped = start + header
-        if header and len(head) > 2 and length > 1 and not any(cell.strip("-–—=") for cell in head[1]):
-            notices.append(ReadingWarning(f"Line {lines[1]} is skipped: it holds only dashes."))
+        further = 0
+        if header:
+            top, further = joined_header(top, list(takewhile(lambda row: len(row) == length, head[1:])))
+        if further:
+            fact = f"Lines {lines[0]} to {lines[further]} are the header, and are joined into names"
+            notices.append(ReadingWarning(f"{fact} such as {shown(max(top, key=len))}."))
+            self._skipped += further
+        body = head[1 + further :]
+        if header and len(body) > 1 and length > 1 and not any(cell.strip("-–—=") for cell in body[0]):
+            notices.append(ReadingWarning(f"Line {lines[1 + further]} is skipped: it holds only dashes."))
             self._skipped += 1
         self._first = [self._fitted(line, row) for line, row in first[self._skipped :]]
         if not self._first:
@@ -113,7 +123,10 @@ class TableFile:
         return frame
 
     def read(
-        self, text_columns: Iterable[str | int] = (), decimals: Mapping[str, str] | None = None
+        self,
+        text_columns: Iterable[str | int] = (),
+        decimals: Mapping[str, str] | None = None,
+        missing: CodesByColumn | None = None,
     ) -> pd.DataFrame:
         """The whole table.
 
@@ -124,6 +137,8 @@ class TableFile:
         decimals : mapping, optional
             The decimal marks of columns, by name, which are then not guessed. A ``decimal`` given
             to `open_table` overrules them.
+        missing : mapping, optional
+            For columns, by name, the values that stand for a gap, as text.
 
         Returns
         -------
@@ -136,16 +151,21 @@ class TableFile:
         marks = {at: self._decimal or (decimals or {}).get(name, "") for at, name in names.items()}
         with naming(self._source):
             text = {self._kept[column_position(self.names, name, "it")] for name in wanted}
-            values = self._values(names, text, marks, notices)
+            values = self._values(names, text, marks, missing or {}, notices)
         # A copy joins the columns of one type. Apart, they would slow every later step on a wide table.
         is_wide = len(names) > _MOST_SEPARATE_COLUMNS
         frame = pd.DataFrame({name: values[at] for at, name in names.items()}, copy=is_wide)
         used = _Decimals({names[at]: m for at, m in marks.items() if m and values[at].dtype.kind in "if"})
         frame.attrs.update(source=self._source, notes=list(map(str, notices)), notices=notices, decimals=used)
-        return frame
+        return with_gaps(frame, missing or {})
 
     def _values(
-        self, names: dict[int, str], text: set[int], marks: dict[int, str], notices: list[ReadingWarning]
+        self,
+        names: dict[int, str],
+        text: set[int],
+        marks: dict[int, str],
+        missing: CodesByColumn,
+        notices: list[ReadingWarning],
     ) -> Columns:
         """The typed columns by position. ``marks`` holds the fixed decimal marks, and gains the others."""
         # The first rows show which columns pandas can type. Their last is left out: it may hold totals.
@@ -163,7 +183,7 @@ class TableFile:
             raw.update(body.parse(doubtful, usecols=sorted(doubtful)) if doubtful else {})
 
         def settle(at: int) -> None:
-            cells = Cells(names[at], raw[at], self._line_of)
+            cells = Cells(names[at], raw[at], self._line_of, missing.get(names[at], ()))
             if at in text or not has_number(*cells.distinct):
                 values[at] = cells.text() if at in text else cells.words(notices)
                 return
@@ -242,7 +262,7 @@ class TableFile:
                 f"line {line} has {len(row)} cell{'s' * (len(row) > 1)} where the table has {self._length}: "
                 f"{shown(' | '.join(row))}.",
                 "Complete or delete the line, put quotes around values that contain the delimiter, "
-                "or name the right one with {delimiter}.",
+                "or name the right one with {delimiter}. Part a footer from the table by a blank line.",
             )
         return row[: self._length] + [""] * (self._length - len(row))
 

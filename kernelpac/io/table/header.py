@@ -44,7 +44,7 @@ def count_title_rows(rows: list[list[str]]) -> int:
     odd = next((at for at, row in enumerate(candidates) if not is_odd(row)), len(candidates))
     # A row of several cells could be data, unless a header follows it.
     for start in range(odd, 0, -1):
-        words, numbers = _above_numbers(rows[start], rows[start + 1 :])
+        words, numbers = above_numbers(rows[start], rows[start + 1 :])
         if words and not numbers and _filled(rows[start]) >= max(2, len(used) - 1):
             return start
     lone = (is_lone(row) or (row[0].startswith("#") and len(row) != length) for row in candidates)
@@ -54,7 +54,7 @@ def count_title_rows(rows: list[list[str]]) -> int:
 def has_header(rows: list[list[str]], line: int, notices: list[ReadingWarning]) -> bool:
     """Whether the first of ``rows``, which is on ``line``, names the columns."""
     first, body = rows[0], [row for row in rows[1:] if row != rows[0]]
-    words, numbers = _above_numbers(first, body)
+    words, numbers = above_numbers(first, body)
     if not body:
         found = not has_number(*first)
     elif numbers:
@@ -73,7 +73,7 @@ def has_header(rows: list[list[str]], line: int, notices: list[ReadingWarning]) 
     else:
         # With no numbers to go by, a header is a row unlike those below it.
         columns = [column for column in zip_longest(first, *body, fillvalue="") if column[0]]
-        alike = sum(top in rest or bool(_DATE_OR_TIME.fullmatch(top)) for top, *rest in columns)
+        alike = sum(top in rest or is_date_or_time(top) for top, *rest in columns)
         found = 2 * alike < len(columns)
     if not found:
         fact = "No header was found, so the columns are named 0, 1 and so on."
@@ -101,6 +101,11 @@ def ends_in_totals(ends: list[list[str]], line: Callable[[], int], notices: list
     return False
 
 
+def is_date_or_time(cell: str) -> bool:
+    """Whether a stripped cell begins as dates and times do."""
+    return bool(_DATE_OR_TIME.fullmatch(cell))
+
+
 def _used(rows: list[list[str]]) -> list[int]:
     return sorted({at for row in rows for at, cell in enumerate(row) if cell})
 
@@ -109,7 +114,7 @@ def _filled(row: list[str]) -> int:
     return sum(map(bool, row))
 
 
-def _above_numbers(first: list[str], body: list[list[str]]) -> tuple[list[str], list[str]]:
+def above_numbers(first: list[str], body: list[list[str]]) -> tuple[list[str], list[str]]:
     """The words and the numbers that ``first`` has above columns of mostly numbers."""
     words, numbers = [], []
     columns = list(zip_longest(first, *body, fillvalue=""))

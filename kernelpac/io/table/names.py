@@ -21,8 +21,8 @@ def find_column(frame: pd.DataFrame, wanted: str | int) -> Any:
     ----------
     frame : DataFrame
     wanted : str or int
-        Tried as the exact name, then ignoring case and padding, then as a column number:
-        from 0, negative from the end, or ``"last"``.
+        Tried as the exact name, then ignoring case, padding and a unit in brackets, then as a column
+        number: from 0, negative from the end, or ``"last"``.
 
     Returns
     -------
@@ -44,6 +44,8 @@ def column_position(names: Sequence[Any], wanted: str | int, source: str) -> int
         return names.index(wanted)
     key, keys = _folded(wanted), [_folded(name) for name in names]
     matches = [at for at, name in enumerate(keys) if name == key and isinstance(wanted, str)]
+    if not matches and not key.lstrip("-").isdecimal() and key != "last":
+        matches = [at for at, name in enumerate(keys) if name.startswith(f"{key} (") and name.endswith(")")]
     if len(matches) == 1:
         return matches[0]
     if matches:

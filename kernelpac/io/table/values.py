@@ -1,7 +1,7 @@
 """From a column of text to numbers, truth values or text."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -26,9 +26,13 @@ _GAPS = {"", *SPREADSHEET_ERRORS}
 class Cells:
     """A column as its distinct cells, in order of appearance, and each row's index into them."""
 
-    def __init__(self, name: str, column: np.ndarray, line_of: Callable[[int], int]) -> None:
+    def __init__(
+        self, name: str, column: np.ndarray, line_of: Callable[[int], int], gaps: Collection[str] = ()
+    ) -> None:
         self.codes, distinct = pd.factorize(column)
         self.name, self.distinct, self._line_of = name, list(map(str.strip, distinct.tolist())), line_of
+        if gaps:
+            self.distinct = ["" if cell in gaps else cell for cell in self.distinct]
 
     def cite(self, index: int) -> str:
         """Where a distinct cell first stands, for a message."""
@@ -98,8 +102,11 @@ class Cells:
             fact = f"{self.cite(words[0])}, which is no number when the decimal mark is {mark!r}."
             raise InputError(fact, "Use one mark throughout, give it with {decimal}, " + _AS_TEXT)
         if share < 0.5 and not (whole and (levels or codes)):
+            if self.distinct[words[0]] == self.name:
+                fact = f"{self.cite(words[0])}, so it repeats the header, as where two files were joined."
+                raise InputError(fact, "Delete that line.")
             fact = f"{self.cite(words[0])}, which otherwise holds numbers."
-            raise InputError(fact, "Correct the cell or leave it empty, " + _AS_TEXT)
+            raise InputError(fact, "Correct the cell, make it a gap with {missing:VALUE}, " + _AS_TEXT)
         if share <= 0.5 or len(numbers) > len(words):
             fact = f"A column with numbers is read as text, because {self.cite(words[0])}."
             notices.append(ReadingWarning(fact))

@@ -11,12 +11,25 @@ from itertools import islice
 from typing import Any
 
 from kernelpac.io.table.cells import STORED_POINT
+from kernelpac.io.table.compressed import is_workbook
 from kernelpac.notices import InputError, ReadingWarning
 
 MAX_UNPACKED_BYTES = 2 * 2**30
 # XML parsers raise kinds of SyntaxError; openpyxl lets the rest through from malformed parts.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, SyntaxError)
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
+# Strict Open XML differs from the usual form in its namespaces, which openpyxl does not know.
+_STRICT = b"http://purl.oclc.org/ooxml/"
+_RESPELLED = {
+    _STRICT + b"spreadsheetml/main": b"http://schemas.openxmlformats.org/spreadsheetml/2006/main",
+    _STRICT + b"officeDocument/relationships": (
+        b"http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    ),
+    # openpyxl would drop this escaped underscore, and the text after it would then look like an escape.
+    b"_x005F_": b"_x005f_",
+}
+# Codes of digits alone are left as they are but for tab and space, since names like tile_x0012_y3 have them.
+_ESCAPE = re.compile(r"_x(0009|0020|(?!\d{4}|[Dd][89A-Fa-f])[0-9A-Fa-f]{4})_")
 
 
 def sheet_rows(data: bytes, sheet: str | int | None, notices: list[ReadingWarning]) -> list[tuple[int, Any]]:
@@ -24,6 +37,7 @@ def sheet_rows(data: bytes, sheet: str | int | None, notices: list[ReadingWarnin
     try:
         # openpyxl warns about styles and extensions that it would lose on saving.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
+            data = _in_usual_form(data)
             page = _chosen(_open(data, results=False).worksheets, sheet, notices)
             rows = [[None if cell.data_type == "f" else _text(cell) for cell in row] for row in _rows(page)]
             # openpyxl gives formulas or their results, and only the two together show a lost result.
@@ -40,14 +54,28 @@ def sheet_rows(data: bytes, sheet: str | int | None, notices: list[ReadingWarnin
     return [(line, (row + [""] * width)[:width]) for line, row in enumerate(rows, 1) if any(row)]
 
 
-def _open(data: bytes, results: bool) -> Any:
-    members = zipfile.ZipFile(io.BytesIO(data)).infolist()
-    if not any(re.fullmatch(r"xl/workbook\d*\.xml", member.filename) for member in members):
+def _in_usual_form(data: bytes) -> bytes:
+    """The workbook, if it is one within the limit, spelled so that openpyxl reads it rightly."""
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    if not is_workbook(archive):
         raise InputError("it is a zip archive but no xlsx workbook. Unpack it, or save the table as CSV.")
     # zipfile never yields more than a member declares.
-    if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
+    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
         fact = f"it would unpack to more than the limit of {MAX_UNPACKED_BYTES / 2**30:g} GiB."
         raise InputError(fact, "Save the sheet as CSV.")
+    telling = (name for name in archive.namelist() if re.fullmatch(r"xl/(workbook|sharedStrings).*", name))
+    if not any(old in part for part in map(archive.read, telling) for old in _RESPELLED):
+        return data
+    with zipfile.ZipFile(copy := io.BytesIO(), "w") as respelled:
+        for name in archive.namelist():
+            part = archive.read(name)
+            for old, new in _RESPELLED.items():
+                part = part.replace(old, new)
+            respelled.writestr(name, part)
+    return copy.getvalue()
+
+
+def _open(data: bytes, results: bool) -> Any:
     try:
         import openpyxl
     except ImportError:
@@ -100,4 +128,7 @@ def _text(cell: Any) -> str:
         return str(value).zfill(len(cell.number_format))
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
-    return "" if value is None else str(value).strip().replace("\r\n", "\n")
+    text = "" if value is None else str(value)
+    if "_x" in text:
+        text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)), text)
+    return text.strip().replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,48 @@
+"""Values such as -999 that the user has declared to stand for a gap."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+CodesByColumn = Mapping[str, Sequence[str]]
+
+
+def with_gaps(table: pd.DataFrame, codes: CodesByColumn) -> pd.DataFrame:
+    """The table with a gap in each cell that holds one of its column's codes. ``table`` is not changed."""
+    changed = {}
+    for name, column in table.items() if codes else ():
+        if name in codes and (coded := _is_coded(column, codes[name])).any():
+            changed[name] = column.mask(coded).infer_objects()
+    if not changed:
+        return table
+    result = pd.DataFrame({name: changed.get(name, column) for name, column in table.items()})
+    result.attrs = table.attrs
+    return result
+
+
+def _is_coded(column: pd.Series, codes: Sequence[str]) -> np.ndarray:
+    numbers = [stored for code in codes for stored in _stored_forms(_number(code))]
+    if column.dtype.kind in "iuf":
+        return np.isin(column.to_numpy(np.float64, na_value=np.nan), numbers)
+    if column.dtype.kind != "O":
+        return np.zeros(len(column), bool)
+    cells, distinct = pd.factorize(column)
+    # pandas codes a gap as −1, which picks the last entry.
+    return np.array([str(c).strip() in codes or _number(c) in numbers for c in distinct] + [False])[cells]
+
+
+def _number(value: Any) -> float | None:
+    try:
+        return float(str(value).replace("−", "-").replace(",", "."))
+    except ValueError:
+        return None
+
+
+def _stored_forms(number: float | None) -> list[float]:
+    """A code, and what single precision makes of it, unless that is another ordinary whole number."""
+    if number is None:
+        return []
+    with np.errstate(over="ignore"):
+        return [number] if number.is_integer() and abs(number) < 1e15 else [number, float(np.float32(number))]

@@ -1,0 +1,47 @@
+"""A table whose columns have their types already: a data frame, or the content of a Parquet file."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from kernelpac.estimators.tables.columns import as_levels
+from kernelpac.estimators.tables.gap_codes import CodesByColumn, with_gaps
+from kernelpac.io.table.names import find_column
+from kernelpac.notices import ReadingWarning
+
+
+@dataclass(frozen=True)
+class TableFrame:
+    """A data frame that reads like a `TableFile`."""
+
+    frame: pd.DataFrame
+    source: str = "the data"
+    notices: Sequence[ReadingWarning] = ()
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the columns."""
+        return list(self.frame)
+
+    def head(self, n: int) -> pd.DataFrame:
+        """The first ``n`` rows, all as text."""
+        return TableFrame(self.frame.head(n), self.source).read(self.names)
+
+    def read(
+        self,
+        text_columns: Iterable[str | int] = (),
+        decimals: object = None,
+        missing: CodesByColumn | None = None,
+    ) -> pd.DataFrame:
+        """The whole table, as from `TableFile.read`. Its numbers need no ``decimals``."""
+        table = with_gaps(self.frame, missing or {}).copy(deep=False)
+        table.attrs = {"source": self.source}
+        wanted = [text_columns] if isinstance(text_columns, str) else text_columns
+        for name in {find_column(table, name) for name in wanted}:
+            if table[name].dtype != bool:
+                # From the original, in which a gap has not turned long whole numbers into floats.
+                text = pd.Series(as_levels(self.frame[name]))
+                table[name] = text.mask((text == "") | table[name].isna())
+        table.attrs.update(notes=list(map(str, self.notices)), notices=list(self.notices), decimals={})
+        return table

@@ -1,0 +1,78 @@
+"""Headers of several lines: a line of units, or the levels of names that pandas and spreadsheets write."""
+
+import re
+
+from kernelpac.io.table.cells import has_number, is_missing, is_word
+from kernelpac.io.table.header import is_date_or_time
+
+_MOST_FURTHER_LINES = 3
+_UNIT = re.compile(r"[(\[].*[)\]]|[^\W\d]{1,3}|.*[/%°^²³$€£].*")
+_BEYOND_A_LIMIT = re.compile(r"[<>≤≥]")
+
+
+def joined_header(top: list[str], below: list[list[str]]) -> tuple[list[str], int]:
+    """The names of the columns, and how many of the rows ``below`` the first line belong to the header."""
+    wordy = 0
+    while wordy < min(_MOST_FURTHER_LINES, len(below) - 1) and not has_number(*below[wordy]):
+        wordy += 1
+    if not wordy:
+        return top, 0
+    columns = [[cell for cell in cells if not is_missing(cell)] for cells in zip(*below[wordy:], strict=True)]
+    further: list[list[str]] = []
+    while len(further) < wordy and _describes_columns(below[len(further)], columns):
+        further.append(below[len(further)])
+    if not further:
+        return top, 0
+    has_levels = any(
+        name in top[:at] if name else any(top[:at]) and further[0][at] for at, name in enumerate(top)
+    )
+    names = _joined_levels([top, *further]) if has_levels else _with_units(top, further)
+    if len(further) < wordy and _names_the_index(index := below[len(further)], columns, has_levels):
+        return [own or name for own, name in zip(index, names, strict=True)], len(further) + 1
+    return names, len(further)
+
+
+def _describes_columns(row: list[str], columns: list[list[str]]) -> bool:
+    """Whether a row without numbers is part of the header, and no row of data with a slip or with gaps."""
+    words = {at: cell for at, cell in enumerate(row) if is_word(cell)}
+    if any(c in columns[at] or is_date_or_time(c) or _BEYOND_A_LIMIT.match(c) for at, c in words.items()):
+        return False
+    misplaced = [cell for at, cell in words.items() if _holds_numbers_or_dates(columns[at])]
+    if not any(columns[at] and all(map(has_number, columns[at])) for at in words):
+        return False
+    return len(set(misplaced)) > 1 or len(misplaced) == len(words) > 1 or bool(_UNIT.fullmatch(misplaced[0]))
+
+
+def _names_the_index(row: list[str], columns: list[list[str]], has_levels: bool) -> bool:
+    """Below several levels of names, pandas gives the name of the first column a line of its own."""
+    filled = [at for at, cell in enumerate(row) if cell]
+    return filled == list(range(len(filled))) and all(
+        is_word(row[at])
+        and not is_date_or_time(row[at])
+        and row[at] not in columns[at]
+        and (has_levels or _holds_numbers_or_dates(columns[at]))
+        for at in filled
+    )
+
+
+def _holds_numbers_or_dates(cells: list[str]) -> bool:
+    return bool(cells) and all(has_number(cell) or is_date_or_time(cell) for cell in cells)
+
+
+def _joined_levels(levels: list[list[str]]) -> list[str]:
+    """Names such as "Close AAA". A merged cell has its text only above its first column."""
+    names, spanning = [], ""
+    for top, *lower in zip(*levels, strict=True):
+        spanning = top or spanning
+        names.append(" ".join(filter(None, [spanning if any(lower) else top, *lower])))
+    return names
+
+
+def _with_units(top: list[str], further: list[list[str]]) -> list[str]:
+    """Names such as "depth (m)"."""
+    names = []
+    for name, *lower in zip(top, *further, strict=True):
+        bare = (re.sub(r"^[(\[](.*)[)\]]$", r"\1", cell) for cell in lower)
+        unit = ", ".join(cell for cell in bare if not is_missing(cell))
+        names.append(f"{name} ({unit})" if name and unit else name or unit)
+    return names

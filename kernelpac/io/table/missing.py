@@ -1,0 +1,35 @@
+"""The option ``missing``: which values stand for a gap, and in which columns."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from kernelpac.io.table.names import column_position
+from kernelpac.notices import InputError
+
+Code = str | float
+Missing = Code | Iterable[Code] | Mapping[str, Code | Iterable[Code]] | None
+
+
+def listed_codes(missing: Missing) -> tuple[str, ...]:
+    """Each code as the command line takes it: ``VALUE``, or ``COLUMN=VALUE``."""
+    if isinstance(missing, Mapping):
+        return tuple(f"{name}={code}" for name, codes in missing.items() for code in listed_codes(codes))
+    codes: Any = missing if isinstance(missing, Iterable) and not isinstance(missing, str) else [missing]
+    return tuple(str(code).strip() for code in codes if code is not None)
+
+
+def codes_by_column(
+    codes: Iterable[str], names: Sequence[str], source: str, spared: Collection[str | int] = ()
+) -> dict[str, list[str]]:
+    """The codes of each column that has any. A bare value is a code in every column but those ``spared``."""
+    everywhere = dict.fromkeys(names)
+    for wanted in spared:
+        with suppress(InputError):
+            everywhere.pop(names[column_position(names, wanted, source)], None)
+    found: dict[str, list[str]] = {}
+    for code in codes:
+        column, _, value = code.rpartition("=")
+        for name in [names[column_position(names, column, source)]] if column else everywhere:
+            found.setdefault(name, []).append(value.strip())
+    return found
