@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any, TypedDict
 
 from kernelpac.io.image_folder import ImageFolder
+from kernelpac.io.table.missing import Missing, listed_codes
 
 Column = str | int
 
-_TABLE_OPTIONS = ("target", "id", "text", "ignore", "decimal", "header", "delimiter", "encoding", "sheet")
+_TABLE_OPTIONS = ("target", "id", "text", "ignore", "missing", "decimal", "header", "delimiter", "encoding", "sheet")
 
 
 class ReadingOptions(TypedDict, total=False):
@@ -23,6 +24,9 @@ class ReadingOptions(TypedDict, total=False):
         What names each row in the results.
     ignore, text : column, or list of columns
         Columns to leave out, and columns to read as text although they look like numbers.
+    missing : number, str, list or dict
+        Values that stand for a gap, such as -999: in every column, or by column in a dict. A model
+        remembers them.
     header, decimal, delimiter, encoding, sheet
         Settle a file that can be read in two ways, as in `load_table`.
     scheduler : str
@@ -33,6 +37,7 @@ class ReadingOptions(TypedDict, total=False):
     id: Column | None
     ignore: Column | Sequence[Column]
     text: Column | Sequence[Column]
+    missing: Missing
     header: bool | None
     decimal: str | None
     delimiter: str | None
@@ -58,6 +63,7 @@ class Request:
     id: Column | None = None
     ignore: Any = ()
     text: Any = ()
+    missing: Any = ()
     header: bool | None = None
     decimal: str | None = None
     delimiter: str | None = None
@@ -73,6 +79,7 @@ class Request:
             (columns,) if isinstance(columns, Column) else tuple(() if columns is None else columns)
             for columns in (self.ignore, self.text)
         )
+        self.missing = listed_codes(self.missing)
 
     @property
     def source(self) -> str:

@@ -21,7 +21,7 @@ from kernelpac.notices import InputError, ReadingWarning, SetupWarning, warn
 
 Kind = Literal["folder", "array", "table", "image"]
 
-_FORMS = "Give a folder of images, a CSV, TSV or xlsx table, a .npy or .npz array, or an IDX file."
+_FORMS = "Give a folder of images, a CSV, TSV, xlsx or Parquet table, a .npy or .npz array, or an IDX file."
 
 
 def source_kind(request: Request) -> Kind:
