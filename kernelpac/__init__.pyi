@@ -40,7 +40,7 @@ from .io.image_folder import load_images as load_images
 from .io.model_file import load as load, save as save
 from .io.table import load_table as load_table
 from .datasets.request import ReadingOptions as ReadingOptions
-from .jobs.result import Result as Result
+from .jobs.results.result import Result as Result
 from .jobs.audit import audit as audit
 from .jobs.certify import certify as certify
 from .jobs.certify_predictions import certify_predictions as certify_predictions

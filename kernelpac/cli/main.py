@@ -64,8 +64,8 @@ def _run(
     """Run the job and save its result. Returns the text to print and the exit code."""
     # Imported here, so that --help does not wait for NumPy.
     from kernelpac.cli.console import flag_of, on_terminal
-    from kernelpac.jobs.output_folder import OutputFolder
-    from kernelpac.jobs.result import json_text
+    from kernelpac.jobs.results.output_folder import OutputFolder
+    from kernelpac.jobs.results.result import json_text
 
     # A folder that cannot take the results is refused before the work.
     inputs = [options[name] for name in ("data", "photo", "labels", "groups", "weights") if name in options]

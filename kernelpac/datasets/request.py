@@ -10,7 +10,18 @@ from kernelpac.io.table.missing import Missing, listed_codes
 
 Column = str | int
 
-_TABLE_OPTIONS = ("target", "id", "text", "ignore", "missing", "decimal", "header", "delimiter", "encoding", "sheet")
+_TABLE_OPTIONS = (
+    "target",
+    "id",
+    "text",
+    "ignore",
+    "missing",
+    "decimal",
+    "header",
+    "delimiter",
+    "encoding",
+    "sheet",
+)
 
 
 class ReadingOptions(TypedDict, total=False):

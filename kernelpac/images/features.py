@@ -11,13 +11,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from kernelpac.blocks.threads import single_threaded_blas
+from kernelpac.images.decode.stacks import stacks_noticed
 from kernelpac.images.descriptors import DESCRIPTORS
 from kernelpac.images.descriptors.base import Descriptor, Observer
 from kernelpac.images.descriptors.embedding import EmbeddingV1
 from kernelpac.images.formats import UnreadableImage
 from kernelpac.images.inputs import as_images
 from kernelpac.images.sequence import Skipped
-from kernelpac.images.stacks import stacks_noticed
 
 
 class ImageFeatures(TransformerMixin, BaseEstimator):

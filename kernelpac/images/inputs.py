@@ -10,9 +10,9 @@ from PIL import Image
 from scipy import sparse
 
 from kernelpac.images.decode import decode, decode_v1
-from kernelpac.images.ranges import in_full_range
+from kernelpac.images.decode.ranges import in_full_range
+from kernelpac.images.decode.transparency import flattened
 from kernelpac.images.sequence import LazyImages
-from kernelpac.images.transparency import flattened
 
 _FORMS = (
     "Give an array of shape (n, h, w) or (n, h, w, 3), a list of paths or of arrays, "

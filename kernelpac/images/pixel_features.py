@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image
 from skimage import color, filters
 
-from kernelpac.images.ranges import in_full_range
-from kernelpac.images.transparency import flattened
+from kernelpac.images.decode.ranges import in_full_range
+from kernelpac.images.decode.transparency import flattened
 
 MOST_CELLS = 150_000
 # In cells. It calms grain and fine texture, and keeps edges.

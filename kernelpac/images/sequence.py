@@ -12,8 +12,8 @@ import numpy as np
 
 from kernelpac.blocks.threads import allowed_threads
 from kernelpac.images.decode import decode
+from kernelpac.images.decode.stacks import notice_stacks, stacks_listed_in, stacks_noticed
 from kernelpac.images.formats import UnreadableImage
-from kernelpac.images.stacks import notice_stacks, stacks_listed_in, stacks_noticed
 
 T = TypeVar("T")
 

@@ -8,11 +8,11 @@ import numpy as np
 from kernelpac.blocks import progress_to
 from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.images.copies.signatures import DECODED_FOR, SIGNATURE, signatures
+from kernelpac.images.decode.stacks import stacks_listed_in
 from kernelpac.images.features import ImageFeatures
 from kernelpac.images.formats import UnreadableImage
 from kernelpac.images.inputs import pixels_of
 from kernelpac.images.sequence import Skipped, read_each
-from kernelpac.images.stacks import stacks_listed_in
 
 _PROBED = 15
 _PHOTO_SIDE = 64

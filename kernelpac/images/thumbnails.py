@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from kernelpac.blocks.threads import single_threaded_blas
+from kernelpac.images.decode.ranges import stretched
+from kernelpac.images.decode.stacks import stacks_listed_in
 from kernelpac.images.inputs import as_images, pixels_of
 from kernelpac.images.pixels import intensities
-from kernelpac.images.ranges import stretched
 from kernelpac.images.sequence import read_all
-from kernelpac.images.stacks import stacks_listed_in
 
 
 def thumbnails(images: Any, indices: Iterable[int], size: int) -> list[np.ndarray]:

@@ -19,8 +19,8 @@ from kernelpac.datasets.dataset import Dataset, with_assumptions
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.tables.answers import Answers, read_answers
 from kernelpac.estimators.inputs import generator, group_codes
-from kernelpac.jobs.evaluation import evaluation_json, items_of, majority_error
-from kernelpac.jobs.result import Result
+from kernelpac.jobs.checking.evaluation import evaluation_json, items_of, majority_error
+from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError
 from kernelpac.reports.classifier import (

@@ -32,14 +32,14 @@ from kernelpac.estimators.regression.certified_regressor import (
     checked_target,
     fresh_certificate,
 )
-from kernelpac.jobs.evaluation import (
+from kernelpac.jobs.checking.evaluation import (
     certify_and_evaluate,
     evaluation_json,
     labels_for,
     majority_error,
     noticed_overlap,
 )
-from kernelpac.jobs.result import Result
+from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import blamed_on
 from kernelpac.reports.classifier import (

@@ -22,9 +22,9 @@ from kernelpac.estimators.clustering.stability import stability_of
 from kernelpac.estimators.inputs import group_codes, preprocessed
 from kernelpac.estimators.near_copies import doubting_copies
 from kernelpac.images.sequence import LazyImages
-from kernelpac.jobs.export import Export, check_links
-from kernelpac.jobs.result import Result, as_json
-from kernelpac.jobs.review import set_aside_for_review
+from kernelpac.jobs.checking.review import set_aside_for_review
+from kernelpac.jobs.results.export import Export, check_links
+from kernelpac.jobs.results.result import Result, as_json
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError, blamed_on, caught
 from kernelpac.reports.cluster import (

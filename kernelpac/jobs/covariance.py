@@ -15,7 +15,7 @@ from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.standardizing import shared_pilot
 from kernelpac.datasets.tables.weights import read_weights
 from kernelpac.estimators.spectra.robust_covariance import RobustCovariance
-from kernelpac.jobs.result import Result
+from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.spectrum_fit import fit_spectrum, limits_table, spectrum_details
 from kernelpac.notices import (
     AssumptionWarning,

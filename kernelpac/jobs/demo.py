@@ -10,7 +10,7 @@ from kernelpac.datasets.request import Request
 from kernelpac.datasets.sources import read_for_fitting
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.jobs.cluster import cluster_on
-from kernelpac.jobs.result import Result
+from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.jobs.spectrum import gaussian_spectrum
 from kernelpac.jobs.train import train_on

@@ -17,7 +17,7 @@ from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
 from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor
 from kernelpac.estimators.watching import unfamiliar_rows
-from kernelpac.jobs.result import Result
+from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import blamed_on
 from kernelpac.reports.items import Items

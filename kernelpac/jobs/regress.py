@@ -19,7 +19,7 @@ from kernelpac.estimators.regression.gibbs_regressor import GibbsRegressor
 from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor
 from kernelpac.estimators.tables.columns import as_levels, as_numbers
 from kernelpac.estimators.watching import learn_what_is_familiar
-from kernelpac.jobs.result import Result
+from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError, blamed_on
 from kernelpac.reports.maps import map_sample

@@ -13,7 +13,7 @@ from typing import Any, ParamSpec
 from kernelpac.blocks.scheduler import connected
 from kernelpac.datasets.images.feature_choice import FEATURE_KINDS
 from kernelpac.datasets.request import ReadingOptions
-from kernelpac.jobs.result import Result
+from kernelpac.jobs.results.result import Result
 from kernelpac.notices import InputError, KernelpacWarning, caught
 
 P = ParamSpec("P")

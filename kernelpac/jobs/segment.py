@@ -12,7 +12,7 @@ from kernelpac.blocks import stage
 from kernelpac.certificates.clusters.pixels import PixelCertificate
 from kernelpac.datasets.images.photo import Photo, read_photo
 from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
-from kernelpac.jobs.result import Result
+from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import (
     DependenceWarning,

@@ -12,7 +12,7 @@ from kernelpac.datasets.tables.numbers import complete_numbers
 from kernelpac.datasets.tables.time_order import in_date_order, with_index_as_column
 from kernelpac.estimators.spectra.kernel_spectrum import KernelSpectrum
 from kernelpac.jobs.covariance import USUAL_EIGENVALUES, grey_if_colourless, linear_spectrum
-from kernelpac.jobs.result import Result
+from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.jobs.spectrum_fit import fit_spectrum, limits_table, spectrum_details
 from kernelpac.notices import (

@@ -21,7 +21,7 @@ from kernelpac.estimators.classification.certified_classifier import CertifiedCl
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.inputs import group_codes
 from kernelpac.estimators.watching import learn_what_is_familiar
-from kernelpac.jobs.evaluation import (
+from kernelpac.jobs.checking.evaluation import (
     certify_and_evaluate,
     evaluate,
     evaluation_json,
@@ -29,9 +29,9 @@ from kernelpac.jobs.evaluation import (
     noticed_overlap,
     own_rows,
 )
-from kernelpac.jobs.mistakes import mistakes_table, review_labels
-from kernelpac.jobs.result import Result, as_json
-from kernelpac.jobs.review import fit_and_count_review
+from kernelpac.jobs.checking.mistakes import mistakes_table, review_labels
+from kernelpac.jobs.checking.review import fit_and_count_review
+from kernelpac.jobs.results.result import Result, as_json
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError, ScarceDataWarning, blamed_on, caught, warn
 from kernelpac.reports.classifier import (

@@ -59,7 +59,7 @@ def test_a_failed_write_changes_nothing(run, trained, bars, monkeypatch, failure
 
     run("predict", trained, bars / "down", "-o", "old")
     before = contents(".")
-    monkeypatch.setattr("kernelpac.jobs.result.json_text", fail)
+    monkeypatch.setattr("kernelpac.jobs.results.result.json_text", fail)
     assert words in run("predict", trained, bars / "across", "-o", folder, "--force", code=code).err
     assert contents(".") == before
 

@@ -33,7 +33,7 @@ def test_a_kill_while_writing_leaves_earlier_results_whole(run, blobs):
     script = (
         "import os, signal\n"
         "from kernelpac.cli import main\n"
-        "from kernelpac.jobs import result\n"
+        "from kernelpac.jobs.results import result\n"
         "result.json_text = lambda _: os.kill(os.getpid(), signal.SIGKILL)\n"
         "main.main('spectrum x.npy -k 1 -o out --force --quiet'.split())"
     )

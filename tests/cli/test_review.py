@@ -12,7 +12,7 @@ from coverage_check import assert_covers
 
 import kernelpac
 from kernelpac.datasets.dataset import Dataset
-from kernelpac.jobs.review import fit_and_count_review, set_aside_for_review
+from kernelpac.jobs.checking.review import fit_and_count_review, set_aside_for_review
 from kernelpac.notices import InputError
 from kernelpac.reports import sorting
 from kernelpac.reports.items import Items

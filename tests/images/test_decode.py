@@ -83,7 +83,7 @@ def test_lzw_tiff(tmp_path, dtype):
 @pytest.mark.parametrize("byteorder", "<>")
 def test_deep_colour_tiff_keeps_its_low_bytes_through_pillow(tmp_path, monkeypatch, compression, byteorder):
     # Pillow gets such files when they use a compression that tifffile lacks.
-    monkeypatch.setattr("kernelpac.images.deep_tiff.read_deep_tiff", lambda file: None)
+    monkeypatch.setattr("kernelpac.images.decode.deep_tiff.read_deep_tiff", lambda file: None)
     image = noise(5, 6, 3, top=4096, dtype=np.uint16)
     tifffile.imwrite(tmp_path / "a.tif", image, compression=compression, byteorder=byteorder)
     assert_array_equal(decode(tmp_path / "a.tif"), image, strict=True)

@@ -11,9 +11,9 @@ from PIL import Image, ImageOps
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import name_of
 from kernelpac.images.decode import decode
+from kernelpac.images.decode.stacks import stacks_noticed
 from kernelpac.images.inputs import as_images
 from kernelpac.images.pixel_features import PixelGrid, pixel_grid
-from kernelpac.images.stacks import stacks_noticed
 from kernelpac.notices import InputError
 
 _FORMS = "Give one image file, or an array of shape (height, width) or (height, width, channels)."

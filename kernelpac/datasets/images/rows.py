@@ -16,10 +16,10 @@ from kernelpac.datasets.dataset import Dataset, train_and_test
 from kernelpac.datasets.images.copies import doubting_closeness, with_copies
 from kernelpac.datasets.images.own_embeddings import load_embeddings, with_embeddings
 from kernelpac.datasets.request import name_of
+from kernelpac.images.decode.stacks import notice_stacks, stacks_noticed
 from kernelpac.images.features import ImageFeatures
 from kernelpac.images.inputs import as_images
 from kernelpac.images.sequence import Skipped
-from kernelpac.images.stacks import notice_stacks, stacks_noticed
 from kernelpac.images.survey import Survey, survey
 from kernelpac.io.image_folder import nothing_read
 from kernelpac.notices import blamed_on

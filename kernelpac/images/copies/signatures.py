@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from kernelpac.images.decode.transparency import flattened
 from kernelpac.images.pixels import intensities
-from kernelpac.images.transparency import flattened
 
 # Cosine frequencies along each side: those in a signature, and the lowest of them, which make its key.
 _KEPT, COARSE = 10, 4

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from kernelpac.blocks import Rows, track
+from kernelpac.images.decode.ranges import needs_stretching, stretched
+from kernelpac.images.decode.transparency import flattened
 from kernelpac.images.descriptors.base import Descriptor, Observer, describe_readable
 from kernelpac.images.descriptors.gradients import gradient_features
 from kernelpac.images.inputs import pixels_of
 from kernelpac.images.pixels import intensities, white_level
-from kernelpac.images.ranges import needs_stretching, stretched
 from kernelpac.images.sequence import Skipped, read_each
-from kernelpac.images.transparency import flattened
 
 # A descriptor makes many passes over a batch, so it is quickest on one that stays in cache.
 _BATCH_PIXELS = 2**17

@@ -6,9 +6,9 @@ from typing import IO
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, TiffImagePlugin
 
+from kernelpac.images.decode.png_metadata import split_metadata
+from kernelpac.images.decode.profiles import cmyk_in_srgb
 from kernelpac.images.formats import Stored, open_image
-from kernelpac.images.png_metadata import split_metadata
-from kernelpac.images.profiles import cmyk_in_srgb
 
 _DIRECT_MODES = ("L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 # Pillow keeps the high byte of 16-bit colour. Read in the other byte order, it keeps the low one.

@@ -9,7 +9,7 @@ from kernelpac.core.classification.label_review import disputed_labels
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.estimators import inputs
 from kernelpac.estimators.classification.labels import codes_among
-from kernelpac.jobs.evaluation import items_of
+from kernelpac.jobs.checking.evaluation import items_of
 from kernelpac.reports.classifier import LabelReview
 
 _FEWEST_TO_CALIBRATE = 200

@@ -19,8 +19,8 @@ from kernelpac.datasets.dataset import Dataset
 from kernelpac.io.atomic import atomic_write
 from kernelpac.io.csv_output import write_csv
 from kernelpac.io.model_file import save
-from kernelpac.jobs.export import Export
-from kernelpac.jobs.output_folder import OutputFolder
+from kernelpac.jobs.results.export import Export
+from kernelpac.jobs.results.output_folder import OutputFolder
 from kernelpac.notices import KernelpacWarning, Spelling, as_keyword
 from kernelpac.reports.page import Run, sentence_of
 

@@ -7,7 +7,7 @@ from typing import IO, Any
 import numpy as np
 from tifffile import PHOTOMETRIC, PLANARCONFIG, TiffFile, TiffPage
 
-from kernelpac.images.deep_tiff import (
+from kernelpac.images.decode.deep_tiff import (
     SEVERAL_BANDS,
     has_alpha,
     is_decodable,
@@ -15,8 +15,8 @@ from kernelpac.images.deep_tiff import (
     orientation_of,
     samples_of,
 )
+from kernelpac.images.decode.pillow_reader import read_with_pillow
 from kernelpac.images.formats import Refusal, Stored
-from kernelpac.images.pillow_reader import read_with_pillow
 
 _MOST_CHANNELS = 3
 # tifffile's letters for a run of pages whose meaning the file does not give.

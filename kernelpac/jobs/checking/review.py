@@ -13,8 +13,8 @@ from kernelpac.datasets.images.sorted_labels import UNANSWERED
 from kernelpac.estimators.classification.certified_classifier import CertifiedClassifier
 from kernelpac.estimators.inputs import group_codes
 from kernelpac.estimators.seen_rows import SeenRows
-from kernelpac.jobs.evaluation import noticed_overlap
-from kernelpac.jobs.mistakes import review_labels
+from kernelpac.jobs.checking.evaluation import noticed_overlap
+from kernelpac.jobs.checking.mistakes import review_labels
 from kernelpac.notices import DependenceWarning, InputError, ScarceDataWarning, blamed_on, warn
 from kernelpac.reports.classifier import LabelReview
 from kernelpac.reports.items import Items

@@ -7,12 +7,12 @@ from typing import IO
 
 import numpy as np
 
+from kernelpac.images.decode.pillow_reader import read_with_pillow
+from kernelpac.images.decode.profiles import in_srgb
+from kernelpac.images.decode.stacks import list_stack
+from kernelpac.images.decode.transparency import flattened, premultiplied_on_white, unpremultiplied
 from kernelpac.images.formats import Refusal, Stored, UnreadableImage, identify, open_file
-from kernelpac.images.pillow_reader import read_with_pillow
 from kernelpac.images.pixels import on_white
-from kernelpac.images.profiles import in_srgb
-from kernelpac.images.stacks import list_stack
-from kernelpac.images.transparency import flattened, premultiplied_on_white, unpremultiplied
 
 
 def decode(path: str | os.PathLike[str], at_least: int | None = None) -> np.ndarray:
@@ -41,7 +41,7 @@ def decode(path: str | os.PathLike[str], at_least: int | None = None) -> np.ndar
         channels, is_whole = None, True
         if name == "TIFF":
             # Imported here to spare everyone else the wait for tifffile.
-            from kernelpac.images.tiff_channels import read_channels
+            from kernelpac.images.decode.tiff_channels import read_channels
 
             channels, is_whole = read_channels(file)
         stored = channels or _first_page(file, name, at_least, cmyk_by_profile=True)
@@ -86,7 +86,7 @@ def _errors_as_unreadable(path: str | os.PathLike[str]) -> Iterator[None]:
 
 def _first_page(file: IO[bytes], name: str, at_least: int | None, *, cmyk_by_profile: bool) -> Stored:
     if name == "TIFF":
-        from kernelpac.images.deep_tiff import read_deep_tiff
+        from kernelpac.images.decode.deep_tiff import read_deep_tiff
 
         if (deep := read_deep_tiff(file)) is not None:
             return deep

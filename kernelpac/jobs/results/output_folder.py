@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from kernelpac.io.folder_walk import OUTPUT_MARKER, is_junk, is_output
-from kernelpac.jobs.export import check_export_untouched, check_links
+from kernelpac.jobs.results.export import check_export_untouched, check_links
 from kernelpac.notices import InputError
 
 # What a run wrote, so that a forced save removes those files and never the user's.

@@ -6,8 +6,8 @@ import numpy as np
 import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffPage
 
+from kernelpac.images.decode.transparency import full_scale
 from kernelpac.images.formats import Refusal, Stored, check_size
-from kernelpac.images.transparency import full_scale
 
 SEVERAL_BANDS = "the TIFF holds several bands or slices; export one, or a colour picture"
 
