@@ -315,3 +315,11 @@ def test_an_archive_is_to_be_unpacked(run, form):
         assert ("unpack it" in said.lower(), "convert" in said) == (True, False)
     shutil.copy(archive, "data")
     assert "Unpack" in read()[1]
+
+
+@pytest.mark.parametrize("header", [["file,label"], []])
+def test_a_table_of_labels_keeps_every_row_and_asks_nothing_about_a_plain_header(header):
+    fill("images", n=4)
+    write("labels.csv", *header, *(f"{i}.png,{PETS[i % 2]}" for i in range(4)))
+    data, notices = read(labels="data/labels.csv")
+    assert len(data) == 4 and "taken as the header" not in notices

@@ -14,6 +14,7 @@ from kernelpac.datasets.request import Column, Request
 from kernelpac.datasets.tables.opening import (
     OpenTable,
     group_values,
+    is_headerless,
     names_in_words,
     open_any_table,
     read_columns,
@@ -101,7 +102,15 @@ class LabelTable:
         fits = {name: head[name][files.named_by(head[name]) != _ABSENT].nunique() for name in candidates}
         if not any(fits.values()):
             return None
-        return cls(file, opened, request, files, max(fits, key=fits.__getitem__))
+        paths = max(fits, key=fits.__getitem__)
+        if (
+            request.header is None
+            and not is_headerless(head)
+            and files.named_by(pd.Series([paths]))[0] == _ABSENT
+        ):
+            # A first line that names no image is of no use as data, so the user is not asked about it.
+            opened = open_any_table(given, replace(request, header=True))
+        return cls(file, opened, request, files, paths)
 
     @property
     def is_ambiguous(self) -> bool:
