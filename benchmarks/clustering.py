@@ -140,12 +140,13 @@ def photos(folder: Path) -> None:
     (X, y), (fresh, truth) = ((describe(part.images), np.asarray(part.labels)) for part in parts)
     with np.load(folder / "cifar10.npz") as arrays:
         cifar, kinds = describe(arrays["images"]), arrays["labels"]
+    first_five = np.isin(kinds, np.unique(kinds)[:5])
     sets = {
         "CIFAR-10": (cifar, kinds),
         "clothing, test": (fresh, truth),
         "clothing, train": (X, y),
-        "CIFAR's first five classes": (cifar[kinds < 5], kinds[kinds < 5]),
-        "CIFAR and clothing, test": (np.vstack([cifar, fresh]), np.concatenate([kinds.astype(str), truth])),
+        "CIFAR's first five classes": (cifar[first_five], kinds[first_five]),
+        "CIFAR and clothing, test": (np.vstack([cifar, fresh]), np.concatenate([kinds, truth])),
     }
 
     def rows() -> Any:

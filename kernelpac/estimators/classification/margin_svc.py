@@ -544,7 +544,8 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         return rows if self.embedding_ is None else self.embedding_.on(rows)
 
     def _class_scores(self, X: Any) -> np.ndarray:
-        known = self.scores_.of(self._in_kernel_space(self._given_and_encoded(X)[1]), "Predicting")
+        encoded = self._given_and_encoded(X)[1]
+        known = self.scores_.of(self._in_kernel_space(encoded), "Predicting")
         if len(self.known_) == len(self.classes_):
             return known
         # A class that the pilot missed must never win.
