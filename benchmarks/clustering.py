@@ -28,7 +28,7 @@ def _all_images(name: str, folder: Path) -> tuple[np.ndarray, np.ndarray]:
     return ImageFeatures().transform(np.concatenate([train, test])), np.concatenate([y, truth])
 
 
-def _accuracy(classes: np.ndarray, clusters: np.ndarray) -> float:
+def matched_accuracy(classes: np.ndarray, clusters: np.ndarray) -> float:
     counts = contingency_matrix(classes, clusters)
     return float(counts[linear_sum_assignment(counts, maximize=True)].sum() / len(classes))
 
@@ -45,9 +45,9 @@ def quality(folder: Path) -> None:
         for name in IMAGE_SETS:
             X, y = _all_images(name, folder)
             fits = [EigenClustering(10, random_state=seed).fit(X) for seed in SEEDS]
-            accuracies = [_accuracy(y, fit.labels_) for fit in fits]
+            accuracies = [matched_accuracy(y, fit.labels_) for fit in fits]
             nmi = np.median([normalized_mutual_info_score(y, fit.labels_) for fit in fits])
-            k_means = _accuracy(y, KMeans(10, random_state=0).fit_predict(X))
+            k_means = matched_accuracy(y, KMeans(10, random_state=0).fit_predict(X))
             yield name, np.median(accuracies), min(accuracies), nmi, k_means
 
     print_table(("data", "accuracy", "worst seed", "NMI", "k-means, seed 0"), rows())
@@ -59,7 +59,8 @@ def three_classes(folder: Path) -> None:
     X, y = X[np.isin(y, (1, 7, 8))], y[np.isin(y, (1, 7, 8))]
     fits = (EigenClustering(random_state=seed).fit(X) for seed in SEEDS)
     rows = (
-        (f.n_clusters_, _accuracy(y, f.labels_), f.certified_.mean(), f.certificate_.sin_angle) for f in fits
+        (f.n_clusters_, matched_accuracy(y, f.labels_), f.certified_.mean(), f.certificate_.sin_angle)
+        for f in fits
     )
     print_table(("clusters found", "accuracy", "labels certified", "sine of the angle"), rows)
 
@@ -75,7 +76,9 @@ def small(folder: Path) -> None:
                 for seed in SEEDS:
                     chosen = np.random.default_rng(seed).choice(len(y), n, replace=False)
                     X = ImageFeatures().transform(images[chosen])
-                    scores.append([_accuracy(y[chosen], model.fit_predict(X)) for model in _models(seed)])
+                    scores.append(
+                        [matched_accuracy(y[chosen], model.fit_predict(X)) for model in _models(seed)]
+                    )
                 yield name, n, *np.mean(scores, axis=0)
 
     print_table(("data", "images", "EigenClustering", "k-means", "SpectralClustering"), rows())
@@ -98,7 +101,9 @@ def trust(folder: Path) -> None:
         for name, X, y, k in data():
             fit = EigenClustering(k, random_state=0).fit(X)
             kept = fit.reproducible(X)
-            scores = ["", ""] if y is None else [_accuracy(y[at], fit.labels_[at]) for at in (..., kept)]
+            scores = (
+                ["", ""] if y is None else [matched_accuracy(y[at], fit.labels_[at]) for at in (..., kept)]
+            )
             yield name, len(X), fit.certified_.mean(), kept.mean(), *scores
 
     print_table(("data", "rows", "certified", "reproducible", "accuracy", "among the reproducible"), rows())
@@ -118,7 +123,7 @@ def speed(folder: Path) -> None:
             "SpectralClustering": isolated(_timed_labels, 2, file),
         }
     ours = runs["EigenClustering"][0][1]
-    rows = [(name, _accuracy(y, labels), s, s / ours, gb) for name, ((labels, s), gb) in runs.items()]
+    rows = [(name, matched_accuracy(y, labels), s, s / ours, gb) for name, ((labels, s), gb) in runs.items()]
     print_table(("", "accuracy", "seconds", "ratio", "peak GB"), rows)
 
 
@@ -152,7 +157,9 @@ def photos(folder: Path) -> None:
     def rows() -> Any:
         for name, (rows, classes) in sets.items():
             k = len(np.unique(classes))
-            scores = [[_accuracy(classes, found) for found in _photo_labels(rows, k, s)] for s in range(3)]
+            scores = [
+                [matched_accuracy(classes, found) for found in _photo_labels(rows, k, s)] for s in range(3)
+            ]
             yield name, k, *np.mean(scores, axis=0), EigenClustering(random_state=0).fit(rows).n_clusters_
 
     peers = ("k-means", "k-means, whitened", "UMAP and HDBSCAN")
