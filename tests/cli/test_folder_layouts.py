@@ -322,4 +322,5 @@ def test_a_table_of_labels_keeps_every_row_and_asks_nothing_about_a_plain_header
     fill("images", n=4)
     write("labels.csv", *header, *(f"{i}.png,{PETS[i % 2]}" for i in range(4)))
     data, notices = read(labels="data/labels.csv")
-    assert len(data) == 4 and "taken as the header" not in notices
+    assert len(data) == 4
+    assert "taken as the header" not in notices
