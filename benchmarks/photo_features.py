@@ -17,27 +17,25 @@ from kernelpac.images import pretrained
 OTHER_MODELS = ("facebook/dinov2-base", "microsoft/resnet-50")
 
 
-def _class_and_patch_tokens(images: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The default model's class token, and the mean of its patch tokens, each of length 1."""
-    embedder = pretrained.load_embedder(pretrained.DEFAULT_MODEL, None)
-    inputs = [embedder.prepared(image, None, True) for image in images]
-    tokens = np.empty((2, len(images), embedder.width), np.float32)
-    for shape in {picture.shape for picture in inputs}:
-        alike = np.flatnonzero([picture.shape == shape for picture in inputs])
-        for batch in np.array_split(alike, -(-len(alike) // 16)):
-            with torch.inference_mode():
-                pixels = torch.from_numpy(np.stack([inputs[at] for at in batch]))
-                hidden = embedder.network(pixel_values=pixels).last_hidden_state.numpy()
-            tokens[:, batch] = hidden[:, 0], hidden[:, 1:].mean(axis=1)
-    return normalize(tokens[0]), normalize(tokens[1])
+class _TokenEmbedder(pretrained.Embedder):
+    def pooled(self, batch: Any) -> Any:
+        hidden = self.network(pixel_values=batch).last_hidden_state
+        return torch.cat([hidden[:, 0], hidden[:, 1:].mean(dim=1)], dim=1)
+
+    def tokens(self, images: list[np.ndarray]) -> list[np.ndarray]:
+        """The class token, and the mean of the patch tokens, each of length 1."""
+        both = np.array(self.embed([self.prepared(image, None, True) for image in images]))
+        return [normalize(half) for half in np.hsplit(both, 2)]
 
 
 def _recipes(images: list[np.ndarray]) -> Iterator[tuple[str, np.ndarray, float]]:
-    """Each recipe's name, its rows and its seconds."""
-    (token, patches), seconds = timed(_class_and_patch_tokens, images)
+    """Each recipe's name, its rows and its seconds, without the time to load its model."""
+    default = pretrained.load_embedder(pretrained.DEFAULT_MODEL, None)
+    embedder = _TokenEmbedder(default.network, default.revision, default.mean, default.spread)
+    (token, patches), seconds = timed(embedder.tokens, images)
     yield "the default", token, seconds
     yield "with the mean patch token", normalize(np.hstack([token, patches])), seconds
-    (mirrored, _), more = timed(_class_and_patch_tokens, [image[:, ::-1] for image in images])
+    (mirrored, _), more = timed(embedder.tokens, [image[:, ::-1] for image in images])
     yield "averaged with the mirror image", normalize(token + mirrored), seconds + more
     for name in OTHER_MODELS:
         try:
