@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -85,14 +86,19 @@ class Embedder:
         return hidden[:, 0] if hidden.ndim == 3 else hidden.mean(dim=(2, 3))
 
 
+# A fit asks for no revision, and later calls ask for the one that it found: both get the same network.
+_in_memory: WeakValueDictionary[tuple[Any, ...], Embedder] = WeakValueDictionary()
+
+
 def load_embedder(name: str, revision: str | None) -> Embedder:
     """Load a Hugging Face model or a folder that holds one. Only safetensors are read, and no code."""
     if not is_installed():
         raise ValueError(f"Pretrained features need torch and transformers. Run {INSTALL_COMMAND}.")
     files = [(path.absolute(), path.stat()) for path in _model_files(name)]
-    return _loaded(
-        name, revision, tuple((path, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in files)
-    )
+    stamps = tuple((path, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in files)
+    embedder = _in_memory.get((name, revision, stamps)) or _loaded(name, revision, stamps)
+    _in_memory[name, embedder.revision, stamps] = embedder
+    return embedder
 
 
 @contextmanager

@@ -92,3 +92,16 @@ def test_a_cached_revision_loads_without_the_hub(monkeypatch):
     image = [usual.prepared(CAT, 56, True)]
     assert pinned.revision == usual.revision
     np.testing.assert_array_equal(pinned.embed(image), usual.embed(image))
+
+
+@needs_extra
+def test_a_fit_keeps_the_network_that_it_loaded(monkeypatch):
+    from transformers import AutoModel
+
+    loads, load_network = [], AutoModel.from_pretrained
+    monkeypatch.setattr(
+        AutoModel, "from_pretrained", lambda *a, **k: loads.append(a) or load_network(*a, **k)
+    )
+    pretrained._loaded.cache_clear()
+    ImageFeatures("pretrained", size=56, cache=False).fit_transform([CAT])
+    assert len(loads) == 1
