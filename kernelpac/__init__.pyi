@@ -33,7 +33,7 @@ from .estimators.regression.gibbs_regressor import GibbsRegressor as GibbsRegres
 from .estimators.regression.sparse_additive import SparseAdditiveRegressor as SparseAdditiveRegressor
 from .estimators.spectra.kernel_spectrum import KernelSpectrum as KernelSpectrum
 from .estimators.spectra.robust_covariance import RobustCovariance as RobustCovariance
-from .estimators.tables.features import TableFeatures as TableFeatures
+from .estimators.table_features import TableFeatures as TableFeatures
 from .images.copies import find_copies as find_copies
 from .images.features import ImageFeatures as ImageFeatures
 from .io.image_folder import load_images as load_images

@@ -15,14 +15,6 @@ INDEPENDENT_ROWS = "The rows are independent draws from one source, and new data
 INDEPENDENT_GROUPS = (
     "The groups are independent draws from one source, and a new group comes from that source."
 )
-DETECTED_COPIES = (
-    "Copies of one image count as one draw. This needs that each original was drawn once and copied "
-    "afterwards, and that the detector of copies joins just those copies."
-)
-GUESSED_FEATURES = (
-    "The features were picked by whether a few images look like colour photos. Another sample from this "
-    "source would get the same answer; if the source is mixed, name the features."
-)
 NO_RETRY = "The seed and settings were not chosen by trying several and keeping the best certificate."
 NO_OUTSIDE_LEARNING = (
     "Nothing else was first tuned or fitted on these rows: an outside search (such as GridSearchCV) "
@@ -159,6 +151,16 @@ def rounded_up(value: float, digits: int = 3) -> str:
 def rounded_down(value: float, digits: int = 3) -> str:
     """A lower limit as text."""
     return _rounded(value, digits, ROUND_FLOOR)
+
+
+def percent_up(share: float) -> str:
+    """An upper limit on a share."""
+    return f"{rounded_up(round(100 * share, 12))}%"
+
+
+def percent_down(share: float) -> str:
+    """A lower limit on a share."""
+    return f"{rounded_down(round(100 * share, 12))}%"
 
 
 def _rounded(value: float, digits: int, direction: str) -> str:

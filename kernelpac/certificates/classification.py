@@ -25,6 +25,8 @@ from kernelpac.core.classification.margin_bounds import (
 )
 
 GIVEN_LABELS = "An error is a disagreement with the given labels, whether or not those are right."
+# The label of a review image that nobody labelled. It is always an error.
+UNANSWERED = "(unanswered)"
 FITTED = (NO_RETRY, f"{NO_OUTSIDE_LEARNING} In that case, use certify on fresh rows.")
 FRESH = (
     "The counted rows played no part in fitting or choosing the model.",

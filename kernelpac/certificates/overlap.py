@@ -1,55 +1,47 @@
 """Which of the rows offered for a certificate are new to the model, and what to say of the others."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
+from kernelpac.certificates.draws import DrawPlan
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Split
-from kernelpac.notices import DependenceWarning, OverlapWarning, warn
+from kernelpac.notices import OverlapWarning, warn
 
 _Risk = TypeVar("_Risk", bound=RiskCertificate)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Overlap:
     """Rows compared with a model's training data.
 
     Attributes
     ----------
-    offered : Split
-        All the rows, and their draws.
+    plan : DrawPlan
+        The draws among all the rows.
     seen_rows, in_seen_group : ndarray
         Masks of the rows that equal a training row, and of those whose group has a training group's name.
-    shared_groups : tuple
-        Those names.
-    estimated_share : float or None
-        For a model that keeps only a sample of its rows, the share of these that it seems to have seen.
-    unchecked : tuple of str
-        Sentences on what could not be compared, and on classes that could not be tried.
-    lacks_groups : bool
-        Whether the model was trained on groups and these rows have none.
-    unit : str
-        As in `RiskCertificate`.
-    doubts : dict
-        Each sign that the new rows depend on each other or on training rows, with its notice.
+    mostly_single : bool
+        Whether nearly all the training groups were single rows.
     """
 
-    offered: Split
+    plan: DrawPlan
     seen_rows: np.ndarray
     in_seen_group: np.ndarray
-    shared_groups: tuple[object, ...] = ()
-    estimated_share: float | None = None
-    unchecked: tuple[str, ...] = ()
-    lacks_groups: bool = False
-    unit: str = ""
-    doubts: dict[str, Any] = field(default_factory=dict)
+    mostly_single: bool = False
+
+    @property
+    def offered(self) -> Split:
+        """All the rows."""
+        only_copies = self.plan.names is None and self.plan.draws is not None
+        return self.plan.counting(np.arange(self.plan.n_rows), one_row_each=only_copies or self.mostly_single)
 
     @property
     def dropped(self) -> np.ndarray:
         """A mask of the rows not to count. A draw goes whole: a part of one is not a draw from the source."""
-        seen, draws = self.seen_rows | self.in_seen_group, self.offered.draws
+        seen, draws = self.seen_rows | self.in_seen_group, self.plan.draws
         return seen if draws is None else np.isin(draws, draws[seen])
 
     @property
@@ -64,42 +56,22 @@ class Overlap:
 
     def stated_in(self, certificate: _Risk) -> _Risk:
         """A certificate computed on `measured`, with all that is known of the overlap."""
-        doubts = list(self.doubts)
-        if self.lacks_groups:
-            doubts.append("the model was trained on groups and these rows were given none")
-        if self.estimated_share:
-            doubts.append(
-                f"about {_percent(self.estimated_share)} of these rows were seen in training and only some "
-                "of those could be dropped"
-            )
-        certificate = replace(certificate, n_overlap=int(self.dropped.sum()), unit=self.unit)
-        if self.dropped.all():
-            return certificate.emptied()
-        return certificate.qualified(doubts=doubts, scope=self.unchecked)
+        certificate = replace(certificate, n_overlap=int(self.dropped.sum()))
+        stated: _Risk = self.plan.stated_in(certificate.emptied() if self.dropped.all() else certificate)
+        return stated
 
-    def warn(self, source: str = "X", group_options: str = "{groups}") -> None:
-        """Give the notices. ``group_options`` are the caller's ways to name groups."""
-        for notice in self.doubts.values():
-            warn(notice)
-        if self.lacks_groups:
-            warn(
-                DependenceWarning(
-                    f"The model was trained on groups, but the items of {source} are counted as "
-                    "independent. If they come in groups too, the bound is too low.",
-                    f"In that case, give {group_options}.",
-                )
-            )
+    def warn(self, source: str = "X") -> None:
+        """Tell of the rows that are dropped."""
         if not self.dropped.any():
             return
         facts, remedy = [], "Use data that played no part in training."
         if self.seen_rows.any():
-            share = _percent(self.estimated_share or self.seen_rows.mean())
+            share = _percent(self.seen_rows.mean())
             facts.append(f"About {share} of {source} is identical to data that the model was trained on.")
             remedy += " If the source itself repeats rows, the certificate from training covers those too."
-        if self.shared_groups:
+        if self.plan.names is not None and (shared := self.plan.names[self.in_seen_group].tolist()):
             facts.append(
-                f"Groups of {source} that are also in training: {len(self.shared_groups):,}, such as "
-                f"{self.shared_groups[0]!r}."
+                f"Groups of {source} that are also in training: {len(set(shared)):,}, such as {shared[0]!r}."
             )
         if (self.in_seen_group & ~self.seen_rows).any():
             remedy += " If these are other groups whose numbering starts again, give them new names."

@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from kernelpac.certificates.base import rounded_down, rounded_up
+from kernelpac.certificates.base import percent_down, rounded_down, rounded_up
+from kernelpac.certificates.claims import Claim, Outcomes
 from kernelpac.certificates.classification import FITTED, FRESH, independence
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
@@ -59,8 +60,21 @@ class RegressionCertificate(RiskCertificate):
     clip_given: bool = False
 
     @property
-    def vacuous(self) -> bool:
-        return self.bound >= self.clip and not self.interval_coverage
+    def claims(self) -> list[Claim]:
+        name = "the clipped mean squared error"
+        claims = [Claim(name, "Clipped mean squared error", self.bound, self._squares, largest=self.clip)]
+        if (share := self.interval_coverage) is not None:
+            phrase = f"its intervals hold at least {percent_down(share)} of the true values"
+            name = "the coverage of the intervals"
+            claims.append(
+                Claim(name, "True values within their interval", share, _held, at_least=True, phrase=phrase)
+            )
+        return claims
+
+    def _squares(self, rows: Outcomes) -> np.ndarray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            # fmin, since a prediction of NaN must cost the whole clip.
+            return np.asarray(np.fmin((rows.truth - rows.predicted) ** 2, self.clip))
 
     @property
     def shortfall(self) -> str:
@@ -82,10 +96,6 @@ class RegressionCertificate(RiskCertificate):
         coverage = None if self.interval_coverage is None else 0.0
         return replace(self, n=0, bound=self.clip, interval_coverage=coverage)
 
-    @property
-    def _largest_loss(self) -> float:
-        return self.clip
-
     def _sentence(self) -> str:
         if self.n == 0:
             return f"{super()._sentence()} {self.shortfall}".strip()
@@ -105,11 +115,13 @@ class RegressionCertificate(RiskCertificate):
                     f"That is a mean squared error of at most {_with_commas(rounded_up(self.bound))}, "
                     f"with each squared error clipped at {_with_commas(rounded_down(self.clip))}."
                 )
-        if self.interval_coverage is not None:
-            share = rounded_down(round(100 * self.interval_coverage, 10))
-            claim += f", and its intervals hold at least {share}% of the true values {where}"
+        claim += "".join(f", and {other.phrase} {where}" for other in self.claims[1:])
         sentences = (f"{self._opening}, {claim} ({self._measurement}).", squared, self.shortfall)
         return " ".join(filter(None, sentences))
+
+
+def _held(rows: Outcomes) -> np.ndarray:
+    return np.asarray((rows.sets[:, 0] <= rows.truth) & (rows.truth <= rows.sets[:, 1]))
 
 
 def automatic_clip(expected_error: float) -> float:
@@ -130,7 +142,7 @@ def new_rows_certificate(
     rows, share = split.counted, 1.0 if intervals is None else 1 - _INTERVALS_SHARE
     found = clipped_error_certificate(predicted[rows], y[rows], clip, split, budget, FRESH, share)
     if intervals is not None:
-        held = ((intervals[:, 0] <= y) & (y <= intervals[:, 1]))[rows[split.random_row_of_each_draw()]]
+        held = _held(Outcomes(y, predicted, sets=intervals))[rows[split.random_row_of_each_draw()]]
         coverage = binomial_lower(int(held.sum()), len(held), budget.spend(_INTERVALS_SHARE))
         found = replace(found, interval_coverage=float(coverage))
     return overlap.stated_in(found)

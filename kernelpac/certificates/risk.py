@@ -1,9 +1,10 @@
 """Certificates on the error of a predictor."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from kernelpac.certificates.base import Certificate, Limit, rounded_up
+from kernelpac.certificates.claims import Claim
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -37,8 +38,22 @@ class RiskCertificate(Certificate):
     n_overlap: int = 0
 
     @property
+    def claims(self) -> list[Claim]:
+        """All that is promised of ``predict``, the error first."""
+        return [Claim("the error", "Error over all answers", self.bound, lambda rows: rows.wrong)]
+
+    @property
     def vacuous(self) -> bool:
-        return self.bound >= self._largest_loss
+        return self.claims[0].vacuous and all(claim.vacuous for claim in self.claims if claim.phrase)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As for every certificate, with the list of its ``claims``.
+
+        Returns
+        -------
+        dict
+        """
+        return super().to_dict() | {"claims": [claim.to_dict() for claim in self.claims]}
 
     def emptied(self) -> Self:
         """The vacuous certificate that is left when no row may be counted.
@@ -47,11 +62,7 @@ class RiskCertificate(Certificate):
         -------
         RiskCertificate
         """
-        return replace(self, n=0, bound=self._largest_loss)
-
-    @property
-    def _largest_loss(self) -> float:
-        return 1.0
+        return replace(self, n=0, bound=1.0)
 
     def _limits(self) -> list[Limit]:
         if self.gibbs_bound is None:

@@ -3,17 +3,14 @@
 The argument is in docs/mathematics.md.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import numpy as np
-
 from kernelpac.certificates.base import rounded_down, rounded_up
+from kernelpac.certificates.claims import Claim, Outcomes
 from kernelpac.certificates.classification import error_limit
-from kernelpac.certificates.decisions.statement import DecisionCertificate
 from kernelpac.certificates.overlap import Overlap
-from kernelpac.certificates.regression import RegressionCertificate
 from kernelpac.certificates.split import Budget, Split
 from kernelpac.core.betting import betting_upper
 from kernelpac.core.binomial import binomial_upper
@@ -22,53 +19,27 @@ Outcome = Literal["confirmed", "contradicted", "undecided"]
 _MOST_NAMED = 5
 
 
-@dataclass(frozen=True, eq=False)
-class Promise:
-    """One claim of a certificate, about the mean of a value that each fresh row has.
-
-    Attributes
-    ----------
-    values : ndarray
-        Flags; or, if ``largest`` is given, squared errors clipped at it.
-    at_least : bool
-        Whether ``limit`` is a lower limit.
-    among : ndarray or None
-        A mask of the rows that a claim on flags is about, if not all.
-    """
-
-    name: str
-    limit: float
-    values: np.ndarray
-    at_least: bool = False
-    among: np.ndarray | None = None
-    largest: float | None = None
-
-    @property
-    def vacuous(self) -> bool:
-        """Whether no data could contradict it."""
-        return self.limit <= 0 if self.at_least else self.limit >= (self.largest or 1)
-
-    def fresh_limits(self, split: Split, delta: float) -> tuple[float, float]:
-        """A lower and an upper limit on the mean, from the counted rows. Each fails with chance ``delta``."""
-        values = self.values[split.counted]
-        if self.largest is not None:
-            means = split.draw_means(values / self.largest)
-            return self.largest * (1 - betting_upper(1 - means, delta)), self.largest * betting_upper(
-                means, delta
-            )
-        if self.among is None:
-            return 1 - error_limit(~values, split, delta), error_limit(values, split, delta)
-        rows = split.counted[split.random_row_of_each_draw()]
-        flags = self.values[rows[self.among[rows]]]
-        count, n = int(flags.sum()), len(flags)
-        return 1 - binomial_upper(n - count, n, delta), binomial_upper(count, n, delta)
+def _fresh_limits(claim: Claim, rows: Outcomes, split: Split, delta: float) -> tuple[float, float]:
+    """A lower and an upper limit on the claim's mean, from the counted rows. Each fails with chance ``delta``."""
+    assert claim.values is not None
+    every = claim.values(rows)
+    values = every[split.counted]
+    if (largest := claim.largest) is not None:
+        means = split.draw_means(values / largest)
+        return largest * (1 - betting_upper(1 - means, delta)), largest * betting_upper(means, delta)
+    if claim.among is None:
+        return 1 - error_limit(~values, split, delta), error_limit(values, split, delta)
+    chosen = split.counted[split.random_row_of_each_draw()]
+    flags = every[chosen[claim.among(rows)[chosen]]]
+    count, n = int(flags.sum()), len(flags)
+    return 1 - binomial_upper(n - count, n, delta), binomial_upper(count, n, delta)
 
 
 @dataclass(frozen=True)
 class Check:
     """A promise beside the limits that the fresh rows put on the same quantity."""
 
-    promise: Promise
+    promise: Claim
     lower: float
     upper: float
 
@@ -82,13 +53,8 @@ class Check:
 
     def to_dict(self) -> dict[str, Any]:
         """The check for result.json."""
-        return {
-            "claim": self.promise.name,
-            "at_least" if self.promise.at_least else "at_most": float(self.promise.limit),
-            "lower": float(self.lower),
-            "upper": float(self.upper),
-            "verdict": self.outcome,
-        }
+        limits = {"lower": float(self.lower), "upper": float(self.upper)}
+        return {**self.promise.to_dict(), **limits, "verdict": self.outcome}
 
     def __str__(self) -> str:
         promise = self.promise
@@ -135,9 +101,9 @@ class Verdict:
         return f"Verdict: {self.outcome}. On the source of these data, {'; '.join(deciding)}.{advice}"
 
 
-def verdict_on(promises: Sequence[Promise], overlap: Overlap, confidence: float) -> Verdict:
+def verdict_on(claims: Sequence[Claim], rows: Outcomes, overlap: Overlap, confidence: float) -> Verdict:
     """Check the promises together, on the rows of ``overlap``."""
-    promises = [promise for promise in promises if not promise.vacuous]
+    promises = [claim for claim in claims if claim.values is not None and not claim.vacuous]
     if not promises:
         return Verdict(obstacle="the model has no certified promise to check")
     if overlap.dropped.all():
@@ -148,61 +114,6 @@ def verdict_on(promises: Sequence[Promise], overlap: Overlap, confidence: float)
     splits = [overlap.new, overlap.offered] if overlap.dropped.any() else [overlap.new]
     checks = []
     for promise in promises:
-        lowers, uppers = zip(*(promise.fresh_limits(split, delta) for split in splits), strict=True)
+        lowers, uppers = zip(*(_fresh_limits(promise, rows, split, delta) for split in splits), strict=True)
         checks.append(Check(promise, min(lowers), max(uppers)))
     return Verdict(tuple(checks))
-
-
-def regression_promises(
-    certificate: RegressionCertificate, y: np.ndarray, predicted: np.ndarray, intervals: np.ndarray | None
-) -> list[Promise]:
-    """The clipped error, and the coverage of ``intervals`` if there are any."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        # fmin, since a prediction of NaN must cost the whole clip.
-        squares = np.fmin((y - predicted) ** 2, certificate.clip)
-    promises = [
-        Promise("the clipped mean squared error", certificate.bound, squares, largest=certificate.clip)
-    ]
-    if intervals is not None and (coverage := certificate.interval_coverage):
-        held = (intervals[:, 0] <= y) & (y <= intervals[:, 1])
-        promises.append(Promise("the coverage of the intervals", coverage, held, at_least=True))
-    return promises
-
-
-def decision_promises(
-    certificate: DecisionCertificate,
-    classes: Sequence[Any],
-    truth: np.ndarray,
-    predicted: np.ndarray,
-    accepted: np.ndarray | None,
-    sets: np.ndarray | None,
-) -> list[Promise]:
-    """What is promised beside the plain error. Rows give their classes by position, or −1."""
-    promises, wrong = [], truth != predicted
-    if accepted is not None and certificate.accepted_share and certificate.accepted_bound is not None:
-        promises += [
-            Promise("the error among accepted answers", certificate.accepted_bound, wrong, among=accepted),
-            Promise("the accepted share", certificate.accepted_share, accepted, at_least=True),
-        ]
-    codes = {name: code for code, name in enumerate(classes)}
-    for name, share in (certificate.recall or {}).items():
-        if name in codes:
-            promises.append(
-                Promise(f"the recall of class {name!r}", share, ~wrong, True, truth == codes[name])
-            )
-    for name, share in (certificate.false_alarms or {}).items():
-        if name in codes:
-            alarms, others = predicted == codes[name], truth != codes[name]
-            promises.append(
-                Promise(f"the rate of false alarms for class {name!r}", share, alarms, among=others)
-            )
-    if sets is not None and (coverage := certificate.set_coverage):
-        held = (truth >= 0) & sets[np.arange(len(truth)), truth]
-        if not isinstance(coverage, Mapping):
-            return [*promises, Promise("the coverage of the sets", coverage, held, at_least=True)]
-        promises += [
-            Promise(f"the coverage of the sets in class {name!r}", share, held, True, truth == codes[name])
-            for name, share in coverage.items()
-            if name in codes
-        ]
-    return promises

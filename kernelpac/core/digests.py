@@ -42,11 +42,6 @@ def _text_digests(values: np.ndarray, spelling: Callable[[Any], str]) -> np.ndar
     return np.frombuffer(digests + bytes(8), "<u8")[codes]
 
 
-def exact_digests(block: np.ndarray) -> np.ndarray:
-    """A digest of each row's float64 bytes, as in the ``fingerprint`` of an older model file."""
-    return np.frombuffer(b"".join(_digest(row.tobytes()) for row in block.astype("<f8")), ">u8").astype("u8")
-
-
 def _number_codes(values: Any) -> np.ndarray:
     """Each number rounded as float32 would round it, but over the whole range of float64."""
     numbers = np.add(values, 0.0, dtype=np.float64)  # Adding zero turns −0.0 into 0.0.

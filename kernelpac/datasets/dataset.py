@@ -3,53 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
-from sklearn.pipeline import Pipeline
 
-from kernelpac.blocks.scheduler import is_connected, on_cluster
+from kernelpac.blocks.scheduler import on_cluster
 from kernelpac.blocks.spill import rows_at
-from kernelpac.certificates.base import DETECTED_COPIES, GUESSED_FEATURES
-from kernelpac.certificates.risk import RiskCertificate
-from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor
-from kernelpac.estimators.tables.features import TableFeatures
-from kernelpac.images.copies.memory import as_text
+from kernelpac.certificates.draws import Evidence
 from kernelpac.images.features import ImageFeatures
 from kernelpac.images.pretrained import DEFAULT_MODEL
-from kernelpac.notices import InputError, SetupWarning, warn
+from kernelpac.notices import InputError
 
 # What a job needs beside the rows: classes ("required" or "optional"), a number for each, or nothing.
 Labels = Literal["required", "optional", "numeric", "ignored"]
 # Of data in a train part and a test part: everything as one set, the two kept apart, or the second alone.
 Parts = Literal["together", "apart", "test"]
-
-# A skipped file of another name, such as notes.txt, was never one of the source's pictures.
-_IMAGE_SUFFIXES = tuple(
-    f".{end}"
-    for end in [
-        "jpg",
-        "jpeg",
-        "png",
-        "tif",
-        "tiff",
-        "webp",
-        "bmp",
-        "gif",
-        "avif",
-        "heic",
-        "heif",
-        "jp2",
-        "ppm",
-        "pgm",
-    ]
-)
 
 
 @dataclass(frozen=True)
@@ -97,8 +69,8 @@ class Dataset:
         Images that share a value are copies of one picture. None if there are none.
     pictures : structured ndarray or None
         What a model remembers of each image, if copies were looked for.
-    doubts, scope : sequence of str
-        What the reading of the data adds to a certificate from it.
+    evidence : sequence of Evidence
+        What the reading left out or found amiss.
     images : ndarray, LazyImages or None
         The picture behind each row.
     features : ImageFeatures or None
@@ -130,8 +102,7 @@ class Dataset:
     groups: np.ndarray | None = None
     copies: np.ndarray | None = None
     pictures: np.ndarray | None = None
-    doubts: Sequence[str] = ()
-    scope: Sequence[str] = ()
+    evidence: Sequence[Evidence] = ()
     images: Any = None
     features: ImageFeatures | None = None
     features_guessed: bool = False
@@ -152,32 +123,10 @@ class Dataset:
         """The rows here and in ``test``."""
         return len(self) + (0 if self.test is None else len(self.test))
 
-    def rows_for(self, estimator: Any) -> Any:
-        """`X`, unless the estimator would only fetch a Dask array back whole."""
-        if not isinstance(estimator, SparseAdditiveRegressor):
-            return self.X
-        if is_connected() and self.layout is None:
-            warn(SetupWarning("The additive model runs here, not on the cluster."))
-        return self.rows
-
     @cached_property
     def X(self) -> Any:
         """The rows for an estimator: a Dask array if there is a cluster and they are no table."""
         return on_cluster(self.rows)
-
-    @property
-    def fit_arguments(self) -> dict[str, Any]:
-        """What an unsupervised ``fit`` takes beside the rows."""
-        return {} if self.groups is None else {"groups": self.groups}
-
-    @cached_property
-    def draws(self) -> np.ndarray | None:
-        """What a certificate counts: the user's groups and the sets of copies, joined where they overlap."""
-        if self.groups is None or self.copies is None:
-            return self.copies if self.groups is None else self.groups
-        groups, n = pd.factorize(self.groups)[0], len(self)
-        links = coo_array((np.ones(n), (groups, n + self.copies)), shape=(2 * n, 2 * n))
-        return np.asarray(connected_components(links, directed=False)[1][groups])
 
     @cached_property
     def originals(self) -> np.ndarray:
@@ -210,12 +159,6 @@ class Dataset:
             f"column {name}" if str(name).isdecimal() and len(str(name)) < 4 else str(name) for name in names
         ]
 
-    def preprocessor(self) -> TableFeatures | None:
-        """The estimator's ``preprocessor=``, which it fits on pilot rows, inside the guarantee."""
-        if self.layout is None:
-            return None
-        return TableFeatures(categorical=list(self.layout.categorical) or None)
-
     def take(self, positions: np.ndarray, step: Callable[[Any], Any] | None = None) -> Dataset:
         """The rows at ``positions``, after a row-wise ``step`` if any, with all that belongs to them."""
         items: list[Any] = [self.items[i] for i in positions.tolist()]
@@ -231,11 +174,9 @@ class Dataset:
             images=None if self.images is None else _taken(self.images, positions),
         )
 
-    def distinct(self) -> Dataset:
-        """One image of each set of copies. Groups that shared a picture become one."""
-        if self.copies is None:
-            return self
-        return replace(self, groups=None if self.groups is None else self.draws).take(self.originals)
+    def noting(self, *evidence: Evidence | None) -> Dataset:
+        """The data with more evidence."""
+        return replace(self, evidence=[*self.evidence, *filter(None, evidence)])
 
     def without(self, unusable: np.ndarray, reason: str) -> Dataset:
         """The data with the rows that the mask ``unusable`` marks moved to ``skipped``."""
@@ -243,45 +184,6 @@ class Dataset:
             return self
         skipped = [*self.skipped, *((self.items[i], reason) for i in np.flatnonzero(unusable).tolist())]
         return replace(self.take(np.flatnonzero(~unusable)), skipped=skipped)
-
-    def deployable(self, **steps: Any) -> Any:
-        """A model that takes data in its original form, given the steps fitted on ``rows``.
-
-        Its last step keeps, in ``training_data_``, what is needed to read later data as this was read.
-        """
-        [*steps.values()][-1].training_data_ = {
-            "table": None if self.layout is None else asdict(self.layout),
-            "grouped": self.groups is not None,
-            "embeddings": self.embeddings is not None,
-        }
-        if self.pictures is not None and hasattr(last := [*steps.values()][-1], "certify"):
-            last.training_data_["pictures"] = as_text(self.pictures)
-        named = [
-            (name, step) for name, step in {"features": self.features, **steps}.items() if step is not None
-        ]
-        return Pipeline(named) if len(named) > 1 else named[0][1]
-
-
-def with_assumptions(certificate: Any, data: Dataset) -> Any:
-    """The certificate, if any, with the assumptions, doubts and scope that the reading of ``data`` adds."""
-    if certificate is None:
-        return None
-    added = [DETECTED_COPIES] * (data.copies is not None) + [GUESSED_FEATURES] * data.features_guessed
-    scope = list(data.scope)
-    if data.images is not None and (lost := sum(_is_named_as_image(item) for item, _ in data.skipped)):
-        scope.append(f"It is about images like those that could be read and used: {lost:,} were skipped.")
-    if data.copies is not None and (repeats := int(data.repeats.sum())):
-        scope.append(
-            f"Each distinct picture counts once, however often it occurs: {repeats:,} of the {len(data):,} "
-            f"images ({100 * repeats / len(data):.2g}%) are copies."
-        )
-    if data.copies is not None and data.groups is None and isinstance(certificate, RiskCertificate):
-        certificate = replace(certificate, unit="picture")
-    return certificate.qualified(assumptions=added, doubts=data.doubts, scope=scope)
-
-
-def _is_named_as_image(item: object) -> bool:
-    return str(item).lower().endswith(_IMAGE_SUFFIXES)
 
 
 def _taken(values: Any, positions: np.ndarray, step: Callable[[Any], Any] | None = None) -> Any:

@@ -11,8 +11,13 @@ from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.images.rows import with_rows
 from kernelpac.datasets.request import Request
 from kernelpac.datasets.sources import read_dataset, source_kind
-from kernelpac.datasets.tables.for_model import columns_by_name
-from kernelpac.datasets.tables.opening import in_words, names_in_words, open_any_table, read_columns
+from kernelpac.datasets.tables.opening import (
+    columns_by_name,
+    in_words,
+    names_in_words,
+    open_any_table,
+    read_columns,
+)
 from kernelpac.images.copies.memory import edited_copies
 from kernelpac.images.sequence import LazyImages
 from kernelpac.notices import DependenceWarning, InputError, ReadingWarning, caught, warn

@@ -74,21 +74,6 @@ def n_columns(rows: Rows) -> int:
     return int(rows[np.arange(1)].collect().shape[1])
 
 
-def group_codes(groups: Any, n_rows: int) -> np.ndarray | None:
-    """Groups as 0, 1, … in order of appearance."""
-    if groups is None:
-        return None
-    import pandas as pd
-
-    values = np.asarray(groups)
-    if values.shape != (n_rows,):
-        raise ValueError(f"groups must hold one value for each of the {n_rows} rows, not {values.shape}.")
-    codes = pd.factorize(values)[0]
-    if codes.min() < 0:
-        raise ValueError("groups has missing values; give each such row a group, its own if it stands alone.")
-    return np.asarray(codes)
-
-
 def generator(random_state: Any) -> np.random.Generator:
     """A generator from None, a seed, a ``Generator`` or a ``RandomState``."""
     if isinstance(random_state, np.random.RandomState):

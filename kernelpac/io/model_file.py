@@ -13,10 +13,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from kernelpac import __version__
+from kernelpac.io.migrations import adopt_training_record
 from kernelpac.io.model_archive import open_archive, read_arrays, write_archive
 from kernelpac.io.model_state import Encoder, decode
-
-_RECORD_KEYS = {"table", "grouped", "embeddings"}
 
 
 def save(model: Any, path: str | os.PathLike[str], metadata: Mapping[str, Any] | None = None) -> None:
@@ -93,7 +92,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         model = decode(manifest["model"], read_arrays(archive, manifest))
         if not isinstance(model, BaseEstimator):
             raise ValueError("it holds no estimator")
-        _adopt_training_record(model, manifest["metadata"])
+        adopt_training_record(model, manifest["metadata"])
         return model
 
 
@@ -122,15 +121,6 @@ def load_metadata(path: str | os.PathLike[str]) -> dict[str, Any]:
     """
     with open_archive(path) as (_, manifest):
         return dict(manifest["metadata"])
-
-
-def _adopt_training_record(model: BaseEstimator, metadata: Mapping[str, Any]) -> None:
-    """Older commands kept what they knew of the training data beside the model, not in it."""
-    last = model.steps[-1][1] if isinstance(model, Pipeline) else model
-    if metadata.keys() >= _RECORD_KEYS and not hasattr(last, "training_data_"):
-        last.training_data_ = {
-            key: metadata[key] for key in metadata if key in {*_RECORD_KEYS, "fingerprint"}
-        }
 
 
 def _check_fitted(model: BaseEstimator) -> None:

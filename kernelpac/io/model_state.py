@@ -14,6 +14,7 @@ from sklearn.pipeline import Pipeline
 
 from kernelpac.images.descriptors import DESCRIPTORS
 from kernelpac.io.arrays import PLAIN_KINDS
+from kernelpac.io.migrations import upgraded_state
 from kernelpac.io.model_classes import FROM_SCIKIT_LEARN, storable_class
 
 _BIT_GENERATORS = {n: getattr(np.random, n) for n in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")}
@@ -162,7 +163,8 @@ def _instance(node: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
             "If a newer kernelpac wrote it, upgrade"
         )
     # A parameter added since the file was written takes its default.
-    state = _defaults(cls) | {name: decode(item, arrays) for name, item in node["state"].items()}
+    stored = {name: decode(item, arrays) for name, item in node["state"].items()}
+    state = _defaults(cls) | upgraded_state(cls.__name__, stored)
     if is_dataclass(cls) and state.keys() != {field.name for field in fields(cls)}:
         raise Incompatible(
             f"its {cls.__name__} has other fields than this kernelpac's. "

@@ -1,6 +1,5 @@
 """Certify any classifier from a table of its labels, predictions and scores."""
 
-from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,25 +9,23 @@ from kernelpac.certificates.classification import (
     FRESH,
     class_error_limits,
     holdout_certificate,
-    rows_to_halve_gap,
 )
 from kernelpac.certificates.decisions.given_scores import certified_threshold
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split
-from kernelpac.datasets.dataset import Dataset, with_assumptions
+from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.tables.answers import Answers, read_answers
-from kernelpac.estimators.inputs import generator, group_codes
-from kernelpac.jobs.checking.evaluation import evaluation_json, items_of, majority_error
+from kernelpac.estimators.inputs import generator
+from kernelpac.jobs.checking.classifier_result import classifier_result
+from kernelpac.jobs.checking.evaluation import items_of
+from kernelpac.jobs.preparing.plans import plan_of
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError
 from kernelpac.reports.classifier import (
     ClassifierFindings,
     Evaluation,
-    classifier_finding,
-    classifier_lines,
-    classifier_report,
 )
 
 
@@ -92,19 +89,18 @@ def audit(
     data, answers, scores = read_answers(
         Request(data, target=target, groups=groups, **reading), prediction, score
     )
-    wrong, draws = answers.wrong, group_codes(data.draws, len(data))
+    plan = plan_of(data)
+    wrong, draws = answers.wrong, plan.draws
     split, threshold, rule = Split.counting_all(len(data), draws), None, ""
     certificate: RiskCertificate = holdout_certificate(wrong, split, Budget(confidence), FRESH)
-    more_rows = rows_to_halve_gap(certificate)
     if scores is not None and max_error is not None:
         threshold, certificate = certified_threshold(
             wrong, scores.to_numpy(), draws, max_error, Budget(confidence), generator(seed)
         )
-        more_rows = None
         if threshold is not None:
             # Every digit is given, since a rounded threshold is another rule.
             rule = f"Accept an answer if its {scores.name!r} is at least {threshold!r}."
-    certificate = with_assumptions(certificate, data)
+    certificate = plan.stated_in(certificate)
     evaluation = Evaluation(
         part="fresh",
         items=items_of(data),
@@ -118,31 +114,20 @@ def audit(
         confidence=confidence,
         groups=draws,
     )
-    findings = ClassifierFindings(
-        certificate=certificate,
-        majority_error=majority_error(evaluation),
-        evaluation=evaluation,
-        rows_to_halve_gap=more_rows,
-        own_model=False,
-    )
-    return Result(
-        command="audit",
-        data=data,
+    details = {
+        "classes": np.unique(np.asarray(data.labels)).tolist(),
+        "score": None if scores is None else scores.name,
+        "threshold": threshold,
+    }
+    return classifier_result(
+        "audit",
+        data,
+        ClassifierFindings(certificate=certificate, evaluation=evaluation, own_model=False),
+        details,
         model=None,
         saves_model=False,
-        certificate=certificate,
-        finding=classifier_finding(findings),
         conclusion=rule,
-        lines=classifier_lines(findings),
-        details={
-            "classes": np.unique(np.asarray(data.labels)).tolist(),
-            "score": None if scores is None else scores.name,
-            "threshold": threshold,
-            "majority_error": findings.majority_error,
-            "rows_to_halve_gap": more_rows,
-            "evaluation": evaluation_json(evaluation),
-        },
-        report=partial(classifier_report, findings),
+        n_groups=plan.n_groups,
         tables={"mistakes.csv": _mistakes(data, answers, scores)},
     )
 

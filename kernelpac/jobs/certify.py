@@ -1,55 +1,34 @@
 """Bound a saved model's error from fresh labelled data, and check what it promised."""
 
-from collections.abc import Callable
 from copy import copy
-from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
-import numpy as np
-
-from kernelpac.certificates.classification import rows_to_halve_gap
-from kernelpac.certificates.decisions.statement import DecisionCertificate
+from kernelpac.certificates.claims import Outcomes
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
-from kernelpac.certificates.verdict import (
-    Promise,
-    Verdict,
-    decision_promises,
-    regression_promises,
-    verdict_on,
-)
-from kernelpac.datasets.dataset import Dataset, with_assumptions
-from kernelpac.datasets.for_model import OpenedModel
-from kernelpac.datasets.images.copies import doubting_known_pictures
+from kernelpac.certificates.verdict import verdict_on
+from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.estimators.classification.certified_classifier import CertifiedClassifier
-from kernelpac.estimators.classification.labels import codes_among
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.inputs import check_confidence
+from kernelpac.estimators.memory import overlap_with_training
 from kernelpac.estimators.regression.certified_regressor import (
     CertifiedRegressor,
     checked_target,
     fresh_certificate,
 )
-from kernelpac.jobs.checking.evaluation import (
-    certify_and_evaluate,
-    evaluation_json,
-    labels_for,
-    majority_error,
-    noticed_overlap,
-)
+from kernelpac.jobs.checking.classifier_result import classifier_result
+from kernelpac.jobs.checking.evaluation import certify_and_evaluate
+from kernelpac.jobs.preparing.opened_model import OpenedModel
+from kernelpac.jobs.preparing.plans import plan_of, rows_for
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import blamed_on
 from kernelpac.reports.classifier import (
     ClassifierFindings,
-    Evaluation,
-    classifier_finding,
-    classifier_lines,
-    classifier_report,
 )
-from kernelpac.reports.page import Run
 from kernelpac.reports.regression import amount, fresh_rows_report
 
 
@@ -125,94 +104,61 @@ def certify(
     check_confidence(confidence)
     model.confidence = confidence
     data = opened.read(request, labels="required" if classifies else "numeric", parts="test")
-    rows = data.rows_for(model)
-    overlap = noticed_overlap(model, data, rows, data.source)
-    data = doubting_known_pictures(data, opened.metadata.get("pictures"), overlap.dropped)
-    if classifies:
-        return _certify_classifier(opened, model, data, overlap)
-    return _certify_regressor(opened, model, data, rows, overlap)
+    return (_certify_classifier if classifies else _certify_regressor)(opened, model, data)
 
 
-def _certify_classifier(opened: OpenedModel, model: Any, data: Dataset, overlap: Overlap) -> Result:
-    certificate, evaluation = certify_and_evaluate(model, data, "fresh", overlap)
-    findings = ClassifierFindings(
-        certificate=certificate,
-        majority_error=majority_error(evaluation),
-        evaluation=evaluation,
-        rows_to_halve_gap=rows_to_halve_gap(certificate),
-        balanced=getattr(getattr(model, "estimator_", model), "class_weight", None) == "balanced",
+def _certify_classifier(opened: OpenedModel, model: Any, data: Dataset) -> Result:
+    certificate, evaluation, outcomes, overlap = certify_and_evaluate(
+        model, data, "fresh", plan_of(data), data.source
     )
-    details = {
-        "classes": model.classes_.tolist(),
-        "majority_error": findings.majority_error,
-        "rows_to_halve_gap": findings.rows_to_halve_gap,
-        "evaluation": evaluation_json(findings.evaluation),
-    }
-    verdict = verdict_on(_classifier_promises(model, data, evaluation), overlap, model.confidence)
-    report = partial(classifier_report, findings)
-    result = _result(opened, data, certificate, verdict, classifier_lines(findings), details, report)
-    result.finding = classifier_finding(findings)
-    return result
+    balanced = getattr(getattr(model, "estimator_", model), "class_weight", None) == "balanced"
+    findings = ClassifierFindings(certificate=certificate, evaluation=evaluation, balanced=balanced)
+    details, rest = _verdict(opened, model, certificate, outcomes, overlap)
+    return classifier_result(
+        "certify", data, findings, details | {"classes": model.classes_.tolist()}, **rest
+    )
 
 
-def _classifier_promises(model: Any, data: Dataset, evaluation: Evaluation) -> list[Promise]:
-    if (promised := model.certificate_) is None:
-        return []
-    truth, predicted = evaluation.truth, evaluation.predicted
-    if len(truth) < len(data):
-        # The evaluation leaves out the rows seen in training, which a verdict needs too.
-        truth, predicted = (
-            codes_among(model.classes_, y) for y in (labels_for(model, data), model.predict(data.X))
-        )
-    truth = np.where(truth < len(model.classes_), truth, -1)
-    promises = [Promise("the error", promised.bound, truth != predicted)]
-    if isinstance(promised, DecisionCertificate):
-        accepted = model.accepts(data.X) if promised.accepted_share else None
-        sets = model.predict_set(data.X) if promised.set_coverage else None
-        promises += decision_promises(promised, model.classes_.tolist(), truth, predicted, accepted, sets)
-    return promises
-
-
-def _certify_regressor(opened: OpenedModel, model: Any, data: Dataset, rows: Any, overlap: Overlap) -> Result:
-    promised = model.certificate_
+def _certify_regressor(opened: OpenedModel, model: Any, data: Dataset) -> Result:
+    rows = rows_for(model, data)
     with blamed_on(data.source):
+        overlap = overlap_with_training(model, rows, plan_of(data), y=data.labels, source=data.source)
         predicted, y = model.predict(rows), checked_target(data.labels, len(data))
         intervals = model.predict_interval(rows) if model.error_scale_ is not None else None
-    certificate = with_assumptions(fresh_certificate(model, predicted, intervals, y, overlap), data)
-    promises = [] if promised is None else regression_promises(promised, y, predicted, intervals)
+    certificate = fresh_certificate(model, predicted, intervals, y, overlap)
     seen = "" if certificate.n else " on these training rows"
-    observed = certificate.observed_unclipped
-    lines = [f"Observed typical error{seen}, without the cap: {amount(observed**0.5)}."]
-    verdict = verdict_on(promises, overlap, model.confidence)
-    return _result(opened, data, certificate, verdict, lines, {}, partial(fresh_rows_report, certificate))
-
-
-def _result(
-    opened: OpenedModel,
-    data: Dataset,
-    certificate: RiskCertificate,
-    verdict: Verdict,
-    lines: list[str],
-    details: dict[str, Any],
-    report: Callable[[Run], str],
-) -> Result:
-    alarm = "These data contradict the model's certificate." if verdict.outcome == "contradicted" else None
+    observed = amount(certificate.observed_unclipped**0.5)  # type: ignore[operator]
+    details, rest = _verdict(opened, model, certificate, Outcomes(y, predicted, sets=intervals), overlap)
     return Result(
         command="certify",
         data=data,
-        model=opened.whole,
-        saves_model=False,
         certificate=certificate,
-        conclusion=str(verdict)
-        + " It shares the doubt above." * (certificate.may_not_hold and bool(verdict.checks)),
-        alarm=alarm,
-        lines=lines,
-        details={
-            "model": opened.name,
-            "n_overlap": certificate.n_overlap,
-            "verdict": verdict.outcome,
-            "checks": [check.to_dict() for check in verdict.checks],
-            **details,
-        },
-        report=lambda run: report(replace(run, alarm=alarm)),
+        lines=[f"Observed typical error{seen}, without the cap: {observed}."],
+        details=details,
+        report=partial(fresh_rows_report, certificate),
+        **rest,
     )
+
+
+def _verdict(
+    opened: OpenedModel, model: Any, fresh: RiskCertificate, outcomes: Outcomes, overlap: Overlap
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The verdict on the model's own certificate: as details for result.json, and as fields of the result."""
+    claims = [] if model.certificate_ is None else model.certificate_.claims
+    verdict = verdict_on(claims, outcomes, overlap, model.confidence)
+    details = {
+        "model": opened.name,
+        "n_overlap": fresh.n_overlap,
+        "verdict": verdict.outcome,
+        "checks": [check.to_dict() for check in verdict.checks],
+    }
+    return details, {
+        "model": opened.whole,
+        "saves_model": False,
+        "n_groups": overlap.plan.n_groups,
+        "conclusion": str(verdict)
+        + " It shares the doubt above." * (fresh.may_not_hold and bool(verdict.checks)),
+        "alarm": "These data contradict the model's certificate."
+        if verdict.outcome == "contradicted"
+        else None,
+    }

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from kernelpac.certificates.classification import FRESH, holdout_certificate
+from kernelpac.certificates.draws import group_codes
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split
 from kernelpac.datasets.tables.answers import matched_answers
 from kernelpac.estimators.classification.labels import checked_labels
-from kernelpac.estimators.inputs import check_confidence, group_codes
+from kernelpac.estimators.inputs import check_confidence
 
 
 def certify_predictions(

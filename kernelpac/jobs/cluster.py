@@ -9,20 +9,20 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
-from kernelpac.blocks import Rows, stage
+from kernelpac.blocks import stage
 from kernelpac.certificates.clusters.stability import StabilityCertificate
+from kernelpac.certificates.draws import DrawPlan
 from kernelpac.core.clustering.partition import labels_and_leads, runners_up
-from kernelpac.datasets.dataset import Dataset, with_assumptions
-from kernelpac.datasets.item_names import naming_items
+from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import read_for_fitting, source_kind
-from kernelpac.datasets.tables.remarks import note_fitted_table
 from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
 from kernelpac.estimators.clustering.stability import stability_of
-from kernelpac.estimators.inputs import group_codes, preprocessed
-from kernelpac.estimators.near_copies import doubting_copies
+from kernelpac.estimators.planning import plan_draws
 from kernelpac.images.sequence import LazyImages
-from kernelpac.jobs.checking.review import set_aside_for_review
+from kernelpac.jobs.preparing.plans import deployable, plan_of, plan_of_originals, table_encoder
+from kernelpac.jobs.preparing.review import set_aside_for_review
+from kernelpac.jobs.preparing.table_remarks import note_fitted_table
 from kernelpac.jobs.results.export import Export, check_links
 from kernelpac.jobs.results.result import Result, as_json
 from kernelpac.jobs.running import job
@@ -153,19 +153,19 @@ def cluster_on(
     confidence: float,
 ) -> Result:
     """Fit ``k`` clusters, or as many as the data show."""
-    distinct = data.distinct()
+    distinct, plan = plan_of_originals(data)
     if isinstance(k, int) and k > len(distinct):
         items = "items" if data.copies is None else "distinct images"
         raise InputError(
             f"{data.source} has {len(distinct):,} {items}, too few for {k:,} clusters.", "Lower {k}."
         )
     clustering = partial(
-        EigenClustering, confidence=confidence, preprocessor=data.preprocessor(), random_state=seed
+        EigenClustering, confidence=confidence, preprocessor=table_encoder(data), random_state=seed
     )
     model = clustering(k)
-    with blamed_on(data.source), naming_items(distinct):
-        partition, certified = _fitted(model, data, distinct)
-    model.certificate_ = with_assumptions(model.certificate_, data)
+    with blamed_on(data.source):
+        plan = plan_draws(distinct.X, None, plan)
+        partition, certified = _fitted(model, data, distinct, plan)
     encoder = model.preprocessor_
     table_facts = note_fitted_table(model, encoder, data)
 
@@ -175,7 +175,7 @@ def cluster_on(
         runner_up = next(count for count in model.clarity_ if count != 1)
         # Its warnings would be taken to be about the saved model.
         with caught():
-            alternative = _fitted(clustering(runner_up), data, distinct)[0]
+            alternative = _fitted(clustering(runner_up), data, distinct, plan)[0]
 
     findings = ClusterFindings(
         certificate=model.certificate_,
@@ -189,7 +189,7 @@ def cluster_on(
         alternative=alternative,
         copies=data.copies,
         sorting=sorting,
-        stability=_stability(model, distinct, data, in_full=stability),
+        stability=_stability(model, distinct, plan, in_full=stability),
     )
     agreement = partition.agreement
     table = pd.DataFrame(
@@ -221,16 +221,19 @@ def cluster_on(
             "nmi": None if agreement is None else agreement.nmi,
         },
         report=partial(cluster_report, findings),
-        model=data.deployable(clusters=model),
+        model=deployable(data, clusters=model),
+        n_groups=plan_of(data).n_groups,
         tables={"clusters.csv": table},
     )
 
 
-def _fitted(model: EigenClustering, data: Dataset, distinct: Dataset) -> tuple[Partition, np.ndarray]:
+def _fitted(
+    model: EigenClustering, data: Dataset, distinct: Dataset, plan: DrawPlan
+) -> tuple[Partition, np.ndarray]:
     """Fit on one image of each set of copies, and label all. Also returns which labels are certified."""
-    model.fit(distinct.X, **distinct.fit_arguments)
+    model.fit(distinct.X, groups=plan)
     columns: list[Any] = [model.labels_, model.leads_, model.runner_up_, model.certified_]
-    reproducible = model.reproducible(distinct.X, distinct.groups, labels=model.labels_)
+    reproducible = model.reproducible(distinct.X, plan, labels=model.labels_)
     if data.copies is not None:
         # A copy is labelled from its own pixels, as the saved model would label it.
         columns, repeats = [column[data.copies] for column in columns], np.flatnonzero(data.repeats)
@@ -248,23 +251,18 @@ def _fitted(model: EigenClustering, data: Dataset, distinct: Dataset) -> tuple[P
 
 
 def _stability(
-    model: EigenClustering, distinct: Dataset, data: Dataset, *, in_full: bool
+    model: EigenClustering, distinct: Dataset, plan: DrawPlan, *, in_full: bool
 ) -> StabilityCertificate | None:
     """The stability bound. Unless asked for ``in_full`` it is quick, and None if the data are too few."""
     stage("Fitting twice more, for stability")
     # The warnings of those two fits would be taken to be about the saved model.
-    with blamed_on(data.source), caught():
+    with blamed_on(distinct.source), caught():
         try:
-            found = stability_of(model, distinct.X, distinct.groups, quick=not in_full)
+            return stability_of(model, distinct.X, plan, quick=not in_full)
         except ValueError:
             if in_full:
                 raise
             return None
-        # A fit that counted no rows has not looked for signs that they depend on each other.
-        if not model.certificate_.n:
-            rows = preprocessed(Rows(distinct.rows), model.preprocessor_)
-            found = doubting_copies(found, rows, group_codes(distinct.groups, len(rows)))
-    return with_assumptions(found.qualified(doubts=model.certificate_.doubts), data)
 
 
 def _agreement(classes: np.ndarray | None, clusters: np.ndarray) -> Agreement | None:

@@ -12,9 +12,10 @@ from sklearn.preprocessing import StandardScaler
 from kernelpac.blocks import Rows
 from kernelpac.blocks.spill import rows_at
 from kernelpac.datasets.dataset import Dataset
-from kernelpac.datasets.standardizing import shared_pilot
 from kernelpac.datasets.tables.weights import read_weights
 from kernelpac.estimators.spectra.robust_covariance import RobustCovariance
+from kernelpac.jobs.preparing.plans import deployable, plan_of, plan_of_originals
+from kernelpac.jobs.preparing.standardizing import shared_pilot
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.spectrum_fit import fit_spectrum, limits_table, spectrum_details
 from kernelpac.notices import (
@@ -45,7 +46,6 @@ def linear_spectrum(
     standardize: bool,
     seed: int,
     confidence: float,
-    caveats: dict[str, list[str]] | None = None,
 ) -> Result:
     """Fit ``k`` eigenvalues of the covariance. Without ``kurtosis``, its bound is estimated."""
     width = data.rows.shape[1]
@@ -64,14 +64,8 @@ def linear_spectrum(
         confidence=confidence,
         random_state=seed,
     )
-    fitted, scaler, scaling = fit_spectrum(model, data, standardize, seed, caveats or {})
-    if data.layout is not None:
-        # Scaled rows have lost their names.
-        model.certificate_ = replace(model.certificate_, columns=tuple(columns))
+    fitted, scaler, scaling = fit_spectrum(model, data, standardize, seed)
     items = Items(fitted.items if fitted.dates is None else fitted.dates.tolist(), fitted.images)
-    if ordered and model.certificate_.n:
-        first, last = items.tiles(np.array([len(fitted) - model.certificate_.n, len(fitted) - 1]), 1)
-        model.certificate_ = replace(model.certificate_, period=(first.name, last.name))
     spreads = None if combinations is None else _spreads(model, combinations, scaler, fitted)
     names, variances = data.column_names, model.variances_
     if not standardize and width > 1 and variances.max() > _DOMINANT_SHARE * variances.sum():
@@ -119,7 +113,8 @@ def linear_spectrum(
             **spectrum_details(model, scaling, seed),
         },
         report=partial(covariance_report, findings),
-        model=data.deployable(scaling=scaler, spectrum=model),
+        model=deployable(data, scaling=scaler, spectrum=model),
+        n_groups=plan_of(data).n_groups,
         tables=tables,
     )
 
@@ -159,7 +154,7 @@ def grey_if_colourless(data: Dataset, seed: int) -> Dataset:
         return data
     channels = Rows(data.rows).through(lambda block: block.reshape(len(block), -1, 3))
     coloured = channels.through(lambda block: np.ptp(block, axis=2).any(axis=1)).collect()
-    if coloured[data.originals[shared_pilot(data.distinct(), seed)]].any():
+    if coloured[data.originals[shared_pilot(plan_of_originals(data)[1], seed)]].any():
         return data
     grey = data.features.set_params(color=False)
     if coloured.any():

@@ -1,27 +1,24 @@
 """Label new data with a saved classifier, regressor or clustering."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
+from kernelpac.certificates.base import percent_up
 from kernelpac.certificates.drift import has_drifted
-from kernelpac.datasets.for_model import OpenedModel
 from kernelpac.datasets.request import ReadingOptions, Request
 from kernelpac.estimators.classification.certified_classifier import CertifiedClassifier
-from kernelpac.estimators.classification.labels import codes_among
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
 from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor
-from kernelpac.estimators.watching import unfamiliar_rows
+from kernelpac.jobs.preparing.opened_model import OpenedModel
+from kernelpac.jobs.preparing.plans import rows_for
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import blamed_on
 from kernelpac.reports.items import Items
-from kernelpac.reports.page import percent_up
 from kernelpac.reports.predictions import predictions_report
 
 
@@ -62,7 +59,7 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
             "regress or cluster wrote; in Python, kernelpac.load(MODEL).transform(X) gives this one's scores."
         )
     data = opened.read(Request(data, features=features, **reading), labels="ignored")
-    rows, items = data.rows_for(model), Items(data.items, data.images)
+    rows, items = rows_for(model, data), Items(data.items, data.images)
     with blamed_on(data.source):
         if isinstance(model, CertifiedRegressor):
             # Only this report has a plot, and matplotlib is slow to import.
@@ -80,7 +77,6 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
             details = {"counts": dict(zip(map(str, names), counts.tolist(), strict=True))}
             noun = "cluster" if isinstance(model, EigenClustering) else "class"
             page = partial(predictions_report, noun=noun, items=items, table=table, sureness=sureness)
-        unfamiliar = unfamiliar_rows(model, rows)
 
     certificate: Any = model.certificate_
     alarm, lines = None, ["Each item's prediction is in predictions.csv."]
@@ -88,8 +84,10 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
         details["n_accepted"] = n_accepted = int(table["accepted"].sum())
         lines.append(f"Accepted: {n_accepted:,} of {len(data):,}. A person should look at the others.")
     details |= {"n_unfamiliar": None, "drift": None}
-    if unfamiliar is not None:
-        table["unfamiliar"] = unfamiliar
+    if getattr(model, "familiarity_", None) is None:
+        table = table.drop(columns="unfamiliar", errors="ignore")
+    else:
+        unfamiliar = table["unfamiliar"].to_numpy()
         drift = has_drifted(unfamiliar, model.unfamiliar_share_, model.confidence)
         details |= {"n_unfamiliar": int(unfamiliar.sum()), "drift": drift}
         counted = f"{unfamiliar.sum():,} of {len(data):,}"
@@ -115,7 +113,7 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
         alarm=alarm,
         lines=lines,
         details={"model": opened.name, **details},
-        report=lambda run: page(certificate=certificate, run=replace(run, alarm=alarm)),
+        report=lambda run: page(certificate=certificate, run=run),
         tables={"predictions.csv": table},
     )
 
@@ -124,7 +122,7 @@ def _values(model: CertifiedRegressor, rows: Any) -> pd.DataFrame:
     table = pd.DataFrame({"prediction": model.predict(rows)})
     if getattr(model.certificate_, "interval_coverage", None) is not None:
         table[["lower", "upper"]] = model.predict_interval(rows)
-    return table
+    return table.assign(unfamiliar=model.unfamiliar(rows))
 
 
 def _clusters(model: EigenClustering, rows: Any) -> tuple[pd.DataFrame, np.ndarray]:
@@ -133,22 +131,11 @@ def _clusters(model: EigenClustering, rows: Any) -> tuple[pd.DataFrame, np.ndarr
 
 
 def _classes(model: Any, rows: Any) -> tuple[pd.DataFrame, np.ndarray]:
-    has_probabilities = hasattr(model, "predict_proba")
-    probabilities = model.predict_proba(rows) if has_probabilities else expit(model._leads(rows))
-    # A recall threshold may overrule the likeliest class.
-    ruled = isinstance(model, CertifiedClassifier)
-    codes = codes_among(model.classes_, model.predict(rows)) if ruled else probabilities.argmax(axis=1)
-    sureness = probabilities[np.arange(len(codes)), codes]
-    table = pd.DataFrame(
-        {
-            "prediction": model.classes_[codes],
-            "probability": sureness.round(6) if has_probabilities else np.nan,
-        }
-    )
-    if isinstance(model, CertifiedClassifier):
-        table["accepted"] = model.accepts(rows)
-        if model.certificate_.set_coverage is not None:
-            table["set"] = [
-                "|".join(map(str, model.classes_[members])) for members in model.predict_set(rows)
-            ]
-    return table, sureness
+    answers = model.answers(rows)
+    probability = answers.score.round(6) if hasattr(model, "predict_proba") else np.nan
+    table = pd.DataFrame({"prediction": answers.label, "probability": probability})
+    if answers.accepted is not None:
+        table["accepted"] = answers.accepted
+    if answers.set is not None:
+        table["set"] = ["|".join(map(str, model.classes_[members])) for members in answers.set]
+    return table.assign(unfamiliar=answers.unfamiliar), answers.score

@@ -7,18 +7,25 @@ import numpy as np
 import pandas as pd
 
 from kernelpac.blocks import Rows
-from kernelpac.certificates.split import Split
+from kernelpac.certificates.draws import DrawPlan
+from kernelpac.columns.kinds import as_levels, as_numbers
 from kernelpac.core.regression.linear_baseline import linear_predictions
 from kernelpac.datasets.dataset import Dataset
-from kernelpac.datasets.item_names import naming_items
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import check_several, read_dataset, source_kind
-from kernelpac.datasets.tables.remarks import note_fitted_table
-from kernelpac.estimators.inputs import group_codes, preprocessed
+from kernelpac.estimators.inputs import preprocessed
+from kernelpac.estimators.planning import plan_draws
 from kernelpac.estimators.regression.gibbs_regressor import GibbsRegressor
 from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor
-from kernelpac.estimators.tables.columns import as_levels, as_numbers
-from kernelpac.estimators.watching import learn_what_is_familiar
+from kernelpac.jobs.preparing.plans import (
+    deployable,
+    plan_of,
+    rows_for,
+    table_encoder,
+    table_settings,
+    text_by_few_cells,
+)
+from kernelpac.jobs.preparing.table_remarks import note_fitted_table
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError, blamed_on
@@ -113,19 +120,19 @@ def regress(
     }
     model: GibbsRegressor | SparseAdditiveRegressor
     if regressor == "kernel":
-        model = GibbsRegressor(preprocessor=data.preprocessor(), **settings)
+        model = GibbsRegressor(preprocessor=table_encoder(data), **settings)
     else:
-        categorical = None if data.layout is None else list(data.layout.categorical) or None
-        model = SparseAdditiveRegressor(categorical=categorical, **settings)
+        model = SparseAdditiveRegressor(**table_settings(data), **settings)
         model.n_draws = draws or model.n_draws
     name = None if data.layout is None else data.layout.target
-    with blamed_on(data.source), naming_items(data):
-        model.fit(data.rows_for(model), pd.Series(data.labels, name=name), data.draws)
-    learn_what_is_familiar(model, data.rows, data.draws)
+    rows, plan = rows_for(model, data), plan_of(data).given(*text_by_few_cells(data))
+    with blamed_on(data.source):
+        plan = plan if model.certificate is None else plan_draws(rows, data.labels, plan)
+        model.fit(rows, pd.Series(data.labels, name=name), plan)
     encoder = model.table_features_ if isinstance(model, SparseAdditiveRegressor) else model.preprocessor_
     table_facts = {} if data.layout is None else note_fitted_table(model, encoder, data)
     training = np.delete(np.arange(len(data)), model.counted_rows_)
-    errors, bands = _held_out(model, encoder, data, training)
+    errors, bands = _held_out(model, encoder, data, plan, training)
     additive = _additive(model, data, training) if isinstance(model, SparseAdditiveRegressor) else None
     findings = RegressionFindings(
         certificate=model.certificate_,
@@ -161,7 +168,8 @@ def regress(
         lines=regression_lines(findings),
         details=details,
         report=partial(regression_report, findings),
-        model=data.deployable(regressor=model),
+        model=deployable(data, regressor=model),
+        n_groups=plan.n_groups,
     )
 
 
@@ -175,7 +183,11 @@ def _read(request: Request) -> Dataset:
 
 
 def _held_out(
-    model: GibbsRegressor | SparseAdditiveRegressor, encoder: Any, data: Dataset, training: np.ndarray
+    model: GibbsRegressor | SparseAdditiveRegressor,
+    encoder: Any,
+    data: Dataset,
+    plan: DrawPlan,
+    training: np.ndarray,
 ) -> tuple[HeldOutErrors | None, list[Band]]:
     """The errors on the held-out rows beside two plain predictors', and in bands of the prediction."""
     if not len(model.counted_rows_):
@@ -184,7 +196,7 @@ def _held_out(
     assert y is not None
     truth, predicted = y[model.counted_rows_], model.predict(held_out.rows)
     linear = linear_predictions(preprocessed(Rows(data.rows), encoder), y, training, model.counted_rows_)
-    weights = Split.counting_all(len(held_out), group_codes(held_out.draws, len(held_out))).weights
+    weights = plan.counting(model.counted_rows_).weights
     intervals = None if model.coverage is None else model.predict_interval(held_out.rows)
     with np.errstate(over="ignore"):
         errors = [float(weights @ (truth - guess) ** 2) for guess in (predicted, linear, y[training].mean())]

@@ -9,18 +9,16 @@ import numpy as np
 from PIL import Image
 
 from kernelpac.blocks import stage
-from kernelpac.certificates.clusters.pixels import PixelCertificate
+from kernelpac.certificates.draws import DrawPlan
 from kernelpac.datasets.images.photo import Photo, read_photo
 from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import (
-    DependenceWarning,
     InputError,
     KernelpacWarning,
     ScarceDataWarning,
     blamed_on,
-    caught,
     warn,
 )
 from kernelpac.reports.segment import SegmentFindings, segment_finding, segment_lines, segment_report
@@ -147,15 +145,9 @@ def _regions_to_ask_for(data: Photo, k: int | str, draws: int) -> int | str:
 
 
 def _fitted(rows: np.ndarray, k: int | str, seed: int, confidence: float) -> EigenClustering:
-    notices: list[KernelpacWarning] = []
-    with caught(notices.append):
-        model = EigenClustering(k, confidence=confidence, random_state=seed).fit(rows)
-    for notice in notices:
-        # We drew the rows at random, so they are independent even if they look like copies.
-        if not isinstance(notice, DependenceWarning):
-            warn(notice)
-    model.certificate_ = PixelCertificate.of(model.certificate_)
-    return model
+    # We drew the rows at random, so they are independent even if they look like copies.
+    plan = DrawPlan(n_rows=len(rows), unit="pixel", examined=True)
+    return EigenClustering(k, confidence=confidence, random_state=seed).fit(rows, groups=plan)
 
 
 def _write_masks(segments: np.ndarray, certified: np.ndarray, folder: Path) -> None:

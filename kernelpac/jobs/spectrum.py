@@ -4,14 +4,21 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
-from kernelpac.core.covariance.diagnostics import looks_serially_dependent
+from kernelpac.blocks import Rows
+from kernelpac.certificates.draws import DrawPlan
+from kernelpac.checks.dates import dates_in_order, with_index_as_column
+from kernelpac.checks.persistence import persistence
+from kernelpac.checks.sample import Sample
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import ReadingOptions, Request
 from kernelpac.datasets.sources import read_for_fitting
-from kernelpac.datasets.tables.numbers import complete_numbers
-from kernelpac.datasets.tables.time_order import in_date_order, with_index_as_column
 from kernelpac.estimators.spectra.kernel_spectrum import KernelSpectrum
 from kernelpac.jobs.covariance import USUAL_EIGENVALUES, grey_if_colourless, linear_spectrum
+from kernelpac.jobs.preparing.complete_numbers import complete_numbers
+from kernelpac.jobs.preparing.plans import (
+    deployable,
+    plan_of,
+)
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.jobs.spectrum_fit import fit_spectrum, limits_table, spectrum_details
@@ -116,18 +123,16 @@ def spectrum(
     # Only components of pixels can be drawn as images.
     auto = "pixels" if kernel == "linear" else None
     data, facts = read_for_fitting(request, labels="ignored", auto=auto), dict[str, Any]()
-    caveats: dict[str, list[str]] = {}
-    dated, date_column = (data, None) if ordered is False or kernel == "gaussian" else in_date_order(data)
+    dated, date_column = (data, None) if ordered is False or kernel == "gaussian" else _in_date_order(data)
     if ordered is None and date_column is not None and data.groups is None:
         ordered = _is_series(dated, date_column, kurtosis_bound)
     data = dated if ordered else data
     if data.layout is not None:
-        data, facts, caveats = complete_numbers(data, seed)
+        data, facts = complete_numbers(data, seed)
     shared: dict[str, Any] = {
         "standardize": standardize,
         "seed": seed,
         "confidence": confidence,
-        "caveats": caveats,
     }
     if kernel == "linear" or (kernel is None and data.images is None):
         result = linear_spectrum(
@@ -151,11 +156,10 @@ def gaussian_spectrum(
     standardize: bool,
     seed: int,
     confidence: float,
-    caveats: dict[str, list[str]] | None = None,
 ) -> Result:
     """Fit ``k`` eigenvalues of the Gaussian kernel. Without ``gamma``, the data set the bandwidth."""
     model = KernelSpectrum(k, gamma=gamma or "auto", confidence=confidence, random_state=seed)
-    fitted, scaler, scaling = fit_spectrum(model, data, standardize, seed, caveats or {})
+    fitted, scaler, scaling = fit_spectrum(model, data, standardize, seed)
     certificate, estimates = model.certificate_, model.eigenvalues_
     scores = None if data.images is None else model.transform(fitted.X)
     return Result(
@@ -172,9 +176,21 @@ def gaussian_spectrum(
             scores,
             scaling=scaling,
         ),
-        model=data.deployable(scaling=scaler, spectrum=model),
+        model=deployable(data, scaling=scaler, spectrum=model),
+        n_groups=plan_of(data).n_groups,
         tables={"spectrum.csv": limits_table(model)},
     )
+
+
+def _in_date_order(data: Dataset) -> tuple[Dataset, str | None]:
+    """If a column of dates runs forward or backward, the rows oldest first, and that column's name."""
+    if data.layout is None:
+        return data, None
+    named = isinstance(data.items[0], str)
+    if (found := dates_in_order(data.rows.assign(id=data.items) if named else data.rows)) is None:
+        return data, None
+    name, dates, order = found
+    return replace(data, dates=dates).take(order), name
 
 
 def _is_series(data: Dataset, date_column: str, kurtosis_bound: float | None) -> bool:
@@ -182,9 +198,8 @@ def _is_series(data: Dataset, date_column: str, kurtosis_bound: float | None) ->
     if kurtosis_bound is not None:
         # A given bound is about the source of independent rows, which stands unless the rows deny it.
         numbers = data.rows.select_dtypes("floating").dropna()
-        standard = ((numbers - numbers.median()) / numbers.std()).fillna(0)
-        if not looks_serially_dependent(
-            standard.abs().sum(axis=1).to_numpy(), standard.sum(axis=1).to_numpy()
+        if len(numbers) < 2 or not persistence(
+            Sample.of(Rows(numbers), DrawPlan(n_rows=len(numbers)), X=numbers)
         ):
             return False
     fact = f"The dates in {date_column!r} are in order, so the limits are about that period."

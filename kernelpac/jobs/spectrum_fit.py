@@ -1,15 +1,16 @@
 """What the two kinds of spectrum share: the fit, and its figures."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 from sklearn.preprocessing import StandardScaler
 
-from kernelpac.datasets.dataset import Dataset, with_assumptions
-from kernelpac.datasets.item_names import naming_items
-from kernelpac.datasets.standardizing import pilot_scaler
+from kernelpac.datasets.dataset import Dataset
 from kernelpac.estimators.spectra.kernel_spectrum import KernelSpectrum
 from kernelpac.estimators.spectra.robust_covariance import RobustCovariance
+from kernelpac.jobs.preparing.plans import plan_of_originals
+from kernelpac.jobs.preparing.standardizing import pilot_scaler
 from kernelpac.notices import (
     blamed_on,
 )
@@ -21,17 +22,22 @@ def fit_spectrum(
     data: Dataset,
     standardize: bool,
     seed: int,
-    caveats: dict[str, list[str]],
 ) -> tuple[Dataset, StandardScaler | None, Scaling | None]:
-    """Fit ``model``, qualify its certificate by ``caveats``, and return the data as it saw them."""
-    distinct, ordered = data.distinct(), getattr(model, "ordered", False)
-    fitted, scaler, scaling = distinct, None, None
+    """Fit ``model``, and return the data as it saw them."""
+    (fitted, plan), ordered = plan_of_originals(data), getattr(model, "ordered", False)
+    plan = replace(
+        plan,
+        items=plan.items if fitted.dates is None else fitted.dates.tolist(),
+        # Scaled rows lose their names.
+        columns=tuple(map(str, getattr(fitted.rows, "columns", ()))),
+    )
+    scaler, scaling = None, None
     if standardize:
-        scaler, fitted = pilot_scaler(distinct, seed, ordered=ordered)
-        scaling = Scaling(len(distinct) - len(fitted), scaler.scale_, "first" if ordered else "random")
-    with blamed_on(data.source), naming_items(fitted):
-        model.fit(fitted.X, **fitted.fit_arguments)
-    model.certificate_ = with_assumptions(model.certificate_, data).qualified(**caveats)
+        scaler, rest = pilot_scaler(fitted, plan, seed, ordered=ordered)
+        scaling = Scaling(len(fitted) - len(rest), scaler.scale_, "first" if ordered else "random")
+        fitted, plan = fitted.take(rest, scaler.transform), plan.take(rest)
+    with blamed_on(data.source):
+        model.fit(fitted.X, groups=plan)
     return fitted, scaler, scaling
 
 

@@ -1,44 +1,42 @@
 """Fit a classifier and bound its error."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
-from kernelpac.blocks import stage
-from kernelpac.certificates.classification import rows_to_halve_gap
+from kernelpac.blocks import Rows, stage
+from kernelpac.certificates.draws import DrawPlan
 from kernelpac.certificates.risk import RiskCertificate
-from kernelpac.certificates.split import count_draws, split_rows
-from kernelpac.datasets.dataset import Dataset, with_assumptions
+from kernelpac.certificates.split import split_rows
+from kernelpac.checks.near_copies import copies_of_training_images
+from kernelpac.checks.sample import Sample
+from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.images.sorted_labels import sorted_table, with_review, without_table
-from kernelpac.datasets.item_names import naming_items
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import read_for_fitting
-from kernelpac.datasets.tables.remarks import note_fitted_table
 from kernelpac.datasets.unlabelled import note_unlabelled_parts, with_unlabelled
 from kernelpac.estimators.classification.certified_classifier import CertifiedClassifier
 from kernelpac.estimators.classification.margin_svc import MarginSVC
-from kernelpac.estimators.inputs import group_codes
-from kernelpac.estimators.watching import learn_what_is_familiar
-from kernelpac.jobs.checking.evaluation import (
-    certify_and_evaluate,
-    evaluate,
-    evaluation_json,
-    majority_error,
-    noticed_overlap,
-    own_rows,
+from kernelpac.estimators.classification.reviewing import fit_and_count_review, labels_in_dispute
+from kernelpac.estimators.planning import plan_draws
+from kernelpac.jobs.checking.classifier_result import classifier_result, mistakes_table
+from kernelpac.jobs.checking.evaluation import certify_and_evaluate, evaluate_own_rows, items_of
+from kernelpac.jobs.preparing.plans import (
+    deployable,
+    plan_of,
+    plan_of_originals,
+    table_encoder,
+    text_by_few_cells,
 )
-from kernelpac.jobs.checking.mistakes import mistakes_table, review_labels
-from kernelpac.jobs.checking.review import fit_and_count_review
+from kernelpac.jobs.preparing.review import check_answered
+from kernelpac.jobs.preparing.table_remarks import note_fitted_table
 from kernelpac.jobs.results.result import Result, as_json
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError, ScarceDataWarning, blamed_on, caught, warn
 from kernelpac.reports.classifier import (
     ClassifierFindings,
-    classifier_finding,
-    classifier_lines,
-    classifier_report,
+    LabelReview,
 )
 
 COMPANION_ROWS = 60_000
@@ -169,7 +167,7 @@ def train(
         certificate=method,
         class_weight="balanced" if balanced else None,
         confidence=confidence,
-        preprocessor=found.preprocessor(),
+        preprocessor=table_encoder(found),
         random_state=seed,
     )
     if not wants_rules:
@@ -200,78 +198,89 @@ def train_on(data: Dataset, model: Any, *, companion: bool, checked: np.ndarray 
         raise InputError(
             f"{data.source} has only one class, {labels[0].item()!r}.", f"Give two or more: {hint}."
         )
-    if checked is None:
-        more = {} if data.unlabelled is None else {"unlabelled": data.unlabelled}
-        with blamed_on(data.source), naming_items(data):
-            model.fit(data.X, labels, data.draws, **more)
-        review = review_labels(model, data, seed)
-    else:
-        review = fit_and_count_review(model, data, checked)
-    svm = getattr(model, "estimator_", model)
-    if svm is model:
-        learn_what_is_familiar(model, data.X, data.draws)
-    model.certificate_ = with_assumptions(model.certificate_, data)
+    plan = plan_of(data, remember_pictures=True).given(*text_by_few_cells(data))
+    with blamed_on(data.source):
+        if checked is None:
+            if getattr(model, "certificate", "auto") is not None or companion:
+                plan = plan_draws(data.X, labels, plan)
+            model.fit(
+                data.X, labels, plan, **({} if data.unlabelled is None else {"unlabelled": data.unlabelled})
+            )
+            disputed = labels_in_dispute(model, data.X, labels, plan)
+        else:
+            check_answered(labels[checked], all_needed=isinstance(model, CertifiedClassifier))
+            disputed = fit_and_count_review(model, data.X, labels, plan, checked)
+    svm, review = getattr(model, "estimator_", model), LabelReview(items_of(data), model.classes_, disputed)
     table_facts = note_fitted_table(model, model.preprocessor_, data)
-    # The numbers that join copies are no names, and must not be compared with those of later data.
-    model.seen_ = model.seen_.with_groups(data.groups)
-    certificate, test_certificate = model.certificate_, None
-
-    if data.test is not None:
-        overlap = noticed_overlap(model, data.test, data.test.X, "the test data")
-        test_certificate, evaluation = certify_and_evaluate(model, data.test, "test", overlap)
-    elif certificate is not None and certificate.method == "holdout" and certificate.n:
-        evaluation = evaluate(model, data, labels, "held-out", own_rows(model, data, model.counted_rows_))
+    if data.test is None:
+        test_certificate, evaluation = None, evaluate_own_rows(model, data, plan)
     else:
-        evaluation = evaluate(model, data, labels, "training", own_rows(model, data, np.arange(len(data))))
-
+        test_plan = _plan_of_test(data, data.test)
+        test_certificate, evaluation, *_ = certify_and_evaluate(
+            model, data.test, "test", test_plan, "the test data"
+        )
     # Beside a person's check, the companion's bound would be about our own guesses.
     wanted = companion and svm.certificate != "margin" and checked is None
     findings = ClassifierFindings(
-        certificate=certificate,
-        majority_error=majority_error(evaluation),
+        certificate=model.certificate_,
         evaluation=evaluation,
-        rows_to_halve_gap=None if certificate is None else rows_to_halve_gap(certificate),
         test_certificate=test_certificate,
-        companion=_companion_certificate(data, seed, confidence) if wanted else None,
+        companion=_companion_certificate(data, plan, seed, confidence) if wanted else None,
         review=review,
         settings={"γ": svm.gamma_, "C": svm.C_},
         balanced=svm.class_weight == "balanced",
+        remarks=_unlabelled_lines(data, svm),
     )
-    return Result(
-        command="train",
-        data=data,
-        certificate=certificate,
-        finding=classifier_finding(findings),
-        lines=[*classifier_lines(findings), *_unlabelled_lines(data, svm)],
-        details={
-            "seed": seed,
-            **table_facts,
-            "classes": model.classes_.tolist(),
-            "gamma": svm.gamma_,
-            "C": svm.C_,
-            "learned_features": svm.embedding_ and str(svm.embedding_),
-            "majority_error": findings.majority_error,
-            "rows_to_halve_gap": findings.rows_to_halve_gap,
-            "evaluation": evaluation_json(evaluation),
-            "n_likely_wrong_labels": review.n_likely_wrong,
-            "test_certificate": as_json(test_certificate),
-            "companion_certificate": as_json(findings.companion),
-        },
-        report=partial(classifier_report, findings),
-        tables={"mistakes.csv": mistakes_table(review)},
-        model=data.deployable(classifier=model),
+    details = {
+        "seed": seed,
+        **table_facts,
+        "classes": model.classes_.tolist(),
+        "gamma": svm.gamma_,
+        "C": svm.C_,
+        "learned_features": svm.embedding_ and str(svm.embedding_),
+        "n_likely_wrong_labels": review.n_likely_wrong,
+        "test_certificate": as_json(test_certificate),
+        "companion_certificate": as_json(findings.companion),
+    }
+    tables = {"mistakes.csv": mistakes_table(review)}
+    return classifier_result(
+        "train",
+        data,
+        findings,
+        details,
+        tables=tables,
+        n_groups=plan.n_groups,
+        model=deployable(data, classifier=model),
     )
 
 
-def _unlabelled_lines(data: Dataset, svm: MarginSVC) -> list[str]:
+def _plan_of_test(data: Dataset, test: Dataset) -> DrawPlan:
+    plan = plan_of(test)
+    if test.pictures is None or plan.doubts:
+        return plan
+    training, own_plan = plan_of_originals(data)
+    classes = np.unique(
+        np.concatenate([np.asarray(test.labels), np.asarray(training.labels)]), return_inverse=True
+    )[1]
+    rows, known = Rows(test.rows), Rows(training.rows)
+    samples = (
+        Sample(rows, rows, plan, classes[: len(test)]),
+        Sample(known, known, own_plan, classes[len(test) :]),
+    )
+    return plan.given(copies_of_training_images(*samples))
+
+
+def _unlabelled_lines(data: Dataset, svm: MarginSVC) -> tuple[str, ...]:
     if data.unlabelled is None:
-        return []
+        return ()
     if svm.embedding_ is None:
-        return ["The unlabelled items did not help on the pilot's labels, so the kernel does not use them."]
-    return [f"The unlabelled items taught the kernel: it acts on {svm.embedding_}."]
+        return ("The unlabelled items did not help on the pilot's labels, so the kernel does not use them.",)
+    return (f"The unlabelled items taught the kernel: it acts on {svm.embedding_}.",)
 
 
-def _companion_certificate(data: Dataset, seed: int, confidence: float) -> RiskCertificate | None:
+def _companion_certificate(
+    data: Dataset, plan: DrawPlan, seed: int, confidence: float
+) -> RiskCertificate | None:
     """Catoni's bound is tight only for a model trained on it, so a second model is fitted to show it."""
     stage("Fitting the companion model for Catoni's bound")
     assert data.labels is not None
@@ -279,20 +288,20 @@ def _companion_certificate(data: Dataset, seed: int, confidence: float) -> RiskC
     n_rows = min(COMPANION_ROWS, max(quick, int(_COMPANION_SHARE * len(data))))
     if len(data) > n_rows:
         # Whole groups are drawn, so that each still counts as the draw that it is.
-        groups = group_codes(data.draws, len(data))
-        size = max(1, count_draws(len(data), groups) * n_rows // len(data))
-        data = data.take(split_rows(len(data), size, np.random.default_rng(seed), groups).pilot)
+        size = max(1, plan.n_draws * n_rows // len(data))
+        chosen = split_rows(len(data), size, np.random.default_rng(seed), plan.draws).pilot
+        data, plan = data.take(chosen), plan.take(chosen)
     assert data.labels is not None
     if (data.labels == data.labels[0]).all():
         warn(ScarceDataWarning("Catoni's bound is left out: the random sample for it holds a single class."))
         return None
     companion = MarginSVC(
-        certificate="margin", confidence=confidence, preprocessor=data.preprocessor(), random_state=seed
+        certificate="margin", confidence=confidence, preprocessor=table_encoder(data), random_state=seed
     )
     try:
         # Its warnings repeat those of the saved model, or would be taken to be about it.
         with caught():
-            return with_assumptions(companion.fit(data.X, data.labels, data.draws).certificate_, data)
+            return companion.fit(data.X, data.labels, plan).certificate_
     except ValueError as error:
         # Its smaller pilot may leave no usable column, which must not cost the saved model.
         warn(ScarceDataWarning(f"Catoni's bound is left out: {error}"))

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from kernelpac.certificates.base import percent_down, percent_up
+from kernelpac.certificates.classification import rows_to_halve_gap
 from kernelpac.certificates.decisions.statement import DecisionCertificate
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Split
@@ -13,7 +15,7 @@ from kernelpac.core.classification.label_review import DisputedLabels
 from kernelpac.reports.decisions import Trade, certified_point, limit_rows
 from kernelpac.reports.figures import confusion_plot, trade_plot
 from kernelpac.reports.items import Items
-from kernelpac.reports.page import Run, percent, percent_down, percent_up, render
+from kernelpac.reports.page import Run, percent, render
 
 _LARGEST_TABLE = 20
 _MOST_PICTURES, _MOST_ROWS = 48, 15
@@ -28,7 +30,7 @@ class Evaluation:
 
     Attributes
     ----------
-    part : {"held-out", "test", "fresh", "remaining", "training"}
+    part : {"held-out", "test", "fresh", "training"}
         What the rows are to the model. It has seen only the last kind.
     positions : ndarray
         Where the rows lie among ``items``.
@@ -117,18 +119,30 @@ class ClassifierFindings:
         Whether `train` made the model, so that its options are advice that the reader can take.
     balanced : bool
         Whether the model already gives every class the same weight.
+    remarks : tuple of str
+        Further lines for a terminal.
     """
 
     certificate: RiskCertificate | None
-    majority_error: float
     evaluation: Evaluation
-    rows_to_halve_gap: int | None = None
     test_certificate: RiskCertificate | None = None
     companion: RiskCertificate | None = None
     review: LabelReview | None = None
     settings: dict[str, float | None] = field(default_factory=dict)
     own_model: bool = True
     balanced: bool = False
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def majority_error(self) -> float:
+        """The error of always guessing the commonest class, on the rows and with the weights of the model's."""
+        return max(0.0, float(1 - np.bincount(self.evaluation.truth, self.evaluation.weights).max()))
+
+    @property
+    def rows_to_halve_gap(self) -> int | None:
+        """Roughly how many more held-out draws would halve the distance from observed error to bound."""
+        given_rules = not self.own_model and isinstance(self.certificate, DecisionCertificate)
+        return None if self.certificate is None or given_rules else rows_to_halve_gap(self.certificate)
 
 
 @dataclass(frozen=True)
@@ -147,8 +161,8 @@ def classifier_finding(findings: ClassifierFindings) -> str:
     if evaluation.part == "training":
         return f"Of its {n:,} training {noun}, the model gets {right} right; expect less on new ones."
     decisions = findings.certificate if isinstance(findings.certificate, DecisionCertificate) else None
-    # Held-out rows set the thresholds of a model's decisions, and remaining ones may hide some that it saw.
-    unseen = evaluation.part != "remaining" and not (decisions and evaluation.part == "held-out")
+    # Held-out rows set the thresholds of a model's decisions.
+    unseen = not (decisions and evaluation.part == "held-out")
     rows = f"{noun} that it never saw" if unseen and findings.own_model else f"{evaluation.part} {noun}"
     text = f"Of {n:,} {rows}, the model gets {right} right"
     if evaluation.groups is not None and evaluation.groups.max() + 1 < 0.9 * n:
@@ -202,7 +216,7 @@ def classifier_lines(findings: ClassifierFindings) -> list[str]:
         if certificate is not None and certificate.gibbs_bound is not None and certificate.gibbs_bound < 1:
             bound = percent_up(certificate.gibbs_bound)
             lines.append(f"For a randomised classifier built around the {whose}, that bound is {bound}.")
-    return lines
+    return [*lines, *findings.remarks]
 
 
 def classifier_report(findings: ClassifierFindings, run: Run) -> str:

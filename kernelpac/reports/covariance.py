@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kernelpac.certificates.base import rounded_down, rounded_up
+from kernelpac.certificates.base import percent_down, percent_up, rounded_down, rounded_up
 from kernelpac.certificates.spectra.covariance import CovarianceCertificate
 from kernelpac.reports.figures import scree_plot, signed_picture
 from kernelpac.reports.items import Items
-from kernelpac.reports.page import Run, percent, percent_down, percent_up, render
+from kernelpac.reports.page import Run, percent, render
 from kernelpac.reports.spectrum import Scaling, component_ends, separation, spectrum_lines
 
 _LOADED_COMPONENTS = 8

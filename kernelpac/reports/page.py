@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from kernelpac import __version__
-from kernelpac.certificates.base import Certificate, rounded_down, rounded_up
+from kernelpac.certificates.base import Certificate, percent_down, percent_up, rounded_down, rounded_up
 from kernelpac.notices import Spelling, as_keyword, spelled
 
 
@@ -54,16 +54,6 @@ def sentence_of(certificate: Certificate | None) -> str:
 def percent(share: float) -> str:
     """A measured share. Limits go through `percent_up` and `percent_down`."""
     return f"{100 * share:.3g}%"
-
-
-def percent_up(share: float) -> str:
-    """An upper limit on a share."""
-    return f"{rounded_up(round(100 * share, 12))}%"
-
-
-def percent_down(share: float) -> str:
-    """A lower limit on a share."""
-    return f"{rounded_down(round(100 * share, 12))}%"
 
 
 @cache

@@ -7,11 +7,12 @@ import numpy as np
 from matplotlib.colors import to_rgb
 from skimage.segmentation import find_boundaries
 
+from kernelpac.certificates.base import percent_down
 from kernelpac.certificates.clusters.statement import ClusterCertificate
 from kernelpac.images.pixel_features import PixelGrid
 from kernelpac.reports.figures import cluster_colour
 from kernelpac.reports.items import picture_uri
-from kernelpac.reports.page import Run, percent_down, render
+from kernelpac.reports.page import Run, render
 
 # Small photos are enlarged to about this side, so that outlines stay thin.
 _SHOWN_SIDE = 720

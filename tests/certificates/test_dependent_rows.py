@@ -9,8 +9,8 @@ from scipy.signal import lfilter
 
 import kernelpac
 from kernelpac.blocks import Rows
-from kernelpac.core.exact_repeats import times_repeated
-from kernelpac.core.row_order import follow_one_another
+from kernelpac.checks.repeats import times_repeated
+from kernelpac.checks.sequence import follow_one_another
 from kernelpac.notices import DependenceWarning, OverlapWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

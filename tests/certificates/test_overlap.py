@@ -13,8 +13,8 @@ import kernelpac
 from kernelpac import GibbsRegressor, MarginSVC, OverlapWarning, ScarceDataWarning, TableFeatures
 from kernelpac.blocks import Rows
 from kernelpac.certificates.classification import GIVEN_LABELS, new_rows_certificate
+from kernelpac.checks.overlap import SeenRows
 from kernelpac.core.digests import name_digests, row_digests
-from kernelpac.estimators.seen_rows import SeenRows
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

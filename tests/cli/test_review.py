@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from coverage_check import assert_covers
+from kernelpac.jobs.checking.review import fit_and_count_review, set_aside_for_review
 
 import kernelpac
 from kernelpac.datasets.dataset import Dataset
-from kernelpac.jobs.checking.review import fit_and_count_review, set_aside_for_review
 from kernelpac.notices import InputError
 from kernelpac.reports import sorting
 from kernelpac.reports.items import Items

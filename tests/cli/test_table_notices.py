@@ -5,11 +5,11 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from kernelpac.estimators.near_copies import signs_of_dependence
 
 import kernelpac
 from kernelpac.blocks import Rows
 from kernelpac.datasets.tables.giveaways import note_giveaways
-from kernelpac.estimators.near_copies import signs_of_dependence
 from kernelpac.notices import caught
 
 N = 300

@@ -6,9 +6,9 @@ import pytest
 
 import kernelpac as kp
 from kernelpac.datasets.dataset import Dataset
-from kernelpac.datasets.standardizing import pilot_scaler, shared_pilot
 from kernelpac.estimators.spectra import kernel_spectrum, robust_covariance
 from kernelpac.jobs.covariance import grey_if_colourless
+from kernelpac.jobs.preparing.standardizing import pilot_scaler, shared_pilot
 
 
 def visits():

@@ -5,8 +5,8 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from kernelpac.blocks import Rows
+from kernelpac.checks.near_duplicates import near_duplicates
 from kernelpac.core.clustering.partition import best_rotation, labels_and_leads
-from kernelpac.core.kernels.near_duplicates import near_duplicates
 from kernelpac.core.kernels.neighbors import NeighborIndex
 from kernelpac.core.kernels.projection import principal_axes
 

@@ -19,14 +19,11 @@ class PixelCertificate(ClusterCertificate):
 
     @classmethod
     def of(cls, certificate: ClusterCertificate) -> Self:
-        """The same limits, for rows that are pixels drawn uniformly with replacement.
-
-        Such rows are independent however often they repeat, so doubts about copies are dropped.
-        """
+        """The same limits, for rows that are pixels drawn uniformly with replacement."""
         values = {field.name: getattr(certificate, field.name) for field in fields(certificate)}
         settled = (INDEPENDENT_ROWS, NO_OUTSIDE_LEARNING)
         assumptions = (_ONE_PHOTO, *(text for text in certificate.assumptions if text not in settled))
-        return cls(**{**values, "assumptions": assumptions, "doubts": ()})
+        return cls(**{**values, "assumptions": assumptions})
 
     def _sentence(self) -> str:
         k = len(self.share_lower)

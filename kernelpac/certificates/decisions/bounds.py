@@ -44,6 +44,19 @@ class Targets:
         weights = {claim: weight for claim, weight in _WEIGHTS.items() if asked.get(claim, True)}
         return weights if any(asked.values()) else {"bound": 20, "unfamiliar": 1}
 
+    def deltas(self, budget: Budget, claims: Sequence[str] | None = None) -> dict[str, float]:
+        """Share out δ among the claims, or among some of them."""
+        weights = {claim: self.weights[claim] for claim in claims or self.weights}
+        return {claim: budget.spend(weight / sum(weights.values())) for claim, weight in weights.items()}
+
+
+class Acceptance(NamedTuple):
+    """The least score that is accepted, a lower limit on the share that reaches it, and why none may."""
+
+    threshold: float
+    share: float
+    shortfalls: tuple[str, ...]
+
 
 class Scored(NamedTuple):
     """Rows that the model did not learn from. A class that it does not know has the code −1."""
@@ -83,8 +96,7 @@ def certified_rules(
     ``classes`` name the columns of the leads. ``rehearsal`` holds pilot rows with out-of-sample leads, and
     ``counted`` the rows of ``split.counted``. ``n_labelled`` is the number of draws, for advice only.
     """
-    weights = targets.weights
-    delta = {claim: budget.spend(weight / sum(weights.values())) for claim, weight in weights.items()}
+    delta = targets.deltas(budget)
     counted = counted.at(split.random_row_of_each_draw())
     n, shortfalls = split.n, list[str]()
     n_flagged = int(counted.unfamiliar.sum())
@@ -121,17 +133,19 @@ def certified_rules(
             if 0 < limits["recall"][name] < wanted:
                 shortfalls[-1] += _price_of_least_score(limits["false_alarms"][name])
     if targets.max_error:
-        target, level, familiar = targets.max_error, delta["max_error"], ~testing.unfamiliar
         practice, practice_leads = Rules({}).answers(rehearsal.leads)
-        plan = abstention.plan_tests(practice_leads, practice != rehearsal.codes, len(leads), target, level)
-        threshold = abstention.most_lenient_passing(plan, leads[familiar], wrong[familiar], target, level)
-        rules = replace(rules, acceptance=threshold)
-        n_accepted = int(np.sum(familiar & (leads >= threshold)))
-        share = binomial_lower(n_accepted, len(leads), delta["share"] / len(plan.thresholds))
-        limits |= {"accepted_bound": target, "accepted_share": share}
-        if not n_accepted:
-            needed = abstention.counted_rows_needed(leads, wrong, target, level / 2)
-            shortfalls.append(nothing_accepted(target, needed, len(leads), n_labelled))
+        acceptance = certified_acceptance(
+            (practice_leads, practice != rehearsal.codes),
+            (np.where(testing.unfamiliar, np.nan, leads), wrong),
+            len(leads),
+            targets.max_error,
+            delta,
+            n_labelled,
+        )
+        rules = replace(rules, acceptance=acceptance.threshold)
+        limits |= {"accepted_bound": targets.max_error, "accepted_share": acceptance.share}
+        shortfalls += acceptance.shortfalls
+
     if targets.coverage:
         advise = _adviser(shortfalls, "A set coverage of", n_labelled, n, counted, classes)
         sets, limits["set_coverage"] = _set_rules(
@@ -150,6 +164,33 @@ def certified_rules(
         shortfalls=tuple(shortfalls),
         **limits,
     )
+
+
+def certified_acceptance(
+    practice: tuple[np.ndarray, np.ndarray],
+    tested: tuple[np.ndarray, np.ndarray],
+    n_expected: int,
+    target: float,
+    delta: Mapping[str, float],
+    n_labelled: int,
+    lowest: float = -np.inf,
+) -> Acceptance:
+    """The most lenient threshold, from ``lowest`` up, at which at most ``target`` of the answers are wrong.
+
+    ``practice`` plans the search and ``tested`` decides it; each is scores and mistakes. A score of NaN is
+    never accepted, and ``n_expected`` of the tested rows are expected to have another.
+    """
+    level, scored = delta["max_error"], ~np.isnan(tested[0])
+    scores, wrong = (values[scored] for values in tested)
+    plan = abstention.plan_tests(*practice, n_expected, target, level)
+    plan = plan._replace(thresholds=np.maximum(plan.thresholds, lowest))
+    threshold = abstention.most_lenient_passing(plan, scores, wrong, target, level)
+    # An infinite threshold accepts nothing, not even an infinite score.
+    if threshold < np.inf and (n_accepted := int(np.sum(scores >= threshold))):
+        share = binomial_lower(n_accepted, len(scored), delta["share"] / len(plan.thresholds))
+        return Acceptance(threshold, share, ())
+    needed = abstention.counted_rows_needed(scores, wrong, target, level / 2)
+    return Acceptance(np.inf, 0.0, (_nothing_accepted(target, needed, len(scores), n_labelled),))
 
 
 # Told of a class (or None for all), its target, the δ that it had, and the share that was certified.
@@ -235,7 +276,7 @@ def _price_of_least_score(false_alarms: float) -> str:
     )
 
 
-def nothing_accepted(target: float, needed: int | None, n_tested: int, n_labelled: int) -> str:
+def _nothing_accepted(target: float, needed: int | None, n_tested: int, n_labelled: int) -> str:
     """The sentence for a target that no threshold meets, with what would help."""
     opening = f"No answer is accepted, since an error of at most {100 * target:.10g}% could not be certified"
     if needed is None:

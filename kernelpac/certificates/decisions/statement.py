@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from kernelpac.certificates.base import Limit, rounded_down, rounded_up
+import numpy as np
+
+from kernelpac.certificates.base import Limit, percent_down, percent_up
+from kernelpac.certificates.claims import Claim, Outcomes
 from kernelpac.certificates.risk import RiskCertificate
 
 
@@ -39,64 +42,97 @@ class DecisionCertificate(RiskCertificate):
     shortfalls: tuple[str, ...] = ()
 
     @property
-    def vacuous(self) -> bool:
-        return super().vacuous and not self._promises()
+    def claims(self) -> list[Claim]:
+        claims = super().claims
+        if self.accepted_share is not None and self.accepted_bound is not None:
+            claims += _acceptance_claims(self.accepted_share, self.accepted_bound)
+        alarms = self.false_alarms or {}
+        claims += [_recall_claim(name, share, alarms[name]) for name, share in (self.recall or {}).items()]
+        claims += [_alarm_claim(name, share) for name, share in alarms.items()]
+        if isinstance(coverage := self.set_coverage, dict):
+            claims += [_coverage_in_class(name, coverage) for name in coverage]
+        elif coverage is not None:
+            phrase = f"at least {percent_down(coverage)} of the sets hold the true class"
+            name, heading = "the coverage of the sets", "Sets that hold the true class"
+            claims.append(Claim(name, heading, coverage, _in_set, at_least=True, phrase=phrase))
+        heading = "ROWS from this source flagged as unfamiliar"
+        return claims + [Claim("the unfamiliar share", heading, self.unfamiliar_share)] * (
+            self.unfamiliar_share < 1
+        )
 
     def __str__(self) -> str:
         return " ".join([super().__str__(), *self.shortfalls])
 
     def _sentence(self) -> str:
-        if not (promises := self._promises()):
+        phrases = list(
+            dict.fromkeys(claim.phrase for claim in self.claims if claim.phrase and not claim.vacuous)
+        )
+        if not phrases:
             return super()._sentence()
-        if not super().vacuous:
-            promises.append(f"over all its answers, the error is at most {_up(self.bound)}")
+        phrases += [f"over all its answers, the error is at most {percent_up(self.bound)}"] * (self.bound < 1)
         return (
-            f"{self._opening}, on {self._population} from the same source, {'; '.join(promises)} "
+            f"{self._opening}, on {self._population} from the same source, {'; '.join(phrases)} "
             f"({self._measurement})."
         )
 
-    def _promises(self) -> list[str]:
-        promises = []
-        if self.accepted_share and self.accepted_bound is not None:
-            promises.append(
-                f"the model accepts at least {_down(self.accepted_share)} of its answers, and at most "
-                f"{_up(self.accepted_bound)} of those are wrong"
-            )
-        alarms = self.false_alarms or {}
-        promises += [
-            f"at least {_down(share)} of class {name!r} is found, with false alarms on at most "
-            f"{_up(alarms[name])} of the rest"
-            for name, share in (self.recall or {}).items()
-            if share
-        ]
-        if isinstance(self.set_coverage, dict):
-            if met := {name: share for name, share in self.set_coverage.items() if share}:
-                least = _down(min(met.values()))
-                names = ", ".join(map(repr, met)) if len(met) <= 5 else f"{len(met)} classes"
-                promises.append(f"in each of {names}, at least {least} of the sets hold the true class")
-        elif self.set_coverage:
-            promises.append(f"at least {_down(self.set_coverage)} of the sets hold the true class")
-        return promises
-
     def _limits(self) -> list[Limit]:
-        limits: list[Limit] = [("error", 0, self.bound), ("share unfamiliar", 0, self.unfamiliar_share)]
-        if self.accepted_bound is not None and self.accepted_share is not None:
-            limits += [
-                ("error if accepted", 0, self.accepted_bound),
-                ("share accepted", self.accepted_share, 1),
-            ]
-        limits += [(f"recall of {name}", share, 1) for name, share in (self.recall or {}).items()]
-        limits += [(f"false alarms of {name}", 0, share) for name, share in (self.false_alarms or {}).items()]
-        if isinstance(self.set_coverage, dict):
-            return limits + [
-                (f"set coverage of {name}", share, 1) for name, share in self.set_coverage.items()
-            ]
-        return limits + ([] if self.set_coverage is None else [("set coverage", self.set_coverage, 1)])
+        return [(c.name, c.limit, 1) if c.at_least else (c.name, 0, c.limit) for c in self.claims]
 
 
-def _up(share: float) -> str:
-    return f"{rounded_up(round(100 * share, 12))}%"
+def _acceptance_claims(share: float, error: float) -> list[Claim]:
+    phrase = (
+        f"the model accepts at least {percent_down(share)} of its answers, and at most {percent_up(error)} of "
+        "those are wrong"
+    )
+    accepted = Claim("the accepted share", "Answers accepted", share, _accepted, at_least=True, phrase=phrase)
+    name, heading = "the error among accepted answers", "Error among accepted answers"
+    return (
+        [Claim(name, heading, error, lambda rows: rows.wrong, _accepted), accepted] if share else [accepted]
+    )
 
 
-def _down(share: float) -> str:
-    return f"{rounded_down(round(100 * share, 12))}%"
+def _recall_claim(name: Any, share: float, alarms: float) -> Claim:
+    return Claim(
+        f"the recall of class {name!r}",
+        f"“{name}” found",
+        share,
+        lambda rows: ~rows.wrong,
+        lambda rows: rows.truth == rows.code(name),
+        at_least=True,
+        phrase=f"at least {percent_down(share)} of class {name!r} is found, with false alarms on at most "
+        f"{percent_up(alarms)} of the rest",
+    )
+
+
+def _alarm_claim(name: Any, share: float) -> Claim:
+    return Claim(
+        f"the rate of false alarms for class {name!r}",
+        f"Other ROWS taken for “{name}”",
+        share,
+        lambda rows: rows.predicted == rows.code(name),
+        lambda rows: rows.truth != rows.code(name),
+    )
+
+
+def _coverage_in_class(name: Any, shares: dict[Any, float]) -> Claim:
+    """All the classes share one phrase."""
+    met = {other: share for other, share in shares.items() if share}
+    names = ", ".join(map(repr, met)) if len(met) <= 5 else f"{len(met)} classes"
+    least = percent_down(min(met.values(), default=0))
+    return Claim(
+        f"the coverage of the sets in class {name!r}",
+        f"Sets that hold a true “{name}”",
+        shares[name],
+        _in_set,
+        lambda rows: rows.truth == rows.code(name),
+        at_least=True,
+        phrase=f"in each of {names}, at least {least} of the sets hold the true class",
+    )
+
+
+def _accepted(rows: Outcomes) -> np.ndarray:
+    return np.asarray(rows.accepted)
+
+
+def _in_set(rows: Outcomes) -> np.ndarray:
+    return np.asarray((rows.truth >= 0) & rows.sets[np.arange(len(rows.truth)), rows.truth])

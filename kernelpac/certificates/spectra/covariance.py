@@ -65,11 +65,6 @@ class CovarianceCertificate(SpectrumCertificate):
     ordered: bool = False
     period: tuple[str, str] | None = None
 
-    @property
-    def may_not_hold(self) -> bool:
-        # Older model files have the flag without the doubt.
-        return self.serially_dependent or super().may_not_hold
-
     def energy_interval(self, theta: ArrayLike | Mapping[str, float]) -> tuple[float, float]:
         """Limits on the variance of ⟨θ, x⟩. They hold for all θ at once, so θ may depend on the data.
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates.base import rounded_down, rounded_up
-from kernelpac.certificates.spectra.covariance import SERIAL_DEPENDENCE, CovarianceCertificate
+from kernelpac.certificates.spectra.covariance import CovarianceCertificate
 from kernelpac.certificates.spectra.kernel_bounds import ASSUMPTIONS
 from kernelpac.certificates.split import Budget, Split, direction_pilot_size, split_rows
 from kernelpac.core.covariance import directional, sandwich
@@ -126,7 +126,6 @@ def covariance_certificate(
             *ASSUMPTIONS,
             kurtosis_assumption(kurtosis, estimated, "zero" if centered else "the mean"),
         ),
-        doubts=(SERIAL_DEPENDENCE,) * serially_dependent,
         **limits.fields(count),
         kernel="the second-moment matrix" if centered else "the covariance matrix",
         sin_angles=np.ones(count) if low is None else sandwich.eigenspace_sines(low, high, axes, count),

@@ -1,17 +1,15 @@
-"""Checks of a covariance certificate's two assumptions: bounded kurtosis and independent rows."""
+"""What a sample shows of its tails, and of columns that are prices."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
 
 from kernelpac.blocks import Rows
 from kernelpac.core.covariance.moments import whitener
 
 _MOST_NUMBERS = 1e7
 _STARTS, _STEPS = 8, 10
-_LAGS = 10
-_FALSE_ALARM = 1e-3
+_FEWEST_PRICES = 50
 
 
 @dataclass(frozen=True)
@@ -43,25 +41,11 @@ def sample_kurtosis(rows: Rows, centered: bool, rng: np.random.Generator) -> Kur
     return Kurtosis(*(float(max(values)) for values in zip(*found, strict=True)))
 
 
-def looks_serially_dependent(*series: np.ndarray) -> bool:
-    """Whether the ranks of any series are autocorrelated, by the Ljung–Box test."""
-    n = len(series[0])
-    if n < 5 * _LAGS:
-        return False
-    for values in series:
-        ranks = stats.rankdata(values) - (n + 1) / 2
-        total = max(float(ranks @ ranks), 1e-300)
-        terms = [(ranks[lag:] @ ranks[:-lag] / total) ** 2 / (n - lag) for lag in range(1, _LAGS + 1)]
-        if stats.chi2.sf(n * (n + 2) * sum(terms), _LAGS) < _FALSE_ALARM / len(series):
-            return True
-    return False
-
-
 def columns_like_prices(rows: Rows) -> np.ndarray:
     """The positive columns that wander: each value is close to the last, and yet they are not sorted."""
     width = rows[np.arange(1)].collect().shape[1]
     latest = rows[np.arange(len(rows))[-int(_MOST_NUMBERS / width) :]].collect().astype(np.float64)
-    if len(latest) < 5 * _LAGS:
+    if len(latest) < _FEWEST_PRICES:
         return np.arange(0)
     steps = np.diff(latest, axis=0)
     # For a random walk the ratio of these variances is about 6/n, and for returns 2.

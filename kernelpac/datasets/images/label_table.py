@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kernelpac.columns.kinds import as_levels
 from kernelpac.datasets.dataset import Labels
 from kernelpac.datasets.images.one_hot import flag_columns, one_hot_classes
 from kernelpac.datasets.request import Column, Request
@@ -20,7 +21,6 @@ from kernelpac.datasets.tables.opening import (
     read_columns,
 )
 from kernelpac.datasets.tables.targets import target_values
-from kernelpac.estimators.tables.columns import as_levels
 from kernelpac.images.part_names import part_name, words_of
 from kernelpac.io.image_folder import ImageFolder
 from kernelpac.io.table import find_column

@@ -13,7 +13,7 @@ from kernelpac.blocks import Rows, track
 from kernelpac.blocks.scheduler import check_shared, is_connected, on_cluster
 from kernelpac.blocks.spill import stack_blocks
 from kernelpac.datasets.dataset import Dataset, train_and_test
-from kernelpac.datasets.images.copies import doubting_closeness, with_copies
+from kernelpac.datasets.images.copies import with_copies
 from kernelpac.datasets.images.own_embeddings import load_embeddings, with_embeddings
 from kernelpac.datasets.request import name_of
 from kernelpac.images.decode.stacks import notice_stacks, stacks_noticed
@@ -40,8 +40,6 @@ def with_rows(data: Dataset, how: Any, *, find_copies: bool = False) -> Dataset:
         parts = with_copies(parts, [np.concatenate(signatures) for _, signatures in surveyed])
     if vectors is not None:
         parts = with_embeddings(parts, name_of(how, "the embeddings"), vectors)
-    if find_copies and len(parts) == 2:
-        parts[1] = doubting_closeness(*parts)
     return train_and_test(parts)
 
 

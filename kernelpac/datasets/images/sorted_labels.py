@@ -12,12 +12,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from kernelpac.certificates.classification import UNANSWERED
+from kernelpac.certificates.draws import Evidence
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import Request, name_of
 from kernelpac.datasets.tables.opening import is_table, open_any_table, read_columns
 from kernelpac.notices import InputError, ReadingWarning, caught, warn
 
-UNANSWERED = "(unanswered)"
 GUESSED_LABELS = (
     "The labels began as kernelpac's own clusters, so this measures agreement with those guesses, as far "
     "as they were corrected, and not with a person."
@@ -71,7 +72,7 @@ def with_review(data: Dataset, request: Request, table: pd.DataFrame) -> tuple[D
     if asked.max() != len(asked):
         doubt = f"{asked.max():,} images were drawn for review and {len(asked):,} were found"
         warn(ReadingWarning(f"For {_file(request)}, {doubt}.", "Restore the images, or save the file again."))
-        data = replace(data, doubts=[*data.doubts, doubt])
+        data = data.noting(Evidence(doubt=doubt))
     data = replace(data, labels=np.where(blank, UNANSWERED, lines["label"].to_numpy(str)))
     used = checked | (~blank & (lines["origin"] != "withheld").to_numpy())
     return data.take(np.flatnonzero(used)), checked[used]
@@ -99,7 +100,7 @@ def _labelled_only(data: Dataset, request: Request) -> Dataset:
             f"{_file(request)} labels no image of {data.source}.", "Save it again from the report."
         )
     data = data.without(blank, f"no label in {_file(request)}")
-    return replace(data, scope=[*data.scope, GUESSED_LABELS])
+    return data.noting(Evidence(scope=GUESSED_LABELS))
 
 
 def _lines_of(data: Dataset, table: pd.DataFrame, file: str) -> pd.DataFrame:

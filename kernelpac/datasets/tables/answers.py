@@ -1,24 +1,24 @@
 """Another model's answers: labels, predictions and scores, side by side."""
 
-import re
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 
+from kernelpac.certificates.draws import DrawPlan, Evidence
+from kernelpac.checks.unnamed_groups import repeated_items
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import Column, Request
 from kernelpac.datasets.tables.opening import is_table, names_in_words, open_any_table, read_columns
 from kernelpac.datasets.tables.roles import Roles, table_dataset
 from kernelpac.datasets.tables.targets import is_fraction, meaning
 from kernelpac.io.table import find_column, is_missing
-from kernelpac.notices import AssumptionWarning, DependenceWarning, InputError, ReadingWarning, warn
+from kernelpac.notices import AssumptionWarning, InputError, ReadingWarning, warn
 
 NO_PREDICTION, OTHER_VALUE = "(no prediction)", "(another value)"
 _MOST_STRANGERS = 10
 _TRUTH_AS_NUMBER: dict[Decimal | str, Decimal] = {"true": Decimal(1), "false": Decimal(0)}
-_NAMES_AN_ITEM = re.compile(r"(?i:(.*[_ .-])?id|(file|image)?[_ ]?(path|name)|file|image|item)|.*[a-z]I[dD]")
 
 
 @dataclass(frozen=True)
@@ -117,9 +117,12 @@ def read_answers(
                 f"rows."
             )
         )
-        data = replace(data, doubts=[*data.doubts, "the predictions may be a copy of the labels"])
+        data = data.noting(Evidence(doubt="the predictions may be a copy of the labels"))
     unused = [name for name in table if name not in (*roles.names, prediction, score)]
-    data = _with_repeated_ids(data, roles.id, unused, answers.n_classes)
+    naming = data.rows[[*filter(None, [roles.id]), *unused]]
+    data = data.noting(
+        repeated_items(naming, DrawPlan.of(data.groups, len(data)), roles.id, answers.n_classes)
+    )
     scores = None if score is None else _scores(data.rows[score], answers, source)
     return (
         replace(data, rows=data.rows[[name for name in table if name in (score, *unused)]]),
@@ -130,44 +133,6 @@ def read_answers(
 
 def _value(label: str) -> Decimal | str:
     return _TRUTH_AS_NUMBER.get(value := meaning(label), value)
-
-
-def _with_repeated_ids(data: Dataset, id_column: str | None, unused: list[str], n_classes: int) -> Dataset:
-    """Rows with one id are one draw. Where that is not certain, the certificate takes a doubt."""
-    table = data.rows
-    if id_column is not None and (repeats := _n_repeats(table[id_column])):
-        fact = f"Rows that repeat an earlier value of {id_column!r}: {repeats:,} of {len(data):,}."
-        codes = pd.factorize(table[id_column])[0]
-        if data.groups is None:
-            warn(DependenceWarning(f"{fact} The rows of each value count as one draw."))
-            return replace(data, groups=np.where(codes < 0, -1 - np.arange(len(codes)), codes))
-        if (pd.Series(data.groups[codes >= 0]).groupby(codes[codes >= 0]).nunique() > 1).any():
-            warn(
-                DependenceWarning(
-                    f"{fact} Some lie in different groups; if they are one item, join those groups."
-                )
-            )
-            return replace(data, doubts=[*data.doubts, "some items appear in several groups"])
-    for name in unused if data.groups is None else ():
-        # A column with no more values than there are classes is a code, such as class_id.
-        if (
-            _NAMES_AN_ITEM.fullmatch(name)
-            and table[name].nunique() > n_classes
-            and (repeats := _n_repeats(table[name]))
-        ):
-            warn(
-                DependenceWarning(
-                    f"Rows that repeat an earlier value of {name!r}: {repeats:,} of {len(data):,}, all "
-                    f"counted as independent.",
-                    "If they belong together, name that column with {groups}; if not, with {ignore}.",
-                )
-            )
-            return replace(data, doubts=[*data.doubts, f"rows share values of {name!r}"])
-    return data
-
-
-def _n_repeats(column: pd.Series) -> int:
-    return int(column.dropna().duplicated().sum())
 
 
 def _scores(column: pd.Series, answers: Answers, source: str) -> pd.Series:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from kernelpac.blocks import stage
+from kernelpac.columns.frames import as_pandas, is_frame
+from kernelpac.columns.gap_codes import CodesByColumn
 from kernelpac.datasets.request import Column, Request
-from kernelpac.estimators.tables.frames import as_pandas, is_frame
-from kernelpac.estimators.tables.gap_codes import CodesByColumn
 from kernelpac.io.table import TableFile, TableFrame, is_table_file, open_table
 from kernelpac.io.table.missing import codes_by_column
 from kernelpac.notices import InputError, ReadingWarning, warn
@@ -75,6 +75,15 @@ def read_columns(
     for notice in frame.attrs.pop("notices"):
         warn(notice.about(frame.attrs["source"]))
     return frame
+
+
+def columns_by_name(table: pd.DataFrame, names: list[str]) -> dict[str, str]:
+    """The table's column for each name that it has, exactly or in another letter case."""
+    spare: dict[str, list[str]] = {}
+    for column in table.columns.difference(names):
+        spare.setdefault(column.casefold(), []).append(column)
+    matches = {name: [name] if name in table else spare.get(name.casefold(), []) for name in names}
+    return {name: columns[0] for name, columns in matches.items() if len(columns) == 1}
 
 
 def is_headerless(table: pd.DataFrame) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kernelpac.certificates.draws import Evidence
 from kernelpac.datasets.dataset import Dataset, Labels, TableLayout
 from kernelpac.datasets.request import Column, Request
 from kernelpac.datasets.tables.far_values import note_far_values
@@ -112,8 +113,8 @@ def table_dataset(
         if missing.any():
             count = f"{missing.sum():,} of {len(table):,}"
             warn(ReadingWarning(f"Rows with no value for {target.name!r} are dropped: {count}."))
-            data = replace(
-                data, scope=[f"It is about rows with a value for {target.name!r}: {count} have none."]
+            data = data.noting(
+                Evidence(scope=f"It is about rows with a value for {target.name!r}: {count} have none.")
             )
         data = replace(data, labels=values).without(missing, f"no value for {target.name!r}")
     return data if groups is None else replace(data, groups=group_values(groups[~missing], source))

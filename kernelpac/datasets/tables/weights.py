@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kernelpac.columns.kinds import as_levels
 from kernelpac.datasets.request import Request, name_of
 from kernelpac.datasets.tables.opening import is_table, names_in_words, open_any_table, read_columns
-from kernelpac.estimators.tables.columns import as_levels
 from kernelpac.notices import InputError
 
 _FORMS = "Give {weights} a table: the data's column names, then a column of numbers for each combination."

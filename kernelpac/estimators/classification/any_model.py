@@ -13,13 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks import Rows
 from kernelpac.blocks.spill import rows_at
+from kernelpac.certificates.draws import DrawPlan
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.core.classification.rules import class_leads
 from kernelpac.estimators import inputs
 from kernelpac.estimators.classification.labels import codes_among, listed
 from kernelpac.estimators.classification.margin_svc import MarginSVC
-from kernelpac.estimators.seen_rows import RemembersTraining, overlap_with_training
-from kernelpac.estimators.tables.features import TableFeatures
+from kernelpac.estimators.memory import RemembersTraining, overlap_with_training
+from kernelpac.estimators.table_features import TableFeatures
 
 _LEAST_PROBABILITY = 1e-300
 _SKETCH_COLUMNS = 512
@@ -47,7 +48,7 @@ def final_step(model: Any) -> Any:
     return model[-1] if isinstance(model, Pipeline) else model
 
 
-def fitted_clone(model: Any, X: Any, y: np.ndarray, groups: np.ndarray | None, seed: int) -> Any:
+def fitted_clone(model: Any, X: Any, y: np.ndarray, plan: DrawPlan, seed: int) -> Any:
     """A clone fitted on all these rows. Random states that were left open take ``seed``."""
     if len(np.unique(y)) == 1:
         raise ValueError(
@@ -62,8 +63,7 @@ def fitted_clone(model: Any, X: Any, y: np.ndarray, groups: np.ndarray | None, s
     if isinstance(last := final_step(model), MarginSVC):
         # Rows are held out once, by the caller.
         last.certificate = None
-        if groups is not None:
-            return model.fit(X, y, **{"groups" if last is model else f"{model.steps[-1][0]}__groups": groups})
+        return model.fit(X, y, **{"groups" if last is model else f"{model.steps[-1][0]}__groups": plan})
     return model.fit(X, y)
 
 
@@ -131,15 +131,13 @@ def classes_with(fitted: Any, labels: np.ndarray) -> np.ndarray:
     return np.unique(np.concatenate([fitted.classes_, labels]))
 
 
-def overlap_of_prefit(model: Any, X: Any, groups: Any) -> Overlap | None:
+def overlap_of_prefit(model: Any, X: Any, plan: DrawPlan) -> Overlap | None:
     """The rows that a fitted model has seen, with the warning, if it remembers its training."""
     if not isinstance(last := final_step(model), RemembersTraining):
         return None
-    overlap = overlap_with_training(
-        last, model[:-1].transform(X) if last is not model and len(model) > 1 else X, groups
+    return overlap_with_training(
+        last, model[:-1].transform(X) if last is not model and len(model) > 1 else X, plan
     )
-    overlap.warn()
-    return overlap
 
 
 def _scores_as_step(model: Any, classes: np.ndarray) -> FunctionTransformer:

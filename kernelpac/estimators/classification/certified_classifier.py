@@ -19,12 +19,15 @@ from kernelpac.blocks import Rows, stage
 from kernelpac.certificates import classification
 from kernelpac.certificates.base import rounded_up
 from kernelpac.certificates.decisions.bounds import Scored, certified_rules
+from kernelpac.certificates.draws import DrawPlan, group_codes
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split, count_draws, decision_pilot_size, split_rows
+from kernelpac.checks.overlap import SeenRows
 from kernelpac.core.kernels.familiarity import Familiarity
 from kernelpac.estimators import inputs
 from kernelpac.estimators.classification import any_model
+from kernelpac.estimators.classification.answers import Answers
 from kernelpac.estimators.classification.labels import (
     checked_labels,
     coded_classes,
@@ -34,8 +37,8 @@ from kernelpac.estimators.classification.labels import (
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.classification.targets import checked_targets
 from kernelpac.estimators.fitting import all_or_nothing
-from kernelpac.estimators.near_copies import doubting_copies
-from kernelpac.estimators.seen_rows import RemembersTraining, SeenRows, overlap_with_training
+from kernelpac.estimators.memory import RemembersTraining, overlap_with_training
+from kernelpac.estimators.planning import keep_reading, plan_draws
 from kernelpac.notices import InputError, ScarceDataWarning, caught, warn
 
 _FOLDS, _REHEARSAL_ROWS = 4, 3000
@@ -131,21 +134,22 @@ class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
         labels = checked_labels(y, len(Rows(X)))
         self.classes_ = any_model.classes_with(model, labels) if self.prefit else coded_classes(labels)[0]
         targets = checked_targets(self.max_error, self.min_recall, self.coverage, self.classes_)
-        rng, draws = inputs.generator(self.random_state), inputs.group_codes(groups, len(labels))
-
-        overlap = any_model.overlap_of_prefit(model, X, groups) if self.prefit else None
+        codes, plan = codes_among(self.classes_, labels), DrawPlan.of(groups, len(labels))
+        overlap = any_model.overlap_of_prefit(model, X, plan) if self.prefit else None
+        plan = plan_draws(X, codes, plan, steps=model) if overlap is None else overlap.plan
+        keep_reading(self, plan)
+        rng, draws = inputs.generator(self.random_state), plan.draws
         split = self._split(len(labels), draws, overlap, rng)
         seed, pilot = int(rng.integers(2**31)), split.pilot
-        train = partial(self._trained, model, X, labels, draws, seed)
+        train = partial(self._trained, model, X, labels, plan, seed)
         self.estimator_, self.counted_rows_ = deepcopy(model) if self.prefit else train(pilot), split.counted
         self.encoder_ = any_model.row_encoder(self.estimator_, self.classes_, Rows(X)[pilot], rng)
         if not isinstance(self.estimator_, MarginSVC):
             any_model.check_fixed(self.estimator_, self.classes_, Rows(X)[pilot])
         given, encoded = self._given_and_encoded(X, keep=True)
-        self.seen_ = SeenRows.of(given, encoded, groups, mostly_single=True)
+        self.seen_ = SeenRows.of(given, encoded, plan.names, mostly_single=True)
         self.familiarity_ = Familiarity.of(encoded[pilot], None if draws is None else draws[pilot], rng)
 
-        codes = codes_among(self.classes_, labels)
         practice = self._rehearsal(pilot, draws, train, rng) if targets.max_error else []
         counted = self._scored(self.estimator_, X, codes, split.counted)
         self.rules_, certificate = certified_rules(
@@ -154,13 +158,14 @@ class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
             Scored.joined([self._scored(fit, X, codes, rows) for fit, rows in practice], len(self.classes_)),
             counted._replace(unfamiliar=self.familiarity_.flags(encoded[split.counted])),
             split,
-            count_draws(len(labels), draws),
+            plan.n_draws,
             Budget(self.confidence),
             classification.FRESH if self.prefit else classification.FITTED,
         )
         self.unfamiliar_share_ = certificate.unfamiliar_share
-        if overlap is not None:
-            certificate = overlap.stated_in(certificate)
+        self.certificate_ = (
+            plan.stated_in(certificate, pilot) if overlap is None else overlap.stated_in(certificate)
+        )
         if certificate.shortfalls:
             warn(ScarceDataWarning(" ".join(certificate.shortfalls)))
         _warn_of_costly_recall(
@@ -169,7 +174,6 @@ class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
         warn_of_classes_never_found(
             self.classes_, counted.codes, self.rules_.answers(counted.leads)[0], "held-out"
         )
-        self.certificate_ = doubting_copies(certificate, encoded, draws, codes)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -200,8 +204,7 @@ class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
         ndarray of bool, shape (n_samples,)
             Without ``max_error``, every familiar row is flagged, and nothing is promised about them.
         """
-        leads = self._leads(X)
-        return np.asarray((self.rules_.answers(leads)[1] >= self.rules_.acceptance) & ~self.unfamiliar(X))
+        return np.asarray(self.answers(X).accepted)
 
     def predict_set(self, X: Any) -> np.ndarray:
         """The classes that each row may belong to. A set can be empty. It needs ``coverage``.
@@ -221,8 +224,8 @@ class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
             raise InputError("This model was fitted without a target for its sets.", "Give {coverage}.")
         return np.asarray(leads >= self.rules_.sets)
 
-    def unfamiliar(self, X: Any) -> np.ndarray:
-        """Which rows lie far from those of training. A row without this flag may still be from elsewhere.
+    def answers(self, X: Any) -> Answers:
+        """All that the model says of each row, in one pass.
 
         Parameters
         ----------
@@ -231,10 +234,19 @@ class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
 
         Returns
         -------
-        ndarray of bool, shape (n_samples,)
+        Answers
+            With each row's ``label``, ``score``, ``accepted``, ``set`` and ``unfamiliar``.
         """
-        check_is_fitted(self, "rules_")
-        return self.familiarity_.flags(self._given_and_encoded(X)[1])
+        leads, unfamiliar = self._leads(X), self.unfamiliar(X)
+        codes, sureness = self.rules_.answers(leads)
+        return Answers(
+            label=self.classes_[codes],
+            code=codes,
+            score=expit(leads[np.arange(len(codes)), codes]),
+            unfamiliar=unfamiliar,
+            accepted=(sureness >= self.rules_.acceptance) & ~unfamiliar,
+            set=None if self.rules_.sets is None else leads >= self.rules_.sets,
+        )
 
     @available_if(lambda self: self.estimator is None or hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -273,7 +285,6 @@ class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
             self.classes_, predicted
         )
         overlap = overlap_with_training(self, X, groups, y=y)
-        overlap.warn()
         return classification.new_rows_certificate(wrong, overlap, self.confidence)
 
     @property
@@ -295,7 +306,7 @@ class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
             raise ValueError(
                 "The fitted estimator was trained on all these rows. Give rows that are new to it."
             )
-        draws = None if draws is None else inputs.group_codes(draws[usable], len(usable))
+        draws = None if draws is None else group_codes(draws[usable], len(usable))
         n_pilot = decision_pilot_size(
             count_draws(len(usable), draws), self.max_error, recall=bool(self.min_recall), prefit=self.prefit
         )
@@ -303,9 +314,10 @@ class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
         return replace(split, pilot=usable[split.pilot], counted=usable[split.counted])
 
     @staticmethod
-    def _trained(model: Any, X: Any, labels: np.ndarray, draws: Any, seed: int, rows: np.ndarray) -> Any:
-        groups = None if draws is None else draws[rows]
-        return any_model.fitted_clone(model, any_model.taken(X, rows), labels[rows], groups, seed)
+    def _trained(model: Any, X: Any, labels: np.ndarray, plan: DrawPlan, seed: int, rows: np.ndarray) -> Any:
+        return any_model.fitted_clone(
+            model, any_model.taken(X, rows), labels[rows], plan.for_inner_fit(rows), seed
+        )
 
     def _rehearsal(
         self, pilot: np.ndarray, draws: Any, train: Callable[[np.ndarray], Any], rng: np.random.Generator

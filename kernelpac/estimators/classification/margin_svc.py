@@ -9,17 +9,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates import classification
+from kernelpac.certificates.draws import DrawPlan
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import (
     Budget,
     Split,
-    count_draws,
     early_pilot_size,
     fewest_labels,
     pilot_size,
     split_rows,
 )
+from kernelpac.checks.overlap import SeenRows
 from kernelpac.core.classification import bound_training, tuning
 from kernelpac.core.classification.bound_training import Counted, Posterior
 from kernelpac.core.classification.calibration import fit_sharpness
@@ -30,6 +31,7 @@ from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.core.kernels.projection import compression
 from kernelpac.estimators import inputs
 from kernelpac.estimators.classification import margin_search
+from kernelpac.estimators.classification.answers import Answers
 from kernelpac.estimators.classification.labels import (
     check_class_weight,
     checked_labels,
@@ -42,13 +44,13 @@ from kernelpac.estimators.classification.labels import (
 from kernelpac.estimators.classification.unlabelled import (
     checked_unlabelled,
     helpful_features,
-    stating_unlabelled,
+    with_unlabelled_rows,
     without_labelled,
 )
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
-from kernelpac.estimators.near_copies import doubting_copies
-from kernelpac.estimators.seen_rows import RemembersTraining, SeenRows, overlap_with_training
+from kernelpac.estimators.memory import RemembersTraining, overlap_with_training
+from kernelpac.estimators.planning import keep_reading, plan_draws
 from kernelpac.notices import InputError, NotConvergedWarning, ScarceDataWarning, warn
 
 _GAMMA_MULTIPLES = np.array([1 / 32, 1 / 8, 1 / 3, 1.0, 3.0, 10.0])
@@ -122,8 +124,7 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
     True
     """
 
-    # Older model files have none.
-    embedding_: LearnedFeatures | None = None
+    embedding_: LearnedFeatures | None
 
     def __init__(
         self,
@@ -188,17 +189,20 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         labels = checked_labels(y, len(rows))
         self.classes_, codes = coded_classes(labels)
         check_class_weight(self.class_weight, self.classes_)
-        names, groups = groups, inputs.group_codes(groups, len(rows))
-        rng = inputs.generator(self.random_state)
+        plan = DrawPlan.of(groups, len(rows))
+        if self.certificate is not None:
+            plan = plan_draws(X, codes, plan, rows=rows, steps=self.preprocessor)
+        keep_reading(self, plan)
+        groups, rng = plan.draws, inputs.generator(self.random_state)
 
         method = "holdout" if self.certificate == "auto" else self.certificate
-        n_draws, budget = count_draws(len(rows), groups), Budget(self.confidence)
+        n_draws, budget = plan.n_draws, Budget(self.confidence)
         too_few = self.certificate == "auto" and len(rows) < fewest_labels(len(self.classes_))
         n_pilot = pilot_size(None if too_few else method, n_draws)
         may_stop_early = unlabelled is not None and self.certificate == "auto" and not too_few
         split = split_rows(len(rows), early_pilot_size(n_draws) if may_stop_early else n_pilot, rng, groups)
-        rows, extra = self._fit_representation(rows, labels, names, unlabelled, split, rng)
-        plain_rows = rows
+        encoded, rows, extra = self._fit_representation(rows, labels, plan.names, unlabelled, split, rng)
+        plan = plan if self.certificate is None else with_unlabelled_rows(plan, rows, extra)
         if method != "margin" and unlabelled is not None:
             n_more = n_pilot - (n_draws - split.n)
             self.embedding_, split = helpful_features(rows, codes, groups, extra, split, n_more, rng)
@@ -232,8 +236,9 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
             self.certificate_ = classification.too_few_labels_certificate(
                 split, budget, len(self.classes_), n_draws
             )
-        self.certificate_ = doubting_copies(self.certificate_, plain_rows, groups, codes)
-        self.certificate_ = stating_unlabelled(self.certificate_, plain_rows, extra)
+        self.certificate_ = plan.stated_in(self.certificate_, split.pilot)
+        # Labels may have picked among a margin bound's pilots, so this limit counts all beyond the first.
+        self._learn_what_is_familiar(encoded, plan, split.counted)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -289,6 +294,23 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         tied = np.flatnonzero(probabilities.argmax(axis=1) != scores.argmax(axis=1))
         probabilities[tied, scores[tied].argmax(axis=1)] += 1e-15
         return np.asarray(probabilities)
+
+    def answers(self, X: Any) -> Answers:
+        """All that the model says of each row, in one pass.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows.
+
+        Returns
+        -------
+        Answers
+            With each row's ``label``, ``score``, ``accepted``, ``set`` and ``unfamiliar``.
+        """
+        probabilities = self.predict_proba(X)
+        codes, scores = probabilities.argmax(axis=1), probabilities.max(axis=1)
+        return Answers(label=self.classes_[codes], code=codes, score=scores, unfamiliar=self.unfamiliar(X))
 
     def certify(self, X: Any, y: Any, groups: Any = None) -> RiskCertificate:
         """A hold-out certificate from fresh rows, which played no part in fitting. Changes nothing.
@@ -369,8 +391,11 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
 
     def _fit_representation(
         self, rows: Rows, y: np.ndarray, groups: Any, unlabelled: Any, split: Split, rng: np.random.Generator
-    ) -> tuple[Rows, Rows | None]:
-        """Learn the preprocessor and the projection on the pilot, and apply them to both kinds of rows."""
+    ) -> tuple[Rows, Rows, Rows | None]:
+        """Learn the preprocessor and the projection on the pilot.
+
+        Returns the rows after the first and after both, and the unlabelled rows after both.
+        """
         self.preprocessor_ = inputs.fit_preprocessor(
             self.preprocessor, rows[split.pilot], y[split.pilot], rng
         )
@@ -387,9 +412,9 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
             evened = self.certificate not in ("margin", "prior")
             self.projection_ = compression(rows[split.pilot], inputs.n_columns(rows), rng, evened=evened)
         if self.projection_ is None:
-            return rows, extra
-        rows = rows.through(self.projection_).cached(4 * 8 * self.projection_.axes.shape[1])
-        return rows, None if extra is None else extra.through(self.projection_)
+            return rows, rows, extra
+        projected = rows.through(self.projection_).cached(4 * 8 * self.projection_.axes.shape[1])
+        return rows, projected, None if extra is None else extra.through(self.projection_)
 
     def _fit_class_list(self, codes: np.ndarray, split: Split) -> np.ndarray:
         """Keep the classes that the pilot shows, and recode rows among them; −1 marks the others."""
@@ -560,5 +585,4 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         if (codes < 0).all():
             raise ValueError(f"None of these labels is among the model's classes: {listed(self.classes_)}.")
         overlap = overlap_with_training(self, X, groups, y=codes)
-        overlap.warn()
         return winners != codes, codes, overlap

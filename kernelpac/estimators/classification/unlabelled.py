@@ -6,13 +6,15 @@ import numpy as np
 
 from kernelpac.blocks import Rows
 from kernelpac.blocks.rows import MEBIBYTE
+from kernelpac.certificates.draws import DrawPlan, Evidence
 from kernelpac.certificates.split import Split, with_larger_pilot
+from kernelpac.checks.near_copies import copies_among_unlabelled
+from kernelpac.checks.overlap import SeenRows
+from kernelpac.checks.sample import Sample
 from kernelpac.core.classification.learned_features import LearnedFeatures, graph_features, most_helpful
 from kernelpac.core.classification.tuning import tuning_sample
-from kernelpac.core.kernels.near_duplicates import near_duplicates
 from kernelpac.estimators import inputs
-from kernelpac.estimators.seen_rows import SeenRows
-from kernelpac.notices import DependenceWarning, ScarceDataWarning, warn
+from kernelpac.notices import ScarceDataWarning, warn
 
 INDEPENDENT_UNLABELLED = (
     "The unlabelled rows are independent of the labelled ones: they share no group and hold no edited copy. "
@@ -35,7 +37,7 @@ def checked_unlabelled(model: Any, unlabelled: Any) -> tuple[Rows, Rows]:
 
 def without_labelled(given: Rows, encoded: Rows, labelled: SeenRows) -> Rows | None:
     """The ``encoded`` rows that are not among the labelled ones; None, with a warning, if all are."""
-    new = np.flatnonzero(~labelled.overlap(given, encoded).seen_rows)
+    new = np.flatnonzero(~labelled.knows(given, encoded))
     if not len(new):
         warn(ScarceDataWarning("Every unlabelled row is also a labelled one, so they add nothing."))
     return encoded[new] if len(new) else None
@@ -71,21 +73,12 @@ def helpful_features(
     return judged_on(full.pilot)[0], full
 
 
-def stating_unlabelled(certificate: Any, labelled: Rows, unlabelled: Rows | None) -> Any:
-    """The certificate with its assumption on unlabelled rows, and a doubt if they look like edited copies."""
-    if certificate is None or unlabelled is None or not certificate.n:
-        return certificate
-    doubts = []
-    if (found := near_duplicates(labelled, None, unlabelled, None)) is not None:
-        doubts.append(f"about {found.share:.0%} of the labelled rows seem to have edited, unlabelled copies")
-        warn(
-            DependenceWarning(
-                f"About {found.share:.0%} of the labelled rows have a near-duplicate among the unlabelled "
-                "ones. If those are edited copies, the certificate may be too optimistic.",
-                "In that case, take them out of {unlabelled}.",
-            )
-        )
-    return certificate.qualified(assumptions=[INDEPENDENT_UNLABELLED], doubts=doubts)
+def with_unlabelled_rows(plan: DrawPlan, labelled: Rows, unlabelled: Rows | None) -> DrawPlan:
+    """The plan with its assumption on unlabelled rows, and any evidence against that."""
+    if unlabelled is None:
+        return plan
+    copies = copies_among_unlabelled(Sample.of(labelled, plan), unlabelled)
+    return plan.given(Evidence(assumption=INDEPENDENT_UNLABELLED), copies)
 
 
 def joined_rows(pilot: Rows, unlabelled: Rows | None, rng: np.random.Generator) -> Rows:

@@ -9,8 +9,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates.clusters.bounds import cluster_certificate
+from kernelpac.certificates.clusters.pixels import PixelCertificate
 from kernelpac.certificates.clusters.stability import StabilityCertificate
 from kernelpac.certificates.clusters.statement import ClusterCertificate
+from kernelpac.certificates.draws import DrawPlan
 from kernelpac.certificates.grouped_rows import (
     about_groups,
     equal_rows_of_each_group,
@@ -36,7 +38,7 @@ from kernelpac.estimators.clustering.reproducibility import renumbered, reproduc
 from kernelpac.estimators.clustering.stability import stability_of
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
-from kernelpac.estimators.near_copies import doubting_copies
+from kernelpac.estimators.planning import keep_reading, plan_draws
 from kernelpac.notices import ScarceDataWarning, caught, warn
 
 _EXTRA_DIRECTIONS = 30
@@ -91,7 +93,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
     leads_ : ndarray
         By how much each row's best score leads its second: small for borderline rows.
     runner_up_ : ndarray or None
-        Each row's second-best cluster, or −1 if there is only one. None in older model files.
+        Each row's second-best cluster, or −1 if there is only one. None in a file of format 1.
     n_clusters_ : int
     clarity_ : dict
         With ``n_clusters="auto"``, each candidate's score, best first. One cluster scores 1.
@@ -108,7 +110,6 @@ class EigenClustering(ClusterMixin, BaseEstimator):
     """
 
     certificate_: ClusterCertificate
-    runner_up_: np.ndarray | None = None
 
     def __init__(
         self,
@@ -165,12 +166,15 @@ class EigenClustering(ClusterMixin, BaseEstimator):
             raise ValueError(
                 f"n_clusters={self.n_clusters} needs at least as many rows, but n_samples={len(rows)}."
             )
-        groups = inputs.group_codes(groups, len(rows))
+        plan = plan_draws(X, None, groups, rows=rows, steps=self.preprocessor)
+        keep_reading(self, plan)
+        groups = plan.draws
         method = "kernel clusters" if self._asked_affinity() == "kernel" else "neighbor clusters"
-        prepared = self._fit_and_certify(rows, groups, method, rng)
+        self._fit_and_certify(rows, groups, method, rng)
         if method == "neighbor clusters" and not self.certificate_.n:
             self._adopt_half_fit_if_as_good(rows, groups, rng)
-        self.certificate_ = doubting_copies(self.certificate_, prepared, groups)
+        stated = plan.stated_in(self.certificate_)
+        self.certificate_ = PixelCertificate.of(stated) if plan.unit == "pixel" else stated
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -260,7 +264,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
             if no cluster overlaps its matches by 75% on average, since rows then stay together by chance.
         """
         rows, rng = self._prepared(X, keep=True), inputs.generator(self.random_state).spawn(2)[1]
-        groups = inputs.group_codes(groups, len(rows))
+        groups = DrawPlan.of(groups, len(rows)).draws
         if self.n_clusters_ == 1:
             return np.ones(len(rows), dtype=bool)
 
@@ -314,8 +318,8 @@ class EigenClustering(ClusterMixin, BaseEstimator):
 
     def _fit_and_certify(
         self, rows: Rows, groups: np.ndarray | None, method: str, rng: np.random.Generator
-    ) -> Rows:
-        """Split as ``method`` does, learn on the pilot, certify and label. Returns the preprocessed rows."""
+    ) -> None:
+        """Split as ``method`` does, learn on the pilot, certify and label."""
         self.affinity_ = self._asked_affinity()
         split = split_counting_one_row_a_group(method, len(rows), groups, rng)
         pilot = equal_rows_of_each_group(split.pilot, groups, rng, wanted=_ROWS_FROM_FEW_GROUPS)
@@ -341,7 +345,6 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         scores = self.scores_.of(rows, "Labelling")
         self.labels_, self.leads_ = labels_and_leads(scores)
         self.certified_, self.runner_up_ = self._proven(scores), runners_up(scores)
-        return prepared
 
     def _adopt_half_fit_if_as_good(
         self, rows: Rows, groups: np.ndarray | None, rng: np.random.Generator

@@ -7,6 +7,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.base import clone
 
 from kernelpac.certificates.clusters.stability import StabilityCertificate, stability_certificate
+from kernelpac.certificates.draws import group_codes
 from kernelpac.certificates.grouped_rows import (
     about_groups,
     equal_rows_of_each_group,
@@ -14,6 +15,7 @@ from kernelpac.certificates.grouped_rows import (
 )
 from kernelpac.certificates.split import Budget, count_draws, split_rows
 from kernelpac.estimators import inputs
+from kernelpac.estimators.planning import plan_draws
 
 _FEWEST_ROWS = 10
 _MOST_IN_QUICK_CHECK = 15_000
@@ -26,20 +28,21 @@ def stability_of(estimator: Any, X: Any, groups: Any = None, *, quick: bool = Fa
     """
     inputs.check_confidence(estimator.confidence)
     rows, rng = inputs.rows_of(clone(estimator), X, reset=True), inputs.generator(estimator.random_state)
-    groups = inputs.group_codes(groups, len(rows))
-    if (n := count_draws(len(rows), groups)) < _FEWEST_ROWS:
-        unit = "rows" if groups is None else "groups"
+    plan = counted = plan_draws(X, None, groups, rows=rows, steps=estimator.preprocessor)
+    if (n := plan.n_draws) < _FEWEST_ROWS:
+        unit = "rows" if plan.draws is None else "groups"
         raise ValueError(f"Stability needs at least {_FEWEST_ROWS} {unit} to split in three, not {n}.")
     if quick and n > _MOST_IN_QUICK_CHECK:
-        kept = split_rows(len(rows), _MOST_IN_QUICK_CHECK, rng, groups).pilot
-        rows, groups = rows[kept], None if groups is None else inputs.group_codes(groups[kept], len(kept))
+        kept = split_rows(len(rows), _MOST_IN_QUICK_CHECK, rng, plan.draws).pilot
+        rows, counted = rows[kept], plan.take(kept)
+    groups = counted.draws
     split = split_counting_one_row_a_group("stability", len(rows), groups, rng)
-    pilot_groups = None if groups is None else inputs.group_codes(groups[split.pilot], len(split.pilot))
+    pilot_groups = None if groups is None else group_codes(groups[split.pilot], len(split.pilot))
     halves = split_rows(len(split.pilot), count_draws(len(split.pilot), pilot_groups) // 2, rng, pilot_groups)
     fits = [
         clone(estimator)
         .set_params(random_state=int(rng.integers(2**31)))
-        .fit(rows[half].raw(), **({} if groups is None else {"groups": groups[half]}))
+        .fit(rows[half].raw(), groups=counted.for_inner_fit(half))
         for half in (split.pilot[halves.pilot], split.pilot[halves.counted])
     ]
 
@@ -50,4 +53,6 @@ def stability_of(estimator: Any, X: Any, groups: Any = None, *, quick: bool = Fa
     np.add.at(together, tuple(labels(equal_rows_of_each_group(split.pilot, groups, rng))), 1)
     partner = linear_sum_assignment(together, maximize=True)[1]
     first, second = labels(split.counted)
-    return about_groups(stability_certificate(partner[first] != second, Budget(estimator.confidence)), groups)
+    found = stability_certificate(partner[first] != second, Budget(estimator.confidence))
+    stated: StabilityCertificate = plan.stated_in(about_groups(found, groups))
+    return stated

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates.classification import FITTED
+from kernelpac.certificates.draws import DrawPlan
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.regression import (
     RegressionCertificate,
@@ -19,12 +20,13 @@ from kernelpac.certificates.regression import (
     clipped_error_certificate,
     new_rows_certificate,
 )
-from kernelpac.certificates.split import Budget, Split, count_draws, pilot_size, split_rows
+from kernelpac.certificates.split import Budget, Split, pilot_size, split_rows
+from kernelpac.checks.overlap import SeenRows
 from kernelpac.core.regression.error_scale import ErrorScale, fit_error_scale
 from kernelpac.estimators import inputs
 from kernelpac.estimators.fitting import all_or_nothing
-from kernelpac.estimators.near_copies import doubting_copies
-from kernelpac.estimators.seen_rows import RemembersTraining, SeenRows, overlap_with_training
+from kernelpac.estimators.memory import RemembersTraining, overlap_with_training
+from kernelpac.estimators.planning import keep_reading, plan_draws
 from kernelpac.notices import InputError, ScarceDataWarning, warn
 
 # Squared errors, and their sums over many rows, must stay within float64.
@@ -56,16 +58,12 @@ class CertifiedRegressor(RemembersTraining, RegressorMixin, ABC):
     certificate: str | None
     confidence: float
     clip: Any
+    preprocessor: Any
     random_state: Any
     posterior_: Any
-    # The defaults are for model files that were saved without these.
-    coverage: float | None = None
-    target_scale: str = "linear"
-    log_target_: bool = False
-    limits_: tuple[float, float] = (-np.inf, np.inf)
-    target_name_: str = ""
-    error_scale_: ErrorScale | None = None
-    interval_stretch_: float = np.inf
+    coverage: float | None
+    target_scale: str
+    error_scale_: ErrorScale | None
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
@@ -98,27 +96,33 @@ class CertifiedRegressor(RemembersTraining, RegressorMixin, ABC):
         self.log_target_ = self.target_scale == "log"
         y = checked_target(y, len(rows))
         modelled = _logarithms(y) if self.log_target_ else y
-        names, groups = groups, inputs.group_codes(groups, len(rows))
-        rng = inputs.generator(self.random_state)
+        plan = DrawPlan.of(groups, len(rows))
+        if self.certificate is not None:
+            plan = plan_draws(X, y, plan, rows=rows, steps=self._first_step)
+        keep_reading(self, plan)
+        groups, rng = plan.draws, inputs.generator(self.random_state)
 
         method = None if self.certificate is None else "holdout"
-        split = split_rows(len(rows), pilot_size(method, count_draws(len(rows), groups)), rng, groups)
+        split = split_rows(len(rows), pilot_size(method, plan.n_draws), rng, groups)
         self.counted_rows_ = split.counted
         pilot, counted = split.pilot, split.counted
         self.y_mean_, self.y_scale_ = _mean_and_scale(modelled[pilot])
+        self.limits_, self.error_scale_, self.interval_stretch_ = (-np.inf, np.inf), None, np.inf
         if self.log_target_:
             seen = self._standardised(modelled[pilot])
             beyond = _EXTRAPOLATION * np.ptp(seen)
             self.limits_ = (float(seen.min() - beyond), float(seen.max() + beyond))
         fit = self._fit_pilot(rows[pilot], modelled[pilot], None if groups is None else groups[pilot], rng)
         error = self._learn_errors(rows[pilot], modelled[pilot], fit, rng)
-        self.seen_ = SeenRows.of(rows, self._encoded(rows), names)
+        encoded = self._encoded(rows)
+        self.seen_ = SeenRows.of(rows, encoded, plan.names)
+        self._learn_what_is_familiar(encoded, plan, counted)
         self.clip_ = automatic_clip(error) if inputs.is_auto(self.clip) else float(self.clip)
 
         self.certificate_: RegressionCertificate | None = None
         if method is not None:
             self.certificate_ = self._holdout_certificate(rows[counted], y[counted], modelled[counted], split)
-        self.certificate_ = doubting_copies(self.certificate_, self._encoded(rows), groups, y)
+        self.certificate_ = plan.stated_in(self.certificate_, pilot)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -231,7 +235,6 @@ class CertifiedRegressor(RemembersTraining, RegressorMixin, ABC):
         intervals = None if self.error_scale_ is None else self.predict_interval(X)
         y = checked_target(y, len(predicted))
         overlap = overlap_with_training(self, X, groups, y=y)
-        overlap.warn()
         return fresh_certificate(self, predicted, intervals, y, overlap)
 
     @abstractmethod
@@ -247,6 +250,11 @@ class CertifiedRegressor(RemembersTraining, RegressorMixin, ABC):
     @abstractmethod
     def _encoded(self, rows: Rows) -> Rows:
         """The rows as the posterior takes them."""
+
+    @property
+    def _first_step(self) -> Any:
+        """What takes the rows first, if the posterior does not."""
+        return self.preprocessor
 
     def _rows(self, X: Any, *, reset: bool) -> Rows:
         return inputs.rows_of(self, X, reset=reset)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kernelpac.columns.kinds import CategoryColumn, NumberColumn
 from kernelpac.core.regression.additive_basis import Curve
 from kernelpac.core.regression.additive_model import AdditiveModel
-from kernelpac.estimators.tables.columns import CategoryColumn, NumberColumn
 
 
 @dataclass(frozen=True, eq=False)

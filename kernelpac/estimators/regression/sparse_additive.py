@@ -1,6 +1,6 @@
 """The sparse additive regressor."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,14 +11,14 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelpac.blocks import Rows
+from kernelpac.columns.frames import pandas_if_frame
+from kernelpac.columns.kinds import CategoryColumn
 from kernelpac.core.regression.additive_basis import learn_terms
 from kernelpac.core.regression.additive_model import fit_additive
 from kernelpac.estimators import inputs
 from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor, PilotFit
 from kernelpac.estimators.regression.effects import Effect, effect_of
-from kernelpac.estimators.tables.columns import CategoryColumn
-from kernelpac.estimators.tables.features import TableFeatures
-from kernelpac.estimators.tables.frames import pandas_if_frame
+from kernelpac.estimators.table_features import TableFeatures
 from kernelpac.notices import NotConvergedWarning, warn
 
 _WORST_R_HAT = 1.05
@@ -46,6 +46,8 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
         For ``prior="uniform"``, in standard deviations of y.
     categorical : sequence of str or int, optional
         Names or positions of columns that are categories although they hold numbers.
+    missing : dict, optional
+        For some columns, by name, a list of the values that stand for a gap.
     n_chains, n_draws : int
         Chains, and draws kept from each after a warm-up a quarter as long.
     certificate : "auto", "holdout" or None
@@ -108,6 +110,7 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
         max_basis: int = 9,
         radius: float = 10.0,
         categorical: Sequence[str | int] | None = None,
+        missing: Mapping[str, Sequence[Any]] | None = None,
         n_chains: int = 4,
         n_draws: int = 250,
         certificate: str | None = "auto",
@@ -124,6 +127,7 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
         self.max_basis = max_basis
         self.radius = radius
         self.categorical = categorical
+        self.missing = missing
         self.n_chains = n_chains
         self.n_draws = n_draws
         self.certificate = certificate
@@ -191,6 +195,10 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
                 "Give categorical or a preprocessor, not both; a preprocessor encodes categories itself."
             )
 
+    @property
+    def _first_step(self) -> Any:
+        return TableFeatures() if self.preprocessor is None else self.preprocessor
+
     def _rows(self, X: Any, *, reset: bool) -> Rows:
         if (self.preprocessor if reset else self.preprocessor_) is not None:
             return inputs.rows_of(self, X, reset=reset)
@@ -236,7 +244,9 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
         names = None
         if not isinstance(table, TableFeatures):
             declared = None if self.categorical is None else list(self.categorical)
-            table = TableFeatures(categorical=declared, working_memory=self.working_memory)
+            table = TableFeatures(
+                categorical=declared, missing=self.missing, working_memory=self.working_memory
+            )
             rows = inputs.preprocessed(rows, self.preprocessor_)
             sample = rows.sample(_TABLE_ROWS, rng)
             table.fit(sample.raw() if self.preprocessor_ is None else sample.collect())

@@ -22,7 +22,7 @@ from kernelpac.estimators import inputs
 from kernelpac.estimators.feature_maps import KernelTransformer
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import check_kernel_settings, gamma_of, single_kernel
-from kernelpac.estimators.near_copies import doubting_copies
+from kernelpac.estimators.planning import keep_reading, plan_draws
 
 # Directions beyond those asked for shrink the residual, and with it the upper limits.
 _EXTRA_DIRECTIONS = 90
@@ -114,7 +114,9 @@ class KernelSpectrum(KernelTransformer):
         count, fourier = self.n_components, self.feature_map == "fourier"
         size = max(500 if fourier else 1000, 2 * count) if inputs.is_auto(self.n_basis) else int(self.n_basis)
 
-        groups = inputs.group_codes(groups, len(rows))
+        plan = plan_draws(X, None, groups, rows=rows)
+        keep_reading(self, plan)
+        groups = plan.draws
         split = split_counting_one_row_a_group("spectrum", len(rows), groups, rng)
         pilot = rows[equal_rows_of_each_group(split.pilot, groups, rng, wanted=size)]
         kernel = single_kernel(pilot, self.kernel, self.gamma, rng, n_frequencies=size if fourier else None)
@@ -123,7 +125,7 @@ class KernelSpectrum(KernelTransformer):
         certificate = spectrum_certificate(
             directions, pilot, rows[split.counted], count, Budget(self.confidence), rng
         )
-        self.certificate_ = doubting_copies(about_groups(certificate, groups), rows, groups)
+        self.certificate_ = plan.stated_in(about_groups(certificate, groups))
 
         # The estimate promises nothing, so it may use every row.
         if groups is not None:

@@ -11,19 +11,25 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks import Rows
+from kernelpac.certificates.draws import DrawPlan
 from kernelpac.certificates.grouped_rows import (
     about_groups,
     equal_rows_of_each_group,
     split_counting_one_row_a_group,
 )
-from kernelpac.certificates.spectra.covariance import KURTOSIS_EXCEEDED, CovarianceCertificate
+from kernelpac.certificates.spectra.covariance import (
+    KURTOSIS_EXCEEDED,
+    SERIAL_DEPENDENCE,
+    CovarianceCertificate,
+)
 from kernelpac.certificates.spectra.covariance_bounds import covariance_certificate, estimated_kurtosis
 from kernelpac.certificates.spectra.period_bounds import period_certificate
 from kernelpac.certificates.split import Budget, split_in_time
+from kernelpac.checks.persistence import persistence
+from kernelpac.checks.planning import ROW_CHECKS
 from kernelpac.core.covariance.diagnostics import (
     Kurtosis,
     columns_like_prices,
-    looks_serially_dependent,
     sample_kurtosis,
 )
 from kernelpac.core.covariance.leading import leading_components
@@ -31,13 +37,12 @@ from kernelpac.core.covariance.moments import robust_moments, whitener
 from kernelpac.core.kernels.projection import Projection
 from kernelpac.estimators import inputs
 from kernelpac.estimators.fitting import all_or_nothing
-from kernelpac.estimators.near_copies import doubting_copies
-from kernelpac.notices import AssumptionWarning, DependenceWarning, InputError, warn
+from kernelpac.estimators.planning import keep_reading, plan_draws
+from kernelpac.notices import AssumptionWarning, InputError, warn
 
 # With more, no matrix of all the columns is formed.
 MOST_COLUMNS = 10_000
 MOST_ORDERED_COLUMNS = 2000
-_SERIES_ROWS = 100_000
 
 
 class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, EmpiricalCovariance):
@@ -134,15 +139,17 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         rows, rng = inputs.rows_of(self, X, reset=True), inputs.generator(self.random_state)
         count = self._checked_count(self.n_features_in_)
         inputs.check_squarable("X", max(rows.each(_peak)), rows.source.dtype)
-        if self.ordered and groups is not None:
+        plan = DrawPlan.of(groups, len(rows))
+        if self.ordered and plan.draws is not None:
             raise InputError("Rows in time order need no independence,", "so leave {groups} out.")
-        groups = inputs.group_codes(groups, len(rows))
-        names = tuple(map(str, getattr(X, "columns", ())))
+        names = plan.columns or tuple(map(str, getattr(X, "columns", ())))
         if self.ordered:
-            certificate = self._fit_period(rows, count, getattr(X, "index", None), rng)
+            certificate = self._fit_period(rows, count, _with_dates(plan, getattr(X, "index", None)), rng)
         else:
-            certificate = self._fit_independent(rows, count, groups, rng)
-        self.certificate_ = replace(certificate, columns=names)
+            plan = plan_draws(X, None, plan, rows=rows, checks=(persistence, *ROW_CHECKS))
+            certificate = self._fit_independent(rows, count, plan, rng)
+        keep_reading(self, plan)
+        self.certificate_ = plan.stated_in(replace(certificate, columns=names))
         if self.ordered or certificate.serially_dependent:
             _warn_of_prices(rows, names)
         return self
@@ -192,16 +199,16 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         return len(self.components_)
 
     def _fit_independent(
-        self, rows: Rows, count: int, groups: np.ndarray | None, rng: np.random.Generator
+        self, rows: Rows, count: int, plan: DrawPlan, rng: np.random.Generator
     ) -> CovarianceCertificate:
         centered, estimated = bool(self.assume_centered), inputs.is_auto(self.kurtosis_bound)
-        every_row = np.arange(len(rows))
+        every_row, groups = np.arange(len(rows)), plan.draws
         split = split_counting_one_row_a_group("covariance", len(rows), groups, rng)
         pilot = equal_rows_of_each_group(split.pilot, groups, rng)
         # The diagnostics see every row, so they must not share a stream with the pilot's plan.
         diagnostic_rng, rng = rng.spawn(2)
 
-        values, axes, lengths, self.weights_ = self._estimate(rows, count, centered, diagnostic_rng)
+        values, axes, self.weights_ = self._estimate(rows, count, centered, diagnostic_rng)
         if groups is not None:
             balanced = equal_rows_of_each_group(every_row, groups, diagnostic_rng, wanted=len(rows))
             values, axes, *_ = self._estimate(rows[balanced], count, centered, diagnostic_rng)
@@ -221,26 +228,19 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
             centered=centered,
             kurtosis=kurtosis,
             estimated=estimated,
-            serially_dependent=self._warn_if_dependent(rows[draws], lengths[draws]),
+            serially_dependent=SERIAL_DEPENDENCE in plan.doubts,
             budget=Budget(self.confidence),
             rng=rng,
         )
-        certificate = about_groups(certificate.qualified(doubts=doubts), groups)
-        # One series should not raise two notices.
-        return certificate if certificate.serially_dependent else doubting_copies(certificate, rows, groups)
+        return about_groups(certificate.qualified(doubts=doubts), groups)
 
     def _fit_period(
-        self, rows: Rows, count: int, index: Any, rng: np.random.Generator
+        self, rows: Rows, count: int, plan: DrawPlan, rng: np.random.Generator
     ) -> CovarianceCertificate:
-        dated = isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)
-        if dated and not index.is_monotonic_increasing:
-            raise ValueError(
-                "The dates of X are not in order, oldest first. Sort them, as with X.sort_index()."
-            )
         split, centered = split_in_time(len(rows)), bool(self.assume_centered)
         centre = robust_moments(rows[split.pilot], centered=centered, polarise=False).location
         rows, period = rows.through(partial(_less, centre)), split.counted if split.n else split.pilot
-        _, axes, _, weights = self._estimate(rows[period], count, True, rng)
+        _, axes, weights = self._estimate(rows[period], count, True, rng)
         self.location_, self.weights_ = (
             centre,
             np.pad(weights, (len(rows) - len(period), 0), constant_values=1),
@@ -249,7 +249,6 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         doubts = (
             [] if kurtosis is None else _kurtosis_doubts(sample_kurtosis(rows[period], True, rng), kurtosis)
         )
-        first, last = index[period[[0, -1]]].astype(str) if dated else (f"row {at}" for at in period[[0, -1]])
         return period_certificate(
             rows[split.pilot],
             rows[split.counted],
@@ -257,14 +256,14 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
             count,
             centered=centered,
             kurtosis=kurtosis,
-            ends=(first, last),
+            ends=(plan.name(period[0]), plan.name(period[-1])),
             budget=Budget(self.confidence),
         ).qualified(doubts=doubts)
 
     def _estimate(
         self, rows: Rows, count: int, centered: bool, rng: np.random.Generator
     ) -> tuple[np.ndarray, ...]:
-        """Set the estimate. Returns all its eigenvalues and axes, and each row's length and weight."""
+        """Set the estimate. Returns all its eigenvalues and axes, and each row's weight."""
         found: Any
         if self.n_features_in_ > MOST_COLUMNS:
             found = leading_components(rows, count, rng, centered=centered)
@@ -282,7 +281,7 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
             values[:count],
             axes[:, :count].T.copy(),
         )
-        return values, axes, found.lengths, found.weights
+        return values, axes, found.weights
 
     def _checked_count(self, d: int) -> int:
         inputs.check_confidence(self.confidence)
@@ -310,19 +309,14 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
             )
         return int(self.n_components)
 
-    def _warn_if_dependent(self, rows: Rows, lengths: np.ndarray) -> bool:
-        head = np.arange(min(len(rows), _SERIES_ROWS))
-        first = rows[head].through(Projection(self.location_, self.components_[0])).collect()
-        dependent = looks_serially_dependent(lengths[head], first, np.abs(first))
-        if dependent:
-            warn(
-                DependenceWarning(
-                    "The rows do not look independent: their size or level is serially correlated. The "
-                    "certificate assumes independent rows. If the file is merely sorted, it stands.",
-                    "If they are a time series, use {ordered=True}, which needs no independence.",
-                )
-            )
-        return dependent
+
+def _with_dates(plan: DrawPlan, index: Any) -> DrawPlan:
+    """The plan with a frame's index of dates as the names of its rows, unless it has names."""
+    if plan.items is not None or not isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
+        return plan
+    if not index.is_monotonic_increasing:
+        raise ValueError("The dates of X are not in order, oldest first. Sort them, as with X.sort_index().")
+    return replace(plan, items=index.astype(str).tolist())
 
 
 def _kurtosis_doubts(seen: Kurtosis, kurtosis: float) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from kernelpac.estimators.tables.gap_codes import CodesByColumn, with_gaps
+from kernelpac.columns.gap_codes import CodesByColumn, with_gaps
 from kernelpac.io.table.body import Body, Columns
 from kernelpac.io.table.cells import as_text, as_texts, has_number, is_missing, shown
 from kernelpac.io.table.header import count_title_rows, ends_in_totals, has_header, usual_length

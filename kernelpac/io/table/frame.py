@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from kernelpac.estimators.tables.columns import as_levels
-from kernelpac.estimators.tables.gap_codes import CodesByColumn, with_gaps
+from kernelpac.columns.gap_codes import CodesByColumn, with_gaps
+from kernelpac.columns.kinds import as_levels
 from kernelpac.io.table.names import find_column
 from kernelpac.notices import ReadingWarning
 

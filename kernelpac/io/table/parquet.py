@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from kernelpac.estimators.tables.frames import as_pandas, holds_single_values
+from kernelpac.columns.frames import as_pandas, holds_single_values
 from kernelpac.io.table.names import distinct_names
 from kernelpac.io.table.text import check_width
 from kernelpac.notices import InputError, ReadingWarning

@@ -1,22 +1,21 @@
 """Measure a classifier on labelled rows."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
+from kernelpac.certificates.claims import Outcomes
 from kernelpac.certificates.classification import class_error_limits, new_rows_certificate
+from kernelpac.certificates.draws import DrawPlan
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split
-from kernelpac.datasets.dataset import Dataset, with_assumptions
-from kernelpac.datasets.item_names import naming_items
+from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.tables.targets import meaning
+from kernelpac.estimators.classification.answers import Answers
 from kernelpac.estimators.classification.certified_classifier import CertifiedClassifier
 from kernelpac.estimators.classification.labels import codes_among, listed
 from kernelpac.estimators.classification.margin_svc import MarginSVC
-from kernelpac.estimators.inputs import group_codes
-from kernelpac.estimators.seen_rows import RemembersTraining, overlap_with_training
+from kernelpac.estimators.memory import overlap_with_training
 from kernelpac.notices import ReadingWarning, blamed_on, warn
 from kernelpac.reports.classifier import Evaluation
 from kernelpac.reports.items import Items
@@ -56,93 +55,61 @@ def labels_for(model: Classifier, data: Dataset) -> np.ndarray:
     return labels
 
 
-def noticed_overlap(model: RemembersTraining, data: Dataset, rows: Any, source: str) -> Overlap:
-    """Compare the data's ``rows`` with the model's training data, and give the notices."""
-    with blamed_on(data.source):
-        overlap = overlap_with_training(model, rows, data.groups, data.draws, y=data.labels)
-    with naming_items(data):
-        overlap.warn(source, "{groups}" if data.images is None else "{groups} or {group_by_folder=True}")
-    return overlap
-
-
 def certify_and_evaluate(
-    model: Classifier, data: Dataset, part: str, overlap: Overlap
-) -> tuple[RiskCertificate, Evaluation]:
-    """The certificate and the answers from the rows that are new to the model."""
-    labels = labels_for(model, data)
-    split = overlap.measured
-    if overlap.estimated_share:
-        part = "remaining"
-    evaluation = evaluate(model, data, labels, "training" if overlap.dropped.all() else part, split)
-    wrong = np.zeros(len(data), bool)
-    wrong[split.counted] = evaluation.truth != evaluation.predicted
-    return with_assumptions(new_rows_certificate(wrong, overlap, model.confidence), data), evaluation
+    model: Classifier, data: Dataset, part: str, plan: DrawPlan, source: str
+) -> tuple[RiskCertificate, Evaluation, Outcomes, Overlap]:
+    """The certificate and the answers from the rows that are new to the model; then how it did on all."""
+    with blamed_on(data.source):
+        overlap = overlap_with_training(model, data.X, plan, y=data.labels, source=source)
+    answers, truth = model.answers(data.X), codes_among(model.classes_, labels_for(model, data))
+    outcomes = Outcomes(truth, answers.code, model.classes_.tolist(), answers.accepted, answers.set)
+    part, split = "training" if overlap.dropped.all() else part, overlap.measured
+    evaluation = _evaluation(model, data, truth[split.counted], answers.at(split.counted), part, split)
+    return new_rows_certificate(outcomes.wrong, overlap, model.confidence), evaluation, outcomes, overlap
 
 
-def own_rows(model: Classifier, data: Dataset, positions: np.ndarray) -> Split:
-    """The draws among some rows of the data that ``model`` was fitted on."""
-    groups = None if data.draws is None else group_codes(data.draws[positions], len(positions))
-    return Split(np.arange(0), positions, groups, model.seen_.mostly_single)
+def evaluate_own_rows(model: Classifier, data: Dataset, plan: DrawPlan) -> Evaluation:
+    """The model's answers on the rows that it held out, or else on those that it learned from."""
+    held_out = (
+        model.certificate_ is not None and model.certificate_.method == "holdout" and model.certificate_.n
+    )
+    positions = model.counted_rows_ if held_out else np.arange(len(data))
+    # This name keeps the rows' temporary file alive while Dask workers read it.
+    chosen = data.take(positions) if held_out else data
+    truth = codes_among(model.classes_, np.asarray(chosen.labels))
+    split = plan.counting(positions, one_row_each=model.seen_.mostly_single)
+    return _evaluation(
+        model, data, truth, model.answers(chosen.X), "held-out" if held_out else "training", split
+    )
 
 
-def evaluate(model: Classifier, data: Dataset, labels: np.ndarray, part: str, split: Split) -> Evaluation:
-    """The model's answers on the rows that ``split`` counts.
+def _evaluation(
+    model: Classifier, data: Dataset, truth: np.ndarray, answers: Answers, part: str, split: Split
+) -> Evaluation:
+    """The ``truth`` and the ``answers`` on the rows that ``split`` counts.
 
     ``part`` says what those rows are to the model. Bounds are given only if they played no part in
     its answers: not on "training" rows, nor on "held-out" rows that set its recall thresholds.
     """
-    assert data.labels is not None
-    positions = split.counted
-    # This name keeps the rows' temporary file alive while Dask workers read it.
-    chosen = data if len(positions) == len(data) else data.take(positions)
-    rows = chosen.X
-    if hasattr(model, "predict_proba"):
-        probabilities = model.predict_proba(rows)
-    else:
-        probabilities = np.eye(len(model.classes_))[codes_among(model.classes_, model.predict(rows))]
-    truth = codes_among(model.classes_, labels[positions])
-    strangers, among_them = np.unique(data.labels[positions][truth < 0], return_inverse=True)
-    truth[truth < 0] = len(model.classes_) + among_them
-    predicted, accepted, bounds = probabilities.argmax(axis=1), None, None
-    favoured: tuple[str, ...] = ()
-    if isinstance(model, CertifiedClassifier):
-        if recall := model.certificate_.recall:
-            predicted = codes_among(model.classes_, model.predict(rows))
-            favoured = tuple(str(name) for name in model.classes_ if name in recall)
-        if model.certificate_.accepted_bound is not None:
-            accepted = model.accepts(rows)
+    unknown, truth = truth < 0, truth.copy()
+    strangers, among_them = np.unique(np.asarray(data.labels)[split.counted][unknown], return_inverse=True)
+    truth[unknown] = len(model.classes_) + among_them
+    recall = getattr(model.certificate_, "recall", None) or {}
+    favoured, bounds = tuple(str(name) for name in model.classes_ if name in recall), None
     if part != "training" and not (favoured and part == "held-out"):
         budget = Budget(model.confidence)
-        bounds = class_error_limits(truth != predicted, truth, len(model.classes_), split, budget)
+        bounds = class_error_limits(truth != answers.code, truth, len(model.classes_), split, budget)
     return Evaluation(
         part=part,
         items=items_of(data),
-        positions=positions,
+        positions=split.counted,
         classes=[str(name) for name in (*model.classes_, *strangers)],
         truth=truth,
-        predicted=predicted,
-        probability=probabilities[np.arange(len(predicted)), predicted],
+        predicted=answers.code,
+        probability=answers.score,
         class_bounds=bounds,
         confidence=model.confidence,
         groups=split.draws,
-        accepted=accepted,
+        accepted=None if getattr(model.certificate_, "accepted_bound", None) is None else answers.accepted,
         favoured=favoured,
     )
-
-
-def evaluation_json(evaluation: Evaluation) -> dict[str, Any]:
-    """An evaluation for result.json."""
-    bounds = evaluation.class_bounds
-    return {
-        "rows": evaluation.part,
-        "n": len(evaluation.truth),
-        "error": evaluation.error,
-        "class_bounds": None
-        if bounds is None
-        else dict(zip(evaluation.classes, bounds.tolist(), strict=False)),
-    }
-
-
-def majority_error(evaluation: Evaluation) -> float:
-    """The error of always guessing the commonest class, on the rows and with the weights of the model's."""
-    return max(0.0, float(1 - np.bincount(evaluation.truth, evaluation.weights).max()))

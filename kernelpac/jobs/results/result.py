@@ -62,6 +62,8 @@ class Result:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     # The result in the user's words, printed above the certificate.
     finding: str = ""
+    # The number of draws, if rows were grouped.
+    n_groups: int | None = None
     export: Callable[[Path], None] | None = None
     parts: dict[str, Result] = field(default_factory=dict)
     notices: list[KernelpacWarning] = field(default_factory=list)
@@ -91,7 +93,7 @@ class Result:
             "layout": self._layout,
             "n_samples": len(data),
             "n_skipped": len(data.skipped),
-            "n_groups": None if data.draws is None else len(set(data.draws.tolist())),
+            "n_groups": self.n_groups,
             "n_copies": len(data) - len(data.originals),
             "features": data.embeddings if data.features is None else data.features.kind,
             "certificate": as_json(self.certificate),
@@ -122,6 +124,7 @@ class Result:
                 notices,
                 list(self.parts),
                 spelling,
+                alarm=self.alarm,
                 conclusion=self.conclusion,
                 layout=self._layout,
             )

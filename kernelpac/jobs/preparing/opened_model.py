@@ -15,7 +15,6 @@ from kernelpac.datasets.dataset import Dataset, Labels, Parts, TableLayout
 from kernelpac.datasets.images.rows import with_rows
 from kernelpac.datasets.request import Request
 from kernelpac.datasets.sources import read_dataset, source_kind
-from kernelpac.datasets.tables.for_model import read_table_for
 from kernelpac.datasets.tables.opening import names_in_words
 from kernelpac.estimators.classification.certified_classifier import CertifiedClassifier
 from kernelpac.estimators.classification.margin_svc import MarginSVC
@@ -24,6 +23,7 @@ from kernelpac.estimators.spectra.kernel_spectrum import KernelSpectrum
 from kernelpac.estimators.spectra.robust_covariance import RobustCovariance
 from kernelpac.images.features import ImageFeatures
 from kernelpac.io.model_file import load, load_metadata
+from kernelpac.jobs.preparing.table_for_model import read_table_for
 from kernelpac.notices import InputError, ReadingWarning, blamed_on, warn
 
 _KINDS = {

@@ -1,20 +1,16 @@
 """Tell the user what became of a table's columns, gaps and repeated rows."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 
-from kernelpac.certificates.risk import RiskCertificate
+from kernelpac.columns.kinds import CategoryColumn, as_levels
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.tables.giveaways import note_giveaways
 from kernelpac.datasets.tables.opening import in_words
-from kernelpac.datasets.tables.unnamed_groups import unnamed_group_doubts
-from kernelpac.estimators.tables.columns import MOST_LEVELS, CategoryColumn, as_levels
-from kernelpac.estimators.tables.features import TableFeatures
-from kernelpac.io.table import is_missing, read_number
+from kernelpac.estimators.table_features import TableFeatures
 from kernelpac.notices import DependenceWarning, ReadingWarning, warn
 
 # The encoder sees pilot rows alone, so it cannot speak for the whole column.
@@ -23,49 +19,20 @@ _FIRST_COLUMNS = 200
 
 
 def note_fitted_table(model: Any, encoder: TableFeatures | None, data: Dataset) -> dict[str, Any]:
-    """Give the notices about a table that a model was fitted on, and return their facts for result.json.
-
-    The model's certificate takes any doubt that the table raises, and its encoder the codes for gaps.
-    """
+    """Give the notices about a table that a model was fitted on, and return their facts for result.json."""
     if encoder is None:
         return {}
-    if model.certificate_ is not None:
-        model.certificate_ = model.certificate_.qualified(doubts=_typing_doubts(encoder, data))
-    if isinstance(model.certificate_, RiskCertificate) and model.certificate_.n:
-        model.certificate_ = model.certificate_.qualified(doubts=unnamed_group_doubts(data))
     note_set_aside({name: _REASONS.get(why, why) for name, why in encoder.set_aside_.items()})
     assert data.layout is not None
     used = data.rows[[column.name for column in encoder.columns_]]
     if data.labels is not None and (is_classifier(model) or is_regressor(model)):
         note_giveaways(used, data.labels, classes=is_classifier(model))
-    if data.layout.missing:
-        # The training rows have lost their codes already. Rows given straight to the model have not.
-        encoder.gap_codes_ = data.layout.missing
     return {
         "target": data.layout.target,
         "set_aside": encoder.set_aside_,
         "imputed": note_imputed(encoder, data.rows),
         "n_equal_rows": note_equal_rows(used, data),
     }
-
-
-def _typing_doubts(encoder: TableFeatures, data: Dataset) -> list[str]:
-    """A doubt if a column is text only because of cells outside the pilot, which thus shaped the model."""
-    assert data.layout is not None
-
-    def needs_no_text(cells: Iterable[str]) -> bool:
-        truths = ("true", "false")
-        return all(is_missing(c) or c.lower() in truths or read_number(c, ".") is not None for c in cells)
-
-    return [
-        f"column {column.name!r} is read as text only because of cells among the counted rows"
-        for column in encoder.columns_
-        if isinstance(column, CategoryColumn)
-        and column.name not in data.layout.categorical
-        and len(column.levels) < MOST_LEVELS
-        and needs_no_text(column.levels)
-        and not needs_no_text(set(as_levels(data.rows[column.name])))
-    ]
 
 
 def note_set_aside(reasons: dict[str, str]) -> None:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kernelpac.certificates.draws import DrawPlan, Evidence
+from kernelpac.columns.kinds import FEWEST_FOR_IDENTIFIER, is_date, is_identifier
+from kernelpac.columns.measurements import surely_measurements
 from kernelpac.datasets.dataset import Dataset
-from kernelpac.datasets.standardizing import shared_pilot
 from kernelpac.datasets.tables.opening import in_words
-from kernelpac.datasets.tables.remarks import note_equal_rows, note_set_aside
-from kernelpac.estimators.tables.columns import FEWEST_FOR_IDENTIFIER, is_date, is_identifier
-from kernelpac.estimators.tables.measurements import surely_measurements
+from kernelpac.jobs.preparing.standardizing import shared_pilot
+from kernelpac.jobs.preparing.table_remarks import note_equal_rows, note_set_aside
 from kernelpac.notices import InputError, ReadingWarning, warn
 
 _JUDGED_ON_ALL_ROWS = (
@@ -22,10 +23,10 @@ _JUDGED_ON_ALL_ROWS = (
 _FEWEST_PILOT_ROWS = 7
 
 
-def complete_numbers(data: Dataset, seed: int) -> tuple[Dataset, dict[str, Any], dict[str, list[str]]]:
+def complete_numbers(data: Dataset, seed: int) -> tuple[Dataset, dict[str, Any]]:
     """The columns of numbers and the rows that have them all.
 
-    Also returns what was left out: as facts for result.json, and as arguments of `Certificate.qualified`.
+    Also returns what was left out, as facts for result.json.
     """
     table, source = data.rows, data.source
     doubtful = _doubtful(table)
@@ -50,10 +51,9 @@ def complete_numbers(data: Dataset, seed: int) -> tuple[Dataset, dict[str, Any],
             "Fill them in, or leave such columns out with {ignore}.",
         )
     guessed = any(_has_numbers_and_gaps(table[name]) for name in reasons)
-    caveats = {"assumptions": [_JUDGED_ON_ALL_ROWS] * guessed}
-
+    data = data.noting(Evidence(assumption=_JUDGED_ON_ALL_ROWS) if guessed else None)
     complete = replace(data, rows=rows).without(incomplete, "a missing value")
-    pilot = complete.rows.iloc[shared_pilot(complete, seed)]
+    pilot = complete.rows.iloc[shared_pilot(DrawPlan.of(complete.groups, len(complete)), seed)]
     fewest = _FEWEST_PILOT_ROWS if len(pilot) < len(complete) else FEWEST_FOR_IDENTIFIER
     for name, column in _doubtful(pilot[by_column.index[by_column == 0]]).items():
         if why := _date_or_identifier(name, column, fewest):
@@ -66,13 +66,15 @@ def complete_numbers(data: Dataset, seed: int) -> tuple[Dataset, dict[str, Any],
     if incomplete.any():
         count = f"{incomplete.sum():,} of {len(rows):,}"
         warn(ReadingWarning(f"Incomplete rows are dropped: {count}, for gaps in {where}."))
-        caveats["scope"] = [f"These are eigenvalues of the complete rows: {count} were dropped for gaps."]
+        data = data.noting(
+            Evidence(scope=f"These are eigenvalues of the complete rows: {count} were dropped for gaps.")
+        )
     facts = {
         "columns": list(data.rows),
         "set_aside": reasons,
         "n_equal_rows": note_equal_rows(data.rows, data),
     }
-    return data, facts, caveats
+    return data, facts
 
 
 def _doubtful(table: pd.DataFrame) -> pd.DataFrame:

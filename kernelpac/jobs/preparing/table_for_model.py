@@ -5,15 +5,21 @@ from typing import Any
 
 import pandas as pd
 
+from kernelpac.columns.gap_codes import CodesByColumn
+from kernelpac.columns.kinds import CategoryColumn
+from kernelpac.columns.measurements import number_matrix
 from kernelpac.datasets.dataset import Dataset, Labels, TableLayout
 from kernelpac.datasets.request import Request
-from kernelpac.datasets.tables.opening import is_headerless, names_in_words, open_any_table, read_columns
-from kernelpac.datasets.tables.remarks import note_imputed, note_unseen_levels
+from kernelpac.datasets.tables.opening import (
+    columns_by_name,
+    is_headerless,
+    names_in_words,
+    open_any_table,
+    read_columns,
+)
 from kernelpac.datasets.tables.roles import Roles, no_target, table_dataset
-from kernelpac.estimators.tables.columns import CategoryColumn
-from kernelpac.estimators.tables.features import TableFeatures
-from kernelpac.estimators.tables.gap_codes import CodesByColumn
-from kernelpac.estimators.tables.measurements import number_matrix
+from kernelpac.estimators.table_features import TableFeatures
+from kernelpac.jobs.preparing.table_remarks import note_imputed, note_unseen_levels
 from kernelpac.notices import InputError, ReadingWarning, blamed_on, warn
 
 
@@ -81,15 +87,6 @@ def _roles(request: Request, table: pd.DataFrame, fitted: TableLayout | None, la
     if roles.target is None and request.labels is None:
         raise no_target(request.source, table)
     return roles
-
-
-def columns_by_name(table: pd.DataFrame, names: list[str]) -> dict[str, str]:
-    """The table's column for each name that it has, exactly or in another letter case."""
-    spare: dict[str, list[str]] = {}
-    for column in table.columns.difference(names):
-        spare.setdefault(column.casefold(), []).append(column)
-    matches = {name: [name] if name in table else spare.get(name.casefold(), []) for name in names}
-    return {name: columns[0] for name, columns in matches.items() if len(columns) == 1}
 
 
 def _by_position(

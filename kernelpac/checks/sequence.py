@@ -8,6 +8,9 @@ import numpy as np
 from scipy.special import bdtrc
 
 from kernelpac.blocks import Rows
+from kernelpac.certificates.draws import Evidence
+from kernelpac.checks.sample import Sample
+from kernelpac.notices import DependenceWarning
 
 _PROBES = 400
 _LAG, _LONG_LAG = 8, 40
@@ -20,6 +23,18 @@ _FEW_VALUES = 10
 _ORDINARY_SHARE, _ORDINARY_LONG_SHARE = 0.62, 0.75
 _SIGNIFICANCE = 1e-4
 _FARTHEST = 1e150
+
+
+def rows_in_sequence(sample: Sample) -> Evidence | None:
+    """Rows resemble their neighbours in the file."""
+    if not follow_one_another(sample.numbers, sample.y):
+        return None
+    notice = DependenceWarning(
+        "Rows resemble their neighbours in the order given, as in a time series or the frames of a video. "
+        "If they were only sorted, the certificate stands. If not, it is too optimistic.",
+        "In that case pass groups: keep each recording, or each long stretch, together with {groups}.",
+    )
+    return Evidence(notice=notice, doubt="the rows look serially dependent")
 
 
 def follow_one_another(rows: Rows, y: np.ndarray | None = None) -> bool:

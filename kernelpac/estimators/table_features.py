@@ -1,6 +1,6 @@
 """From a table of mixed columns to numbers on one scale."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, Self
 
@@ -11,24 +11,20 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelpac.blocks import Rows
-from kernelpac.estimators import inputs
-from kernelpac.estimators.fitting import all_or_nothing
-from kernelpac.estimators.tables.columns import (
+from kernelpac.columns.frames import pandas_if_frame
+from kernelpac.columns.gap_codes import CodesByColumn, with_gaps
+from kernelpac.columns.kinds import (
     CategoryColumn,
     NumberColumn,
-    as_levels,
-    as_numbers,
-    holds_numbers,
-    is_date,
-    is_identifier,
+    kind_of,
 )
-from kernelpac.estimators.tables.frames import pandas_if_frame
-from kernelpac.estimators.tables.gap_codes import CodesByColumn, with_gaps
-from kernelpac.estimators.tables.measurements import (
+from kernelpac.columns.measurements import (
     scaled_and_missing,
     surely_measurements,
     varying_number_columns,
 )
+from kernelpac.estimators import inputs
+from kernelpac.estimators.fitting import all_or_nothing
 
 
 class TableFeatures(TransformerMixin, BaseEstimator):
@@ -46,6 +42,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
     ----------
     categorical : sequence of str or int, optional
         Names or positions of columns that are categories although they hold numbers.
+    missing : dict, optional
+        For some columns, by name, a list of the values that stand for a gap.
     random_state : None
         Unused: nothing here is random.
     working_memory : float
@@ -58,7 +56,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
     n_missing_ : dict
         For each used column with gaps, how many ``fit`` saw.
     gap_codes_ : dict
-        For each column, the values that `transform` takes for gaps. A job sets them from its ``missing``.
+        For each column, the values that `transform` takes for gaps.
 
     Examples
     --------
@@ -72,10 +70,12 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         self,
         *,
         categorical: Sequence[str | int] | None = None,
+        missing: Mapping[str, Sequence[Any]] | None = None,
         random_state: Any = None,
         working_memory: float = 1024,
     ) -> None:
         self.categorical = categorical
+        self.missing = missing
         self.random_state = random_state
         self.working_memory = working_memory
 
@@ -105,7 +105,10 @@ class TableFeatures(TransformerMixin, BaseEstimator):
                     f"categorical names {wanted!r}, which is not a column{_hint(wanted, names)}."
                 )
 
-        self._fit_columns(names, table, named=isinstance(X, pd.DataFrame))
+        self.gap_codes_: CodesByColumn = {
+            name: list(map(str, codes)) for name, codes in (self.missing or {}).items()
+        }
+        self._fit_columns(names, self._with_gaps(table), named=isinstance(X, pd.DataFrame))
         if not self.columns_ and "constant" not in self.set_aside_.values():
             raise ValueError(f"No column is left to learn from; all were set aside: {self.set_aside_}.")
         return self
@@ -202,14 +205,13 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         for at, name in enumerate(names):
             is_declared = name in declared or at in declared
             quick = sure[at] and not is_declared
-            kinds.append("number" if quick else _kind(name, table.iloc[:, at], is_declared, named))
+            kinds.append("number" if quick else kind_of(name, table.iloc[:, at], is_declared, named))
 
         numbers = [at for at, kind in enumerate(kinds) if kind == "number"]
         varying = {c.position: (c, gaps) for c, gaps in varying_number_columns(names, table, numbers)}
         self.columns_: list[NumberColumn | CategoryColumn] = []
         self.set_aside_: dict[str, str] = {}
         self.n_missing_: dict[str, int] = {}
-        self.gap_codes_: CodesByColumn = {}
         for at, (name, kind) in enumerate(zip(names, kinds, strict=True)):
             fitted: NumberColumn | CategoryColumn
             if kind == "category":
@@ -227,10 +229,15 @@ class TableFeatures(TransformerMixin, BaseEstimator):
     def _widths(self) -> list[int]:
         return [len(column.suffixes) for column in self.columns_]
 
+    def _with_gaps(self, table: pd.DataFrame) -> pd.DataFrame:
+        return (
+            with_gaps(table.set_axis(self._input_names(), axis=1), self.gap_codes_)
+            if self.gap_codes_
+            else table
+        )
+
     def _encode(self, table: pd.DataFrame) -> np.ndarray:
-        # Older model files have no codes.
-        if codes := getattr(self, "gap_codes_", None):
-            table = with_gaps(table.set_axis(self._input_names(), axis=1), codes)
+        table = self._with_gaps(table)
         edges = np.cumsum([0, *self._widths()])
         # Identical rows are still rows: with no column, they become one point.
         encoded = np.zeros((len(table), max(1, edges[-1])))
@@ -243,20 +250,6 @@ class TableFeatures(TransformerMixin, BaseEstimator):
             if isinstance(column, CategoryColumn):
                 encoded[:, edges[at] : edges[at + 1]] = column.encode(table.iloc[:, column.position])
         return encoded
-
-
-def _kind(name: str, column: pd.Series, declared: bool, named: bool) -> str:
-    """Either "number" or "category", or why the column is set aside. Numbers may yet prove constant."""
-    numbers = as_numbers(name, column) if not declared and holds_numbers(column) else None
-    if column.isna().all():
-        return "empty"
-    if not declared and is_date(name, column):
-        return "date"
-    if not declared and (named or numbers is None) and is_identifier(name, column):
-        return "identifier"
-    if numbers is not None:
-        return "number"
-    return "constant" if len(pd.unique(as_levels(column))) == 1 else "category"
 
 
 def _hint(name: Any, names: list[str]) -> str:

@@ -6,7 +6,7 @@ from operator import attrgetter
 import numpy as np
 import pandas as pd
 
-from kernelpac.estimators.tables.columns import NumberColumn, as_numbers, may_be_date_or_identifier
+from kernelpac.columns.kinds import NumberColumn, as_numbers, may_be_date_or_identifier
 
 _CELLS_AT_ONCE = 2**21
 

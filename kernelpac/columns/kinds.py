@@ -61,6 +61,20 @@ class CategoryColumn:
         return np.asarray(codes[:, None] == np.arange(len(self.levels)), dtype=np.float64)
 
 
+def kind_of(name: str, column: pd.Series, declared: bool = False, named: bool = True) -> str:
+    """Either "number" or "category", or why the column is set aside. Numbers may yet prove constant."""
+    numbers = as_numbers(name, column) if not declared and holds_numbers(column) else None
+    if column.isna().all():
+        return "empty"
+    if not declared and is_date(name, column):
+        return "date"
+    if not declared and (named or numbers is None) and is_identifier(name, column):
+        return "identifier"
+    if numbers is not None:
+        return "number"
+    return "constant" if len(pd.unique(as_levels(column))) == 1 else "category"
+
+
 def holds_numbers(column: pd.Series) -> bool:
     """Whether every value present is a number, and the column is not declared categorical."""
     if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind in "Mm":

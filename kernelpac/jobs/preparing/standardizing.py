@@ -3,30 +3,32 @@
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
+from kernelpac.certificates.draws import DrawPlan
 from kernelpac.certificates.split import count_draws, fewest_to_split, pilot_size, split_in_time, split_rows
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.tables.opening import names_in_words
-from kernelpac.estimators.inputs import generator, group_codes
+from kernelpac.estimators.inputs import generator
 from kernelpac.notices import InputError, ReadingWarning, warn
 
 
-def shared_pilot(data: Dataset, seed: int) -> np.ndarray:
+def shared_pilot(plan: DrawPlan, seed: int) -> np.ndarray:
     """Rows that are in the pilot of `pilot_scaler` and of either spectrum estimator with this seed.
 
     Each of those starts by ranking the draws with the same permutation, and takes the first so many.
     """
-    groups = group_codes(data.groups, len(data))
-    size = min(pilot_size(method, count_draws(len(data), groups)) for method in ("covariance", "spectrum"))
-    return split_rows(len(data), size, generator(seed), groups).pilot
+    size = min(pilot_size(method, plan.n_draws) for method in ("covariance", "spectrum"))
+    return split_rows(plan.n_rows, size, generator(seed), plan.draws).pilot
 
 
-def pilot_scaler(data: Dataset, seed: int, *, ordered: bool = False) -> tuple[StandardScaler, Dataset]:
-    """A scaler fitted on random rows or groups, and the other rows, scaled and in the order of the file.
+def pilot_scaler(
+    data: Dataset, plan: DrawPlan, seed: int, *, ordered: bool = False
+) -> tuple[StandardScaler, np.ndarray]:
+    """A scaler fitted on random rows or groups, and the positions of the other rows, in the order of the file.
 
     The order matters because it is what shows serial dependence. If ``ordered``, the first rows
     give the scales.
     """
-    groups = group_codes(data.groups, len(data))
+    groups = plan.draws
     n, draws = count_draws(len(data), groups), "rows" if groups is None else "groups"
     split = split_rows(len(data), pilot_size("covariance", n), generator(seed), groups)
     split = split_in_time(n) if ordered else split
@@ -44,4 +46,4 @@ def pilot_scaler(data: Dataset, seed: int, *, ordered: bool = False) -> tuple[St
                 f"Columns that are constant in the pilot rows keep their units: {names_in_words(names)}."
             )
         )
-    return scaler, data.take(split.counted, scaler.transform)
+    return scaler, split.counted

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from kernelpac.blocks import Rows
-from kernelpac.core.kernels.near_duplicates import NearDuplicates, fine_columns, near_duplicates
+from kernelpac.checks.near_duplicates import NearDuplicates, fine_columns, near_duplicates
 
 _MOST_ROWS, _MOST_AXES = 10_000, 32
 _SAMPLE = 256

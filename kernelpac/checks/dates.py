@@ -1,15 +1,13 @@
 """Find the dates of a table's rows, and put the rows in their order."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from kernelpac.datasets.dataset import Dataset
-from kernelpac.estimators.tables.columns import as_levels, is_date
-from kernelpac.estimators.tables.measurements import surely_measurements
+from kernelpac.columns.kinds import as_levels, is_date
+from kernelpac.columns.measurements import surely_measurements
 
 
 def with_index_as_column(data: Any) -> Any:
@@ -23,29 +21,17 @@ def with_index_as_column(data: Any) -> Any:
     return data
 
 
-def in_date_order(data: Dataset) -> tuple[Dataset, str | None]:
-    """If a column of dates runs forward or backward, the rows oldest first, and that column's name.
-
-    The result keeps the dates as they are written.
-    """
-    if data.layout is None:
-        return data, None
-    named = isinstance(data.items[0], str)
-    for name, column in _date_columns(data, named):
-        for times in _readings(column):
+def dates_in_order(table: pd.DataFrame) -> tuple[str, np.ndarray, np.ndarray] | None:
+    """A column of dates that runs forward or backward: its name, its text, and the rows oldest first."""
+    # Looking at each of thousands of columns of measurements would be slow.
+    for name, column in table.loc[:, ~surely_measurements(list(table), table)].items():
+        dated = column.dtype.kind != "f" and column.notna().all() and is_date(name, column)
+        for times in _readings(column) if dated else ():
             backward = times.is_monotonic_decreasing
             # Dates that mostly repeat mark batches, and say little about the order within them.
             if (times.is_monotonic_increasing or backward) and 2 * times.nunique() > len(times):
-                dated = replace(data, dates=_as_written(column))
-                return dated.take(np.arange(len(data))[::-1]) if backward else dated, name
-    return data, None
-
-
-def _date_columns(data: Dataset, named: bool) -> list[tuple[str, pd.Series]]:
-    # Looking at each of thousands of columns of measurements would be slow.
-    doubtful = data.rows.loc[:, ~surely_measurements(list(data.rows), data.rows)]
-    columns = [*doubtful.items(), *([("id", pd.Series(data.items))] if named else [])]
-    return [(name, c) for name, c in columns if c.dtype.kind != "f" and c.notna().all() and is_date(name, c)]
+                return name, _as_written(column), np.arange(len(table))[:: -1 if backward else 1]
+    return None
 
 
 def _readings(column: pd.Series) -> list[pd.Series]:

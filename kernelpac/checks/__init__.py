@@ -1,0 +1,1 @@
+"""Evidence against independence. A check takes a `Sample`, changes nothing, and returns `Evidence` or None."""

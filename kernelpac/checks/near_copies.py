@@ -1,0 +1,73 @@
+"""Rows that look like edited copies: of each other, or of rows that a model learns from."""
+
+import numpy as np
+
+from kernelpac.blocks import Rows
+from kernelpac.certificates.draws import Evidence
+from kernelpac.checks.near_duplicates import near_duplicates
+from kernelpac.checks.row_outline import RowOutline
+from kernelpac.checks.sample import Sample
+from kernelpac.images.copies.memory import edited_copies, from_text
+from kernelpac.notices import DependenceWarning, OverlapWarning
+
+# Look-alikes of training images below this share are those that any source holds.
+_ORDINARY_SHARE = 0.005
+
+
+def near_copies(sample: Sample) -> Evidence | None:
+    """Too many rows have a neighbour far closer than chance allows."""
+    if (found := near_duplicates(sample.numbers, sample.y)) is None:
+        return None
+    first, second = map(sample.plan.name, sorted((found.row, found.original)))
+    notice = DependenceWarning(
+        f"About {found.share:.0%} of the rows have near-duplicates, which count as independent, such as "
+        f"{first} and {second}. If the source itself repeats items, the certificate stands. If they are "
+        "copies of one item, edited or not, it is too optimistic.",
+        f"In that case pass groups: keep copies together with {sample.plan.group_options}.",
+    )
+    return Evidence(notice=notice, doubt=f"about {found.share:.0%} of the rows look like copies of others")
+
+
+def copies_of_training_rows(sample: Sample, outline: RowOutline | None) -> Evidence | None:
+    """Too many rows, as the model takes them, lie far too close to a training row."""
+    if outline is None or (found := outline.copies_among(sample.numbers)) is None:
+        return None
+    doubt = f"about {found.share:.0%} of the rows look like edited copies of training rows"
+    return _flattering(doubt, sample.plan.name(found.row))
+
+
+def copies_of_training_images(sample: Sample, training: Sample) -> Evidence | None:
+    """The same for test images, while the training images are at hand."""
+    if (found := near_duplicates(sample.numbers, sample.y, training.numbers, training.y)) is None:
+        return None
+    doubt = f"about {found.share:.0%} of the test images look like edited copies of training images"
+    return _flattering(doubt, f"{sample.plan.name(found.row)} and {training.plan.name(found.original)}")
+
+
+def copies_of_known_pictures(sample: Sample, known: str | None) -> Evidence | None:
+    """Too many pictures match what a model remembers of its own."""
+    if known is None or sample.plan.pictures is None:
+        return None
+    found = edited_copies(sample.plan.pictures, from_text(known))
+    if found.mean() <= _ORDINARY_SHARE:
+        return None
+    doubt = f"{found.sum():,} of the {len(found):,} images look like copies of training images"
+    return _flattering(doubt, sample.plan.name(int(np.argmax(found))))
+
+
+def copies_among_unlabelled(sample: Sample, unlabelled: Rows) -> Evidence | None:
+    """Too many labelled rows lie far too close to an unlabelled one."""
+    if (found := near_duplicates(sample.numbers, None, unlabelled, None)) is None:
+        return None
+    notice = DependenceWarning(
+        f"About {found.share:.0%} of the labelled rows have a near-duplicate among the unlabelled "
+        "ones. If those are edited copies, the certificate may be too optimistic.",
+        "In that case, take them out of {unlabelled}.",
+    )
+    doubt = f"about {found.share:.0%} of the labelled rows seem to have edited, unlabelled copies"
+    return Evidence(notice=notice, doubt=doubt)
+
+
+def _flattering(doubt: str, example: str) -> Evidence:
+    fact = f"{doubt.capitalize()}, such as {example}. If they are, they flatter the error and its bounds."
+    return Evidence(notice=OverlapWarning(fact, "Use data that played no part in training."), doubt=doubt)

@@ -1,0 +1,106 @@
+"""Labels that a person should look at, and the certificate from labels that a person gave blind."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kernelpac.certificates.classification import UNANSWERED, new_rows_certificate
+from kernelpac.certificates.draws import DrawPlan, Evidence
+from kernelpac.checks.overlap import SeenRows
+from kernelpac.core.classification.label_review import DisputedLabels, disputed_labels
+from kernelpac.estimators import inputs
+from kernelpac.estimators.classification.any_model import taken
+from kernelpac.estimators.classification.certified_classifier import CertifiedClassifier
+from kernelpac.estimators.classification.labels import codes_among
+from kernelpac.estimators.memory import overlap_with_training
+from kernelpac.estimators.planning import keep_reading
+from kernelpac.notices import DependenceWarning
+
+_FEWEST_TO_CALIBRATE = 200
+_BLIND_CHECK = (
+    "The person who labelled the review images saw no guess for them, and no label, of those or of the "
+    "other images, was changed to suit a model's answers or mistakes on them."
+)
+
+
+def labels_in_dispute(model: Any, X: Any, y: np.ndarray, plan: DrawPlan) -> DisputedLabels:
+    """The disputed labels in the data of a fitted `MarginSVC`, bare or with rules. Nothing is changed."""
+    svc = getattr(model, "estimator_", model)
+    rows = inputs.preprocessed(inputs.rows_of(svc, X, reset=False), svc.preprocessor_, keep=True)
+    # Class weights tilt the model's scores on purpose, which would cast doubt on good labels.
+    can_judge = (
+        model.certificate_ is not None
+        and model.certificate_.method == "holdout"
+        and len(model.counted_rows_) >= _FEWEST_TO_CALIBRATE
+        and len(svc.known_) == len(model.classes_)
+        and svc.class_weight is None
+    )
+    return disputed_labels(
+        svc._in_kernel_space(rows),
+        codes_among(model.classes_, y),
+        plan.draws,
+        svc.scores_.basis.kernel,
+        np.random.default_rng(model.random_state),
+        (model.counted_rows_, svc.scores_) if can_judge else None,
+    )
+
+
+def fit_and_count_review(
+    model: Any, X: Any, y: np.ndarray, plan: DrawPlan, checked: np.ndarray
+) -> DisputedLabels:
+    """Fit on the images outside the mask ``checked``, and certify on those inside.
+
+    Returns the disputed labels among the former. The person's answers are not up for correction.
+    """
+    related = checked if plan.draws is None else np.isin(plan.draws, plan.draws[checked])
+    rest, asked = np.flatnonzero(~related), np.flatnonzero(checked)
+    if len(np.unique(y[rest])) < 2:
+        raise ValueError("Outside the review, there are fewer than two classes. Sort it into more.")
+    scope = "Errors are counted against a person's labels, given to random images without seeing a guess."
+    if n_unanswered := int(np.sum(y[asked] == UNANSWERED)):
+        scope += f" Those left unanswered count as errors: {n_unanswered:,}."
+    plan = plan.given(
+        Evidence(assumption=_BLIND_CHECK, scope=scope), _relatives(int(np.sum(related & ~checked)))
+    )
+    has_rules = isinstance(model, CertifiedClassifier)
+    svm = (model.estimator if has_rules else model).set_params(certificate=None)
+    svm.fit(taken(X, rest), y[rest], plan.for_inner_fit(rest))
+    svm.seen_ = replace(svm.seen_, mostly_single=True)
+    disputed = labels_in_dispute(svm, taken(X, rest), y[rest], plan.take(rest))
+    if has_rules:
+        counted = model.set_params(prefit=True).fit(taken(X, asked), y[asked], plan.take(asked)).counted_rows_
+    else:
+        overlap = overlap_with_training(
+            svm, taken(X, asked), plan.take(asked), y=y[asked], source="the review"
+        )
+        wrong = (svm.predict(taken(X, asked)) != y[asked]) | (y[asked] == UNANSWERED)
+        model.certificate_, counted = (
+            new_rows_certificate(wrong, overlap, svm.confidence),
+            overlap.new.counted,
+        )
+    given, encoded = model._given_and_encoded(X)
+    model.counted_rows_, model.seen_ = (
+        asked[counted],
+        SeenRows.of(given, encoded, plan.names, mostly_single=True),
+    )
+    if not has_rules:
+        model._learn_what_is_familiar(encoded, plan, model.counted_rows_)
+    keep_reading(model, plan)
+    # The judged rows had positions among the rest, and the review's classes may add to theirs.
+    classes = codes_among(model.classes_, svm.classes_)
+    return replace(
+        disputed,
+        positions=rest[disputed.positions],
+        labelled=classes[disputed.labelled],
+        suggested=classes[disputed.suggested],
+    )
+
+
+def _relatives(n: int) -> Evidence | None:
+    doubt = f"{n:,} of the clustered images are copies of a review image or share its group"
+    notice = DependenceWarning(
+        f"{doubt}. They are left out of training, but they shaped the clusters.",
+        "Cluster and train with the same {groups}, {group_by_folder} and {no_copy_detection}.",
+    )
+    return Evidence(notice=notice, doubt=doubt) if n else None

@@ -1,0 +1,94 @@
+"""The first step of every `fit` that certifies: settle what one draw is."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.pipeline import Pipeline
+from sklearn.random_projection import SparseRandomProjection
+
+from kernelpac.blocks import Rows
+from kernelpac.certificates.draws import DrawPlan
+from kernelpac.checks.planning import ROW_CHECKS, Check, examined
+from kernelpac.checks.sample import Sample
+from kernelpac.columns.frames import is_frame
+from kernelpac.estimators import inputs
+from kernelpac.images.features import ImageFeatures
+
+_SKETCH_COLUMNS = 512
+_ROWS_FOR_SCALES = 2000
+
+
+def plan_draws(
+    X: Any,
+    y: Any,
+    groups: Any,
+    *,
+    rows: Rows | None = None,
+    steps: Any = None,
+    checks: Sequence[Check] = ROW_CHECKS,
+) -> DrawPlan:
+    """The plan that ``groups`` gives, after a look at the rows, unless it has had one.
+
+    ``rows`` is ``X`` once validated. ``steps`` are what the model applies to them first, if anything. They
+    are never fitted here, since they must see pilot rows alone.
+    """
+    rows = Rows(X) if rows is None else rows
+    plan = DrawPlan.of(groups, len(rows))
+    if plan.examined:
+        return plan
+    if is_frame(X):
+        return examined(Sample.of(rows, plan, y, X), checks)
+    if rows.source.ndim == 2 and rows.source.dtype.kind in "OU" and _image_step(steps) is None:
+        return examined(Sample.of(rows, plan, y, pd.DataFrame(rows.source).infer_objects()), checks)
+    return examined(Sample.of(rows if steps is None else _as_numbers(rows, steps), plan, y), checks)
+
+
+def keep_reading(model: Any, plan: DrawPlan) -> None:
+    """Let the model that is being fitted remember how its data was read."""
+    if plan.reading is not None:
+        model.training_data_ = plan.reading
+
+
+def _image_step(steps: Any) -> ImageFeatures | None:
+    while steps is not None and not isinstance(steps, ImageFeatures):
+        steps = steps[0] if isinstance(steps, Pipeline) else getattr(steps, "preprocessor", None)
+    return steps
+
+
+def _as_numbers(rows: Rows, steps: Any) -> Rows:
+    """Coordinates for rows that only the model's own steps understand."""
+    source, few = rows.source, rows[np.arange(0, len(rows), 1 + len(rows) // _ROWS_FOR_SCALES)].raw()
+    if (features := _image_step(steps)) is not None:
+        return inputs.preprocessed(rows, clone(features).fit(few), keep=True)
+    if sparse.issparse(source):
+        sketch = SparseRandomProjection(_SKETCH_COLUMNS, density=0.1, random_state=0)
+        wide = source.shape[1] > _SKETCH_COLUMNS
+        return (
+            inputs.preprocessed(rows, sketch.fit(few))
+            if wide
+            else rows.through(sparse.csr_array).through(sparse.csr_array.toarray)
+        )
+    if source.dtype.kind in "biuf":
+        spread = _flat(1.0, few).std(axis=0)
+        return rows.through(partial(_flat, np.where(spread > 0, spread, 1)))
+    # Texts are compared by their words. Anything else, such as a path, is one word.
+    words = HashingVectorizer(n_features=_SKETCH_COLUMNS, analyzer=_words)
+    return inputs.preprocessed(rows, words, keep=True)
+
+
+def _flat(scale: Any, block: np.ndarray) -> np.ndarray:
+    return np.asarray(
+        np.nan_to_num(block.reshape(len(block), -1).astype(np.float64), posinf=0, neginf=0) / scale
+    )
+
+
+def _words(item: Any) -> list[str]:
+    # The whole is hashed in several ways too, so that two items all but never collide.
+    text = str(item.tobytes() if isinstance(item, np.ndarray) else item)
+    return [*text.split()[:2000], *(f"{salt}{text}" for salt in range(4))]

@@ -1,0 +1,61 @@
+"""The one way from a classifier's findings to a job's result."""
+
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from kernelpac.datasets.dataset import Dataset
+from kernelpac.jobs.results.result import Result
+from kernelpac.reports.classifier import (
+    ClassifierFindings,
+    LabelReview,
+    classifier_finding,
+    classifier_lines,
+    classifier_report,
+)
+
+
+def classifier_result(
+    command: str, data: Dataset, findings: ClassifierFindings, details: dict[str, Any], **rest: Any
+) -> Result:
+    """What train, certify and audit have in common. ``details`` and ``rest`` are each job's own."""
+    evaluation, bounds = findings.evaluation, findings.evaluation.class_bounds
+    measured = {
+        "rows": evaluation.part,
+        "n": len(evaluation.truth),
+        "error": evaluation.error,
+        "class_bounds": None
+        if bounds is None
+        else dict(zip(evaluation.classes, bounds.tolist(), strict=False)),
+    }
+    shared = {
+        "majority_error": findings.majority_error,
+        "rows_to_halve_gap": findings.rows_to_halve_gap,
+        "evaluation": measured,
+    }
+    return Result(
+        command=command,
+        data=data,
+        certificate=findings.certificate,
+        finding=classifier_finding(findings),
+        lines=classifier_lines(findings),
+        details=details | shared,
+        report=partial(classifier_report, findings),
+        **rest,
+    )
+
+
+def mistakes_table(review: LabelReview) -> pd.DataFrame:
+    """The content of train's mistakes.csv."""
+    disputed = review.disputed
+    return pd.DataFrame(
+        {
+            "item": [review.items.names[i] for i in disputed.positions.tolist()],
+            "label": review.classes[disputed.labelled],
+            "suggested": review.classes[disputed.suggested],
+            "probability": disputed.probability.round(4),
+            "label_probability": disputed.label_probability.round(4),
+            "likely_wrong": disputed.likely_wrong,
+        }
+    )

@@ -1,0 +1,127 @@
+"""What the reading of a dataset means for its draws, and for the model that is fitted on it."""
+
+import re
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from kernelpac.blocks.scheduler import is_connected
+from kernelpac.certificates.draws import DrawPlan, Evidence
+from kernelpac.columns.kinds import MOST_LEVELS
+from kernelpac.datasets.dataset import Dataset
+from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor
+from kernelpac.estimators.table_features import TableFeatures
+from kernelpac.images.copies.memory import as_text
+from kernelpac.io.table import is_missing, read_number
+from kernelpac.notices import SetupWarning, warn
+
+DETECTED_COPIES = (
+    "Copies of one image count as one draw. This needs that each original was drawn once and copied "
+    "afterwards, and that the detector of copies joins just those copies."
+)
+GUESSED_FEATURES = (
+    "The features were picked by whether a few images look like colour photos. Another sample from this "
+    "source would get the same answer; if the source is mixed, name the features."
+)
+# A skipped file of another name, such as notes.txt, was never one of the source's pictures.
+_IMAGE_NAME = re.compile(r"\.(jpe?g|png|tiff?|webp|bmp|gif|avif|hei[cf]|jp2|p[pg]m)$", re.IGNORECASE)
+
+
+def plan_of(data: Dataset, *, remember_pictures: bool = False) -> DrawPlan:
+    """The draws that the user named, joined by copies of one picture, with what the reading left out."""
+    reading: dict[str, Any] = {
+        "table": None if data.layout is None else asdict(data.layout),
+        "grouped": data.groups is not None,
+        "embeddings": data.embeddings is not None,
+    }
+    if remember_pictures and data.pictures is not None:
+        reading["pictures"] = as_text(data.pictures)
+    plan = replace(
+        DrawPlan.of(data.groups, len(data)),
+        items=data.items,
+        pictures=data.pictures,
+        group_options="{groups}" if data.images is None else "{groups} or {group_by_folder=True}",
+        reading=reading,
+    )
+    return plan.given(
+        *data.evidence,
+        _skipped_images(data),
+        _copies(data),
+        Evidence(assumption=GUESSED_FEATURES) if data.features_guessed else None,
+    )
+
+
+def plan_of_originals(data: Dataset) -> tuple[Dataset, DrawPlan]:
+    """One image of each set of copies, with its plan. Groups that shared a picture become one."""
+    plan = plan_of(data)
+    if data.copies is None:
+        return data, plan
+    plan = plan.take(data.originals)
+    return data.take(data.originals), replace(plan, draws=None) if data.groups is None else plan
+
+
+def table_encoder(data: Dataset) -> TableFeatures | None:
+    """The estimator's ``preprocessor=``, which it fits on pilot rows, inside the guarantee."""
+    return None if data.layout is None else TableFeatures(**table_settings(data))
+
+
+def table_settings(data: Dataset) -> dict[str, Any]:
+    """The columns that the user declared to be text, and the codes for a gap."""
+    if data.layout is None:
+        return {}
+    return {"categorical": list(data.layout.categorical) or None, "missing": data.layout.missing}
+
+
+def text_by_few_cells(data: Dataset) -> list[Evidence]:
+    """Columns that some cells alone make text. Unless one lies in the pilot, counted rows shaped the model."""
+    found = []
+    for name, dtype in () if data.layout is None else data.rows.dtypes.items():
+        if dtype.kind != "O" or name in data.layout.categorical:  # type: ignore[union-attr]
+            continue
+        codes, levels = pd.factorize(data.rows[name])
+        words = [at for at, cell in enumerate(map(str, levels[:MOST_LEVELS])) if _is_word(cell)]
+        if 0 < len(words) < len(levels) < MOST_LEVELS:
+            doubt = f"column {name!r} is read as text only because of cells among the counted rows"
+            found.append(Evidence(doubt=doubt, settled_by=np.flatnonzero(np.isin(codes, words))))
+    return found
+
+
+def rows_for(estimator: Any, data: Dataset) -> Any:
+    """The data's ``X``, unless the estimator would only fetch a Dask array back whole."""
+    if not isinstance(estimator, SparseAdditiveRegressor):
+        return data.X
+    if is_connected() and data.layout is None:
+        warn(SetupWarning("The additive model runs here, not on the cluster."))
+    return data.rows
+
+
+def deployable(data: Dataset, **steps: Any) -> Any:
+    """A model that takes data in its original form, given the steps that were fitted on its rows."""
+    named = [(name, step) for name, step in {"features": data.features, **steps}.items() if step is not None]
+    return Pipeline(named) if len(named) > 1 else named[0][1]
+
+
+def _is_word(cell: str) -> bool:
+    return not (is_missing(cell) or cell.lower() in ("true", "false") or read_number(cell, ".") is not None)
+
+
+def _skipped_images(data: Dataset) -> Evidence | None:
+    lost = sum(bool(_IMAGE_NAME.search(str(item))) for item, _ in data.skipped)
+    scope = f"It is about images like those that could be read and used: {lost:,} were skipped."
+    return Evidence(scope=scope) if lost and data.images is not None else None
+
+
+def _copies(data: Dataset) -> Evidence | None:
+    if data.copies is None:
+        return None
+    repeats = int(data.repeats.sum())
+    scope = (
+        f"Each distinct picture counts once, however often it occurs: {repeats:,} of the {len(data):,} "
+        f"images ({100 * repeats / len(data):.2g}%) are copies."
+    )
+    return Evidence(
+        groups=data.copies, unit="picture", assumption=DETECTED_COPIES, scope=scope * bool(repeats)
+    )
