@@ -1,4 +1,7 @@
-"""Write the ``model.kpac`` of each command, and beside it what it answered. Nothing is ever replaced."""
+"""Write the golden files of the commands for the current format version. Nothing is ever replaced.
+
+Each ``model.kpac`` has beside it what it answered. ``labels.csv`` is saved by the sorting page, in Chromium.
+"""
 
 import json
 import os
@@ -12,14 +15,19 @@ from PIL import Image
 
 import kernelpac as kp
 from kernelpac.cli.main import main
+from kernelpac.io.model_archive import FORMAT_VERSION
 
-FOLDER = Path(__file__).resolve().parent / "commands"
 _TABLE = "rows.csv --id visit --ignore patient"
 _NUMBERS = f"{_TABLE} --ignore ward --ignore outcome --ignore pressure"
 _OWN = "--features fresh.npy"
+_PHOTOS = "photos --features gradients"
+_OUTCOME = f"train {_TABLE} --target outcome --ignore pressure"
+_PRESSURE = f"regress {_TABLE} --target pressure --ignore outcome"
+_USE_OUTCOME = ("predict fresh.csv", "certify fresh.csv --target outcome")
+_USE_PRESSURE = ("predict fresh.csv", "certify fresh.csv --target pressure")
 # For each file: the command that wrote it, then the commands that use it.
 CASES = {
-    "train-images": ("train photos", "predict fresh", "certify fresh"),
+    "train-images": (f"train {_PHOTOS}", "predict fresh", "certify fresh"),
     "train-pixels": ("train digits.npy --labels labels.npy --features pixels", "predict fresh"),
     "train-embeddings": (
         "train photos --features photos.npy",
@@ -31,7 +39,7 @@ CASES = {
         "predict fresh.csv",
         "certify fresh.csv --target outcome --groups patient",
     ),
-    "cluster-images": ("cluster photos -k 2", "predict fresh"),
+    "cluster-images": (f"cluster {_PHOTOS} -k 2", "predict fresh"),
     "cluster-table": (f"cluster {_TABLE} --target outcome --ignore pressure -k 2", "predict fresh.csv"),
     "spectrum-linear": (f"spectrum {_NUMBERS}",),
     "spectrum-gaussian": (f"spectrum {_NUMBERS} --kernel gaussian -k 2",),
@@ -41,7 +49,19 @@ CASES = {
         "predict fresh.csv",
         "certify fresh.csv --target pressure --groups patient",
     ),
+    "train-max-error": (f"{_OUTCOME} --max-error 0.2", *_USE_OUTCOME),
+    "train-coverage": (f"{_OUTCOME} --coverage 0.8", *_USE_OUTCOME),
+    "train-min-recall": (f"{_OUTCOME} --min-recall ill=0.7", *_USE_OUTCOME),
+    "train-review": (f"train {_PHOTOS} --labels labels.csv", "predict fresh"),
+    "regress-coverage": (f"{_PRESSURE} --coverage 0.8 --draws 100", *_USE_PRESSURE),
+    "regress-kernel": (f"{_PRESSURE} --regressor kernel --coverage 0.8", *_USE_PRESSURE),
+    "spectrum-dated": ("spectrum dated.csv",),
 }
+
+
+def folder_of(version):
+    commands = Path(__file__).resolve().parent / "commands"
+    return commands if version == 1 else commands / f"format-{version}"
 
 
 def write_data():
@@ -76,6 +96,36 @@ def write_data():
     digits[1::2, 3:5] += 130
     np.save("digits.npy", digits)
     np.save("labels.npy", np.arange(12) % 2)
+    weight, age = rng.standard_normal((2, 300)).round(2)
+    days = pd.date_range("2020-01-01", periods=300).strftime("%Y-%m-%d")
+    pd.DataFrame({"date": days, "weight": weight, "age": weight + age}).to_csv("dated.csv", index=False)
+
+
+def sort_photos(labels_file):
+    """Name both clusters, move one photo, discard one, answer all but one of the review, and save."""
+    from playwright.sync_api import sync_playwright
+
+    report = kp.cluster("photos", k=2, review=6, features="gradients").save("sorting") / "report.html"
+    names = {"level": '=level, "flat"', "upright": "debout é 猫"}
+    with sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(report.resolve().as_uri())
+        for cluster in (0, 1):
+            page.click(f"#classes [data-id='{cluster}']")
+            page.fill("#name", names[page.get_attribute(".photo >> nth=0", "title").split("/")[0]])
+            page.press("#name", "Enter")
+        for destination in (0, -2):
+            page.focus(".photo >> nth=0")
+            page.keyboard.press("Space")
+            page.keyboard.press("m")
+            page.click(f"#chooser [data-id='{destination}']")
+        page.click("#to-review")
+        for item in page.evaluate("data.review.map(image => data.names[image])")[:-1]:
+            page.fill("#review .filter", names[item.split("/")[0]])
+            page.click("#review .choices button >> nth=0")
+        with page.expect_download() as download:
+            page.click("#save")
+        download.value.save_as(labels_file)
 
 
 def answers(model_file, uses, output):
@@ -98,12 +148,15 @@ def answers(model_file, uses, output):
 
 
 if __name__ == "__main__":
-    FOLDER.mkdir(exist_ok=True)
+    (golden := folder_of(FORMAT_VERSION)).mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         write_data()
+        if not (golden / "labels.csv").exists():
+            sort_photos(golden / "labels.csv")
+        shutil.copyfile(golden / "labels.csv", "labels.csv")
         for name, (fit, *uses) in CASES.items():
-            if not (file := FOLDER / f"{name}.kpac").exists():
+            if not (file := golden / f"{name}.kpac").exists():
                 assert main([*fit.split(), "-o", name, "--quiet"]) == 0
                 text = json.dumps(answers(Path(name, "model.kpac"), uses, f"{name}-used"), indent=1)
                 file.with_suffix(".json").write_text(text + "\n", encoding="utf-8")

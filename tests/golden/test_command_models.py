@@ -1,10 +1,15 @@
-"""The model files of the released commands still answer as they did."""
+"""The model files of the released commands still answer as they did, and a page's labels still train."""
 
 import json
 from contextlib import chdir
 
 import pytest
-from golden.make_command_golden import CASES, FOLDER, answers, write_data
+from golden.make_command_golden import CASES, answers, folder_of, write_data
+
+import kernelpac as kp
+from kernelpac.io.model_archive import FORMAT_VERSION
+
+FILES = [(v, file.stem) for v in range(1, FORMAT_VERSION + 1) for file in sorted(folder_of(v).glob("*.kpac"))]
 
 
 @pytest.fixture(scope="module")
@@ -22,19 +27,37 @@ def assert_holds(found, recorded, where):
     elif isinstance(recorded, list):
         for i, pair in enumerate(zip(found, recorded, strict=True)):
             assert_holds(*pair, f"{where}[{i}]")
-    elif where == "regress.certify.bound":
+    elif where == "format-1/regress.certify.bound":
         # The same losses now get the betting bound, which is never above the recorded Chernoff limit.
         assert 0.7 * recorded < found <= recorded, where
     elif isinstance(recorded, float):
         # Image features are float32, and their last bits differ between processors.
-        assert found == pytest.approx(recorded, rel=1e-4, abs=1e-4), where
+        assert found == pytest.approx(recorded, rel=1e-4, abs=1e-4, nan_ok=True), where
     else:
         assert found == recorded, where
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_a_command_model_answers_as_when_it_was_saved(name, data_folder, tmp_path):
-    recorded = json.loads((FOLDER / f"{name}.json").read_text(encoding="utf-8"))
+def test_every_command_has_a_file_of_the_current_format():
+    assert {name for version, name in FILES if version == FORMAT_VERSION} == set(CASES)
+
+
+@pytest.mark.parametrize(("version", "name"), FILES)
+def test_a_command_model_answers_as_when_it_was_saved(version, name, data_folder, tmp_path):
+    file = folder_of(version) / f"{name}.kpac"
+    recorded = json.loads(file.with_suffix(".json").read_text(encoding="utf-8"))
     with chdir(data_folder):
-        found = answers(FOLDER / f"{name}.kpac", CASES[name][1:], tmp_path)
-    assert_holds(json.loads(json.dumps(found)), recorded, name)
+        found = answers(file, CASES[name][1:], tmp_path)
+    assert_holds(json.loads(json.dumps(found)), recorded, f"format-{version}/{name}")
+
+
+# The releases of format 1 had no sorting page.
+@pytest.mark.parametrize("version", range(2, FORMAT_VERSION + 1))
+def test_a_pages_labels_keep_their_names_moves_and_review(version, data_folder):
+    result = kp.train(data_folder / "photos", labels=folder_of(version) / "labels.csv", features="gradients")
+    labels = dict(zip(result.data.items, result.data.labels, strict=True))
+    assert set(result.to_dict()["classes"]) == {'=level, "flat"', "debout é 猫"}
+    # One level photo was moved to the other class, and one was discarded.
+    assert [label for item, label in labels.items() if item.startswith("level")].count("debout é 猫") == 1
+    assert len(labels) == 23
+    # Of the six in the review, the one without an answer counts as a mistake.
+    assert (result.certificate.n, result.certificate.observed) == (6, pytest.approx(1 / 6))
