@@ -85,7 +85,7 @@ def test_text_forms(tmp_path_factory, table, data):
     ).writerows(rows)
     content = text.getvalue().removesuffix(pick("", "\n")).replace("\n", pick("\n", "\r\n", "\r"))
     path = tmp_path_factory.getbasetemp() / "forms.csv"
-    path.write_bytes(content.encode(pick("utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252")))
+    path.write_bytes(content.encode(pick("utf-8", "utf-8-sig", "utf-16", "cp1252")))
     note(content)
     assert_reads_as(path, table, header)
 

@@ -74,7 +74,7 @@ def load_table(
     delimiter : str, optional
         One character, "tab" or "space". Detected by default.
     encoding : str, optional
-        By default UTF-8, UTF-16 or Windows-1252, detected.
+        By default UTF-8, UTF-16 with a byte-order mark, or Windows-1252, detected.
     text_columns : iterable of str or int
         Columns to keep as text, named as for `find_column`.
     missing : number, str, list or dict, optional

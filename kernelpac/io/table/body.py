@@ -45,9 +45,6 @@ class Body:
         else:
             # In a wide table, pandas' work for each column and each chunk outweighs that for the cells.
             options |= {"converters": dict.fromkeys(text, str), "low_memory": False}
-        # Older pandas rounds long numbers wrongly unless asked; newer pandas deprecates the asking.
-        if pd.read_csv(io.StringIO("x\n0.000000000000000000001234"))["x"][0] != 1.234e-21:
-            options["float_precision"] = "round_trip"
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame = pd.read_csv(stream, header=None, skipinitialspace=True, keep_default_na=False, **options)
         return {at: column.to_numpy() for at, column in frame.items()}

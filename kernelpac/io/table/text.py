@@ -3,60 +3,42 @@
 import codecs
 import csv
 import io
-import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice, tee
 from typing import Any
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from kernelpac.io.table.cells import has_number, shown
 from kernelpac.notices import InputError, ReadingWarning
 
 MAX_COLUMNS = 100_000
-# Both in order of preference. A comma is the likeliest delimiter to be part of a value.
-_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "utf_16_le", "utf_16_be"]
+# In order of preference. A comma is the likeliest delimiter to be part of a value.
 _DELIMITERS = "\t;|,"
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _DECLARATION = re.compile(rb'"?sep=([^\n][\x80-\xbf]*)"?[,;\t ]*(?=\n|$)', re.IGNORECASE)
 _UNSPLIT = re.compile(r'[\t;|"]|,(?! )')
+_NOT_TEXT = "binary data, or UTF-16 without a byte-order mark"
 _NAME_IT = "Save the table as CSV in UTF-8 or as xlsx, or name its encoding with {encoding}."
 
 
 def as_utf8(data: bytes, encoding: str | None, notices: list[ReadingWarning]) -> bytes:
     """The text of a file in UTF-8, with every kind of line end turned into a newline."""
-
-    def misfit(name: str) -> tuple[bool, int]:
-        start = data[: 2**20].decode(name, "ignore").rstrip("\0")
-        return "\0" in start or not ("\n" in start or "\r" in start), _ENCODINGS.index(name)
-
-    checked = False
-    if encoding is None:
-        # The library's scores are made for prose: on short tables they rank garbled readings first.
-        matches = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
-        encoding = min((n for m in matches for n in m.could_be_from_charset), key=misfit, default="utf_8")
-        checked = encoding == "utf_8" and bool(matches)
-        if encoding == "cp1252":
-            fact = "The file is not UTF-8 and is read as Windows-1252."
-            notices.append(ReadingWarning(fact, "If letters look wrong, use {encoding}."))
-            # Damaged UTF-8 is refused below, since its whole accents would be garbled.
-            text = data.decode("utf-8", "replace")
-            if len(text) - len(text.encode("ascii", "ignore")) >= 2 * text.count("\ufffd"):
-                encoding = "utf_8"
+    encoding = _encoding_of(data, notices) if encoding is None else encoding
     try:
-        data = data if checked else data.decode(encoding).encode()
+        data = data.decode(encoding).encode()
     except LookupError:
         raise InputError(f"{encoding!r} is not an encoding.", "Give {encoding} a name like cp1252.") from None
     except UnicodeDecodeError as error:
         line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        binary = ", so it may be binary data" * (b"\0" in data)
+        binary = f", so it may be {_NOT_TEXT}" * (b"\0" in data)
         raise InputError(f"line {line} is not valid {error.encoding}{binary}.", _NAME_IT) from None
     # Some programs end a file with Ctrl-Z or pad it with zeros.
     data = data.removeprefix(codecs.BOM_UTF8).rstrip(b"\x1a\0")
     if b"\0" in data or b"\x01" in data:
-        raise InputError("it holds binary data.", _NAME_IT)
+        raise InputError(f"it holds {_NOT_TEXT}.", _NAME_IT)
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
@@ -101,6 +83,20 @@ def check_width(columns: int) -> None:
     if columns > MAX_COLUMNS:
         fact = f"it has {columns:,} columns, more than the limit of {MAX_COLUMNS:,}."
         raise InputError(fact, "Put one item on each row, or save the numbers as a .npy array.")
+
+
+def _encoding_of(data: bytes, notices: list[ReadingWarning]) -> str:
+    # The library guesses or logs once all else fails. Latin-1 fits any bytes, and padded text is never empty.
+    read = UnicodeDammit(data.ljust(5), user_encodings=["utf-8", "cp1252", "latin-1"])
+    if read.detector.sniffed_encoding or read.original_encoding != "cp1252":
+        return read.detector.sniffed_encoding or "utf-8"
+    # Damaged UTF-8 is left to be refused, since its whole accents would be garbled.
+    text = data.decode("utf-8", "replace")
+    if len(text) - len(text.encode("ascii", "ignore")) >= 2 * text.count("\ufffd"):
+        return "utf-8"
+    fact = "The file is not UTF-8 and is read as Windows-1252."
+    notices.append(ReadingWarning(fact, "If letters look wrong, use {encoding}."))
+    return "cp1252"
 
 
 def _split(lines: Iterable[str], delimiter: str, strict: bool = False) -> Any:
