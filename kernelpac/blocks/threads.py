@@ -1,4 +1,4 @@
-"""Blocks run side by side, each on one BLAS thread.
+"""The package's one thread pool: blocks or files run side by side, each on one BLAS thread.
 
 Much of a block's time goes to exponentials and other single-threaded NumPy work, which
 BLAS threads cannot share. NumPy and SciPy also ship a BLAS each, and their two pools
@@ -12,10 +12,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
 
 
 class _Limit:
@@ -66,18 +68,22 @@ def allowed_threads() -> int:
     return min(counts)
 
 
-def map_in_threads(job: Callable[[int], Any], items: Sequence[int], most: int) -> Iterator[Any]:
-    """Yield ``job(item)`` in order, running at most ``most`` at a time."""
+def map_in_threads(job: Callable[[Any], T], items: Sequence[Any], most: int, ahead: int = 0) -> Iterator[T]:
+    """Yield ``job(item)`` in order, running at most ``most`` at a time. ``ahead`` more results may wait."""
     if min(len(items), most) < 2 or getattr(_in_worker, "flag", False):
         yield from map(job, items)
         return
     with single_threaded_blas() as threads:
         workers = min(threads, most)
-        with ThreadPoolExecutor(workers, initializer=lambda: setattr(_in_worker, "flag", True)) as pool:
-            pending: deque[Future[Any]] = deque()
+        pool = ThreadPoolExecutor(workers, initializer=lambda: setattr(_in_worker, "flag", True))
+        pending: deque[Future[T]] = deque()
+        try:
             for item in items:
                 pending.append(pool.submit(job, item))
-                if len(pending) > workers:
+                if len(pending) > workers + ahead:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
+        finally:
+            # Ctrl-C must not wait for the queue.
+            pool.shutdown(cancel_futures=True)

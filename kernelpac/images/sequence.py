@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from kernelpac.blocks.threads import allowed_threads
+from kernelpac.blocks.threads import allowed_threads, map_in_threads
 from kernelpac.images.decode import decode
 from kernelpac.images.decode.stacks import notice_stacks, stacks_listed_in, stacks_noticed
 from kernelpac.images.formats import UnreadableImage
@@ -95,15 +94,10 @@ def read_all(
             return function(item)
 
     threads = min(allowed_threads(), most_threads)
-    pool = ThreadPoolExecutor(threads)
-    try:
-        for start in range(0, len(items), _FILES_IN_FLIGHT):
-            chunk = items[start : start + _FILES_IN_FLIGHT]
-            threaded = threads > 1 and _mean_file_bytes(chunk[::32]) >= _THREADED_FILE_BYTES
-            yield from pool.map(read, chunk) if threaded else map(read, chunk)
-    finally:
-        # Ctrl-C must not wait for the queue.
-        pool.shutdown(cancel_futures=True)
+    for start in range(0, len(items), _FILES_IN_FLIGHT):
+        chunk = items[start : start + _FILES_IN_FLIGHT]
+        threaded = threads > 1 and _mean_file_bytes(chunk[::32]) >= _THREADED_FILE_BYTES
+        yield from map_in_threads(read, chunk, threads if threaded else 1, ahead=len(chunk))
     notice_stacks(stacks)
 
 
