@@ -190,20 +190,6 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
         """
         return np.array([f"{self.kind}{i}" for i in range(self._descriptor().n_columns())], dtype=object)
 
-    def __getstate__(self) -> dict[str, Any]:
-        # `fit` is optional, so a pickle must also say which version an unfitted instance was using.
-        newest = {kind: max(versions) for kind, versions in DESCRIPTORS.items()}
-        return {**super().__getstate__(), "newest_versions": newest}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        # The first release had only version 1, and did not record it.
-        newest_then = state.pop("newest_versions", dict.fromkeys(DESCRIPTORS, 1))
-        super().__setstate__(state)
-        for kind, version in newest_then.items():
-            if kind == self.kind and version != max(DESCRIPTORS[kind]):
-                self.version_by_kind_ = {kind: version} | getattr(self, "version_by_kind_", {})
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
@@ -216,8 +202,6 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
     def _descriptor(self) -> Descriptor:
         """The descriptor for these parameters, which are checked first."""
         version = self.descriptor_version
-        if version not in DESCRIPTORS[self.kind]:
-            raise ValueError(f"This kernelpac lacks version {version} of kind={self.kind!r}. Upgrade it.")
         descriptor = DESCRIPTORS[self.kind][version](self)
         smallest = descriptor.smallest_size
         size = smallest if self.size is None else self.size

@@ -30,13 +30,11 @@ def white_level(batch: np.ndarray) -> np.ndarray:
     return np.where(in_bytes, 255.0, 1.0).reshape(shape)
 
 
-def on_white(batch: np.ndarray) -> np.ndarray:
-    """Grey (n, h, w) or colour (n, h, w, 3) images of the same type, with any alpha laid on white."""
-    return on_background(batch, 1)
+def on_background(batch: np.ndarray, grey: np.ndarray | int = 1) -> np.ndarray:
+    """Grey (n, h, w) or colour (n, h, w, 3) images of the same type, with any alpha laid on ``grey``.
 
-
-def on_background(batch: np.ndarray, grey: np.ndarray | int) -> np.ndarray:
-    """The same on a ``grey`` from 0 for black to 1 for white, which broadcasts against the batch."""
+    That runs from 0 for black to 1 for white, and broadcasts against the batch.
+    """
     if batch.ndim == 4 and batch.shape[3] in (2, 4):
         white = white_level(batch)
         flat = np.empty((*batch.shape[:3], batch.shape[3] - 1), batch.dtype)
@@ -51,7 +49,7 @@ def on_background(batch: np.ndarray, grey: np.ndarray | int) -> np.ndarray:
 
 def intensities(batch: np.ndarray, height: int, width: int) -> np.ndarray:
     """The images as float32 (n, height, width[, 3]), with black at 0 and white at 1."""
-    batch = on_white(batch)
+    batch = on_background(batch)
     white = white_level(batch)
     if batch.shape[1:3] != (height, width):
         batch = _bilinear_resize(batch, height, width)

@@ -14,20 +14,9 @@ from kernelpac.images.sequence import read_all
 
 
 def thumbnails(images: Any, indices: Iterable[int], size: int) -> list[np.ndarray]:
-    """Some of the images, reduced for display.
+    """Some of the images as uint8 (h, w, 3), in their proportions and with no side longer than ``size``.
 
-    Parameters
-    ----------
-    images : array, list or LazyImages
-        Anything that `ImageFeatures` takes.
-    indices : iterable of int
-    size : int
-        The longest side allowed. Proportions are kept, and smaller images are not enlarged.
-
-    Returns
-    -------
-    list of uint8 arrays of shape (h, w, 3)
-        Images that are not 8-bit are stretched to the full range, since theirs is not known.
+    Images that are not 8-bit are stretched to the full range, since theirs is not known.
     """
     source = as_images(images)
     # Stacks had their notice when the images were described.

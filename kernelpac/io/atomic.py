@@ -6,27 +6,16 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 
 @contextmanager
-def atomic_write(path: str | os.PathLike[str], mode: str = "w") -> Iterator[IO[Any]]:
+def atomic_write(path: str | os.PathLike[str], mode: Literal["w", "wb"] = "w") -> Iterator[IO[Any]]:
     """Open a file that replaces ``path`` only once the block has ended without error.
 
-    Parameters
-    ----------
-    path : path-like
-        The file to write. Its folder must exist. A link is followed, and an existing file
-        passes on its permissions.
-    mode : {"w", "wb"}
-        Text is UTF-8, with line ends left as written.
-
-    Yields
-    ------
-    file object
+    The folder must exist. A link is followed, and an existing file passes on its permissions.
+    Text is UTF-8, with line ends left as written.
     """
-    if mode not in ("w", "wb"):
-        raise ValueError(f"mode must be 'w' or 'wb', not {mode!r}.")
     target = Path(os.path.realpath(path))
     # Opened by hand, since tempfile would make the result readable by its owner alone.
     temporary = target.with_name(f".kernelpac-{secrets.token_hex(8)}.tmp")

@@ -26,14 +26,7 @@ def write_csv(
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers, and
     text that spells one such as ``-1``, stay as they are. ``None`` is an empty cell.
-
-    Parameters
-    ----------
-    path : path-like
-    header : iterable of str
-    rows : iterable of iterables
-    excel : bool
-        Begin with a byte-order mark, by which Excel knows UTF-8. Some other programs trip over one.
+    ``excel`` begins with a byte-order mark, by which Excel knows UTF-8. Some other programs trip over one.
     """
     with atomic_write(path, "w") as file:
         file.write("\ufeff" * excel)

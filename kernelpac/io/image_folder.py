@@ -12,10 +12,8 @@ from kernelpac.blocks import track
 from kernelpac.images.decode import check_format, decode
 from kernelpac.images.sequence import LazyImages, Skipped, read_each
 from kernelpac.io.folder_layout import Relative, class_folders, find_layout
-from kernelpac.io.folder_walk import OUTPUT_MARKER, is_archive, is_output, walk
+from kernelpac.io.folder_walk import is_archive, is_output, walk
 from kernelpac.notices import warn
-
-__all__ = ["OUTPUT_MARKER", "ImageFolder", "Skipped", "load_images", "nothing_read", "train_test_folders"]
 
 OUTSIDE_CLASSES = "outside the class folders; move it into one"
 PACKED = "an archive; unpack it first"
@@ -142,20 +140,6 @@ def _with_classes(whole: ImageFolder, parts: bool | None) -> ImageFolder:
     loose = [Skipped(whole.paths[at], OUTSIDE_CLASSES) for at in np.setdiff1d(everything, kept)]
     names = [part.name for part in layout.parts if part.name and np.isin(part.positions, kept).any()]
     return ImageFolder(whole.root, whole.images[kept], labels, sorted(whole.skipped + loose), names)
-
-
-def train_test_folders(path: str | os.PathLike[str]) -> tuple[Path, Path] | None:
-    """The sub-folders named ``train`` and ``test``, in any letter case, or None without both."""
-    if not os.path.isdir(path):
-        return None
-    found = {
-        name.lower(): folder
-        for name in sorted(os.listdir(path))
-        if name.lower() in ("train", "test")
-        and os.path.isdir(folder := Path(path, name))
-        and not is_output(folder)
-    }
-    return (found["train"], found["test"]) if len(found) == 2 else None
 
 
 def nothing_read(path: str | os.PathLike[str], skipped: list[Skipped]) -> ValueError:

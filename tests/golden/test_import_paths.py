@@ -4,7 +4,6 @@ from pkgutil import resolve_name
 
 import pytest
 
-PACKAGES = ["certificates", "core", "estimators", "images"]
 NAMES = [
     "ClusterCertificate",
     "CovarianceCertificate",
@@ -51,11 +50,6 @@ NAMES = [
     "io.model_file.load_metadata",
     "io.table.find_column",
 ]
-
-
-@pytest.mark.parametrize("name", PACKAGES)
-def test_a_released_package_imports(name):
-    assert resolve_name(f"kernelpac.{name}").__name__ == f"kernelpac.{name}"
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -1,7 +1,5 @@
 """A later version of a kind leaves fitted and saved models as they were."""
 
-import pickle
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -67,26 +65,10 @@ def test_signatures_of_copies_do_not_depend_on_the_version(upgrade, tmp_path):
     assert survey(ImageFeatures("pixels"), True, paths).signatures.tobytes() == before.tobytes()
 
 
-def test_a_pickle_keeps_its_version_fitted_or_not(upgrade):
-    unfitted = pickle.dumps(ImageFeatures("pixels"))
-    assert vars(pickle.loads(unfitted)) == vars(ImageFeatures("pixels"))
-    upgrade()
-    assert pickle.loads(unfitted).descriptor_version == 2
-    assert pickle.loads(pickle.dumps(pickle.loads(unfitted))).descriptor_version == 2
-
-
-def test_a_pickle_from_a_newer_release_is_refused(upgrade, monkeypatch):
-    upgrade()
-    new = pickle.dumps(ImageFeatures("pixels"))
-    monkeypatch.undo()
-    with pytest.raises(ValueError, match=r"lacks version 3.*Upgrade"):
-        pickle.loads(new).transform(IMAGES)
-
-
-def test_a_pickle_of_the_first_release_decodes_as_it_did(monkeypatch, tmp_path):
+def test_version_1_decodes_as_it_did(monkeypatch, tmp_path):
     with monkeypatch.context() as released:
-        released.delattr(ImageFeatures, "__getstate__")
-        old = pickle.loads(pickle.dumps({"nested": ImageFeatures("pixels", size=8, color=False)}))["nested"]
+        released.delitem(DESCRIPTORS["pixels"], 2)
+        old = ImageFeatures("pixels", size=8, color=False).fit(IMAGES)
     icon = np.dstack([np.full((8, 8), 255, np.uint8), IMAGES[0]])
     Image.fromarray(icon).save(tmp_path / "icon.png")
     pages = [Image.fromarray(image) for image in IMAGES[:3]]

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from kernelpac import load_images
-from kernelpac.io.image_folder import OUTPUT_MARKER, train_test_folders
+from kernelpac.io.folder_walk import OUTPUT_MARKER
 
 
 def fill(root, *names):
@@ -82,10 +82,7 @@ def test_links_are_followed_but_no_folder_is_read_twice(tmp_path):
 
 
 def test_train_and_test_are_not_classes(tmp_path):
-    fill(tmp_path, "Train/a/1.jpg", "Train/b/1.jpg")
-    assert train_test_folders(tmp_path) is None
-    fill(tmp_path, "test/b/1.jpg")
-    assert train_test_folders(tmp_path) == (tmp_path / "Train", tmp_path / "test")
+    fill(tmp_path, "Train/a/1.jpg", "Train/b/1.jpg", "test/b/1.jpg")
     assert load_images(tmp_path).labels.tolist() == ["a", "b", "b"]
 
 

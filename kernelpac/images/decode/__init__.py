@@ -12,7 +12,7 @@ from kernelpac.images.decode.profiles import in_srgb
 from kernelpac.images.decode.stacks import list_stack
 from kernelpac.images.decode.transparency import flattened, premultiplied_on_white, unpremultiplied
 from kernelpac.images.formats import Refusal, Stored, UnreadableImage, identify, open_file
-from kernelpac.images.pixels import on_white
+from kernelpac.images.pixels import on_background
 
 
 def decode(path: str | os.PathLike[str], at_least: int | None = None) -> np.ndarray:
@@ -57,7 +57,7 @@ def decode_v1(path: str | os.PathLike[str], at_least: int | None = None) -> np.n
     with _errors_as_unreadable(path), open_file(path) as file:
         stored = _first_page(file, identify(file), at_least, cmyk_by_profile=False)
         array = premultiplied_on_white(stored.values) if stored.premultiplied else stored.values
-        return _upright(on_white(_finite(array)[None])[0], stored.orientation)
+        return _upright(on_background(_finite(array)[None])[0], stored.orientation)
 
 
 def check_format(path: str | os.PathLike[str]) -> None:
