@@ -23,6 +23,7 @@ plugins:
             docstring_style: numpy
             docstring_section_style: list
             docstring_options: { warn_unknown_params: false }
+            extensions: [docs/generated_docstrings.py]
             filters: ["!^_"]
             heading_level: 3
             inherited_members: true

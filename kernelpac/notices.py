@@ -17,12 +17,14 @@ import sys
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple, Self
 
 from sklearn.exceptions import ConvergenceWarning
 
+from kernelpac.options import flag_named
+
 _OPTION = re.compile(r"\{(\w+)(?::([^}]+)|=([^}]+)|~([^}]+))?\}")
-_FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning)
 # A context manager of ours warns from inside contextlib.
 _NOT_CALLERS = ("kernelpac", "contextlib")
 
@@ -48,10 +50,10 @@ def as_keyword(option: Option) -> str:
 
 
 def as_flag(option: Option) -> str:
-    """The option as it is typed in a shell. Every flag is its option's name, with dashes."""
-    name = ("no-" if option.value == "False" else "") + option.name.replace("_", "-")
+    """The option as it is typed in a shell."""
+    flag = flag_named(("no_" if option.value == "False" else "") + option.name)
     value = {"True": None, "False": None, "None": "none"}.get(option.value or "", option.value)
-    return " ".join(filter(None, ["-" * min(len(name), 2) + name, option.placeholder or value]))
+    return " ".join(filter(None, [flag, option.placeholder or value]))
 
 
 def as_flag_and_keyword(option: Option) -> str:
@@ -151,8 +153,15 @@ class NotConvergedWarning(KernelpacWarning, ConvergenceWarning):
     """A solver or a sampler stopped short of its goal. Certificates stay valid."""
 
 
+Listener = Callable[[KernelpacWarning], object]
+_listener: ContextVar[Listener | None] = ContextVar("notice listener", default=None)
+
+
 def warn(notice: KernelpacWarning) -> None:
-    """Give a warning that points at the first caller outside this package."""
+    """Hand a notice to the innermost listener, or else warn at the first caller outside this package."""
+    if (listener := _listener.get()) is not None:
+        listener(notice)
+        return
     frame: Any = sys._getframe()
     level = 1
     while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_CALLERS:
@@ -161,18 +170,16 @@ def warn(notice: KernelpacWarning) -> None:
 
 
 @contextmanager
-def caught(listener: Callable[[KernelpacWarning], None] = lambda _: None) -> Iterator[None]:
-    """Within the block, hand each warning to ``listener`` and show none."""
+def caught(listener: Listener = lambda _: None) -> Iterator[Listener | None]:
+    """Within the block, hand each notice of this thread or task to ``listener``, and show none.
 
-    def hand_over(message: Warning | str, *_: Any, **__: Any) -> None:
-        listener(message if isinstance(message, KernelpacWarning) else KernelpacWarning(str(message)))
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("always")
-        for category in _FOR_DEVELOPERS:
-            warnings.simplefilter("ignore", category)
-        warnings.showwarning = hand_over
-        yield
+    Yields the listener that this one hides, if any. Other libraries' warnings are left alone.
+    """
+    outer, token = _listener.get(), _listener.set(listener)
+    try:
+        yield outer
+    finally:
+        _listener.reset(token)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,8 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 from kernelpac.blocks import progress_to
-from kernelpac.jobs.running import notices_to
-from kernelpac.notices import KernelpacWarning, Message, Option, as_flag, caught
+from kernelpac.notices import Message, Option, as_flag, caught
 
 
 class _Progress:
@@ -44,12 +44,15 @@ class _Progress:
 def on_terminal(*, quiet: bool) -> Iterator[None]:
     """Draw the library's progress, and print its notices as they come without breaking a bar."""
 
-    def say(notice: KernelpacWarning) -> None:
+    def say(notice: Warning | str, *_: Any, **__: Any) -> None:
         tqdm.write(f"notice: {one_line(notice)}", file=sys.stderr)
 
     progress = _Progress()
     try:
-        with progress_to(None if quiet else progress), notices_to(say), caught(say):
+        with progress_to(None if quiet else progress), caught(say), warnings.catch_warnings():
+            # The process is the command's own, so other libraries' warnings can be one line each too.
+            warnings.simplefilter("ignore", FutureWarning)
+            warnings.showwarning = say
             yield
     finally:
         progress.close()
@@ -60,7 +63,7 @@ def flag_of(option: Option) -> str:
     return "-o" if option.name == "output" else as_flag(option)
 
 
-def one_line(message: Exception) -> str:
+def one_line(message: Exception | str) -> str:
     """A notice or a refusal on one line, with its options as flags."""
     text = message.text(flag_of) if isinstance(message, Message) else str(message)
     text = " ".join(line.strip() for line in text.splitlines())

@@ -10,6 +10,7 @@ from typing import Any
 
 import kernelpac
 from kernelpac.cli.parser import build_parser
+from kernelpac.options import options_of
 
 CONTRADICTED = 1
 BAD_INPUT = 2
@@ -68,7 +69,7 @@ def _run(
     from kernelpac.jobs.results.result import json_text
 
     # A folder that cannot take the results is refused before the work.
-    inputs = [options[name] for name in ("data", "photo", "labels", "groups", "weights") if name in options]
+    inputs = [value for name, value in options.items() if options_of(command)[name].is_input]
     OutputFolder.checked(output, command, force=force, inputs=inputs, export=options.get("export"))
     with on_terminal(quiet=quiet):
         result = _job(command)(**options)

@@ -7,42 +7,15 @@ from typing import Any, TypedDict
 
 from kernelpac.io.image_folder import ImageFolder
 from kernelpac.io.table.missing import Missing, listed_codes
+from kernelpac.options import documented, options_of
 
 Column = str | int
 
-_TABLE_OPTIONS = (
-    "target",
-    "id",
-    "text",
-    "ignore",
-    "missing",
-    "decimal",
-    "header",
-    "delimiter",
-    "encoding",
-    "sheet",
-)
+_TABLE_OPTIONS = [name for name, entry in options_of("train").items() if entry.group == "tables"]
 
 
 class ReadingOptions(TypedDict, total=False):
-    """The options that every job takes. A column is a name in any letter case, a number from 0, or "last".
-
-    Attributes
-    ----------
-    key : str
-        The array to take from a ``.npz`` file.
-    id : column
-        What names each row in the results.
-    ignore, text : column, or list of columns
-        Columns to leave out, and columns to read as text although they look like numbers.
-    missing : number, str, list or dict
-        Values that stand for a gap, such as -999: in every column, or by column in a dict. A model
-        remembers them.
-    header, decimal, delimiter, encoding, sheet
-        Settle a file that can be read in two ways, as in `load_table`.
-    scheduler : str
-        The address of a Dask cluster to work on.
-    """
+    """The options that every job takes. A column is a name in any letter case, a number from 0, or "last"."""
 
     key: str | None
     id: Column | None
@@ -55,6 +28,9 @@ class ReadingOptions(TypedDict, total=False):
     encoding: str | None
     sheet: str | int | None
     scheduler: str | None
+
+
+ReadingOptions.__doc__ = f"{ReadingOptions.__doc__}\n\nAttributes\n----------\n{documented('train', ReadingOptions.__annotations__)}"
 
 
 @dataclass

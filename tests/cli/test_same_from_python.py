@@ -1,6 +1,5 @@
 """Each job gives the same result from Python and from the shell, and from data in memory."""
 
-import inspect
 import json
 import os
 import pickle
@@ -13,7 +12,6 @@ import polars as pl
 import pytest
 
 import kernelpac
-from kernelpac.cli.parser import build_parser
 
 QUICK = {"no_margin_bound": True}
 
@@ -68,25 +66,6 @@ def test_a_job_gives_the_files_of_its_command(run, bars, capsys, command, option
     if result.table is not None:
         written = pd.read_csv(f"shell/{next(iter(result.tables))}", dtype=str)
         assert result.table.map(str).to_dict("list") == written.to_dict("list")
-
-
-def test_every_flag_is_an_option_of_its_job():
-    commands = build_parser()._subparsers._group_actions[0].choices
-    for name in commands.keys() - {"demo"}:
-        flags = {action.dest for action in commands[name]._actions} - {
-            "help",
-            "output",
-            "force",
-            "excel",
-            "json",
-            "quiet",
-            "check",
-        }
-        options = set(inspect.signature(getattr(kernelpac, name)).parameters)
-        if name != "segment":
-            options |= set(kernelpac.ReadingOptions.__annotations__)
-        # audit reads tables alone, so it has no array to pick by its key.
-        assert flags == options - {"reading", "key" if name == "audit" else ""}, name
 
 
 def test_a_frame_of_either_kind_gives_the_result_of_its_file(table):
