@@ -124,8 +124,9 @@ OPTIONS = (
     _entry("data", _DATA, _LABELLED_IMAGES, f"a folder of images (sub-folders are classes), {_FILES}",
            form="positional", is_input=True, regress=_FILES,
            predict=f"a folder of images, {_FILES}", spectrum=f"a folder of images, {_FILES}"),
-    _entry("data", Kind("path or DataFrame", "TABLE"), "audit", "a CSV, TSV, xlsx or Parquet table with a row for "
-           "each item; no row may have helped to fit or choose the model", form="positional", is_input=True),
+    _entry("data", Kind("path or DataFrame", "TABLE"), "audit", "a CSV, TSV, xlsx or Parquet table with a "
+           "row for each item; no row may have helped to fit or choose the model",
+           form="positional", is_input=True),
     _entry("photo", Kind("path, array or Pillow image", "PHOTO"), "segment", "one image",
            form="positional", is_input=True),
     _entry("key", Kind("str", "KEY"), _READ_ANY, "the array to take from a .npz file"),
@@ -138,7 +139,8 @@ OPTIONS = (
     _entry("target", _COLUMN, _LABELLED_IMAGES, "the labels, which are never a feature", "tables",
            regress="the numbers to predict"),
     _entry("target", _COLUMN, "audit", "the true classes", "tables", "required"),
-    _entry("prediction", _COLUMN, "audit", "the model's answers; a gap counts as an error", "tables", "required"),
+    _entry("prediction", _COLUMN, "audit", "the model's answers; a gap counts as an error",
+           "tables", "required"),
     _entry("score", _COLUMN, "audit", "a number, in any units, that is higher for surer answers", "tables"),
     _entry("id", _COLUMN, _READ_TABLES, "what names each row in the results", "tables"),
     _entry("ignore", _COLUMNS, _READ_TABLES, "leave a column out", "tables", "repeated"),
@@ -151,7 +153,7 @@ OPTIONS = (
     _entry("delimiter", Kind("str", "C"), _READ_TABLES, "what parts the cells: one character, tab or space",
            "tables"),
     _entry("encoding", Kind("str", "NAME"), _READ_TABLES, "such as utf-8, utf-16 or cp1252", "tables"),
-    _entry("sheet", Kind("str or int", "NAME"), _READ_TABLES, "a workbook's sheet, by name or by number from 0",
+    _entry("sheet", Kind("str or int", "NAME"), _READ_TABLES, "a workbook's sheet, by name or number from 0",
            "tables"),
 
     _entry("groups", Kind("str, array or path", "COLUMN"), f"{_IMAGE_DRAWS} audit regress",
@@ -170,8 +172,8 @@ OPTIONS = (
            regress="certify intervals that hold this share of new targets"),
     _entry("coverage_by_class", SWITCH, "train", "meet {coverage} within every class", "promises"),
 
-    _entry("unlabelled", Kind("path, DataFrame, array or True", "DATA"), "train", "items without labels, to learn "
-           "the kernel from; alone (True in Python), those of the data that have none", form="bare"),
+    _entry("unlabelled", Kind("path, DataFrame, array or True", "DATA"), "train", "items without labels, to "
+           "learn the kernel from; alone (True in Python), those of the data that have none", form="bare"),
     _entry("balanced", SWITCH, "train", "weigh all classes alike in training, however rare"),
     _entry("certificate", _one_of("auto", "holdout", "margin", "prior", "none"), "train",
            "how the error is bounded; none trains on every row (default: auto)"),
@@ -184,9 +186,11 @@ OPTIONS = (
            "report; train then bounds its error on those labels alone"),
     _entry("export", _one_of("copy", "link"), "cluster",
            "on saving, fill a folder for each cluster with copies of its images, or links to them"),
-    _entry("stability", SWITCH, "cluster", "bound how often two fits disagree with all items, not at most 15,000"),
+    _entry("stability", SWITCH, "cluster",
+           "bound how often two fits disagree with all items, not at most 15,000"),
 
-    _entry("k", _whole_from(1), "spectrum", "number of eigenvalues, at most 1,000 (default: 10, or all if fewer)"),
+    _entry("k", _whole_from(1), "spectrum",
+           "number of eigenvalues, at most 1,000 (default: 10, or all if fewer)"),
     _entry("kernel", _one_of("linear", "gaussian"), "spectrum",
            "linear gives the covariance (default: linear for rows, gaussian for images)"),
     _entry("kurtosis_bound", _above(math.nextafter(1, 0), "K", "a number from 1, which is 3 for a Gaussian"),
@@ -195,10 +199,10 @@ OPTIONS = (
     _entry("gamma", _above(0, "G"), "spectrum",
            "G in the kernel exp(-G |x - y|^2); implies gaussian (default: chosen from the data)"),
     _entry("standardize", SWITCH, "spectrum", "scale the columns, by a pilot of rows that is then left out"),
-    _entry("ordered", YES_OR_NO, "spectrum", "whether the rows are a time series, so that the limits are about "
-           "their period; implies linear (default: if dates are in order)"),
-    _entry("weights", Kind("path, DataFrame, dict or array", "FILE"), "spectrum", "a table of portfolios or other "
-           "combinations, to limit their standard deviations; implies linear", is_input=True),
+    _entry("ordered", YES_OR_NO, "spectrum", "whether the rows are a time series, so that the limits are "
+           "about their period; implies linear (default: if dates are in order)"),
+    _entry("weights", Kind("path, DataFrame, dict or array", "FILE"), "spectrum", "a table of portfolios or "
+           "other combinations, to limit their standard deviations; implies linear", is_input=True),
 
     _entry("regressor", _one_of("additive", "kernel"), "regress",
            "additive selects columns and draws their effects; kernel fits interactions (default: additive)"),

@@ -30,7 +30,8 @@ class ReadingOptions(TypedDict, total=False):
     scheduler: str | None
 
 
-ReadingOptions.__doc__ = f"{ReadingOptions.__doc__}\n\nAttributes\n----------\n{documented('train', ReadingOptions.__annotations__)}"
+_ATTRIBUTES = documented("train", ReadingOptions.__annotations__)
+ReadingOptions.__doc__ = f"{ReadingOptions.__doc__}\n\nAttributes\n----------\n{_ATTRIBUTES}"
 
 
 @dataclass

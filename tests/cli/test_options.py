@@ -59,8 +59,8 @@ def test_every_share_may_be_a_percentage(run, command, name):
 
 
 def test_repeated_flags_are_gathered():
-    words = "train d --ignore a --ignore b --min-recall x=y=90% --min-recall z=0.5 --unlabelled".split()
-    given = build_parser().parse_args(words)
+    words = "train d --ignore a --ignore b --min-recall x=y=90% --min-recall z=0.5 --unlabelled"
+    given = build_parser().parse_args(words.split())
     assert (given.ignore, given.min_recall, given.unlabelled) == (["a", "b"], {"x=y": 0.9, "z": 0.5}, True)
 
 
