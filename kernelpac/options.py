@@ -4,7 +4,7 @@ A job's signature has the defaults. Only the standard library is imported, so th
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from numbers import Integral, Real
 from os import PathLike
 from textwrap import fill
@@ -24,17 +24,17 @@ class Kind(NamedTuple):
     choices: tuple[str, ...] | None = None
 
 
-class Entry(NamedTuple):
-    """One option. ``helps`` has what it means in each job that takes it, with other options in braces."""
+class Entry:
+    """One option of some ``jobs``. A keyword gives one more job its own help. Braces mark other options.
 
-    name: str
-    kind: Kind
-    helps: Mapping[str, str]
-    group: str | None
-    # How a shell gives it: "flag", "required", "positional", "repeated", or "bare" if the value is optional.
-    form: str
-    # It may name a file, which results must never replace.
-    is_input: bool
+    Its ``form`` in a shell is "flag", "required", "positional", "repeated", or "bare" if it needs no value.
+    With ``is_input`` it may name a file, which results must never replace.
+    """
+
+    def __init__(self, name: str, kind: Kind, jobs: str = "", help: str = "", group: str | None = None,
+                 form: str = "flag", is_input: bool = False, **own_help: str) -> None:  # fmt: skip
+        self.name, self.kind, self.group, self.form, self.is_input = name, kind, group, form, is_input
+        self.helps = dict.fromkeys(jobs.split(), help) | own_help
 
 
 # argparse shows the names of these three functions when it refuses a value.
@@ -70,9 +70,8 @@ def _share(example: float, noun: str = "share") -> Kind:
 def _one_of(*words: str) -> Kind:
     # Python callers may write None for "none".
     allowed = (*words, None) if "none" in words else words
-    return Kind(
-        " or ".join(f'"{w}"' for w in words), None, str, " or ".join(words), allowed.__contains__, words
-    )
+    quoted = " or ".join(f'"{word}"' for word in words)
+    return Kind(quoted, wanted=" or ".join(words), allows=allowed.__contains__, choices=words)
 
 
 def _names_features(given: Any) -> bool:
@@ -86,20 +85,6 @@ _COLUMNS = Kind("column, or list of columns", "COLUMN")
 _FEATURES = Kind(
     "str, array or path", "KIND", str, f"{', '.join(FEATURE_KINDS)} or a .npy file", _names_features
 )
-
-
-def _entry(
-    name: str,
-    kind: Kind,
-    jobs: str = "",
-    help: str = "",
-    group: str | None = None,
-    form: str = "flag",
-    is_input: bool = False,
-    **help_by_job: str,
-) -> Entry:
-    return Entry(name, kind, dict.fromkeys(jobs.split(), help) | help_by_job, group, form, is_input)
-
 
 _READ_ANY = "train predict certify cluster spectrum regress"
 _READ_TABLES = f"{_READ_ANY} audit"
@@ -118,119 +103,118 @@ GROUPS = {
 # In the order of --help. A name has two entries only where it takes different values.
 # fmt: off
 OPTIONS = (
-    _entry("model", Kind("Result, estimator or path", "MODEL"), form="positional",
-           predict="a model.kpac written by train, regress or cluster, or the folder that holds it",
-           certify="a model.kpac written by train or regress, or the folder that holds it"),
-    _entry("data", _DATA, _LABELLED_IMAGES, f"a folder of images (sub-folders are classes), {_FILES}",
-           form="positional", is_input=True, regress=_FILES,
-           predict=f"a folder of images, {_FILES}", spectrum=f"a folder of images, {_FILES}"),
-    _entry("data", Kind("path or DataFrame", "TABLE"), "audit", "a CSV, TSV, xlsx or Parquet table with a "
-           "row for each item; no row may have helped to fit or choose the model",
-           form="positional", is_input=True),
-    _entry("photo", Kind("path, array or Pillow image", "PHOTO"), "segment", "one image",
-           form="positional", is_input=True),
-    _entry("key", Kind("str", "KEY"), _READ_ANY, "the array to take from a .npz file"),
-    _entry("parts", YES_OR_NO, _LABELLED_IMAGES,
-           "whether the sub-folders are parts, as train/ and val/ are (default: as they look)"),
-    _entry("labels", _DATA._replace(metavar="FILE"), _LABELLED_IMAGES,
-           "for an array, a label for each row; for a folder, a table of paths and labels",
-           is_input=True, regress="for an array, the number to predict for each row"),
+    Entry("model", Kind("Result, estimator or path", "MODEL"), form="positional",
+          predict="a model.kpac written by train, regress or cluster, or the folder that holds it",
+          certify="a model.kpac written by train or regress, or the folder that holds it"),
+    Entry("data", _DATA, _LABELLED_IMAGES, f"a folder of images (sub-folders are classes), {_FILES}",
+          form="positional", is_input=True, regress=_FILES,
+          predict=f"a folder of images, {_FILES}", spectrum=f"a folder of images, {_FILES}"),
+    Entry("data", Kind("path or DataFrame", "TABLE"), "audit", "a CSV, TSV, xlsx or Parquet table with a "
+          "row for each item; no row may have helped to fit or choose the model",
+          form="positional", is_input=True),
+    Entry("photo", Kind("path, array or Pillow image", "PHOTO"), "segment", "one image",
+          form="positional", is_input=True),
+    Entry("key", Kind("str", "KEY"), _READ_ANY, "the array to take from a .npz file"),
+    Entry("parts", YES_OR_NO, _LABELLED_IMAGES,
+          "whether the sub-folders are parts, as train/ and val/ are (default: as they look)"),
+    Entry("labels", _DATA._replace(metavar="FILE"), _LABELLED_IMAGES,
+          "for an array, a label for each row; for a folder, a table of paths and labels",
+          is_input=True, regress="for an array, the number to predict for each row"),
 
-    _entry("target", _COLUMN, _LABELLED_IMAGES, "the labels, which are never a feature", "tables",
-           regress="the numbers to predict"),
-    _entry("target", _COLUMN, "audit", "the true classes", "tables", "required"),
-    _entry("prediction", _COLUMN, "audit", "the model's answers; a gap counts as an error",
-           "tables", "required"),
-    _entry("score", _COLUMN, "audit", "a number, in any units, that is higher for surer answers", "tables"),
-    _entry("id", _COLUMN, _READ_TABLES, "what names each row in the results", "tables"),
-    _entry("ignore", _COLUMNS, _READ_TABLES, "leave a column out", "tables", "repeated"),
-    _entry("text", _COLUMNS, _READ_TABLES, "read a column as text, not numbers", "tables", "repeated"),
-    _entry("missing", Kind("number, str, list, or dict by column", "VALUE"), _READ_TABLES,
-           "a value that stands for a gap, such as -999; COLUMN=VALUE for one column", "tables", "repeated"),
-    _entry("header", YES_OR_NO, _READ_TABLES, "whether the first row names the columns", "tables"),
-    _entry("decimal", _one_of(".", ",")._replace(metavar="MARK", wanted="'.' or ','"), _READ_TABLES,
-           "the decimal mark: a point or a comma", "tables"),
-    _entry("delimiter", Kind("str", "C"), _READ_TABLES, "what parts the cells: one character, tab or space",
-           "tables"),
-    _entry("encoding", Kind("str", "NAME"), _READ_TABLES, "such as utf-8, utf-16 or cp1252", "tables"),
-    _entry("sheet", Kind("str or int", "NAME"), _READ_TABLES, "a workbook's sheet, by name or number from 0",
-           "tables"),
+    Entry("target", _COLUMN, _LABELLED_IMAGES, "the labels, which are never a feature", "tables",
+          regress="the numbers to predict"),
+    Entry("target", _COLUMN, "audit", "the true classes", "tables", "required"),
+    Entry("prediction", _COLUMN, "audit", "the model's answers; a gap counts as an error",
+          "tables", "required"),
+    Entry("score", _COLUMN, "audit", "a number, in any units, that is higher for surer answers", "tables"),
+    Entry("id", _COLUMN, _READ_TABLES, "what names each row in the results", "tables"),
+    Entry("ignore", _COLUMNS, _READ_TABLES, "leave a column out", "tables", "repeated"),
+    Entry("text", _COLUMNS, _READ_TABLES, "read a column as text, not numbers", "tables", "repeated"),
+    Entry("missing", Kind("number, str, list, or dict by column", "VALUE"), _READ_TABLES,
+          "a value that stands for a gap, such as -999; COLUMN=VALUE for one column", "tables", "repeated"),
+    Entry("header", YES_OR_NO, _READ_TABLES, "whether the first row names the columns", "tables"),
+    Entry("decimal", _one_of(".", ",")._replace(metavar="MARK", wanted="'.' or ','"), _READ_TABLES,
+          "the decimal mark: a point or a comma", "tables"),
+    Entry("delimiter", Kind("str", "C"), _READ_TABLES, "what parts the cells: one character, tab or space",
+          "tables"),
+    Entry("encoding", Kind("str", "NAME"), _READ_TABLES, "such as utf-8, utf-16 or cp1252", "tables"),
+    Entry("sheet", Kind("str or int", "NAME"), _READ_TABLES, "a workbook's sheet, by name or number from 0",
+          "tables"),
 
-    _entry("groups", Kind("str, array or path", "COLUMN"), f"{_IMAGE_DRAWS} audit regress",
-           "the column of groups, each of which is one draw; for an array, a group for each row", "groups",
-           is_input=True),
-    _entry("group_by_folder", SWITCH, "train certify", "each sub-folder below the class is a group", "groups",
-           cluster="each sub-folder below the class is a group; if none is so deep, each first-level one",
-           spectrum="each sub-folder below the class is a group; if none is so deep, each first-level one"),
+    Entry("groups", Kind("str, array or path", "COLUMN"), f"{_IMAGE_DRAWS} audit regress",
+          "the column of groups, each of which is one draw; for an array, a group for each row", "groups",
+          is_input=True),
+    Entry("group_by_folder", SWITCH, _IMAGE_DRAWS, "each sub-folder below the class is a group; in cluster "
+          "and spectrum, each first-level one if none is so deep", "groups"),
 
-    _entry("max_error", _share(0.02), group="promises",
-           train="accept only answers of which at most this share is wrong",
-           audit="find a threshold of {score} from which at most this share of answers is wrong"),
-    _entry("min_recall", Kind("dict from class to float", "CLASS=P", class_and_share), "train",
-           "find at least this share of a class", "promises", "repeated"),
-    _entry("coverage", _share(0.9), group="promises", train="give sets that hold the true class this often",
-           regress="certify intervals that hold this share of new targets"),
-    _entry("coverage_by_class", SWITCH, "train", "meet {coverage} within every class", "promises"),
+    Entry("max_error", _share(0.02), group="promises",
+          train="accept only answers of which at most this share is wrong",
+          audit="find a threshold of {score} from which at most this share of answers is wrong"),
+    Entry("min_recall", Kind("dict from class to float", "CLASS=P", class_and_share), "train",
+          "find at least this share of a class", "promises", "repeated"),
+    Entry("coverage", _share(0.9), group="promises", train="give sets that hold the true class this often",
+          regress="certify intervals that hold this share of new targets"),
+    Entry("coverage_by_class", SWITCH, "train", "meet {coverage} within every class", "promises"),
 
-    _entry("unlabelled", Kind("path, DataFrame, array or True", "DATA"), "train", "items without labels, to "
-           "learn the kernel from; alone (True in Python), those of the data that have none", form="bare"),
-    _entry("balanced", SWITCH, "train", "weigh all classes alike in training, however rare"),
-    _entry("certificate", _one_of("auto", "holdout", "margin", "prior", "none"), "train",
-           "how the error is bounded; none trains on every row (default: auto)"),
-    _entry("no_margin_bound", SWITCH, "train", "skip the companion model that shows Catoni's bound"),
+    Entry("unlabelled", Kind("path, DataFrame, array or True", "DATA"), "train", "items without labels, to "
+          "learn the kernel from; alone (True in Python), those of the data that have none", form="bare"),
+    Entry("balanced", SWITCH, "train", "weigh all classes alike in training, however rare"),
+    Entry("certificate", _one_of("auto", "holdout", "margin", "prior", "none"), "train",
+          "how the error is bounded; none trains on every row (default: auto)"),
+    Entry("no_margin_bound", SWITCH, "train", "skip the companion model that shows Catoni's bound"),
 
-    _entry("k", _whole_from(1)._replace(python='"auto" or int', parse=count_or_auto),
-           cluster="number of clusters (default: auto)",
-           segment="number of regions, which need not be connected (default: auto, the clearest from 2)"),
-    _entry("review", _whole_from(0), "cluster", "leave this many random images out, to label them in the "
-           "report; train then bounds its error on those labels alone"),
-    _entry("export", _one_of("copy", "link"), "cluster",
-           "on saving, fill a folder for each cluster with copies of its images, or links to them"),
-    _entry("stability", SWITCH, "cluster",
-           "bound how often two fits disagree with all items, not at most 15,000"),
+    Entry("k", _whole_from(1)._replace(python='"auto" or int', parse=count_or_auto),
+          cluster="number of clusters (default: auto)",
+          segment="number of regions, which need not be connected (default: auto, the clearest from 2)"),
+    Entry("review", _whole_from(0), "cluster", "leave this many random images out, to label them in the "
+          "report; train then bounds its error on those labels alone"),
+    Entry("export", _one_of("copy", "link"), "cluster",
+          "on saving, fill a folder for each cluster with copies of its images, or links to them"),
+    Entry("stability", SWITCH, "cluster",
+          "bound how often two fits disagree with all items, not at most 15,000"),
 
-    _entry("k", _whole_from(1), "spectrum",
-           "number of eigenvalues, at most 1,000 (default: 10, or all if fewer)"),
-    _entry("kernel", _one_of("linear", "gaussian"), "spectrum",
-           "linear gives the covariance (default: linear for rows, gaussian for images)"),
-    _entry("kurtosis_bound", _above(math.nextafter(1, 0), "K", "a number from 1, which is 3 for a Gaussian"),
-           "spectrum", "a limit on the kurtosis in every direction, 3 for a Gaussian; implies linear "
-           "(default: estimated)"),
-    _entry("gamma", _above(0, "G"), "spectrum",
-           "G in the kernel exp(-G |x - y|^2); implies gaussian (default: chosen from the data)"),
-    _entry("standardize", SWITCH, "spectrum", "scale the columns, by a pilot of rows that is then left out"),
-    _entry("ordered", YES_OR_NO, "spectrum", "whether the rows are a time series, so that the limits are "
-           "about their period; implies linear (default: if dates are in order)"),
-    _entry("weights", Kind("path, DataFrame, dict or array", "FILE"), "spectrum", "a table of portfolios or "
-           "other combinations, to limit their standard deviations; implies linear", is_input=True),
+    Entry("k", _whole_from(1), "spectrum",
+          "number of eigenvalues, at most 1,000 (default: 10, or all if fewer)"),
+    Entry("kernel", _one_of("linear", "gaussian"), "spectrum",
+          "linear gives the covariance (default: linear for rows, gaussian for images)"),
+    Entry("kurtosis_bound", _above(math.nextafter(1, 0), "K", "a number from 1, which is 3 for a Gaussian"),
+          "spectrum", "a limit on the kurtosis in every direction, 3 for a Gaussian; implies linear "
+          "(default: estimated)"),
+    Entry("gamma", _above(0, "G"), "spectrum",
+          "G in the kernel exp(-G |x - y|^2); implies gaussian (default: chosen from the data)"),
+    Entry("standardize", SWITCH, "spectrum", "scale the columns, by a pilot of rows that is then left out"),
+    Entry("ordered", YES_OR_NO, "spectrum", "whether the rows are a time series, so that the limits are "
+          "about their period; implies linear (default: if dates are in order)"),
+    Entry("weights", Kind("path, DataFrame, dict or array", "FILE"), "spectrum", "a table of portfolios or "
+          "other combinations, to limit their standard deviations; implies linear", is_input=True),
 
-    _entry("regressor", _one_of("additive", "kernel"), "regress",
-           "additive selects columns and draws their effects; kernel fits interactions (default: additive)"),
-    _entry("log_target", SWITCH, "regress",
-           "model the logarithm of a positive target, such as a price; answers stay in its units"),
-    _entry("certificate", _one_of("auto", "holdout", "none"), "regress",
-           "none trains on every row (default: auto, which is holdout)"),
-    _entry("clip", _above(0, "C"), "regress",
-           "the most that one squared error counts for (default: 16 times the noise variance)"),
-    _entry("draws", _whole_from(8), regress="draws kept from each chain of the additive regressor; more help "
-           "them mix", segment="pixels drawn to find and certify the regions (default: up to 20000)"),
+    Entry("regressor", _one_of("additive", "kernel"), "regress",
+          "additive selects columns and draws their effects; kernel fits interactions (default: additive)"),
+    Entry("log_target", SWITCH, "regress",
+          "model the logarithm of a positive target, such as a price; answers stay in its units"),
+    Entry("certificate", _one_of("auto", "holdout", "none"), "regress",
+          "none trains on every row (default: auto, which is holdout)"),
+    Entry("clip", _above(0, "C"), "regress",
+          "the most that one squared error counts for (default: 16 times the noise variance)"),
+    Entry("draws", _whole_from(8), regress="draws kept from each chain of the additive regressor; more help "
+          "them mix", segment="pixels drawn to find and certify the regions (default: up to 20000)"),
 
-    _entry("features", _FEATURES, _FIT_IMAGES, "how images are described: gradients, pixels, pretrained, or "
-           "FILE.npy with a row for each image in sorted path order (default: auto, which is pretrained for "
-           "photos if installed, else gradients)"),
-    _entry("features", _FEATURES._replace(python="array or path", metavar="FILE.npy"), "predict certify",
-           "for a model fitted on your own embeddings, a row for each image in sorted path order"),
-    _entry("model", Kind("str or path", "NAME_OR_FOLDER"), _FIT_IMAGES,
-           "the pretrained model, on huggingface.co or on disk (default: facebook/dinov2-small)"),
-    _entry("seed", _whole_from(0), _SEEDED,
-           "random seed; trying several and keeping the best certificate voids it (default: 0)",
-           audit="picks the rows that plan the search for a threshold; fix it beforehand (default: 0)"),
-    _entry("confidence", _share(0.95, "probability"), f"{_SEEDED} certify audit",
-           "the certificate is true with at least this probability (default: 0.95)"),
-    _entry("no_copy_detection", SWITCH, _IMAGE_DRAWS,
-           "count each image as a draw of its own, even if it is a copy of another"),
-    _entry("scheduler", Kind("str", "ADDRESS"), f"{_READ_TABLES} demo",
-           "work on this Dask cluster (default: on this machine)"),
+    Entry("features", _FEATURES, _FIT_IMAGES, "how images are described: gradients, pixels, pretrained, or "
+          "FILE.npy with a row for each image in sorted path order (default: auto, which is pretrained for "
+          "photos if installed, else gradients)"),
+    Entry("features", _FEATURES._replace(python="array or path", metavar="FILE.npy"), "predict certify",
+          "for a model fitted on your own embeddings, a row for each image in sorted path order"),
+    Entry("model", Kind("str or path", "NAME_OR_FOLDER"), _FIT_IMAGES,
+          "the pretrained model, on huggingface.co or on disk (default: facebook/dinov2-small)"),
+    Entry("seed", _whole_from(0), _SEEDED,
+          "random seed; trying several and keeping the best certificate voids it (default: 0)",
+          audit="picks the rows that plan the search for a threshold; fix it beforehand (default: 0)"),
+    Entry("confidence", _share(0.95, "probability"), f"{_SEEDED} certify audit",
+          "the certificate is true with at least this probability (default: 0.95)"),
+    Entry("no_copy_detection", SWITCH, _IMAGE_DRAWS,
+          "count each image as a draw of its own, even if it is a copy of another"),
+    Entry("scheduler", Kind("str", "ADDRESS"), f"{_READ_TABLES} demo",
+          "work on this Dask cluster (default: on this machine)"),
 )
 # fmt: on
 

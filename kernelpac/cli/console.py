@@ -44,8 +44,8 @@ class _Progress:
 def on_terminal(*, quiet: bool) -> Iterator[None]:
     """Draw the library's progress, and print its notices as they come without breaking a bar."""
 
-    def say(notice: Warning | str, *_: Any, **__: Any) -> None:
-        tqdm.write(f"notice: {one_line(notice)}", file=sys.stderr)
+    def say(message: Warning | str, *_: Any, **__: Any) -> None:
+        tqdm.write(f"notice: {one_line(message)}", file=sys.stderr)
 
     progress = _Progress()
     try:
