@@ -14,6 +14,7 @@ our own text, with options in braces, so that each interface can spell them in i
 
 import re
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from kernelpac.options import flag_named
 
+_FILTERS = threading.RLock()
 _OPTION = re.compile(r"\{(\w+)(?::([^}]+)|=([^}]+)|~([^}]+))?\}")
 # A context manager of ours warns from inside contextlib.
 _NOT_CALLERS = ("kernelpac", "contextlib")
@@ -180,6 +182,14 @@ def caught(listener: Listener = lambda _: None) -> Iterator[Listener | None]:
         yield outer
     finally:
         _listener.reset(token)
+
+
+@contextmanager
+def muted(category: type[Warning], opening: str = "") -> Iterator[None]:
+    """Hide another library's warning. Two threads that did so at once would leave it hidden for good."""
+    with _FILTERS, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", opening, category)
+        yield
 
 
 @contextmanager

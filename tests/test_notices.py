@@ -10,6 +10,7 @@ import pytest
 
 import kernelpac
 from kernelpac.blocks import progress_to
+from kernelpac.blocks.threads import map_in_threads
 from kernelpac.notices import ReadingWarning, caught, warn
 
 
@@ -31,6 +32,13 @@ def test_other_warnings_are_left_to_the_program():
     with pytest.warns(RuntimeWarning), caught(heard.append):
         np.log(np.zeros(1))
     assert not heard
+
+
+def test_a_workers_notices_reach_its_call():
+    heard = []
+    with caught(heard.append):
+        list(map_in_threads(lambda item: warn(ReadingWarning(str(item))), range(6), most=2))
+    assert sorted(map(str, heard)) == list("012345")
 
 
 def test_jobs_in_four_threads_each_keep_their_own_notices():

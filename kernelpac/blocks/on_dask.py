@@ -4,13 +4,14 @@ Every task derives from the user's own graph and nothing is scattered, so Dask c
 work of a worker that dies.
 """
 
-import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import reduce
 from typing import Any
 
 import numpy as np
+
+from kernelpac.notices import muted
 
 # Tasks submitted together. Their results wait in memory, and progress moves once for each batch.
 _BATCH = 128
@@ -91,9 +92,6 @@ def _compute(*tasks: Any) -> tuple[Any, ...]:
         return tuple(compute(*tasks))
 
 
-@contextmanager
-def _large_graphs_allowed() -> Iterator[None]:
-    with warnings.catch_warnings():
-        # Rows and landmarks are sent in the graph on purpose: scattered data is lost if its worker dies.
-        warnings.filterwarnings("ignore", "Sending large graph")
-        yield
+def _large_graphs_allowed() -> AbstractContextManager[None]:
+    # Rows and landmarks are sent in the graph on purpose: scattered data is lost if its worker dies.
+    return muted(UserWarning, "Sending large graph")

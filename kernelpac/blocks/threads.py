@@ -11,11 +11,14 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
+
+from kernelpac.blocks.progress import progress_to
 
 T = TypeVar("T")
 
@@ -79,7 +82,9 @@ def map_in_threads(job: Callable[[Any], T], items: Sequence[Any], most: int, ahe
         pending: deque[Future[T]] = deque()
         try:
             for item in items:
-                pending.append(pool.submit(job, item))
+                # The copy takes a worker's notices to its call. Progress is the caller's to report.
+                with progress_to(None):
+                    pending.append(pool.submit(copy_context().run, job, item))
                 if len(pending) > workers + ahead:
                     yield pending.popleft().result()
             while pending:

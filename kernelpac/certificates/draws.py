@@ -1,4 +1,4 @@
-"""What one independent draw is. It is planned before the rows are split, and handed to `fit` as ``groups``."""
+"""What one independent draw is. It is planned before the split, and handed to `fit` as ``groups``."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -118,6 +118,13 @@ class DrawPlan:
         """A row in words."""
         item = row if self.items is None else self.items[row]
         return item if isinstance(item, str) else f"row {item}"
+
+    def examples(self, *rows: int) -> str:
+        """One or two rows, for a notice."""
+        items = [row if self.items is None else self.items[row] for row in rows]
+        if isinstance(items[0], str):
+            return " and ".join(map(repr, items))
+        return f"row{'s' * (len(rows) > 1)} {' and '.join(map(str, items))} (counting from 0)"
 
     def given(self, *evidence: Evidence | None) -> Self:
         """The plan after these findings, whose notices the user now gets."""

@@ -20,7 +20,7 @@ _MOST_NAMED = 5
 
 
 def _fresh_limits(claim: Claim, rows: Outcomes, split: Split, delta: float) -> tuple[float, float]:
-    """A lower and an upper limit on the claim's mean, from the counted rows. Each fails with chance ``delta``."""
+    """A lower and an upper limit on the claim's mean. Each fails with chance ``delta``."""
     assert claim.values is not None
     every = claim.values(rows)
     values = every[split.counted]

@@ -1,1 +1,1 @@
-"""Evidence against independence. A check takes a `Sample`, changes nothing, and returns `Evidence` or None."""
+"""Evidence against independence. A check takes a `Sample`, and returns `Evidence` or None."""

@@ -1,6 +1,5 @@
 """Find the dates of a table's rows, and put the rows in their order."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 
 from kernelpac.columns.kinds import as_levels, is_date
 from kernelpac.columns.measurements import surely_measurements
+from kernelpac.notices import muted
 
 
 def with_index_as_column(data: Any) -> Any:
@@ -38,7 +38,7 @@ def _readings(column: pd.Series) -> list[pd.Series]:
     """The ways to read the column. 01/02/2024 has two, and the wrong one does not stay in order for long."""
     if column.dtype.kind != "O" or isinstance(column.dtype, pd.PeriodDtype):
         return [column]
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
+    with muted(UserWarning):
         readings = [
             pd.to_datetime(column, dayfirst=first, errors="coerce", utc=True) for first in (False, True)
         ]

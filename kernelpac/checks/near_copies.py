@@ -18,10 +18,10 @@ def near_copies(sample: Sample) -> Evidence | None:
     """Too many rows have a neighbour far closer than chance allows."""
     if (found := near_duplicates(sample.numbers, sample.y)) is None:
         return None
-    first, second = map(sample.plan.name, sorted((found.row, found.original)))
+    pair = sample.plan.examples(*sorted((found.row, found.original)))
     notice = DependenceWarning(
         f"About {found.share:.0%} of the rows have near-duplicates, which count as independent, such as "
-        f"{first} and {second}. If the source itself repeats items, the certificate stands. If they are "
+        f"{pair}. If the source itself repeats items, the certificate stands. If they are "
         "copies of one item, edited or not, it is too optimistic.",
         f"In that case pass groups: keep copies together with {sample.plan.group_options}.",
     )
@@ -33,7 +33,7 @@ def copies_of_training_rows(sample: Sample, outline: RowOutline | None) -> Evide
     if outline is None or (found := outline.copies_among(sample.numbers)) is None:
         return None
     doubt = f"about {found.share:.0%} of the rows look like edited copies of training rows"
-    return _flattering(doubt, sample.plan.name(found.row))
+    return _flattering(doubt, sample.plan.examples(found.row))
 
 
 def copies_of_training_images(sample: Sample, training: Sample) -> Evidence | None:
@@ -52,7 +52,7 @@ def copies_of_known_pictures(sample: Sample, known: str | None) -> Evidence | No
     if found.mean() <= _ORDINARY_SHARE:
         return None
     doubt = f"{found.sum():,} of the {len(found):,} images look like copies of training images"
-    return _flattering(doubt, sample.plan.name(int(np.argmax(found))))
+    return _flattering(doubt, sample.plan.examples(int(np.argmax(found))))
 
 
 def copies_among_unlabelled(sample: Sample, unlabelled: Rows) -> Evidence | None:

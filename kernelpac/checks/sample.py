@@ -43,7 +43,7 @@ class Sample:
 
     @classmethod
     def of(cls, rows: Rows, plan: DrawPlan, y: Any = None, X: Any = None) -> Self:
-        """The sample of numeric ``rows``; or of ``X``, the same rows as they were given, if that is a table."""
+        """The sample of numeric ``rows``; or of ``X``, the rows as they were given, if that is a table."""
         if y is not None and (y := np.ravel(y)).dtype.kind != "f":
             y = pd.factorize(y)[0]
         if not is_frame(X):

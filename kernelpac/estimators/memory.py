@@ -52,7 +52,7 @@ class RemembersTraining:
         raise NotImplementedError
 
     def _learn_what_is_familiar(self, rows: Rows, plan: DrawPlan, counted: np.ndarray) -> None:
-        """Learn it from the encoded ``rows`` that are not ``counted``, and limit its false alarms on those."""
+        """Learn it from the encoded ``rows`` that are not ``counted``, and limit false alarms on those."""
         rng, draws = inputs.generator(self.random_state), plan.draws
         if not len(counted):
             counted = split_rows(len(rows), (plan.n_draws + 1) // 2, rng, draws).counted

@@ -36,7 +36,10 @@ class Fingerprint:
             seen, lacking = np.isin(digests, kept), "its training groups" * self.grouped
         if len(kept) >= _FINGERPRINT_SIZE:
             share = seen.sum() / max(np.count_nonzero(digests <= kept.max()), 1)
-            doubt = f"about {share:.0%} of these rows were seen in training and only some of those could be dropped"
+            doubt = (
+                f"about {share:.0%} of these rows were seen in training and only some of those could be "
+                f"dropped"
+            )
             doubt *= bool(share)
             lacking = f"its training rows beyond a sample of {len(kept):,}" + (
                 lacking and f", or of {lacking}"

@@ -44,25 +44,6 @@ def audit(
 ) -> Result:
     """Certify any classifier from its answers on rows that it never saw. Nothing is fitted.
 
-    Parameters
-    ----------
-    data : path or DataFrame
-        A table with a row for each item. No row may have played a part in fitting or choosing the model.
-    target, prediction : str or int
-        The columns of true and of predicted classes. A missing prediction counts as an error.
-    score : str or int, optional
-        A column that is higher for surer answers, in any units.
-    max_error : float, optional
-        Find a score from which the answers are wrong at most this often: ``threshold`` in ``to_dict()``.
-    groups : str or array, optional
-        The column of groups, or a group for each row. Rows of one group count as one draw.
-    seed : int
-        Picks the rows that plan the search for a threshold. Fix it beforehand.
-    confidence : float
-        The certificate is true with at least this probability.
-    **reading
-        How to read the data: see `ReadingOptions`.
-
     Returns
     -------
     Result

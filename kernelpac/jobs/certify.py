@@ -52,31 +52,6 @@ def certify(
     Rows and groups seen in training are dropped, and counted in ``n_overlap``. The ``verdict`` in
     ``to_dict()`` says whether the model's own certificate is "confirmed", "contradicted" or "undecided".
 
-    Parameters
-    ----------
-    model : Result, estimator or path
-        A job's result, its model, a model file, or the folder that holds one.
-    data : path, DataFrame or array
-        A folder of images, a table or an array file; a pandas or polars frame; rows, images or their paths.
-    labels : array, DataFrame or path, optional
-        A label for each row. For a folder, a table of paths and labels in place of its sub-folders.
-    target : str or int, optional
-        The table's column of labels.
-    groups : str, array or path, optional
-        A table's column of groups, or a group for each row. Items of one group count as one draw.
-    group_by_folder : bool
-        Each sub-folder below the class is a group.
-    parts : bool, optional
-        Whether a folder's sub-folders are parts, as ``train`` and ``val`` are. By default they show it.
-    features : array or path, optional
-        For a model fitted on your own embeddings, a row for each image.
-    no_copy_detection : bool
-        Count each image as a draw of its own, even if it is a copy of another.
-    confidence : float
-        The certificate is true with at least this probability.
-    **reading
-        How to read the data: see `ReadingOptions`.
-
     Returns
     -------
     Result

@@ -61,42 +61,6 @@ def cluster(
 ) -> Result:
     """Find clusters. Labels play no part in the fit: where there are some, the clusters are scored on them.
 
-    Parameters
-    ----------
-    data : path, DataFrame or array
-        A folder of images, a table or an array file; a pandas or polars frame; rows, images or their paths.
-    k : "auto" or int
-        The number of clusters.
-    labels : array, DataFrame or path, optional
-        A label for each row. For a folder, a table of paths and labels in place of its sub-folders.
-    target : str or int, optional
-        The table's column of labels.
-    export : "copy" or "link", optional
-        On saving, fill a folder for each cluster with copies of its image files, or links to them.
-    stability : bool
-        Use all the items, and not at most 15,000, to bound how often two fits on disjoint items disagree.
-    review : int
-        Leave this many random images out of the clusters. The report asks you to label them, and `train`
-        bounds its error on those labels.
-    groups : str, array or path, optional
-        A table's column of groups, or a group for each row. Items of one group count as one draw.
-    group_by_folder : bool
-        Each sub-folder below the class is a group; if there are none so deep, each first-level one.
-    parts : bool, optional
-        Whether a folder's sub-folders are parts, as ``train`` and ``val`` are. By default they show it.
-    features : "auto", "gradients", "pixels", "pretrained", array or path
-        How images are described. An array or a ``.npy`` file has your own row for each image.
-    model : str or path, optional
-        The pretrained model, on huggingface.co or on disk.
-    no_copy_detection : bool
-        Count each image as a draw of its own, even if it is a copy of another.
-    seed : int
-        Trying several and keeping the best certificate voids it.
-    confidence : float
-        The certificate is true with at least this probability.
-    **reading
-        How to read the data: see `ReadingOptions`.
-
     Returns
     -------
     Result
@@ -134,7 +98,7 @@ def cluster(
         raise no_files
     fitted, sorting = set_aside_for_review(data, review, seed)
     result = cluster_on(fitted, k, stability=stability, sorting=sorting, seed=seed, confidence=confidence)
-    result.data, result.details["n_review"] = data, int(review)
+    result.data, result.n_groups, result.details["n_review"] = data, plan_of(data).n_groups, int(review)
     if review:
         result.lines.append(f"{review:,} random images are left out, for you to label in the report.")
     if export:
@@ -222,7 +186,6 @@ def cluster_on(
         },
         report=partial(cluster_report, findings),
         model=deployable(data, clusters=model),
-        n_groups=plan_of(data).n_groups,
         tables={"clusters.csv": table},
     )
 

@@ -26,17 +26,6 @@ from kernelpac.reports.predictions import predictions_report
 def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[ReadingOptions]) -> Result:
     """Label new data with a classifier, a regressor or a clustering.
 
-    Parameters
-    ----------
-    model : Result, estimator or path
-        A job's result, its model, a model file, or the folder that holds one.
-    data : path, DataFrame or array
-        A folder of images, a table or an array file; a pandas or polars frame; rows, images or their paths.
-    features : array or path, optional
-        For a model fitted on your own embeddings, a row for each image.
-    **reading
-        How to read the data: see `ReadingOptions`.
-
     Returns
     -------
     Result

@@ -65,35 +65,6 @@ def regress(
 ) -> Result:
     """Predict a number from a table's other columns, and bound the error.
 
-    Parameters
-    ----------
-    data : path, DataFrame or array
-        A table or an array file, a pandas or polars frame, or rows.
-    labels : array or path, optional
-        The number for each row.
-    target : str or int, optional
-        The table's column of numbers to predict.
-    groups : str, array or path, optional
-        A table's column of groups, or a group for each row. Items of one group count as one draw.
-    regressor : "additive" or "kernel"
-        "additive" finds the few columns that matter, and draws their effects. "kernel" can fit interactions.
-    coverage : float, optional
-        Also certify intervals that hold this share of new targets, such as 0.9.
-    log_target : bool
-        Model the logarithm of a positive target, such as a price. Answers stay in the target's units.
-    certificate : "auto", "holdout" or "none"
-        "none" trains on every row.
-    clip : float, optional
-        The most that one squared error counts for. By default, 16 times the noise variance.
-    draws : int, optional
-        Draws kept from each chain of the additive regressor. More help them mix.
-    seed : int
-        Trying several and keeping the best certificate voids it.
-    confidence : float
-        The certificate is true with at least this probability.
-    **reading
-        How to read the data: see `ReadingOptions`.
-
     Returns
     -------
     Result

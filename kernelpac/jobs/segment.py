@@ -51,19 +51,6 @@ def segment(
 ) -> Result:
     """Partition a photo's pixels into regions by colour and position, and say which pixels are certified.
 
-    Parameters
-    ----------
-    photo : path, array or Pillow image
-        One image file, or its pixels, of shape (height, width) or (height, width, channels).
-    k : "auto" or int
-        The number of regions; ``"auto"`` takes the clearest from 2. A region need not be connected.
-    draws : int, optional
-        How many pixels are drawn to find and certify the regions. By default 20,000; fewer for a tiny photo.
-    seed : int
-        Trying several and keeping the best certificate voids it.
-    confidence : float
-        The certificate is true with at least this probability.
-
     Returns
     -------
     Result

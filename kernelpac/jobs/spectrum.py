@@ -56,42 +56,6 @@ def spectrum(
 ) -> Result:
     """Estimate the leading eigenvalues of a covariance or a kernel, with intervals.
 
-    Parameters
-    ----------
-    data : path, DataFrame or array
-        A folder of images, a table or an array file; a pandas or polars frame; rows, images or their paths.
-    k : int, optional
-        The number of eigenvalues: by default 10, and at most 1,000.
-    kernel : "linear" or "gaussian", optional
-        "linear" gives the covariance. It is the default for rows, as "gaussian" is for images.
-    kurtosis_bound : float, optional
-        Implies "linear". A limit on the kurtosis in every direction; by default it is estimated.
-    gamma : float, optional
-        Implies "gaussian", the kernel exp(−γ‖x − y‖²). By default the data set it.
-    standardize : bool
-        Scale the columns, by a pilot of rows that is then left out.
-    ordered : bool, optional
-        True implies "linear": the rows are in time order, and the limits are about their period. By default
-        that is so if a column of dates is in order.
-    weights : path, DataFrame, dict or array, optional
-        Implies "linear". Combinations of the columns, such as portfolios, to limit the spread of.
-    groups : str, array or path, optional
-        A table's column of groups, or a group for each row. Items of one group count as one draw.
-    group_by_folder : bool
-        Each sub-folder below the class is a group; if there are none so deep, each first-level one.
-    features : "auto", "gradients", "pixels", "pretrained", array or path
-        How images are described. An array or a ``.npy`` file has your own row for each image.
-    model : str or path, optional
-        The pretrained model, on huggingface.co or on disk.
-    no_copy_detection : bool
-        Count each image as a draw of its own, even if it is a copy of another.
-    seed : int
-        Trying several and keeping the best certificate voids it.
-    confidence : float
-        The certificate is true with at least this probability.
-    **reading
-        How to read the data: see `ReadingOptions`.
-
     Returns
     -------
     Result

@@ -71,51 +71,6 @@ def train(
 ) -> Result:
     """Train a classifier, and bound its error on new data.
 
-    Parameters
-    ----------
-    data : path, DataFrame or array
-        A folder of images, a table or an array file; a pandas or polars frame; rows, images or their paths.
-    labels : array, DataFrame or path, optional
-        A label for each row. For a folder, a table of paths and labels in place of its sub-folders.
-        If a cluster report saved it with a review, the bound counts the reviewed images alone.
-    target : str or int, optional
-        The table's column of labels.
-    groups : str, array or path, optional
-        A table's column of groups, or a group for each row. Items of one group count as one draw.
-    group_by_folder : bool
-        Each sub-folder below the class is a group.
-    parts : bool, optional
-        Whether a folder's sub-folders are parts, as ``train`` and ``val`` are. By default they show it.
-    unlabelled : path, DataFrame, array or True, optional
-        More items in the form of ``data``, without labels. They teach the kernel where that helps.
-        True takes the images or rows of ``data`` that have no label.
-    max_error : float, optional
-        Accept only answers among which at most this share is wrong; see `CertifiedClassifier`.
-    min_recall : dict, optional
-        For some classes, the share of their items that must be found.
-    coverage : float, optional
-        Also give sets of classes that hold the true one this often.
-    coverage_by_class : bool
-        Meet ``coverage`` within every class, and not just overall.
-    balanced : bool
-        Weigh all classes alike in training, however rare.
-    certificate : "auto", "holdout", "margin", "prior" or "none"
-        How the error is bounded, as for `MarginSVC`. "none" trains on every row.
-    no_margin_bound : bool
-        Skip the companion model that shows Catoni's bound.
-    features : "auto", "gradients", "pixels", "pretrained", array or path
-        How images are described. An array or a ``.npy`` file has your own row for each image.
-    model : str or path, optional
-        The pretrained model, on huggingface.co or on disk.
-    no_copy_detection : bool
-        Count each image as a draw of its own, even if it is a copy of another.
-    seed : int
-        Trying several and keeping the best certificate voids it.
-    confidence : float
-        The certificate is true with at least this probability.
-    **reading
-        How to read the data: see `ReadingOptions`.
-
     Returns
     -------
     Result
@@ -198,6 +153,8 @@ def train_on(data: Dataset, model: Any, *, companion: bool, checked: np.ndarray 
         raise InputError(
             f"{data.source} has only one class, {labels[0].item()!r}.", f"Give two or more: {hint}."
         )
+    if checked is not None:
+        check_answered(labels[checked], all_needed=isinstance(model, CertifiedClassifier))
     plan = plan_of(data, remember_pictures=True).given(*text_by_few_cells(data))
     with blamed_on(data.source):
         if checked is None:
@@ -208,7 +165,6 @@ def train_on(data: Dataset, model: Any, *, companion: bool, checked: np.ndarray 
             )
             disputed = labels_in_dispute(model, data.X, labels, plan)
         else:
-            check_answered(labels[checked], all_needed=isinstance(model, CertifiedClassifier))
             disputed = fit_and_count_review(model, data.X, labels, plan, checked)
     svm, review = getattr(model, "estimator_", model), LabelReview(items_of(data), model.classes_, disputed)
     table_facts = note_fitted_table(model, model.preprocessor_, data)

@@ -135,7 +135,7 @@ class ClassifierFindings:
 
     @property
     def majority_error(self) -> float:
-        """The error of always guessing the commonest class, on the rows and with the weights of the model's."""
+        """The error of always guessing the commonest class, on the same rows and with the same weights."""
         return max(0.0, float(1 - np.bincount(self.evaluation.truth, self.evaluation.weights).max()))
 
     @property

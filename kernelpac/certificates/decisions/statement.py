@@ -81,7 +81,8 @@ class DecisionCertificate(RiskCertificate):
 
 def _acceptance_claims(share: float, error: float) -> list[Claim]:
     phrase = (
-        f"the model accepts at least {percent_down(share)} of its answers, and at most {percent_up(error)} of "
+        f"the model accepts at least {percent_down(share)} of its answers, and at most "
+        f"{percent_up(error)} of "
         "those are wrong"
     )
     accepted = Claim("the accepted share", "Answers accepted", share, _accepted, at_least=True, phrase=phrase)

@@ -10,8 +10,7 @@ from kernelpac.images.features import ImageFeatures
 from kernelpac.images.inputs import as_images
 from kernelpac.images.survey import are_photos
 from kernelpac.notices import InputError, SetupWarning, blamed_on, warn
-
-FEATURE_KINDS = ("auto", "gradients", "pixels", "pretrained")
+from kernelpac.options import FEATURE_KINDS
 
 
 def chosen_features(request: Request, source: str, images: Any, auto: str | None = None) -> Any:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import islice
@@ -10,6 +9,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from kernelpac.notices import muted
 
 Columns = dict[int, np.ndarray]
 
@@ -45,7 +46,7 @@ class Body:
         else:
             # In a wide table, pandas' work for each column and each chunk outweighs that for the cells.
             options |= {"converters": dict.fromkeys(text, str), "low_memory": False}
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        with muted(pd.errors.DtypeWarning):
             frame = pd.read_csv(stream, header=None, skipinitialspace=True, keep_default_na=False, **options)
         return {at: column.to_numpy() for at, column in frame.items()}
 

@@ -3,7 +3,6 @@
 import datetime
 import io
 import re
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from typing import Any
 
 from kernelpac.io.table.cells import STORED_POINT
 from kernelpac.io.table.compressed import is_workbook
-from kernelpac.notices import InputError, ReadingWarning
+from kernelpac.notices import InputError, ReadingWarning, muted
 
 MAX_UNPACKED_BYTES = 2 * 2**30
 # XML parsers raise kinds of SyntaxError; openpyxl lets the rest through from malformed parts.
@@ -36,7 +35,7 @@ def sheet_rows(data: bytes, sheet: str | int | None, notices: list[ReadingWarnin
     """Each row that is not blank, after its number, as the text that a CSV file would hold."""
     try:
         # openpyxl warns about styles and extensions that it would lose on saving.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
+        with muted(UserWarning):
             data = _in_usual_form(data)
             page = _chosen(_open(data, results=False).worksheets, sheet, notices)
             rows = [[None if cell.data_type == "f" else _text(cell) for cell in row] for row in _rows(page)]

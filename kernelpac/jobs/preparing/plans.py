@@ -76,7 +76,7 @@ def table_settings(data: Dataset) -> dict[str, Any]:
 
 
 def text_by_few_cells(data: Dataset) -> list[Evidence]:
-    """Columns that some cells alone make text. Unless one lies in the pilot, counted rows shaped the model."""
+    """Columns that a few cells make text. Unless one lies in the pilot, counted rows shaped the model."""
     found = []
     for name, dtype in () if data.layout is None else data.rows.dtypes.items():
         if dtype.kind != "O" or name in data.layout.categorical:  # type: ignore[union-attr]

@@ -23,7 +23,7 @@ def shared_pilot(plan: DrawPlan, seed: int) -> np.ndarray:
 def pilot_scaler(
     data: Dataset, plan: DrawPlan, seed: int, *, ordered: bool = False
 ) -> tuple[StandardScaler, np.ndarray]:
-    """A scaler fitted on random rows or groups, and the positions of the other rows, in the order of the file.
+    """A scaler fitted on random rows or groups, and the positions of the other rows, in the file's order.
 
     The order matters because it is what shows serial dependence. If ``ordered``, the first rows
     give the scales.
