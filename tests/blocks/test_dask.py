@@ -54,6 +54,7 @@ def assert_same(model, expected):
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_model_whatever_the_chunks(client, name):
     expected = clone(ESTIMATORS[name]).fit(X, y)
     for chunks in ((2600, 6), ((7, 1500, 1093), (4, 2))):
@@ -63,11 +64,13 @@ def test_a_cluster_gives_the_same_model_whatever_the_chunks(client, name):
         assert_same(model, expected)
 
 
+@pytest.mark.slow
 def test_nan_on_the_cluster_is_named(client):
     with pytest.raises(ValueError, match="NaN"):
         RobustCovariance().fit(da.from_array(np.where(X > 15, np.nan, X), chunks=500))
 
 
+@pytest.mark.slow
 def test_a_worker_killed_part_way_changes_nothing(client):
     expected, killed = clone(ESTIMATORS["holdout"]).fit(X, y), []
 
@@ -91,6 +94,7 @@ def test_a_memory_map_gives_the_same_model(tmp_path, name):
     assert_same(clone(ESTIMATORS[name]).fit(mapped, y), clone(ESTIMATORS[name]).fit(X, y))
 
 
+@pytest.mark.slow
 def test_tasks_of_many_blocks_round_exactly_as_in_memory(client):
     data = np.random.default_rng(0).standard_normal((2001, 2), dtype=np.float32)
     chosen, weights = np.arange(2001)[::-1], np.linspace(0, 1, 2001, dtype=np.float32)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
-from coverage_check import assert_covers
+from coverage_check import assert_covers, assert_has_power
 from known_truths import Population, blobs, brackets, naive_gaussian
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import ortho_group
@@ -68,29 +68,31 @@ def truth_of(model, population):
     ],
     ids=["kernel", "literal", "few landmarks", "fourier", "gamma list", "neighbors"],
 )
+@pytest.mark.slow
 def test_all_claims_hold_together(population, n, settings, certified):
-    truths, informative, runs = [], 0, 20
-    for seed in range(runs):
-        model = EigenClustering(
-            3, confidence=0.7, random_state=seed, working_memory=4, **{"n_basis": 40, **settings}
-        ).fit(population.draw(n, np.random.default_rng(seed)))
-        truths.append(truth_of(model, population))
-        informative += not model.certificate_.vacuous
-    assert_covers(sum(not truth.holds for truth in truths), runs, 0.3)
-    assert informative >= runs / 2
+    def fit(seed):
+        model = EigenClustering(3, confidence=0.9, random_state=seed, working_memory=4, n_basis=40)
+        return model.set_params(**settings).fit(population.draw(n, np.random.default_rng(seed)))
+
+    models = [fit(seed) for seed in range(12)]
+    truths = [truth_of(model, population) for model in models]
+    assert_covers(sum(not truth.holds for truth in truths), 12, 0.1)
+    assert_has_power(lambda seed: not truth_of(fit(seed), population).holds, 12, 0.1)
+    assert sum(not model.certificate_.vacuous for model in models) >= 6
     assert np.mean([truth.certified_share for truth in truths]) >= certified
 
 
+@pytest.mark.slow
 def test_all_claims_hold_on_small_sets_whichever_fit_is_kept():
-    truths, n_split, runs = [], 0, 24
-    for seed in range(runs):
+    def fit(seed):
         X = TOUCHING.draw(240, np.random.default_rng(seed))
-        model = EigenClustering(3, n_basis=40, confidence=0.7, random_state=seed, working_memory=4).fit(X)
-        truths.append(truth_of(model, TOUCHING))
-        n_split += model.certificate_.n > 0
-        assert model.certificate_.vacuous == (model.certificate_.n == 0)
-    assert_covers(sum(not truth.holds for truth in truths), runs, 0.3)
-    assert 4 <= n_split <= runs - 4
+        return EigenClustering(3, n_basis=40, confidence=0.7, random_state=seed, working_memory=4).fit(X)
+
+    models = [fit(seed) for seed in range(30)]
+    assert_covers(sum(not truth_of(model, TOUCHING).holds for model in models), 30, 0.3)
+    assert_has_power(lambda seed: not truth_of(fit(seed), TOUCHING).holds, 30, 0.3)
+    assert all(model.certificate_.vacuous == (model.certificate_.n == 0) for model in models)
+    assert {model.certificate_.n > 0 for model in models} == {True, False}
 
 
 @pytest.mark.parametrize("angle", [0.05, 0.3, 0.7])
@@ -128,14 +130,19 @@ def test_the_angle_is_sharp_for_directions_that_are_wrong_on_purpose(angle, widt
     # In a plane the tan 2Θ theorem is an equality, so nothing but sampling error hides a fault.
     axes = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])[:, :width]
     directions = Expansion(Basis(CosineKernel(), np.eye(2)), axes)
-    population, found = Population.of(np.eye(2), [9, 1]), []
-    for seed in range(12):
+    # The operator is diag(0.9, 0.1). Atoms on its axes would give every sample the true eigenvectors.
+    population = Population.of(np.array([[3.0, 1], [3, -1]]))
+
+    def sine(seed):
         rng = np.random.default_rng(seed)
         pilot, counted = (Rows(population.draw(n, rng), 1) for n in (300, 3000))
-        found.append(
-            cluster_certificate(directions, np.eye(1), pilot, counted, "k", 0, Budget(0.7), rng).sin_angle
-        )
-    assert_covers(np.sum(np.array(found) < np.sin(angle)), 12, 0.3)
+        return cluster_certificate(directions, np.eye(1), pilot, counted, "k", 0, Budget(0.95), rng).sin_angle
+
+    found = [sine(seed) for seed in range(40)]
+    assert_covers(np.sum(np.array(found) < np.sin(angle)), 40, 0.05)
+    # With one direction, the residual's coarse limit hides the sampling error.
+    if width == 2 and 0 < angle < np.pi / 4:
+        assert_has_power(lambda seed: sine(seed) < np.sin(angle), 40, 0.05)
     if angle > np.pi / 4:
         assert min(found) == 1
     # With one direction the rest is all residual, whose limit is coarser.
@@ -145,15 +152,16 @@ def test_the_angle_is_sharp_for_directions_that_are_wrong_on_purpose(angle, widt
 
 def test_a_tie_at_the_cut_is_never_certified():
     population = Population.of(10 * np.eye(4))
-    models = [
-        EigenClustering(3, gamma=1.0, n_basis=30, confidence=0.7, random_state=seed).fit(
-            population.draw(400, np.random.default_rng(seed))
-        )
-        for seed in range(20)
-    ]
-    assert_covers(sum(model.certified_.any() for model in models), 20, 0.3)
+
+    def fit(seed):
+        model = EigenClustering(3, gamma=1.0, n_basis=30, confidence=0.9, random_state=seed)
+        return model.fit(population.draw(400, np.random.default_rng(seed)))
+
+    models = [fit(seed) for seed in range(20)]
+    assert_covers(sum(model.certified_.any() for model in models), 20, 0.1)
     # The fourth atom's scores are all rounding noise, yet it must be counted where predict puts it.
-    assert_covers(sum(not truth_of(model, population).holds for model in models), 20, 0.3)
+    assert_covers(sum(not truth_of(model, population).holds for model in models), 20, 0.1)
+    assert_has_power(lambda seed: not truth_of(fit(seed), population).holds, 20, 0.1)
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "cosine"])

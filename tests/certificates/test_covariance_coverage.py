@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from coverage_check import assert_covers
+from coverage_check import assert_covers, assert_covers_with_power, assert_has_power, too_many
 
 from kernelpac import RobustCovariance, catoni_energy_bound, catoni_energy_interval
 from kernelpac.core.covariance.directional import sure_share
@@ -35,7 +35,9 @@ def run(law, n, values, mean, seed, **settings):
 
 def misses(model, values):
     found, truth = model.certificate_, np.diag(values)
-    assert not found.vacuous
+    # Limits that cross leave the certificate empty, and one of them was false.
+    if found.vacuous:
+        return True
     sines = [np.linalg.norm(model.components_[:k, k:], 2) for k in range(1, min(3, len(values)))]
     return bool(
         np.linalg.eigvalsh(truth - found.lower_matrix)[0] < 0
@@ -49,23 +51,24 @@ def misses(model, values):
 @pytest.mark.parametrize("law", LAWS)
 def test_the_sandwich_covers(law, mean):
     values = np.array([9.0, 1.0, 1.0])
-    count = sum(misses(run(law, 4000, values, mean, seed, confidence=0.8), values) for seed in range(30))
-    assert_covers(count, 30, 0.2)
+    assert_covers_with_power(
+        lambda seed: misses(run(law, 4000, values, mean, seed, confidence=0.9), values), 15, 0.1
+    )
 
 
 @pytest.mark.parametrize("mean", [None, 5.0])
 def test_one_column_covers_where_the_bound_has_least_slack(mean):
     values = np.ones(1)
-    count = sum(
-        misses(run("gaussian", 300, values, mean, seed, confidence=0.7), values) for seed in range(150)
+    assert_covers_with_power(
+        lambda seed: misses(run("gaussian", 300, values, mean, seed, confidence=0.7), values), 100, 0.3
     )
-    assert_covers(count, 150, 0.3)
 
 
 def test_the_leading_eigenvalue_is_covered_with_more_columns_than_rows():
     values = np.r_[200.0, np.full(259, 0.2)]
-    count = sum(misses(run("gaussian", 250, values, 3.0, seed, confidence=0.8), values) for seed in range(8))
-    assert_covers(count, 8, 0.2)
+    assert_covers_with_power(
+        lambda seed: misses(run("gaussian", 250, values, 3.0, seed, confidence=0.95), values), 8, 0.05
+    )
 
 
 @pytest.mark.parametrize(("law", "width"), [("gaussian", 0.23), ("student", 0.42)])
@@ -101,27 +104,30 @@ def test_the_talks_bound_has_its_known_values():
 
 
 def test_the_talks_interval_covers_once_it_exists():
-    samples = (np.random.default_rng(seed).standard_normal((30_000, 2)) for seed in range(20))
-    intervals = np.array([catoni_energy_interval(X, [3, 4], 3) for X in samples])
-    assert_covers(np.sum((intervals[:, 0] > 25) | (intervals[:, 1] < 25)), 20, 0.05)
-    assert np.all(np.diff(intervals) < 25)
+    samples = [np.random.default_rng(seed).standard_normal((30_000, 2)) for seed in range(20)]
+    lower, upper = np.transpose([catoni_energy_interval(X, [3, 4], 3) for X in samples])
+    assert_covers(np.sum((lower > 25) | (upper < 25)), 20, 0.05)
+    assert np.all(upper - lower < 25)
+    # The whole width is the confidence term.
+    assert too_many(np.sum(~np.isclose((lower + upper) / 2, 25)), 20, 0.05)
 
 
 @pytest.mark.parametrize("mean", [None, 7.0])
 @pytest.mark.parametrize("law", ["gaussian", "student"])
 def test_limits_without_the_dimension_cover_the_eigenvalues_and_their_shares(law, mean):
-    values, count = 1 / np.arange(1, 13), 0
+    values = 1 / np.arange(1, 13)
     shares = np.cumsum(values)[:3] / values.sum()
-    for seed in range(15):
-        found = run(law, 600, values, mean, seed, n_components=3, confidence=0.7).certificate_
-        assert np.isfinite(found.upper).all()
-        count += np.any(
+
+    def missed(seed):
+        found = run(law, 600, values, mean, seed, n_components=3, confidence=0.9).certificate_
+        return found.vacuous or np.any(
             (values[:3] < found.lower)
             | (values[:3] > found.upper)
             | (shares < found.explained_lower)
             | (shares > found.explained_upper)
         )
-    assert_covers(count, 15, 0.3)
+
+    assert_covers_with_power(missed, 15, 0.1)
 
 
 def test_many_columns_do_not_widen_the_leading_limits():
@@ -137,6 +143,7 @@ def test_the_worst_law_uses_up_the_upper_limits_slack(centered):
     variances = np.mean(coins**2, axis=1) if centered else coins.var(axis=1, ddof=1)
     share = sure_share(9, 400, 0.1, centered=centered)
     assert_covers(np.sum(variances < share), 4000, 0.1)
+    assert_has_power(lambda seed: variances[seed] < sure_share(9, 400, 0.1, centered=centered), 4000, 0.1)
     assert np.mean(variances < share + 0.2) > 0.1
 
 

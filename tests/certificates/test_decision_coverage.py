@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from coverage_check import assert_covers
+from coverage_check import assert_covers, assert_covers_with_power, assert_has_power
 from scipy.special import log_softmax, softmax
 
 from kernelpac.certificates.decisions.bounds import Scored, Targets, certified_rules
@@ -77,10 +77,11 @@ def false_claims(source, rules, certificate):
 )
 def test_the_claims_hold_together(kind, grouped, targets):
     source = population(kind)
-    misses = sum(
-        bool(false_claims(source, *certify(source, targets, seed, grouped=grouped))) for seed in range(60)
+    assert_covers_with_power(
+        lambda seed: false_claims(source, *certify(source, targets, seed, grouped=grouped)),
+        60,
+        1 - CONFIDENCE,
     )
-    assert_covers(misses, 60, 1 - CONFIDENCE)
 
 
 def test_abstaining_accepts_nearly_as_much_as_the_truth_allows():
@@ -101,9 +102,12 @@ def test_recall_and_sets_overshoot_little():
 
 
 def test_an_order_statistic_spends_its_delta_and_no_more():
-    rng = np.random.default_rng(0)
-    misses = sum(reached_threshold(rng.random(59), 0.95, 0.05)[0] > 0.05 for _ in range(1000))
+    def missed(seed):
+        return reached_threshold(np.random.default_rng(seed).random(59), 0.95, 0.05)[0] > 0.05
+
+    misses = sum(map(missed, range(1000)))
     assert_covers(misses, 1000, 0.05)
+    assert_has_power(missed, 1000, 0.05)
     assert misses > 25
     assert fewest_scores(0.95, 0.05) == 59
-    assert reached_threshold(rng.random(58), 0.95, 0.05)[1] == pytest.approx(0.05 ** (1 / 58))
+    assert reached_threshold(np.arange(58.0), 0.95, 0.05)[1] == pytest.approx(0.05 ** (1 / 58))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from coverage_check import assert_covers
+from coverage_check import assert_covers_with_power
 from known_truths import GaussianClasses
 from numpy.testing import assert_array_equal
 from scipy.special import ndtr
@@ -23,28 +23,30 @@ def moons(n, seed):
 
 
 @pytest.mark.parametrize("method", ["auto", "margin"])
+@pytest.mark.slow
 def test_with_unlabelled_rows_the_error_is_covered(method):
-    misses = 0
-    for seed in range(10):
+    def missed(seed):
         rng = np.random.default_rng(seed)
-        model = MarginSVC(certificate=method, confidence=0.8, n_basis=30, random_state=seed)
+        model = MarginSVC(certificate=method, confidence=0.99, n_basis=30, random_state=seed)
         model.fit(*TWO.draw(200, rng), unlabelled=TWO.draw(900, rng)[0])
-        misses += model.certificate_.bound < TWO.error(model)
-        assert not model.certificate_.vacuous
-    assert_covers(misses, 10, 0.2)
+        assert model.certificate_.bound < 1
+        return model.certificate_.bound < TWO.error(model)
+
+    assert_covers_with_power(missed, 19, 0.01)
 
 
 @pytest.mark.parametrize("method", ["auto", "margin"])
+@pytest.mark.slow
 def test_random_labels_on_clear_clusters_are_not_certified_below_chance(method):
-    misses = 0
-    for seed in range(8):
+    def missed(seed):
         rng = np.random.default_rng(seed)
         X = 20 * np.eye(12)[rng.integers(12, size=1100)] + rng.normal(size=(1100, 12))
-        model = MarginSVC(certificate=method, confidence=0.8, n_basis=30, random_state=seed)
+        model = MarginSVC(certificate=method, confidence=0.99, n_basis=30, random_state=seed)
         # The labelled rows are among the unlabelled ones too, as users give them.
         found = model.fit(X[:100], rng.integers(2, size=100), unlabelled=X).certificate_
-        misses += min(found.bound, found.gibbs_bound or 1) < 0.5
-    assert_covers(misses, 8, 0.2)
+        return min(found.bound, found.gibbs_bound or 1) < 0.5
+
+    assert_covers_with_power(missed, 19, 0.01)
 
 
 def test_the_learned_bound_is_recomputed_from_the_deployed_model_and_is_tight():

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from coverage_check import assert_covers
+from coverage_check import assert_covers_with_power
 
 from kernelpac import RobustCovariance
 
@@ -44,12 +44,12 @@ def misses(model, means, factors):
 @pytest.mark.parametrize("kurtosis", ["auto", 12])
 @pytest.mark.parametrize("kind", ["garch", "jump", "autoregressive"])
 def test_the_periods_average_is_covered(kind, kurtosis):
-    count = 0
-    for seed in range(15):
+    def missed(seed):
         rows, means, factors = series(kind, np.random.default_rng(seed))
-        model = RobustCovariance(ordered=True, kurtosis_bound=kurtosis, confidence=0.8).fit(rows)
-        count += misses(model, means, factors)
-    assert_covers(count, 15, 0.2)
+        model = RobustCovariance(ordered=True, kurtosis_bound=kurtosis, confidence=0.9).fit(rows)
+        return misses(model, means, factors)
+
+    assert_covers_with_power(missed, 15, 0.1)
 
 
 @pytest.mark.parametrize("kurtosis", ["auto", 3])

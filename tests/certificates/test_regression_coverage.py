@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from coverage_check import assert_covers
+from coverage_check import assert_covers, assert_covers_with_power, assert_has_power
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.preprocessing import StandardScaler
@@ -31,29 +31,35 @@ def true_risk(model):
 
 
 @pytest.mark.parametrize(
-    ("template", "copies", "runs"),
-    [(LINEAR, 1, 100), (clone(LINEAR).set_params(clip=0.05), 1, 150), (KERNEL, 8, 60), (ADDITIVE, 1, 40)],
+    ("template", "copies"),
+    [(LINEAR, 1), (clone(LINEAR).set_params(clip=0.05), 1), (KERNEL, 8), (ADDITIVE, 1)],
     ids=["linear", "a low clip", "groups of copies", "additive"],
 )
-def test_the_bound_covers_the_true_clipped_error(template, copies, runs):
-    rng, misses, groups = np.random.default_rng(1), 0, np.repeat(np.arange(80), copies)
-    for seed in range(runs):
-        chosen = rng.integers(3000, size=80)[groups]
-        model = clone(template).set_params(confidence=0.8, random_state=seed)
+def test_the_bound_covers_the_true_clipped_error(template, copies):
+    groups = np.repeat(np.arange(80), copies)
+
+    def missed(seed):
+        chosen = np.random.default_rng([1, seed]).integers(3000, size=80)[groups]
+        model = clone(template).set_params(random_state=seed)
         found = model.fit(X[chosen], Y[chosen], groups if copies > 1 else None).certificate_
-        assert (found.n, found.grouped, found.vacuous) == (40, copies > 1, False)
-        misses += true_risk(model) > found.bound
-    assert_covers(misses, runs, 0.2)
+        assert (found.n, found.grouped) == (40, copies > 1)
+        assert found.bound < found.clip
+        return true_risk(model) > found.bound
+
+    assert_covers_with_power(missed, 40, 0.05)
 
 
 def test_coverage_in_the_worst_case_of_rare_huge_errors():
     rng, split = np.random.default_rng(0), Split.counting_all(50, None)
     targets = 1e6 * (rng.random((1000, 50)) < 0.05)
-    bounds = [
-        clipped_error_certificate(np.zeros(50), y, 4.0, split, Budget(0.9), FRESH).bound for y in targets
-    ]
-    misses = np.sum(np.array(bounds) < 4 * 0.05)
+
+    def missed(run):
+        found = clipped_error_certificate(np.zeros(50), targets[run], 4.0, split, Budget(0.9), FRESH)
+        return found.bound < 4 * 0.05
+
+    misses = sum(map(missed, range(1000)))
     assert_covers(misses, 1000, 0.1)
+    assert_has_power(missed, 1000, 0.1)
     assert misses > 30  # 7.7% of samples show no error at all, so here the bound has little to spare.
 
 

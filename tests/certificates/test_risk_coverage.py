@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from coverage_check import assert_covers
+from coverage_check import assert_covers, assert_covers_with_power, assert_has_power
 from known_truths import GaussianClasses, naive_gaussian
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import ndtr
@@ -38,51 +38,53 @@ def fit(X, y, method, seed=0, groups=None, **settings):
     return MarginSVC(certificate=method, random_state=seed, **{"n_basis": 30, **settings}).fit(X, y, groups)
 
 
-@pytest.mark.parametrize(("source", "runs"), [(TWO, 60), (FIVE, 30)], ids=["two", "five"])
-def test_the_default_covers_gaussian_classes(source, runs):
-    misses = 0
-    for seed in range(runs):
-        model = fit(*source.draw(160, np.random.default_rng(seed)), "auto", seed, confidence=0.8)
-        misses += model.certificate_.bound < source.error(model)
-    assert_covers(misses, runs, 0.2)
+@pytest.mark.parametrize("source", [TWO, FIVE], ids=["two", "five"])
+def test_the_default_covers_gaussian_classes(source):
+    def missed(seed):
+        model = fit(*source.draw(160, np.random.default_rng(seed)), "auto", seed)
+        return model.certificate_.bound < source.error(model)
+
+    assert_covers_with_power(missed, 40, 0.05)
 
 
 @pytest.mark.parametrize("method", ["margin", "prior"])
 @pytest.mark.parametrize("source", [TWO, FIVE], ids=["two", "five"])
+@pytest.mark.slow
 def test_margin_bounds_cover_both_classifiers(method, source, stated):
-    misses = 0
-    for seed in range(12):
+    def missed(seed):
         rng = np.random.default_rng(seed)
-        model = fit(*source.draw(400, rng), method, seed, confidence=0.7)
+        model = fit(*source.draw(400, rng), method, seed, confidence=0.99)
         posterior, certificate = stated[-1][0], model.certificate_
         grid = source.grid if model.embedding_ is None else model.embedding_(source.grid)
         randomised = source.randomised_error(posterior.gibbs_scale * posterior.scores(grid), rng)
-        misses += certificate.bound < source.error(model) or certificate.gibbs_bound < randomised
-        assert not certificate.vacuous
-    assert_covers(misses, 12, 0.3)
+        assert certificate.gibbs_bound < 1 - 1 / source.n_classes
+        return certificate.bound < source.error(model) or certificate.gibbs_bound < randomised
+
+    assert_covers_with_power(missed, 19, 0.01)
 
 
 @pytest.mark.parametrize(
-    ("method", "feature_map", "n_classes", "runs"),
+    ("method", "feature_map", "n_classes", "runs", "delta"),
     [
-        ("auto", "nystrom", 2, 40),
-        ("margin", "nystrom", 2, 12),
-        ("margin", "fourier", 3, 12),
-        ("prior", "nystrom", 3, 12),
+        ("auto", "nystrom", 2, 50, 0.05),
+        ("margin", "nystrom", 2, 12, 0.01),
+        ("margin", "fourier", 3, 12, 0.01),
+        ("prior", "nystrom", 3, 30, 0.01),
     ],
 )
+@pytest.mark.slow
 def test_random_labels_in_many_dimensions_are_not_certified_below_chance(
-    method, feature_map, n_classes, runs
+    method, feature_map, n_classes, runs, delta
 ):
-    misses = 0
-    for seed in range(runs):
+    def missed(seed):
         rng = np.random.default_rng(seed)
         X, y = rng.standard_normal((100, 60)), rng.integers(n_classes, size=100)
-        certificate = fit(
-            X, y, method, seed, confidence=0.8, feature_map=feature_map, n_basis=100
+        found = fit(
+            X, y, method, seed, confidence=1 - delta, feature_map=feature_map, n_basis=100
         ).certificate_
-        misses += min(certificate.bound, certificate.gibbs_bound or 1) < 1 - 1 / n_classes
-    assert_covers(misses, runs, 0.2)
+        return min(found.bound, found.gibbs_bound or 1) < 1 - 1 / n_classes
+
+    assert_covers_with_power(missed, runs, delta)
 
 
 @pytest.mark.parametrize(
@@ -113,32 +115,42 @@ def uneven_groups(n_groups, rng):
 
 
 @pytest.mark.parametrize(("method", "most"), [("holdout", 0.42), ("margin", 0.95), ("prior", 0.56)])
-def test_with_groups_the_error_of_a_new_group_is_covered(method, most):
+@pytest.mark.slow
+def test_with_groups_the_bound_is_tight(method, most):
+    samples = (uneven_groups(400, np.random.default_rng(seed)) for seed in range(10))
+    models = [fit(X, y, method, 0, groups, confidence=0.8) for X, y, groups in samples]
+    assert np.mean([model.certificate_.bound for model in models]) < most
+
+
+@pytest.mark.parametrize("method", ["holdout", "margin", "prior"])
+@pytest.mark.slow
+def test_with_groups_the_error_of_a_new_group_is_covered(method):
     # Averaging over rows would see an error near 0.17, where a new group's is near 0.31.
-    misses, bounds = 0, []
-    for seed in range(10):
+    def missed(seed):
         X, y, groups = uneven_groups(400, np.random.default_rng(seed))
-        model = fit(X, y, method, seed, groups, confidence=0.8)
+        model = fit(X, y, method, seed, groups, confidence=0.99)
         assert model.certificate_.n == len(set(groups[model.counted_rows_]))
-        misses += model.certificate_.bound < 0.25 + TWO.error(model) / 2
-        bounds.append(model.certificate_.bound)
-    assert_covers(misses, 10, 0.2)
-    assert np.mean(bounds) < most
+        return model.certificate_.bound < 0.25 + TWO.error(model) / 2
+
+    assert_covers_with_power(missed, 30, 0.01)
 
 
 @pytest.mark.parametrize("grouped", [False, True])
+@pytest.mark.slow
 def test_certify_and_class_bounds_cover_and_are_tight(grouped):
     model = fit(*FIVE.draw(300, np.random.default_rng(1000)), None, confidence=0.8)
     errors = FIVE.class_errors(model.predict(FIVE.grid))
-    bounds, by_class = [], []
-    for seed in range(200):
+
+    def fresh(seed):
         X, y = FIVE.draw(500, np.random.default_rng(seed))
-        groups = np.tile(np.arange(500), 3) if grouped else None
-        fresh = (np.tile(X, (3, 1)), np.tile(y, 3), groups) if grouped else (X, y)
-        bounds.append(model.certify(*fresh).bound)
-        by_class.append(model.class_bounds(*fresh))
-    assert_covers(np.sum(np.array(bounds) < errors.mean()), 200, 0.2)
-    assert_covers(np.any(by_class < errors, axis=1).sum(), 200, 0.2)
+        return (np.tile(X, (3, 1)), np.tile(y, 3), np.tile(np.arange(500), 3)) if grouped else (X, y)
+
+    bounds = [model.certify(*fresh(seed)).bound for seed in range(150)]
+    by_class = [model.class_bounds(*fresh(seed)) for seed in range(150)]
+    assert_covers(np.sum(np.array(bounds) < errors.mean()), 150, 0.2)
+    assert_has_power(lambda seed: model.certify(*fresh(seed)).bound < errors.mean(), 150, 0.2)
+    assert_covers(np.any(by_class < errors, axis=1).sum(), 150, 0.2)
+    assert_has_power(lambda seed: np.any(model.class_bounds(*fresh(seed)) < errors), 150, 0.2)
     assert np.mean(bounds) < errors.mean() + 0.03
     assert np.all(np.mean(by_class, axis=0) < errors + 0.11)
 

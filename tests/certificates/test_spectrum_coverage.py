@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from coverage_check import assert_covers
+from coverage_check import assert_covers, assert_covers_with_power
 from known_truths import Population, brackets, fourier_spectrum, gaussian_spectrum, naive_gaussian
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics.pairwise import cosine_similarity, laplacian_kernel
@@ -12,7 +12,15 @@ from kernelpac.certificates.spectra import kernel_bounds as kernel_spectrum
 from kernelpac.certificates.split import pilot_size, split_rows
 from kernelpac.estimators.inputs import generator
 
-RUNS = 25
+DELTA = 0.05
+
+
+def check(missed, *, coarse=False):
+    """A ``coarse`` basis tests the term for what it leaves out, which dwarfs the confidence term."""
+    if coarse:
+        assert_covers(sum(map(missed, range(15))), 15, DELTA)
+    else:
+        assert_covers_with_power(missed, 40, DELTA)
 
 
 def test_the_closed_form_agrees_with_quadrature():
@@ -24,26 +32,27 @@ def test_the_closed_form_agrees_with_quadrature():
 
 
 @pytest.mark.parametrize(("dimension", "n_basis"), [(1, 1), (1, 3), (1, 40), (3, 3), (3, 40)])
+@pytest.mark.slow
 def test_intervals_cover_the_exact_gaussian_spectrum(dimension, n_basis):
-    misses = 0
-    for seed in range(RUNS):
+    def missed(seed):
         X = np.random.default_rng(seed).standard_normal((900, dimension))
-        model = KernelSpectrum(4, n_basis=n_basis, confidence=0.7, random_state=seed, working_memory=4).fit(X)
-        misses += not brackets(model.certificate_, gaussian_spectrum(model.gamma_, dimension, 4))
-    assert_covers(misses, RUNS, 0.3)
+        model = KernelSpectrum(4, n_basis=n_basis, random_state=seed, working_memory=4).fit(X)
+        return not brackets(model.certificate_, gaussian_spectrum(model.gamma_, dimension, 4))
+
+    check(missed, coarse=n_basis < 40)
 
 
 @pytest.mark.parametrize("n_basis", [2, 30])
+@pytest.mark.slow
 def test_with_fourier_features_they_cover_that_random_kernel(n_basis):
-    misses = 0
-    for seed in range(RUNS):
+    def missed(seed):
         X = np.random.default_rng(seed).standard_normal((900, 2))
-        model = KernelSpectrum(
-            4, feature_map="fourier", n_basis=n_basis, confidence=0.7, random_state=seed, working_memory=4
-        ).fit(X)
-        misses += not brackets(model.certificate_, fourier_spectrum(model.eigenfunctions_.basis.kernel, 4))
-    assert_covers(misses, RUNS, 0.3)
-    assert "Fourier" in str(model.certificate_)
+        model = KernelSpectrum(4, feature_map="fourier", n_basis=n_basis, random_state=seed, working_memory=4)
+        found = model.fit(X).certificate_
+        assert "Fourier" in str(found)
+        return not brackets(found, fourier_spectrum(model.eigenfunctions_.basis.kernel, 4))
+
+    check(missed)
 
 
 SCATTER = np.random.default_rng(0).standard_normal((40, 3))
@@ -60,16 +69,18 @@ POPULATIONS = {
 @pytest.mark.parametrize("name", POPULATIONS)
 def test_intervals_cover_finite_populations(name):
     population, kernel = POPULATIONS[name]
-    atoms, misses = population.atoms, 0
-    for seed in range(RUNS):
+    atoms = population.atoms
+
+    def missed(seed):
         X = population.draw(300, np.random.default_rng(seed))
-        model = KernelSpectrum(2, kernel=kernel, n_basis=15, confidence=0.7, random_state=seed).fit(X)
+        model = KernelSpectrum(2, kernel=kernel, n_basis=15, random_state=seed).fit(X)
         if kernel == "gaussian":
             matrix = naive_gaussian(atoms, atoms, model.gamma_)
         else:
             matrix = cosine_similarity(atoms) if kernel == "cosine" else kernel(atoms)
-        misses += not brackets(model.certificate_, population.eigenpairs(matrix, 2)[0])
-    assert_covers(misses, RUNS, 0.3)
+        return not brackets(model.certificate_, population.eigenpairs(matrix, 2)[0])
+
+    check(missed, coarse=name in ("flat", "callable"))
 
 
 @pytest.mark.parametrize(

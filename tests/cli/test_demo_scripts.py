@@ -11,6 +11,7 @@ DEMOS = Path(__file__).parents[2] / "demos"
 
 
 @pytest.mark.parametrize("name", sorted({path.stem for path in DEMOS.glob("*.py")} - {"figure_file"}))
+@pytest.mark.slow
 def test_a_demo_draws_its_figure(name, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(DEMOS)
     monkeypatch.setattr(sys, "argv", [name, str(tmp_path)])

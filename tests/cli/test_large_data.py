@@ -61,6 +61,7 @@ def test_workers_read_their_own_chunks_of_a_file(address, tmp_path):
             scheduler.check_shared(str(tmp_path / "elsewhere"))
 
 
+@pytest.mark.slow
 def test_a_cluster_fits_an_array_as_this_machine_does(run, address, blobs):
     np.save("x.npy", blobs[0])
     command = ("cluster", "x.npy", "-k", 2, "--stability", "--json")
@@ -68,6 +69,7 @@ def test_a_cluster_fits_an_array_as_this_machine_does(run, address, blobs):
 
 
 @pytest.mark.usefixtures("little_memory")
+@pytest.mark.slow
 def test_workers_decode_the_images(run, address, make_bars, monkeypatch):
     make_bars(Path("data"), 12, seed=1)
     Path("data/down/cut.png").write_bytes(Path("data/down/0.png").read_bytes()[:60])

@@ -26,6 +26,7 @@ def cells(path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+@pytest.mark.slow
 def test_a_kill_while_writing_leaves_earlier_results_whole(run, blobs):
     np.save("x.npy", blobs[0])
     run("spectrum", "x.npy", "-o", "out")
@@ -74,6 +75,7 @@ def test_force_never_replaces_an_input(run, blobs):
 
 
 @pytest.mark.parametrize("name", ["pima", "ring", "spambase"])
+@pytest.mark.slow
 def test_a_sample_table_gives_one_result_in_every_form(run, shared_data, name):
     table = pd.read_csv(shared_data / "tables" / f"{name}.csv", header=None, skipinitialspace=True)
     table = (

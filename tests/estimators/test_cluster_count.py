@@ -89,6 +89,7 @@ def test_a_tight_cluster_far_from_the_others_is_still_one():
 
 
 @pytest.mark.parametrize(("count", "asked"), [(200, 200), (40, "auto")])
+@pytest.mark.slow
 def test_many_far_blobs_are_all_found(count, asked):
     X, y = make_blobs(30 * count, centers=far_centres(count, 5), random_state=0)
     assert adjusted_rand_score(y, EigenClustering(asked, random_state=0).fit_predict(X)) == 1

@@ -65,6 +65,7 @@ def test_small_blocks_and_a_memory_map_change_nothing(name, tmp_path):
 
 
 @every_estimator
+@pytest.mark.slow
 def test_no_matrix_of_all_pairs_is_formed(name):
     rows, labels = blobs(8000, np.random.default_rng(0))
     # Tuning sees a sample of fixed size, and is slow under tracemalloc.

@@ -74,6 +74,7 @@ def saved(page, path):
 
 
 @pytest.mark.parametrize("device", [DESKTOP, PHONE], ids=["desktop", "phone"])
+@pytest.mark.slow
 def test_from_clusters_to_a_bound_on_a_persons_labels(open_report, photos, tmp_path, device):
     page = open_report(device)
     press = page.tap if device is PHONE else page.click
@@ -113,6 +114,7 @@ def test_from_clusters_to_a_bound_on_a_persons_labels(open_report, photos, tmp_p
     assert "a person's labels" in str(result.certificate)
 
 
+@pytest.mark.slow
 def test_keyboard_dragging_merging_and_undo(open_report, tmp_path):
     page = open_report(DESKTOP)
     start = classes(page)
@@ -137,6 +139,7 @@ def test_keyboard_dragging_merging_and_undo(open_report, tmp_path):
     assert classes(page)[2].split() == ["odd", "3"]
 
 
+@pytest.mark.slow
 def test_no_other_script_may_run(open_report):
     page = open_report(DESKTOP)
     page.evaluate("document.body.appendChild(document.createElement('script')).text = 'window.ran = true'")
