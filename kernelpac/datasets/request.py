@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, TypedDict
 
 from kernelpac.io.image_folder import ImageFolder
@@ -58,6 +58,12 @@ class Request:
     encoding: str | None = None
     sheet: str | int | None = None
     scheduler: str | None = None
+
+    @classmethod
+    def of(cls, arguments: dict[str, Any]) -> "Request":
+        """The request within all the ``arguments`` of a job, by name."""
+        own = {field.name: arguments[field.name] for field in fields(cls) if field.name in arguments}
+        return cls(**own, **arguments["reading"], find_copies=not arguments["no_copy_detection"])
 
     def __post_init__(self) -> None:
         for name in ("data", "labels", "groups", "features", "model"):

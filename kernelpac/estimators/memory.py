@@ -8,13 +8,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates.draws import DrawPlan, Evidence
-from kernelpac.certificates.drift import usual_unfamiliar_share
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.split import Budget, Split, split_rows
 from kernelpac.checks.near_copies import copies_of_known_pictures, copies_of_training_rows
 from kernelpac.checks.overlap import SeenRows
 from kernelpac.checks.planning import ROW_CHECKS
 from kernelpac.checks.sample import Sample
+from kernelpac.core.binomial import binomial_lower, binomial_upper
 from kernelpac.core.kernels.familiarity import Familiarity
 from kernelpac.estimators import inputs
 
@@ -61,7 +61,14 @@ class RemembersTraining:
         split = Split(pilot, counted, None if draws is None else draws[counted])
         sample = np.sort(counted[rng.permutation(split.random_row_of_each_draw())[:_MOST_COUNTED]])
         flags = self.familiarity_.flags(rows[sample])
-        self.unfamiliar_share_ = usual_unfamiliar_share(flags, Budget(self.confidence))
+        self.unfamiliar_share_ = binomial_upper(int(flags.sum()), len(flags), Budget(self.confidence).spend())
+
+
+def has_drifted(model: RemembersTraining, unfamiliar: np.ndarray) -> bool:
+    """Whether more of a batch is unfamiliar than the model's source can explain. False proves nothing."""
+    return (
+        binomial_lower(int(unfamiliar.sum()), len(unfamiliar), 1 - model.confidence) > model.unfamiliar_share_
+    )
 
 
 def overlap_with_training(

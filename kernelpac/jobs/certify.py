@@ -10,8 +10,7 @@ from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.verdict import verdict_on
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import Column, ReadingOptions, Request
-from kernelpac.estimators.classification.certified_classifier import CertifiedClassifier
-from kernelpac.estimators.classification.margin_svc import MarginSVC
+from kernelpac.estimators.classification.classifier import Classifier
 from kernelpac.estimators.inputs import check_confidence
 from kernelpac.estimators.memory import overlap_with_training
 from kernelpac.estimators.regression.certified_regressor import (
@@ -65,12 +64,10 @@ def certify(
     >>> kernelpac.certify(trained, X[1::2], labels=y[1::2]).certificate.bound < 0.2
     True
     """
-    request = Request(
-        data, labels, target, groups, group_by_folder, features, None, not no_copy_detection, parts, **reading
-    )
+    request = Request.of(locals() | {"model": None})
     opened = OpenedModel.of(model.model if isinstance(model, Result) else model)
     model = copy(opened.estimator)
-    classifies = isinstance(model, MarginSVC | CertifiedClassifier)
+    classifies = isinstance(model, Classifier)
     if not classifies and not isinstance(model, CertifiedRegressor):
         raise ValueError(
             f"{opened.name} holds {opened.kind}, and only a classifier or a regressor has an error to "

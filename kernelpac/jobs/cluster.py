@@ -74,18 +74,7 @@ def cluster(
     >>> kernelpac.cluster(X, k=2).to_dict()["sizes"]
     [100, 50]
     """
-    request = Request(
-        data,
-        labels,
-        target,
-        groups,
-        group_by_folder,
-        features,
-        model,
-        not no_copy_detection,
-        parts,
-        **reading,
-    )
+    request = Request.of(locals())
     no_files = InputError(
         f"{request.source} is not a folder, so it has no files to export.", "Leave {export} out."
     )

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from kernelpac.certificates.base import percent_up
-from kernelpac.certificates.drift import has_drifted
 from kernelpac.datasets.request import ReadingOptions, Request
-from kernelpac.estimators.classification.certified_classifier import CertifiedClassifier
-from kernelpac.estimators.classification.margin_svc import MarginSVC
+from kernelpac.estimators.classification.classifier import Classifier
 from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
+from kernelpac.estimators.memory import has_drifted
 from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor
 from kernelpac.jobs.preparing.opened_model import OpenedModel
 from kernelpac.jobs.preparing.plans import rows_for
@@ -42,7 +41,7 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
     """
     opened = OpenedModel.of(model.model if isinstance(model, Result) else model)
     model = opened.estimator
-    if not isinstance(model, MarginSVC | CertifiedClassifier | EigenClustering | CertifiedRegressor):
+    if not isinstance(model, Classifier | EigenClustering | CertifiedRegressor):
         raise ValueError(
             f"{opened.name} holds {opened.kind}, which has no labels to predict. Give a model that train, "
             "regress or cluster wrote; in Python, kernelpac.load(MODEL).transform(X) gives this one's scores."
@@ -77,7 +76,7 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
         table = table.drop(columns="unfamiliar", errors="ignore")
     else:
         unfamiliar = table["unfamiliar"].to_numpy()
-        drift = has_drifted(unfamiliar, model.unfamiliar_share_, model.confidence)
+        drift = has_drifted(model, unfamiliar)
         details |= {"n_unfamiliar": int(unfamiliar.sum()), "drift": drift}
         counted = f"{unfamiliar.sum():,} of {len(data):,}"
         lines += [f"Unlike the training data, and marked unfamiliar: {counted}."] * int(

@@ -83,18 +83,7 @@ def train(
     >>> kernelpac.train(X, labels=y, no_margin_bound=True).certificate.bound < 0.2
     True
     """
-    request = Request(
-        data,
-        labels,
-        target,
-        groups,
-        group_by_folder,
-        features,
-        model,
-        not no_copy_detection,
-        parts,
-        **reading,
-    )
+    request = Request.of(locals())
     method = None if certificate == "none" else certificate
     wants_rules = any(target is not None for target in (max_error, min_recall, coverage))
     if wants_rules and method not in ("auto", "holdout"):

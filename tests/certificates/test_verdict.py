@@ -9,16 +9,21 @@ from sklearn.svm import LinearSVC
 
 import kernelpac
 from kernelpac import CertifiedClassifier, GibbsRegressor, MarginSVC
+from kernelpac.certificates.claims import Claim
+from kernelpac.certificates.draws import DrawPlan
 from kernelpac.certificates.overlap import Overlap
-from kernelpac.certificates.split import Split
-from kernelpac.certificates.verdict import Promise, verdict_on
+from kernelpac.certificates.verdict import verdict_on
 from kernelpac.cli.main import main
 
 
 def fresh(n, groups=None, seen=None):
     none = np.zeros(n, bool)
-    return Overlap(
-        offered=Split.counting_all(n, groups), seen_rows=none if seen is None else seen, in_seen_group=none
+    return Overlap(DrawPlan.of(groups, n), none if seen is None else seen, none)
+
+
+def promise(name, limit, values, at_least=False, among=None, largest=None):
+    return Claim(
+        name, "", limit, lambda _: values, None if among is None else lambda _: among, at_least, largest
     )
 
 
@@ -44,13 +49,13 @@ def test_false_verdicts_are_rare_at_the_very_edge_of_the_promises(copies, slack,
     for seed in range(runs):
         a, b, c, d = np.random.default_rng(seed).random((4, n)).repeat(copies, axis=1)
         promises = [
-            Promise("error", 0.2 + slack, a < 0.2),
-            Promise("recall", 0.9, b < 0.9, True, c < 0.5),
-            Promise("squares", 1.0, 3 * d**2, largest=3.0),
+            promise("error", 0.2 + slack, a < 0.2),
+            promise("recall", 0.9, b < 0.9, True, c < 0.5),
+            promise("squares", 1.0, 3 * d**2, largest=3.0),
         ]
         groups = np.arange(n).repeat(copies) if copies > 1 else None
         # The other promises would hide a false confirmation of the first.
-        verdict = verdict_on(promises[:1] if slack else promises, fresh(n * copies, groups), 0.9)
+        verdict = verdict_on(promises[:1] if slack else promises, None, fresh(n * copies, groups), 0.9)
         misses += verdict.outcome == false
     assert_covers(misses, runs, 0.1)
 
@@ -58,8 +63,13 @@ def test_false_verdicts_are_rare_at_the_very_edge_of_the_promises(copies, slack,
 def test_a_source_that_repeats_its_easy_rows_is_not_contradicted():
     seen = np.arange(1000) < 800
     wrong = np.arange(1000) >= 900
-    assert verdict_on([Promise("error", 0.13, wrong)], fresh(1000, seen=seen), 0.95).outcome == "undecided"
-    assert verdict_on([Promise("error", 0.05, wrong)], fresh(1000, seen=seen), 0.95).outcome == "contradicted"
+    assert (
+        verdict_on([promise("error", 0.13, wrong)], None, fresh(1000, seen=seen), 0.95).outcome == "undecided"
+    )
+    assert (
+        verdict_on([promise("error", 0.05, wrong)], None, fresh(1000, seen=seen), 0.95).outcome
+        == "contradicted"
+    )
 
 
 def test_the_same_source_is_rarely_contradicted_and_a_shifted_one_is_caught():

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 import kernelpac
-from kernelpac.certificates.base import DETECTED_COPIES
 from kernelpac.images import inputs
+from kernelpac.jobs.preparing.plans import DETECTED_COPIES
 
 
 @pytest.fixture

@@ -5,11 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from kernelpac.estimators.near_copies import signs_of_dependence
 
 import kernelpac
-from kernelpac.blocks import Rows
 from kernelpac.datasets.tables.giveaways import note_giveaways
+from kernelpac.estimators.planning import plan_draws
 from kernelpac.notices import caught
 
 N = 300
@@ -70,7 +69,7 @@ def test_jobs_name_the_column_and_the_option(job, y, options):
 def test_ties_in_a_rounded_number_are_no_near_duplicates(n):
     rng = np.random.default_rng(1)
     rows = np.column_stack([rng.lognormal(3, 1, n).round(1), rng.integers(0, 3, (n, 2))])
-    assert signs_of_dependence(Rows(rows), np.arange(n), rng.integers(0, 2, n)) == {}
+    assert plan_draws(rows, rng.integers(0, 2, n), None).evidence == ()
 
 
 @pytest.mark.parametrize("named", [(), ("--id", "name")])

@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 
 import kernelpac as kp
+from kernelpac.certificates.draws import DrawPlan
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.estimators.spectra import kernel_spectrum, robust_covariance
 from kernelpac.jobs.covariance import grey_if_colourless
+from kernelpac.jobs.preparing.plans import plan_of
 from kernelpac.jobs.preparing.standardizing import pilot_scaler, shared_pilot
 
 
@@ -40,7 +42,7 @@ def test_first_level_folders_are_groups_if_there_are_no_deeper_ones(run, bars):
 @pytest.mark.parametrize("groups", [None, np.arange(300) // 3])
 def test_the_shared_pilot_is_never_counted(groups, monkeypatch):
     data = Dataset(source="rows", rows=np.arange(300.0)[:, None], items=range(300), groups=groups)
-    rest = pilot_scaler(data, 3)[1]
+    rest = data.take(pilot_scaler(data, plan_of(data), 3)[1])
     counted = [rest.items]
 
     def watch(module, name, counted_in):
@@ -57,7 +59,7 @@ def test_the_shared_pilot_is_never_counted(groups, monkeypatch):
     kp.RobustCovariance(random_state=3).fit(data.rows, groups=groups)
     kp.KernelSpectrum(1, n_basis=10, random_state=3).fit(data.rows, groups=groups)
     draw = np.arange(300) if groups is None else groups
-    pilot = set(draw[shared_pilot(data, 3)])
+    pilot = set(draw[shared_pilot(plan_of(data), 3)])
     assert pilot
     assert len(counted) == 3
     assert not any(pilot & set(draw[np.asarray(rows)]) for rows in counted)
@@ -66,7 +68,7 @@ def test_the_shared_pilot_is_never_counted(groups, monkeypatch):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_counted_rows_cannot_change_the_columns_or_the_colour():
     rng = np.random.default_rng(0)
-    pilot = shared_pilot(Dataset(source="rows", rows=None, items=range(90)), 0)
+    pilot = shared_pilot(DrawPlan(n_rows=90), 0)
     others = ~np.isin(np.arange(90), pilot)
     table = pd.DataFrame({"x": rng.normal(size=90), "order_id": rng.permutation(90) + 500})
     table.loc[others, "order_id"] = 7

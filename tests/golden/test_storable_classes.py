@@ -21,7 +21,12 @@ NEVER_STORED = {
     "Deltas",
     "Overlap",
     "DisputedLabels",
-    "Promise",
+    "Claim",
+    "Outcomes",
+    "DrawPlan",
+    "Evidence",
+    "Answers",
+    "Sample",
     "Check",
     "Verdict",
 }
@@ -44,7 +49,11 @@ def test_every_released_class_keeps_its_name():
 
 
 def test_no_estimator_or_dataclass_is_left_off():
-    ours = [cls for name in ("core", "certificates", "estimators") for cls in classes_in(name)]
+    ours = [
+        cls
+        for name in ("core", "certificates", "columns", "checks", "estimators")
+        for cls in classes_in(name)
+    ]
     expected = [cls for cls in ours if is_dataclass(cls) and cls.__name__ not in NEVER_STORED]
     expected += [cls for cls in (*ours, *classes_in("images")) if issubclass(cls, BaseEstimator)]
     missing = [cls for cls in expected if storable_class(cls.__name__) is not cls]

@@ -40,7 +40,7 @@ def rare_event_page(certificate=RISK, **findings):
         class_bounds=np.ones(2),
         confidence=0.95,
     )
-    found = ClassifierFindings(certificate=certificate, majority_error=0.1, evaluation=evaluation, **findings)
+    found = ClassifierFindings(certificate=certificate, evaluation=evaluation, **findings)
     return classifier_report(found, RUN)
 
 

@@ -61,7 +61,7 @@ def classifier(n_classes=3, part="held-out", **findings):
         class_bounds=None if part == "training" else np.full(n_classes, 0.45601),
         confidence=0.95,
     )
-    found = ClassifierFindings(certificate=RISK, majority_error=0.667, evaluation=evaluation, **findings)
+    found = ClassifierFindings(certificate=RISK, evaluation=evaluation, **findings)
     return classifier_report(found, RUN)
 
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -21,13 +21,12 @@ from kernelpac.certificates.base import rounded_up
 from kernelpac.certificates.decisions.bounds import Scored, certified_rules
 from kernelpac.certificates.draws import DrawPlan, group_codes
 from kernelpac.certificates.overlap import Overlap
-from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split, count_draws, decision_pilot_size, split_rows
 from kernelpac.checks.overlap import SeenRows
 from kernelpac.core.kernels.familiarity import Familiarity
 from kernelpac.estimators import inputs
 from kernelpac.estimators.classification import any_model
-from kernelpac.estimators.classification.answers import Answers
+from kernelpac.estimators.classification.classifier import Answers, Classifier
 from kernelpac.estimators.classification.labels import (
     checked_labels,
     coded_classes,
@@ -37,7 +36,6 @@ from kernelpac.estimators.classification.labels import (
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.classification.targets import checked_targets
 from kernelpac.estimators.fitting import all_or_nothing
-from kernelpac.estimators.memory import RemembersTraining, overlap_with_training
 from kernelpac.estimators.planning import keep_reading, plan_draws
 from kernelpac.notices import InputError, ScarceDataWarning, caught, warn
 
@@ -45,7 +43,7 @@ _FOLDS, _REHEARSAL_ROWS = 4, 3000
 _COSTLY_FALSE_ALARMS = 0.5
 
 
-class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
+class CertifiedClassifier(Classifier, BaseEstimator):
     """Wrap a classifier in rules that keep a promise, with one certificate for them all.
 
     It learns on pilot rows and sets the rules on the others. A target that the labels cannot support
@@ -224,19 +222,7 @@ class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
             raise InputError("This model was fitted without a target for its sets.", "Give {coverage}.")
         return np.asarray(leads >= self.rules_.sets)
 
-    def answers(self, X: Any) -> Answers:
-        """All that the model says of each row, in one pass.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, ...)
-            The rows.
-
-        Returns
-        -------
-        Answers
-            With each row's ``label``, ``score``, ``accepted``, ``set`` and ``unfamiliar``.
-        """
+    def _answers(self, X: Any) -> Answers:
         leads, unfamiliar = self._leads(X), self.unfamiliar(X)
         codes, sureness = self.rules_.answers(leads)
         return Answers(
@@ -262,30 +248,6 @@ class CertifiedClassifier(RemembersTraining, ClassifierMixin, BaseEstimator):
         ndarray of shape (n_samples, n_classes)
         """
         return np.asarray(expit(self._leads(X)))
-
-    def certify(self, X: Any, y: Any, groups: Any = None) -> RiskCertificate:
-        """Bound the error of `predict` from fresh rows. Those that `fit` saw are dropped. Changes nothing.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, ...)
-            Rows that played no part in fitting.
-        y : array-like of shape (n_samples,)
-            Their classes.
-        groups : array-like of shape (n_samples,), optional
-            As for `fit`.
-
-        Returns
-        -------
-        RiskCertificate
-        """
-        inputs.check_confidence(self.confidence)
-        predicted = self.predict(X)
-        wrong = codes_among(self.classes_, checked_labels(y, len(predicted))) != codes_among(
-            self.classes_, predicted
-        )
-        overlap = overlap_with_training(self, X, groups, y=y)
-        return classification.new_rows_certificate(wrong, overlap, self.confidence)
 
     @property
     def preprocessor_(self) -> Any:

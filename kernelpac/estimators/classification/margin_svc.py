@@ -4,13 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates import classification
 from kernelpac.certificates.draws import DrawPlan
-from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import (
     Budget,
@@ -31,7 +30,7 @@ from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.core.kernels.projection import compression
 from kernelpac.estimators import inputs
 from kernelpac.estimators.classification import margin_search
-from kernelpac.estimators.classification.answers import Answers
+from kernelpac.estimators.classification.classifier import Answers, Classifier
 from kernelpac.estimators.classification.labels import (
     check_class_weight,
     checked_labels,
@@ -49,7 +48,6 @@ from kernelpac.estimators.classification.unlabelled import (
 )
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
-from kernelpac.estimators.memory import RemembersTraining, overlap_with_training
 from kernelpac.estimators.planning import keep_reading, plan_draws
 from kernelpac.notices import InputError, NotConvergedWarning, ScarceDataWarning, warn
 
@@ -60,7 +58,7 @@ _ROWS_TO_FIND_CLASS = 200
 _AUTO_C = (0.03, 0.15, 0.7, 3.0, 15.0, 70.0)
 
 
-class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
+class MarginSVC(Classifier, BaseEstimator):
     """A kernel support vector machine that bounds its own error on new data.
 
     Parameters
@@ -295,54 +293,10 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         probabilities[tied, scores[tied].argmax(axis=1)] += 1e-15
         return np.asarray(probabilities)
 
-    def answers(self, X: Any) -> Answers:
-        """All that the model says of each row, in one pass.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, ...)
-            The rows.
-
-        Returns
-        -------
-        Answers
-            With each row's ``label``, ``score``, ``accepted``, ``set`` and ``unfamiliar``.
-        """
+    def _answers(self, X: Any) -> Answers:
         probabilities = self.predict_proba(X)
         codes, scores = probabilities.argmax(axis=1), probabilities.max(axis=1)
         return Answers(label=self.classes_[codes], code=codes, score=scores, unfamiliar=self.unfamiliar(X))
-
-    def certify(self, X: Any, y: Any, groups: Any = None) -> RiskCertificate:
-        """A hold-out certificate from fresh rows, which played no part in fitting. Changes nothing.
-
-        Rows and groups that `fit` saw are dropped, with an ``OverlapWarning``; ``n_overlap`` counts them.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Rows that played no part in fitting or in choosing the model.
-        y : array-like of shape (n_samples,)
-            Each row's class, as numbers or as text.
-        groups : array-like of shape (n_samples,), optional
-            Rows that share a value, such as a patient or an original photo, count as one draw.
-
-        Returns
-        -------
-        RiskCertificate
-            An upper bound on the error of `predict` on the source of these rows.
-
-        Examples
-        --------
-        >>> from sklearn.datasets import load_wine
-        >>> X, y = load_wine(return_X_y=True)
-        >>> order = np.random.default_rng(0).permutation(178)
-        >>> train, fresh = order[:90], order[90:]
-        >>> model = MarginSVC(certificate=None, random_state=0).fit(X[train], y[train])
-        >>> model.certify(X[fresh], y[fresh]).n
-        88
-        """
-        wrong, _, overlap = self._fresh_mistakes(X, y, groups)
-        return classification.new_rows_certificate(wrong, overlap, self.confidence)
 
     def class_bounds(self, X: Any, y: Any, groups: Any = None) -> np.ndarray:
         """Upper limits on the error within each of ``classes_``, from rows that the model never saw.
@@ -577,12 +531,3 @@ class MarginSVC(RemembersTraining, ClassifierMixin, BaseEstimator):
         scores = np.repeat(known.min(axis=1, keepdims=True) - 5 / self.sharpness_, len(self.classes_), axis=1)
         scores[:, self.known_] = known
         return scores
-
-    def _fresh_mistakes(self, X: Any, y: Any, groups: Any) -> tuple[np.ndarray, np.ndarray, Overlap]:
-        inputs.check_confidence(self.confidence)
-        winners = self._class_scores(X).argmax(axis=1)
-        codes = codes_among(self.classes_, checked_labels(y, len(winners)))
-        if (codes < 0).all():
-            raise ValueError(f"None of these labels is among the model's classes: {listed(self.classes_)}.")
-        overlap = overlap_with_training(self, X, groups, y=codes)
-        return winners != codes, codes, overlap

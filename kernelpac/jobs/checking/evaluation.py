@@ -11,16 +11,12 @@ from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.tables.targets import meaning
-from kernelpac.estimators.classification.answers import Answers
-from kernelpac.estimators.classification.certified_classifier import CertifiedClassifier
+from kernelpac.estimators.classification.classifier import Answers, Classifier
 from kernelpac.estimators.classification.labels import codes_among, listed
-from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.memory import overlap_with_training
 from kernelpac.notices import ReadingWarning, blamed_on, warn
 from kernelpac.reports.classifier import Evaluation
 from kernelpac.reports.items import Items
-
-Classifier = MarginSVC | CertifiedClassifier
 
 
 def items_of(data: Dataset) -> Items:

@@ -1,0 +1,111 @@
+"""What the two classifiers share: their answers, and a certificate from fresh rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from kernelpac.certificates import classification
+from kernelpac.certificates.overlap import Overlap
+from kernelpac.certificates.risk import RiskCertificate
+from kernelpac.estimators import inputs
+from kernelpac.estimators.classification.labels import checked_labels, codes_among, listed
+from kernelpac.estimators.memory import RemembersTraining, overlap_with_training
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Answers:
+    """A classifier's answers, one for each row.
+
+    Attributes
+    ----------
+    label, code : ndarray
+        What ``predict`` gives, and its position in ``classes_``.
+    score : ndarray
+        How sure that answer is, from 0 to 1: its probability, if the model has any. It is not certified.
+    unfamiliar : ndarray of bool
+        Whether the row lies far from those of training.
+    accepted : ndarray of bool, or None
+        Whether to act on the answer. None for a model without rules.
+    set : ndarray of bool of shape (n_samples, n_classes), or None
+        The classes that the row may belong to. None for a model without sets.
+    """
+
+    label: np.ndarray
+    code: np.ndarray
+    score: np.ndarray
+    unfamiliar: np.ndarray
+    accepted: np.ndarray | None = None
+    set: np.ndarray | None = None
+
+    def at(self, rows: np.ndarray) -> "Answers":
+        """The answers for the rows at some positions."""
+        return Answers(**{name: values[rows] for name, values in vars(self).items() if values is not None})
+
+
+class Classifier(RemembersTraining, ClassifierMixin):
+    """A classifier that certifies its error."""
+
+    classes_: np.ndarray
+    certificate_: Any
+    counted_rows_: np.ndarray
+
+    def answers(self, X: Any) -> Answers:
+        """All that the model says of each row, in one pass.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows.
+
+        Returns
+        -------
+        Answers
+            With each row's ``label``, ``score``, ``accepted``, ``set`` and ``unfamiliar``.
+        """
+        return self._answers(X)
+
+    def certify(self, X: Any, y: Any, groups: Any = None) -> RiskCertificate:
+        """A hold-out certificate from fresh rows, which played no part in fitting. Changes nothing.
+
+        Rows and groups that `fit` saw are dropped, with an ``OverlapWarning``; ``n_overlap`` counts them.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Rows that played no part in fitting or in choosing the model.
+        y : array-like of shape (n_samples,)
+            Each row's class, as numbers or as text.
+        groups : array-like of shape (n_samples,), optional
+            Rows that share a value, such as a patient or an original photo, count as one draw.
+
+        Returns
+        -------
+        RiskCertificate
+            An upper bound on the error of `predict` on the source of these rows.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_wine
+        >>> X, y = load_wine(return_X_y=True)
+        >>> order = np.random.default_rng(0).permutation(178)
+        >>> train, fresh = order[:90], order[90:]
+        >>> model = MarginSVC(certificate=None, random_state=0).fit(X[train], y[train])
+        >>> model.certify(X[fresh], y[fresh]).n
+        88
+        """
+        wrong, _, overlap = self._fresh_mistakes(X, y, groups)
+        return classification.new_rows_certificate(wrong, overlap, self.confidence)
+
+    def _answers(self, X: Any) -> Answers:
+        raise NotImplementedError
+
+    def _fresh_mistakes(self, X: Any, y: Any, groups: Any) -> tuple[np.ndarray, np.ndarray, Overlap]:
+        inputs.check_confidence(self.confidence)
+        winners = codes_among(self.classes_, self.predict(X))
+        codes = codes_among(self.classes_, checked_labels(y, len(winners)))
+        if (codes < 0).all():
+            raise ValueError(f"None of these labels is among the model's classes: {listed(self.classes_)}.")
+        overlap = overlap_with_training(self, X, groups, y=codes)
+        return winners != codes, codes, overlap
