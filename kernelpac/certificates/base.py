@@ -118,8 +118,11 @@ class Certificate(ABC):
         dict
             The fields by name, with ``sentence``, ``vacuous`` and ``may_not_hold``.
         """
-        values = {field.name: _plain(getattr(self, field.name)) for field in fields(self)}
+        values = _plain({field.name: getattr(self, field.name) for field in fields(self)} | self._more_json())
         return {"sentence": str(self), "vacuous": self.vacuous, "may_not_hold": self.may_not_hold, **values}
+
+    def _more_json(self) -> dict[str, Any]:
+        return {}
 
     def _repr_html_(self) -> str:
         """The view in a notebook: the sentence, the limits and the assumptions."""

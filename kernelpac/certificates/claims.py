@@ -74,7 +74,3 @@ class Claim:
         return (
             f"at least {percent_down(self.limit)}" if self.at_least else f"at most {percent_up(self.limit)}"
         )
-
-    def to_dict(self) -> dict[str, Any]:
-        """The claim for result.json."""
-        return {"claim": self.name, "at_least" if self.at_least else "at_most": float(self.limit)}

@@ -105,11 +105,6 @@ class DrawPlan:
         return None if self.draws is None else self.n_draws
 
     @property
-    def doubts(self) -> list[str]:
-        """The evidence that nothing repaired."""
-        return [found.doubt for found in self.evidence if found.doubt]
-
-    @property
     def first_rows(self) -> np.ndarray:
         """The first row of each draw."""
         return np.arange(self.n_rows) if self.draws is None else np.sort(np.unique(self.draws, True)[1])

@@ -46,14 +46,8 @@ class RiskCertificate(Certificate):
     def vacuous(self) -> bool:
         return self.claims[0].vacuous and all(claim.vacuous for claim in self.claims if claim.phrase)
 
-    def to_dict(self) -> dict[str, Any]:
-        """As for every certificate, with the list of its ``claims``.
-
-        Returns
-        -------
-        dict
-        """
-        return super().to_dict() | {"claims": [claim.to_dict() for claim in self.claims]}
+    def _more_json(self) -> dict[str, Any]:
+        return {"claims": {f"{c.name}, at {'least' if c.at_least else 'most'}": c.limit for c in self.claims}}
 
     def emptied(self) -> Self:
         """The vacuous certificate that is left when no row may be counted.

@@ -53,8 +53,14 @@ class Check:
 
     def to_dict(self) -> dict[str, Any]:
         """The check for result.json."""
+        side = "at_least" if self.promise.at_least else "at_most"
         limits = {"lower": float(self.lower), "upper": float(self.upper)}
-        return {**self.promise.to_dict(), **limits, "verdict": self.outcome}
+        return {
+            "claim": self.promise.name,
+            side: float(self.promise.limit),
+            **limits,
+            "verdict": self.outcome,
+        }
 
     def __str__(self) -> str:
         promise = self.promise

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MaxAbsScaler
 from sklearn.random_projection import SparseRandomProjection
 
 from kernelpac.blocks import Rows
@@ -42,11 +43,10 @@ def plan_draws(
     plan = DrawPlan.of(groups, len(rows))
     if plan.examined:
         return plan
-    if is_frame(X):
-        return examined(Sample.of(rows, plan, y, X), checks)
-    if rows.source.ndim == 2 and rows.source.dtype.kind in "OU" and _image_step(steps) is None:
-        return examined(Sample.of(rows, plan, y, pd.DataFrame(rows.source).infer_objects()), checks)
-    return examined(Sample.of(rows if steps is None else _as_numbers(rows, steps), plan, y), checks)
+    if not is_frame(X) and getattr(rows.source, "ndim", 1) == 2 and rows.source.dtype.kind in "OU":
+        X = pd.DataFrame(rows.source).infer_objects()
+    rows = rows if steps is None or is_frame(X) else _as_numbers(rows, steps)
+    return examined(Sample.of(rows, plan, y, X), checks)
 
 
 def keep_reading(model: Any, plan: DrawPlan) -> None:
@@ -68,13 +68,10 @@ def _as_numbers(rows: Rows, steps: Any) -> Rows:
         return inputs.preprocessed(rows, clone(features).fit(few), keep=True)
     if sparse.issparse(source):
         sketch = SparseRandomProjection(_SKETCH_COLUMNS, density=0.1, random_state=0)
-        wide = source.shape[1] > _SKETCH_COLUMNS
-        return (
-            inputs.preprocessed(rows, sketch.fit(few))
-            if wide
-            else rows.through(sparse.csr_array).through(sparse.csr_array.toarray)
+        return inputs.preprocessed(
+            rows, sketch.fit(few) if source.shape[1] > _SKETCH_COLUMNS else MaxAbsScaler().fit(few)
         )
-    if source.dtype.kind in "biuf":
+    if getattr(source, "dtype", np.dtype(object)).kind in "biuf":
         spread = _flat(1.0, few).std(axis=0)
         return rows.through(partial(_flat, np.where(spread > 0, spread, 1)))
     # Texts are compared by their words. Anything else, such as a path, is one word.

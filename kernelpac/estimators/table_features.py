@@ -13,16 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from kernelpac.blocks import Rows
 from kernelpac.columns.frames import pandas_if_frame
 from kernelpac.columns.gap_codes import CodesByColumn, with_gaps
-from kernelpac.columns.kinds import (
-    CategoryColumn,
-    NumberColumn,
-    kind_of,
-)
-from kernelpac.columns.measurements import (
-    scaled_and_missing,
-    surely_measurements,
-    varying_number_columns,
-)
+from kernelpac.columns.kinds import CategoryColumn, NumberColumn, kind_of
+from kernelpac.columns.measurements import scaled_and_missing, surely_measurements, varying_number_columns
 from kernelpac.estimators import inputs
 from kernelpac.estimators.fitting import all_or_nothing
 

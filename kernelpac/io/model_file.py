@@ -35,16 +35,6 @@ def save(model: Any, path: str | os.PathLike[str], metadata: Mapping[str, Any] |
     ------
     ValueError
         If the model is not fitted, or holds a callable or another class.
-
-    Examples
-    --------
-    >>> import pathlib, tempfile
-    >>> from kernelpac import ImageFeatures
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     path = pathlib.Path(folder, "model.kpac")
-    ...     save(ImageFeatures("pixels"), path)
-    ...     path.exists()
-    True
     """
     if not isinstance(model, BaseEstimator):
         raise ValueError(f"save(model, path) takes a fitted estimator first, not a {type(model).__name__}.")
@@ -108,16 +98,6 @@ def load_metadata(path: str | os.PathLike[str]) -> dict[str, Any]:
     -------
     dict
         The ``metadata`` given to `save`, or an empty dict.
-
-    Examples
-    --------
-    >>> import pathlib, tempfile
-    >>> from kernelpac import ImageFeatures
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     path = pathlib.Path(folder, "model.kpac")
-    ...     save(ImageFeatures("pixels"), path, metadata={"camera": "line 2"})
-    ...     load_metadata(path)
-    {'camera': 'line 2'}
     """
     with open_archive(path) as (_, manifest):
         return dict(manifest["metadata"])

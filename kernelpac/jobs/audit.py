@@ -5,11 +5,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from kernelpac.certificates.classification import (
-    FRESH,
-    class_error_limits,
-    holdout_certificate,
-)
+from kernelpac.certificates.classification import FRESH, class_error_limits, holdout_certificate
 from kernelpac.certificates.decisions.given_scores import certified_threshold
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split
@@ -23,10 +19,7 @@ from kernelpac.jobs.preparing.plans import plan_of
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError
-from kernelpac.reports.classifier import (
-    ClassifierFindings,
-    Evaluation,
-)
+from kernelpac.reports.classifier import ClassifierFindings, Evaluation
 
 
 @job

@@ -11,7 +11,6 @@ from kernelpac.certificates.verdict import verdict_on
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.estimators.classification.classifier import Classifier
-from kernelpac.estimators.inputs import check_confidence
 from kernelpac.estimators.memory import overlap_with_training
 from kernelpac.estimators.regression.certified_regressor import (
     CertifiedRegressor,
@@ -25,9 +24,7 @@ from kernelpac.jobs.preparing.plans import plan_of, rows_for
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import blamed_on
-from kernelpac.reports.classifier import (
-    ClassifierFindings,
-)
+from kernelpac.reports.classifier import ClassifierFindings
 from kernelpac.reports.regression import amount, fresh_rows_report
 
 
@@ -67,13 +64,12 @@ def certify(
     request = Request.of(locals() | {"model": None})
     opened = OpenedModel.of(model.model if isinstance(model, Result) else model)
     model = copy(opened.estimator)
-    classifies = isinstance(model, Classifier)
-    if not classifies and not isinstance(model, CertifiedRegressor):
+    if not isinstance(model, Classifier | CertifiedRegressor):
         raise ValueError(
             f"{opened.name} holds {opened.kind}, and only a classifier or a regressor has an error to "
             f"certify. Give a model that train or regress wrote."
         )
-    check_confidence(confidence)
+    classifies = isinstance(model, Classifier)
     model.confidence = confidence
     data = opened.read(request, labels="required" if classifies else "numeric", parts="test")
     return (_certify_classifier if classifies else _certify_regressor)(opened, model, data)

@@ -18,12 +18,7 @@ from kernelpac.jobs.preparing.plans import deployable, plan_of, plan_of_original
 from kernelpac.jobs.preparing.standardizing import shared_pilot
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.spectrum_fit import fit_spectrum, limits_table, spectrum_details
-from kernelpac.notices import (
-    AssumptionWarning,
-    ReadingWarning,
-    ScarceDataWarning,
-    warn,
-)
+from kernelpac.notices import AssumptionWarning, ReadingWarning, ScarceDataWarning, warn
 from kernelpac.reports.covariance import (
     CovarianceFindings,
     covariance_finding,

@@ -14,13 +14,7 @@ from kernelpac.datasets.images.photo import Photo, read_photo
 from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
-from kernelpac.notices import (
-    InputError,
-    KernelpacWarning,
-    ScarceDataWarning,
-    blamed_on,
-    warn,
-)
+from kernelpac.notices import InputError, KernelpacWarning, ScarceDataWarning, blamed_on, warn
 from kernelpac.reports.segment import SegmentFindings, segment_finding, segment_lines, segment_report
 
 _DRAWS_FOR_A_CELL = 10

@@ -15,18 +15,11 @@ from kernelpac.datasets.sources import read_for_fitting
 from kernelpac.estimators.spectra.kernel_spectrum import KernelSpectrum
 from kernelpac.jobs.covariance import USUAL_EIGENVALUES, grey_if_colourless, linear_spectrum
 from kernelpac.jobs.preparing.complete_numbers import complete_numbers
-from kernelpac.jobs.preparing.plans import (
-    deployable,
-    plan_of,
-)
+from kernelpac.jobs.preparing.plans import deployable, plan_of
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.jobs.spectrum_fit import fit_spectrum, limits_table, spectrum_details
-from kernelpac.notices import (
-    InputError,
-    ReadingWarning,
-    warn,
-)
+from kernelpac.notices import InputError, ReadingWarning, warn
 from kernelpac.reports.items import Items
 from kernelpac.reports.spectrum import spectrum_lines, spectrum_report
 

@@ -11,9 +11,7 @@ from kernelpac.estimators.spectra.kernel_spectrum import KernelSpectrum
 from kernelpac.estimators.spectra.robust_covariance import RobustCovariance
 from kernelpac.jobs.preparing.plans import plan_of_originals
 from kernelpac.jobs.preparing.standardizing import pilot_scaler
-from kernelpac.notices import (
-    blamed_on,
-)
+from kernelpac.notices import blamed_on
 from kernelpac.reports.spectrum import Scaling
 
 

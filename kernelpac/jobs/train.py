@@ -34,10 +34,7 @@ from kernelpac.jobs.preparing.table_remarks import note_fitted_table
 from kernelpac.jobs.results.result import Result, as_json
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError, ScarceDataWarning, blamed_on, caught, warn
-from kernelpac.reports.classifier import (
-    ClassifierFindings,
-    LabelReview,
-)
+from kernelpac.reports.classifier import ClassifierFindings, LabelReview
 
 COMPANION_ROWS = 60_000
 # A row costs the companion several times what it costs the saved model, so it gets a share of them,
@@ -201,7 +198,7 @@ def train_on(data: Dataset, model: Any, *, companion: bool, checked: np.ndarray 
 
 def _plan_of_test(data: Dataset, test: Dataset) -> DrawPlan:
     plan = plan_of(test)
-    if test.pictures is None or plan.doubts:
+    if test.pictures is None or any(found.doubt for found in plan.evidence):
         return plan
     training, own_plan = plan_of_originals(data)
     classes = np.unique(

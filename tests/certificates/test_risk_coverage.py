@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 from kernelpac import MarginSVC
 from kernelpac.certificates import classification
+from kernelpac.checks.overlap import SeenRows
 from kernelpac.core.binomial import kl_upper, mean_upper
 from kernelpac.core.classification import bound_training
 from kernelpac.core.classification.bound_training import MARGINS, PRIOR_SCALES
@@ -162,7 +163,7 @@ def test_the_holdout_bound_is_clopper_pearson_on_what_predict_does():
     wrong = model.predict(X) != y
     assert (model.certificate_.n, model.certificate_.observed) == (len(y), pytest.approx(wrong.mean()))
     assert model.certificate_.bound == pytest.approx(beta.ppf(0.95, wrong.sum() + 1, (~wrong).sum()))
-    del model.seen_  # It would drop these rows, which were given to fit.
+    model.seen_ = SeenRows(np.arange(0))  # It would drop these rows, which were given to fit.
     assert model.certify(X, y).bound == model.certificate_.bound
     expected = [beta.ppf(0.99, wrong[y == c].sum() + 1, (~wrong[y == c]).sum()) for c in range(5)]
     assert_allclose(model.class_bounds(X, y), expected)

@@ -6,12 +6,13 @@ from coverage_check import assert_covers_with_power, without_confidence_terms
 
 import kernelpac as kp
 from kernelpac.blocks import Rows
+from kernelpac.certificates.claims import Claim
 from kernelpac.certificates.classification import FRESH, holdout_certificate
 from kernelpac.certificates.clusters.stability import stability_certificate
 from kernelpac.certificates.decisions.given_scores import certified_threshold
 from kernelpac.certificates.regression import calibrated_intervals_certificate
 from kernelpac.certificates.split import Budget, Split, split_rows
-from kernelpac.certificates.verdict import Promise
+from kernelpac.certificates.verdict import _fresh_limits
 from kernelpac.core.betting import betting_upper
 from kernelpac.core.binomial import binomial_upper, mean_upper
 from kernelpac.core.classification.margin_bounds import pac_bayes_kl
@@ -136,10 +137,9 @@ def test_the_error_above_a_threshold():
 def test_the_limits_behind_a_verdict(kind, side):
     def missed(rng):
         draws = rng.random(151)
-        promise = (
-            Promise("", 0.2, draws < 0.2) if kind == "rate" else Promise("", 1.0, 3 * draws**2, largest=3.0)
-        )
-        lower, upper = promise.fresh_limits(Split.counting_all(151, None), DELTA)
+        values, largest = (draws < 0.2, None) if kind == "rate" else (3 * draws**2, 3.0)
+        claim = Claim("", "", 1.0, lambda _: values, largest=largest)
+        lower, upper = _fresh_limits(claim, None, Split.counting_all(151, None), DELTA)
         truth = 0.2 if kind == "rate" else 1.0
         return lower > truth if side == "lower" else upper < truth
 

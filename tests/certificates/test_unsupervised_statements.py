@@ -1,12 +1,11 @@
 """What the sentences of spectra and clusters own up to."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from known_truths import blobs
 
 import kernelpac as kp
+from kernelpac.io.migrations import upgraded_state
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -25,9 +24,7 @@ def test_evidence_against_an_assumption_is_a_doubt():
     serial = covariance(X + 0.7 * np.roll(X, 1, axis=0))
     assert serial.serially_dependent
     assert serial.doubts == ("the rows look serially dependent",)
-    from_an_old_file = replace(serial, doubts=())
-    assert from_an_old_file.may_not_hold
-    assert str(from_an_old_file) == str(serial)
+    assert upgraded_state("CovarianceCertificate", {"serially_dependent": True})["doubts"] == serial.doubts
     assert str(serial).endswith("; but the rows look serially dependent, in which case this may not hold.")
 
 

@@ -40,7 +40,11 @@ def test_a_table_is_taken_as_it_stands(run):
 
 def test_scales_come_from_rows_that_the_fit_leaves_out(run, monkeypatch):
     fit, seen = kernelpac.RobustCovariance.fit, []
-    monkeypatch.setattr(kernelpac.RobustCovariance, "fit", lambda model, X: fit(model, seen.append(X) or X))
+    monkeypatch.setattr(
+        kernelpac.RobustCovariance,
+        "fit",
+        lambda model, X, groups: fit(model, seen.append(X) or X, groups=groups),
+    )
     table = returns(900).sort_values("c", ignore_index=True)
     table.to_csv("t.csv", index=False)
     result = run("spectrum", "t.csv", "--standardize", "-o", "out", "--json").result

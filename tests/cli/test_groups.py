@@ -43,7 +43,7 @@ def test_the_companion_of_a_large_array_draws_whole_groups(run, blobs, monkeypat
     fit, sizes = MarginSVC.fit, []
 
     def recorded(model, X, y, groups):
-        sizes.append(np.unique(groups, return_counts=True)[1].tolist())
+        sizes.append(np.unique(groups.draws, return_counts=True)[1].tolist())
         return fit(model, X, y, groups)
 
     monkeypatch.setattr(MarginSVC, "fit", recorded)

@@ -54,7 +54,7 @@ def test_saved_clusters_label_rows_as_the_fit_did(run, blobs):
 def test_when_one_cluster_wins_the_runner_up_is_shown_too(run, blobs, monkeypatch):
     fit = EigenClustering.fit
 
-    def one_wins(model, X):
+    def one_wins(model, X, groups):
         if model.n_clusters != "auto":
             return fit(model, X)
         fit(model.set_params(n_clusters=1), X).clarity_ = {1: 1.0, 2: 0.9, 3: 0.5}

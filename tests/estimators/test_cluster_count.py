@@ -49,7 +49,9 @@ def test_stability_is_tight_for_clear_blobs_and_large_for_an_arbitrary_cut():
 def test_stability_covers_the_disagreement_on_the_whole_population(monkeypatch):
     population = np.random.default_rng(0).normal(size=(400, 2))
     fits, fit = [], EigenClustering.fit
-    monkeypatch.setattr(EigenClustering, "fit", lambda self, X: fits.append(self) or fit(self, X))
+    monkeypatch.setattr(
+        EigenClustering, "fit", lambda self, X, groups: fits.append(self) or fit(self, X, groups=groups)
+    )
     misses = 0
     for seed in range(25):
         X = population[np.random.default_rng(seed).integers(400, size=150)]

@@ -120,6 +120,6 @@ def test_plain_numbers_are_not_looked_at_one_column_at_a_time(monkeypatch):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.poisson(30, (50, 300))).add_prefix("gene").assign(row=range(50), zero=0)
     looked_at = []
-    monkeypatch.setattr("kernelpac.estimators.table_features.is_date", lambda name, _: looked_at.append(name))
+    monkeypatch.setattr("kernelpac.columns.kinds.is_date", lambda name, _: looked_at.append(name))
     assert TableFeatures().fit(table).set_aside_ == {"row": "identifier", "zero": "constant"}
     assert looked_at == ["row"]

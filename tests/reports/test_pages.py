@@ -114,8 +114,14 @@ def test_limits_are_rounded_outwards():
 
 def test_the_companion_and_its_randomised_classifier_are_named_as_such():
     companion = replace(RISK, method="margin", bound=0.5, gibbs_bound=0.25001)
-    text = Page(classifier(companion=companion, rows_to_halve_gap=1200)).text
-    for words in (str(companion), "not the saved model", "randomised classifier", "25.1%", "1,200 more"):
+    text = Page(classifier(companion=companion)).text
+    for words in (
+        str(companion),
+        "not the saved model",
+        "randomised classifier",
+        "25.1%",
+        "would halve the gap",
+    ):
         assert words in text
 
 

@@ -114,10 +114,8 @@ class CovarianceCertificate(SpectrumCertificate):
         return {name: value for name, value in super().to_dict().items() if name not in left_out}
 
     def __str__(self) -> str:
-        if not self.serially_dependent:
+        if self.doubts != (SERIAL_DEPENDENCE,):
             return super().__str__()
-        if set(self.doubts) - {SERIAL_DEPENDENCE}:
-            return SpectrumCertificate.__str__(self.qualified(doubts=[SERIAL_DEPENDENCE]))
         # Alone, this doubt is milder than most: a file that is merely sorted raises it too.
         claim = self._sentence().removesuffix(".")
         return " ".join([f"{claim}; but {SERIAL_DEPENDENCE}, in which case this may not hold.", *self.scope])

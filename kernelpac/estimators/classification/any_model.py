@@ -92,11 +92,6 @@ def leads_of(model: Any, classes: np.ndarray, X: Any) -> np.ndarray:
     return leads
 
 
-def check_fixed(model: Any, classes: np.ndarray, pilot: Rows) -> None:
-    """Refuse a model whose scores for a row are random, or depend on the other rows of its batch."""
-    inputs.check_row_by_row(_scores_as_step(model, classes), pilot, "estimator")
-
-
 def row_encoder(model: Any, classes: np.ndarray, pilot: Rows, rng: np.random.Generator) -> Any:
     """A fitted step that turns rows into numbers between which distances mean something; None if they are.
 
@@ -119,7 +114,7 @@ def row_encoder(model: Any, classes: np.ndarray, pilot: Rows, rng: np.random.Gen
         elif len(sample.shape) == 2:
             steps.append(TableFeatures().fit(sample))
         else:
-            return _scores_as_step(model, classes)
+            return scores_as_step(model, classes)
     return make_pipeline(*steps) if len(steps) > 1 else next(iter(steps), None)
 
 
@@ -140,7 +135,8 @@ def overlap_of_prefit(model: Any, X: Any, plan: DrawPlan) -> Overlap | None:
     )
 
 
-def _scores_as_step(model: Any, classes: np.ndarray) -> FunctionTransformer:
+def scores_as_step(model: Any, classes: np.ndarray) -> FunctionTransformer:
+    """The model's bounded scores, as a transformer."""
     return FunctionTransformer(partial(_bounded_leads, model, classes))
 
 

@@ -143,7 +143,9 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         self.estimator_, self.counted_rows_ = deepcopy(model) if self.prefit else train(pilot), split.counted
         self.encoder_ = any_model.row_encoder(self.estimator_, self.classes_, Rows(X)[pilot], rng)
         if not isinstance(self.estimator_, MarginSVC):
-            any_model.check_fixed(self.estimator_, self.classes_, Rows(X)[pilot])
+            inputs.check_row_by_row(
+                any_model.scores_as_step(self.estimator_, self.classes_), Rows(X)[pilot], "estimator"
+            )
         given, encoded = self._given_and_encoded(X, keep=True)
         self.seen_ = SeenRows.of(given, encoded, plan.names, mostly_single=True)
         self.familiarity_ = Familiarity.of(encoded[pilot], None if draws is None else draws[pilot], rng)
@@ -217,10 +219,9 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         ndarray of bool, shape (n_samples, n_classes)
             The columns are in the order of ``classes_``.
         """
-        leads = self._leads(X)
-        if self.rules_.sets is None:
+        if (sets := self.answers(X).set) is None:
             raise InputError("This model was fitted without a target for its sets.", "Give {coverage}.")
-        return np.asarray(leads >= self.rules_.sets)
+        return sets
 
     def _answers(self, X: Any) -> Answers:
         leads, unfamiliar = self._leads(X), self.unfamiliar(X)

@@ -58,7 +58,6 @@ class CertifiedRegressor(RemembersTraining, RegressorMixin, ABC):
     certificate: str | None
     confidence: float
     clip: Any
-    preprocessor: Any
     random_state: Any
     posterior_: Any
     coverage: float | None
@@ -98,7 +97,7 @@ class CertifiedRegressor(RemembersTraining, RegressorMixin, ABC):
         modelled = _logarithms(y) if self.log_target_ else y
         plan = DrawPlan.of(groups, len(rows))
         if self.certificate is not None:
-            plan = plan_draws(X, y, plan, rows=rows, steps=self._first_step)
+            plan = plan_draws(X, y, plan, rows=rows, steps=self)
         keep_reading(self, plan)
         groups, rng = plan.draws, inputs.generator(self.random_state)
 
@@ -250,11 +249,6 @@ class CertifiedRegressor(RemembersTraining, RegressorMixin, ABC):
     @abstractmethod
     def _encoded(self, rows: Rows) -> Rows:
         """The rows as the posterior takes them."""
-
-    @property
-    def _first_step(self) -> Any:
-        """What takes the rows first, if the posterior does not."""
-        return self.preprocessor
 
     def _rows(self, X: Any, *, reset: bool) -> Rows:
         return inputs.rows_of(self, X, reset=reset)

@@ -195,10 +195,6 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
                 "Give categorical or a preprocessor, not both; a preprocessor encodes categories itself."
             )
 
-    @property
-    def _first_step(self) -> Any:
-        return TableFeatures() if self.preprocessor is None else self.preprocessor
-
     def _rows(self, X: Any, *, reset: bool) -> Rows:
         if (self.preprocessor if reset else self.preprocessor_) is not None:
             return inputs.rows_of(self, X, reset=reset)

@@ -25,13 +25,10 @@ from kernelpac.certificates.spectra.covariance import (
 from kernelpac.certificates.spectra.covariance_bounds import covariance_certificate, estimated_kurtosis
 from kernelpac.certificates.spectra.period_bounds import period_certificate
 from kernelpac.certificates.split import Budget, split_in_time
+from kernelpac.checks.near_copies import near_copies
 from kernelpac.checks.persistence import persistence
 from kernelpac.checks.planning import ROW_CHECKS
-from kernelpac.core.covariance.diagnostics import (
-    Kurtosis,
-    columns_like_prices,
-    sample_kurtosis,
-)
+from kernelpac.core.covariance.diagnostics import Kurtosis, columns_like_prices, sample_kurtosis
 from kernelpac.core.covariance.leading import leading_components
 from kernelpac.core.covariance.moments import robust_moments, whitener
 from kernelpac.core.kernels.projection import Projection
@@ -146,7 +143,7 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         if self.ordered:
             certificate = self._fit_period(rows, count, _with_dates(plan, getattr(X, "index", None)), rng)
         else:
-            plan = plan_draws(X, None, plan, rows=rows, checks=(persistence, *ROW_CHECKS))
+            plan = plan_draws(X, None, plan, rows=rows, checks=(near_copies, persistence, *ROW_CHECKS[1:]))
             certificate = self._fit_independent(rows, count, plan, rng)
         keep_reading(self, plan)
         self.certificate_ = plan.stated_in(replace(certificate, columns=names))
@@ -228,7 +225,7 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
             centered=centered,
             kurtosis=kurtosis,
             estimated=estimated,
-            serially_dependent=SERIAL_DEPENDENCE in plan.doubts,
+            serially_dependent=any(found.doubt == SERIAL_DEPENDENCE for found in plan.evidence),
             budget=Budget(self.confidence),
             rng=rng,
         )

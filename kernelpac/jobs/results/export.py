@@ -1,11 +1,13 @@
 """A folder of image files for each cluster, and whether the user has sorted it further since."""
 
+import csv
 import hashlib
 import json
 import os
 import shutil
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path, PurePath
@@ -58,7 +60,9 @@ def check_links(folder: Path | None = None) -> None:
             ) from error
 
 
-def check_export_untouched(output: Path, written: Collection[str], *, exports_again: bool) -> None:
+def check_export_untouched(
+    output: Path, written: Collection[str], inputs: Sequence[str], *, exports_again: bool
+) -> None:
     """Refuse to replace an export that the user has changed. The earlier run wrote the files ``written``."""
     exported = {name for name in written if name.startswith(f"{_FOLDER}/")}
     if not exported and not exports_again:
@@ -68,7 +72,7 @@ def check_export_untouched(output: Path, written: Collection[str], *, exports_ag
     kept = present & exported
     if not added and not kept:
         return
-    changed = added or exported - kept or set(_altered(output, kept))
+    changed = added or exported - kept or set(_altered(output, kept, inputs))
     if changed:
         raise InputError(
             f"{output / _FOLDER} holds images that were moved, renamed, added, edited or deleted by hand, "
@@ -79,7 +83,7 @@ def check_export_untouched(output: Path, written: Collection[str], *, exports_ag
 
 
 def _exported_names(
-    files: Iterable[PurePath], labels: Iterable[object], exists: Callable[[str], bool]
+    files: Iterable[PurePath], labels: Iterable[object], exists: Callable[[str], bool] = lambda _: False
 ) -> Iterator[str]:
     taken: set[str] = set()
     repeats: dict[str, count[int]] = {}
@@ -112,17 +116,35 @@ def _is_picture(path: Path) -> bool:
 
 
 def _fingerprint(path: Path) -> str:
-    if path.is_symlink():
-        return os.readlink(path)
+    return os.readlink(path) if path.is_symlink() else _digest(path)
+
+
+def _digest(path: Path) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _altered(output: Path, names: Collection[str]) -> Iterator[str]:
+def _altered(output: Path, names: Collection[str], inputs: Sequence[str]) -> Iterator[str]:
     """The exported files that no longer hold what was put there."""
     try:
         recorded = dict(json.loads((output / _FINGERPRINTS).read_text(encoding="ascii")))
     except (OSError, ValueError, TypeError):
-        # Without its fingerprints, nothing shows that an export is untouched.
-        recorded = {}
+        return _unlike_originals(output, names, inputs)
     return (name for name in names if _fingerprint(output / name) != recorded.get(name))
+
+
+def _unlike_originals(output: Path, names: Collection[str], inputs: Sequence[str]) -> Iterator[str]:
+    """For an export without fingerprints, the files that differ from an original which is still at hand."""
+    with suppress(OSError, ValueError, KeyError):
+        with open(output / "clusters.csv", encoding="utf-8", newline="") as table:
+            rows = list(csv.DictReader(table))
+        items = [PurePath(row["item"]) for row in rows]
+        source = json.loads((output / "result.json").read_text(encoding="utf-8"))["data"]
+        roots = [Path(source), *(Path(path) for path in inputs if Path(path).name == Path(source).name)]
+        exported_at = (output / "result.json").stat().st_mtime
+        for item, name in zip(items, _exported_names(items, [row["cluster"] for row in rows]), strict=True):
+            original = next((root / item for root in roots if (root / item).is_file()), None)
+            if name not in names or original is None or original.stat().st_mtime > exported_at:
+                continue
+            if _digest(output / name) != _digest(original):
+                yield name

@@ -80,7 +80,7 @@ class OutputFolder:
                     f"{given} is an input, which results in {path} could replace.", "Choose another {output}."
                 )
         # First, so that nobody is advised to force what would then be refused.
-        check_export_untouched(path, _listed(path), exports_again=export is not None)
+        check_export_untouched(path, _listed(path), inputs, exports_again=export is not None)
         if taken and not force:
             raise InputError(
                 f"{path} already holds results ({taken[0]}).",
