@@ -1,7 +1,4 @@
-"""Whether fresh rows confirm or contradict what a model's certificate promised.
-
-The argument is in docs/mathematics.md.
-"""
+"""Whether fresh rows confirm or contradict what a model's certificate promised. See docs/mathematics.md."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -56,8 +56,8 @@ def test_when_one_cluster_wins_the_runner_up_is_shown_too(run, blobs, monkeypatc
 
     def one_wins(model, X, groups):
         if model.n_clusters != "auto":
-            return fit(model, X)
-        fit(model.set_params(n_clusters=1), X).clarity_ = {1: 1.0, 2: 0.9, 3: 0.5}
+            return fit(model, X, groups=groups)
+        fit(model.set_params(n_clusters=1), X, groups=groups).clarity_ = {1: 1.0, 2: 0.9, 3: 0.5}
         return model
 
     monkeypatch.setattr(EigenClustering, "fit", one_wins)
