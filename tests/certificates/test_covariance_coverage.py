@@ -57,6 +57,7 @@ def test_the_sandwich_covers(law, mean):
 
 
 @pytest.mark.parametrize("mean", [None, 5.0])
+@pytest.mark.slow
 def test_one_column_covers_where_the_bound_has_least_slack(mean):
     values = np.ones(1)
     assert_covers_with_power(
