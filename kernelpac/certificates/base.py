@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from kernelpac.core.kernels.normalised import CallableKernel, Kernel
+from kernelpac.notices import as_flag_and_keyword, spelled
 
 INDEPENDENT_ROWS = "The rows are independent draws from one source, and new data comes from that source."
 INDEPENDENT_GROUPS = (
@@ -48,7 +49,9 @@ class Certificate(ABC):
     assumptions : tuple of str
         What must be true for it to hold.
     doubts : tuple of str
-        Evidence in the data that an assumption fails. With any, the sentence says that it may not hold.
+        Evidence in the data that an assumption fails. With any, the certificate is vacuous.
+    remedy : str
+        What would settle those doubts.
     scope : tuple of str
         Sentences that narrow what it is about, such as to the complete rows of a table.
     """
@@ -59,6 +62,7 @@ class Certificate(ABC):
     assumptions: tuple[str, ...]
     doubts: tuple[str, ...] = ()
     scope: tuple[str, ...] = ()
+    remedy: str = ""
 
     @property
     @abstractmethod
@@ -67,32 +71,40 @@ class Certificate(ABC):
 
     @property
     def may_not_hold(self) -> bool:
-        """Whether the data gave evidence against one of its assumptions."""
+        """Whether the data gave evidence against one of its assumptions, so that it claims nothing."""
         return bool(self.doubts)
 
     @abstractmethod
     def _sentence(self) -> str:
         """The claim as one plain sentence, without its doubts and scope."""
 
+    @abstractmethod
+    def _withdrawn(self) -> dict[str, Any]:
+        """The fields that make it claim and report nothing."""
+
     def __str__(self) -> str:
-        sentence = self._sentence()
         if self.doubts:
-            sentence = (
-                f"{sentence.removesuffix('.')}; but {', and '.join(self.doubts)}, so this may not hold."
-            )
-        return " ".join([sentence, *self.scope])
+            return f"No guarantee can be given, because {', and '.join(self.doubts)}. {self.remedy}".strip()
+        return " ".join([self._sentence(), *self.scope])
 
     def qualified(
-        self, *, assumptions: Sequence[str] = (), doubts: Sequence[str] = (), scope: Sequence[str] = ()
+        self,
+        *,
+        assumptions: Sequence[str] = (),
+        doubts: Sequence[str] = (),
+        scope: Sequence[str] = (),
+        remedy: str = "",
     ) -> Self:
-        """The same certificate with more said about it. No limit changes.
+        """The same certificate with more said about it. No number stands beside a doubt.
 
         Parameters
         ----------
         assumptions, scope : sequence of str
             Whole sentences to add.
         doubts : sequence of str
-            Clauses to add, such as "the rows look serially dependent".
+            Clauses to add, such as "the rows look like copies". Any makes the certificate vacuous.
+        remedy : str
+            What would settle them, with options in braces.
 
         Returns
         -------
@@ -102,6 +114,9 @@ class Certificate(ABC):
         merged: dict[str, Any] = {
             name: tuple(dict.fromkeys([*getattr(self, name), *more])) for name, more in added.items()
         }
+        if merged["doubts"]:
+            remedy = f"{self.remedy} {spelled(remedy, as_flag_and_keyword)}".strip()
+            merged |= {"n": 0, "remedy": remedy, **self._withdrawn()}
         return replace(self, **merged)
 
     def __repr__(self) -> str:
@@ -126,7 +141,7 @@ class Certificate(ABC):
 
     def _repr_html_(self) -> str:
         """The view in a notebook: the sentence, the limits and the assumptions."""
-        limits = self._limits()
+        limits = [] if self.doubts else self._limits()
         rows = "".join(
             f"<tr><td>{escape(name)}</td><td>{rounded_down(lower)}</td><td>{rounded_up(upper)}</td></tr>"
             for name, lower, upper in limits[:_MOST_LIMITS_SHOWN]

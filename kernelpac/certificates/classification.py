@@ -1,5 +1,7 @@
 """Compute the certificates of a classifier from its counted rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from kernelpac.blocks import Rows
@@ -13,7 +15,7 @@ from kernelpac.certificates.base import (
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split, fewest_labels, fewest_to_split
-from kernelpac.core.betting import betting_upper
+from kernelpac.certificates.stretches import mean_limit
 from kernelpac.core.binomial import binomial_upper
 from kernelpac.core.classification.bound_training import Counted, Posterior
 from kernelpac.core.classification.margin_bounds import (
@@ -52,8 +54,11 @@ def holdout_certificate(
 
 def new_rows_certificate(wrong: np.ndarray, overlap: Overlap, confidence: float) -> RiskCertificate:
     """Bound a frozen model's error from those of the offered rows that are new to it."""
-    split = overlap.measured
-    return overlap.stated_in(holdout_certificate(wrong[split.counted], split, Budget(confidence), FRESH))
+    found = [
+        holdout_certificate(wrong[split.counted], split, Budget(confidence), FRESH)
+        for split in overlap.readings
+    ]
+    return overlap.stated_in(replace(found[0], bound=max(each.bound for each in found)))
 
 
 def class_error_limits(
@@ -165,4 +170,4 @@ def error_limit(wrong: np.ndarray, split: Split, delta: float) -> float:
     if split.one_row_each:
         return binomial_upper(int(wrong[split.random_row_of_each_draw()].sum()), split.n, delta)
     # A group's mean error is not 0 or 1, so the exact binomial limit does not apply.
-    return betting_upper(split.draw_means(wrong), delta)
+    return mean_limit(wrong, split, delta)

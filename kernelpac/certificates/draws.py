@@ -1,16 +1,48 @@
 """What one independent draw is. It is planned before the split, and handed to `fit` as ``groups``."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from kernelpac.certificates.risk import RiskCertificate
-from kernelpac.certificates.split import Split, count_draws
+from kernelpac.certificates.split import Budget, Split, count_draws, split_by_rank, split_rows
+from kernelpac.core.digests import name_digests, scrambled
 from kernelpac.notices import KernelpacWarning, warn
+
+# How often, in all, the checks send independent rows another way. It is paid for out of δ.
+_FALSE_ALARMS = 0.001
+_GROUPS_IN_WORDS = {"row": "a row with its copies", "run": "a run of neighbouring rows"}
+
+
+class Timeline(NamedTuple):
+    """An order in time: each row's step from 0, or −1 without a date, and its date as it is written."""
+
+    steps: np.ndarray
+    dates: Any
+    finding: str
+    remedy: str
+    column: str = ""
+    # False for a number that may be a duration.
+    is_certain: bool = True
+
+    @classmethod
+    def of_file(cls, plan: "DrawPlan") -> "Timeline":
+        """The order in which the rows were given."""
+        remedy = "If they are independent and were only sorted, use {assume_independent=True}."
+        items = range(plan.n_rows) if plan.items is None else plan.items
+        return cls(np.arange(plan.n_rows), items, "Rows resemble their neighbours in the order given", remedy)
+
+    def ends(self, rows: np.ndarray) -> list[str]:
+        """The first and the last of these rows, in words."""
+        ends = (self.dates[rows[at]] for at in (self.steps[rows].argmin(), self.steps[rows].argmax()))
+        return [end if isinstance(end, str) else f"row {end}" for end in ends]
+
+    def period(self, rows: np.ndarray) -> str:
+        """The time that these rows span, in words."""
+        return "from {} to {}".format(*self.ends(rows)) if len(rows) else "after the last"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -23,32 +55,33 @@ class Evidence:
         What to tell the user.
     groups : ndarray or None
         Codes of the rows that belong together.
-    unit : str
+    names : ndarray or None
+        The same, by names that later data will share.
+    unit, subject : str
         What such a group is, as in `RiskCertificate`.
+    timeline : Timeline or None
+        The order in which rows depend on each other.
+    sides : tuple or None
+        The pilot and the counted rows, if time decides them.
     doubt : str
-        A clause for the certificate, if nothing repairs it.
+        A clause for the certificate, if nothing repairs it. No limit is then given.
     assumption, scope : str
         Sentences for the certificate.
     settled_by : ndarray or None
-        Rows of which any one, in the pilot, removes the doubt.
+        Rows that shaped the model by how a column is read. Unless one is in the pilot, that costs δ.
     """
 
     notice: KernelpacWarning | None = None
     groups: np.ndarray | None = None
+    names: np.ndarray | None = None
     unit: str = ""
+    subject: str = ""
+    timeline: Timeline | None = None
+    sides: tuple[np.ndarray, np.ndarray] | None = None
     doubt: str = ""
     assumption: str = ""
     scope: str = ""
     settled_by: np.ndarray | None = None
-
-    def among(self, rows: np.ndarray) -> Self:
-        """The same evidence, for a plan of some of the rows."""
-        settled_by = self.settled_by
-        return (
-            self
-            if settled_by is None
-            else replace(self, settled_by=np.flatnonzero(np.isin(rows, settled_by)))
-        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -60,10 +93,19 @@ class DrawPlan:
     names : ndarray or None
         The user's group of each row. Unlike ``draws``, names mean the same in later data.
     draws : ndarray or None
-        Each row's draw, from 0 in order of appearance. None if every row is one.
+        Each row's draw, from 0. None if every row is one.
+        Blocks of a series are numbered in time order.
+    unit, subject, timeline, sides
+        As in `Evidence`.
     evidence : tuple of Evidence
-    examined : bool
-        Whether the rows need no further check.
+    assume_independent, ordered : bool or None
+        What the user knows of the rows.
+    examined, tested : bool
+        Whether the rows need no further check, and whether tests on them chose this plan.
+    keys : ndarray or None
+        A digest of each item, by which it keeps its side of the split.
+    other_columns : DataFrame or None
+        Columns that are no features, and may yet hold groups or dates.
     items, columns : sequence or None
         What the user calls the rows and the columns.
     pictures : structured ndarray or None
@@ -78,9 +120,17 @@ class DrawPlan:
     names: np.ndarray | None = None
     draws: np.ndarray | None = None
     unit: str = ""
+    subject: str = ""
+    timeline: Timeline | None = None
+    sides: tuple[np.ndarray, np.ndarray] | None = None
     evidence: tuple[Evidence, ...] = ()
+    assume_independent: bool = False
+    ordered: bool | None = None
     examined: bool = False
-    items: Sequence[Any] | None = None
+    tested: bool = False
+    keys: np.ndarray | None = None
+    other_columns: Any = None
+    items: Any = None
     columns: tuple[str, ...] = ()
     pictures: np.ndarray | None = None
     group_options: str = "{groups}"
@@ -121,55 +171,133 @@ class DrawPlan:
             return " and ".join(map(repr, items))
         return f"row{'s' * (len(rows) > 1)} {' and '.join(map(str, items))} (counting from 0)"
 
+    @property
+    def group_column(self) -> str:
+        """The column that was found to name the groups, if one was."""
+        return self.subject if self.unit == "" else ""
+
+    @property
+    def is_doubted(self) -> bool:
+        """Whether some evidence has no repair."""
+        return any(found.doubt for found in self.evidence)
+
     def given(self, *evidence: Evidence | None) -> Self:
         """The plan after these findings, whose notices the user now gets."""
         plan = self
         for found in filter(None, evidence):
             if found.notice is not None:
                 warn(found.notice)
-            if found.groups is not None:
-                unit = found.unit if plan.draws is None else plan.unit
+            if found.names is not None:
+                draws = joined_groups(plan.draws, found.names)
+                plan = replace(plan, names=found.names, draws=draws, unit="", subject=found.subject)
+            elif found.sides is not None:
+                draws = _renumbered(found.groups)
+                plan = replace(plan, draws=draws, unit=found.unit, subject=found.subject, sides=found.sides)
+            elif found.groups is not None:
+                unit = (
+                    found.unit
+                    if plan.draws is None or (found.unit == "run" and plan.names is None)
+                    else plan.unit
+                )
                 plan = replace(plan, draws=joined_groups(plan.draws, found.groups), unit=unit)
-            plan = replace(plan, evidence=(*plan.evidence, found))
+            plan = replace(plan, evidence=(*plan.evidence, found), timeline=found.timeline or plan.timeline)
         return plan
 
     def take(self, rows: np.ndarray) -> Self:
         """The plan for some of the rows."""
+
+        def taken(values: Any) -> Any:
+            return None if values is None else values[rows]
+
+        def among(positions: np.ndarray) -> np.ndarray:
+            return np.flatnonzero(np.isin(rows, positions))
+
+        line, others = self.timeline, self.other_columns
         return replace(
             self,
             n_rows=len(rows),
-            names=None if self.names is None else self.names[rows],
-            draws=None if self.draws is None else group_codes(self.draws[rows], len(rows)),
-            pictures=None if self.pictures is None else self.pictures[rows],
-            evidence=tuple(found.among(rows) for found in self.evidence),
-            items=rows.tolist() if self.items is None else [self.items[at] for at in rows.tolist()],
+            names=taken(self.names),
+            draws=_renumbered(taken(self.draws)),
+            timeline=line
+            and line._replace(steps=line.steps[rows], dates=np.asarray(line.dates, object)[rows]),
+            sides=self.sides and (among(self.sides[0]), among(self.sides[1])),
+            keys=taken(self.keys),
+            pictures=taken(self.pictures),
+            other_columns=None if others is None else others.iloc[rows].reset_index(drop=True),
+            evidence=tuple(
+                e if e.settled_by is None else replace(e, settled_by=among(e.settled_by))
+                for e in self.evidence
+            ),
+            items=rows if self.items is None else np.asarray(self.items, object)[rows],
         )
 
     def for_inner_fit(self, rows: np.ndarray) -> "DrawPlan":
         """The bare draws among some rows, for a model whose own certificate nobody reads."""
-        return DrawPlan(n_rows=len(rows), draws=self.take(rows).draws, examined=True)
+        draws = None if self.draws is None else _renumbered(self.draws[rows])
+        return DrawPlan(n_rows=len(rows), draws=draws, subject=self.group_column, examined=True)
+
+    def split(self, n_pilot: int, rng: np.random.Generator) -> Split:
+        """Put ``n_pilot`` random draws in the pilot, unless time decides the sides.
+
+        Draws are ranked by a seeded hash of their items, so each keeps its side when others are edited.
+        """
+        if self.sides is not None and len(self.sides[0]):
+            return replace(self.counting(self.sides[1]), pilot=self.sides[0])
+        if self.keys is None:
+            return split_rows(self.n_rows, n_pilot, rng, self.draws)
+        keys = self.keys if self.names is None else name_digests(self.names)
+        if self.draws is not None:
+            keys, of_rows = np.full(self.n_draws, np.iinfo(np.uint64).max, np.uint64), keys
+            np.minimum.at(keys, self.draws, of_rows)
+        seeded = scrambled(keys ^ rng.integers(2**64, dtype=np.uint64))
+        ranks = np.argsort(np.argsort(scrambled(seeded + repeat_numbers(keys).astype(np.uint64))))
+        return split_by_rank(ranks, n_pilot, self.draws)
 
     def counting(self, rows: np.ndarray, *, one_row_each: bool = False) -> Split:
         """The draws among some rows, with no pilot."""
-        draws = None if self.draws is None else group_codes(self.draws[rows], len(rows))
-        return Split(np.arange(0), rows, draws, one_row_each)
+        in_time = self.sides is not None
+        draws = None if self.draws is None else _renumbered(self.draws[rows])
+        return Split(np.arange(0), rows, draws, one_row_each and not in_time, in_time)
 
-    def stated_in(self, certificate: Any, pilot: np.ndarray | None = None) -> Any:
-        """The certificate, if any, with all that the plan has to say."""
+    def budget(self, confidence: float, pilot: np.ndarray | None = None) -> Budget:
+        """δ, less what the choices that saw all the rows have cost."""
+        share = max(1 - _FALSE_ALARMS / (1 - confidence), 0.5) if self.tested else 1.0
+        unsettled = [e.settled_by for e in self.evidence if e.settled_by is not None and pilot is not None]
+        if n_columns := sum(not np.isin(rows, pilot).any() for rows in unsettled):  # type: ignore[arg-type]
+            # Over all the sets of columns that could have been read so, these shares add up to under 1%.
+            share *= 0.01 * (2.0 * max(len(self.columns), 1)) ** -n_columns
+        elif self.columns:
+            share *= 0.99
+        return Budget(confidence, share)
+
+    def stated_in(self, certificate: Any) -> Any:
+        """The certificate, if any, with all that the plan has to say. A doubt leaves no limit in it."""
         if certificate is None:
             return None
+        scope = [found.scope for found in self.evidence if found.scope]
         if isinstance(certificate, RiskCertificate):
-            certificate = replace(certificate, unit=self.unit)
-        open_findings = [
-            found
-            for found in self.evidence
-            if found.settled_by is None or pilot is None or not np.isin(found.settled_by, pilot).any()
-        ]
+            certificate = replace(certificate, unit=self.unit, subject=self.subject)
+        elif self.draws is not None and (self.subject or self.unit in _GROUPS_IN_WORDS):
+            scope.insert(0, f"A group is {_GROUPS_IN_WORDS.get(self.unit, f'a value of {self.subject!r}')}.")
+        doubted = [found for found in self.evidence if found.doubt and certificate.n]
         return certificate.qualified(
             assumptions=[found.assumption for found in self.evidence if found.assumption],
-            doubts=[found.doubt for found in open_findings if found.doubt and certificate.n],
-            scope=[found.scope for found in self.evidence if found.scope],
+            doubts=[found.doubt for found in doubted],
+            scope=scope,
+            remedy=" ".join(dict.fromkeys(found.notice.remedy for found in doubted if found.notice)),
         )
+
+
+def repeat_numbers(values: np.ndarray) -> np.ndarray:
+    """For each value, how many equal ones come before it."""
+    order = np.argsort(values, kind="stable")
+    numbers = np.empty(len(values), np.intp)
+    numbers[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
+    return numbers
+
+
+def _renumbered(codes: Any) -> Any:
+    return None if codes is None else np.unique(codes, return_inverse=True)[1]
 
 
 def group_codes(groups: Any, n_rows: int) -> np.ndarray | None:

@@ -1,6 +1,7 @@
 """The kl certificate of a Gibbs posterior over a finite set of predictors."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,6 +38,9 @@ class GibbsCertificate(Certificate):
     @property
     def vacuous(self) -> bool:
         return self.bound >= 1
+
+    def _withdrawn(self) -> dict[str, Any]:
+        return {"bound": 1.0}
 
     def _sentence(self) -> str:
         basis = f"PAC-Bayes-kl bound on {self.n:,} rows"

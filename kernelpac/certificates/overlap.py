@@ -22,7 +22,7 @@ class Overlap:
     plan : DrawPlan
         The draws among all the rows.
     seen_rows, in_seen_group : ndarray
-        Masks of the rows that equal a training row, and of those whose group has a training group's name.
+        Masks of the rows that equal a training row, and of those in a group or the period of training.
     mostly_single : bool
         Whether nearly all the training groups were single rows.
     """
@@ -31,28 +31,49 @@ class Overlap:
     seen_rows: np.ndarray
     in_seen_group: np.ndarray
     mostly_single: bool = False
+    # The plan before any repair.
+    given: DrawPlan | None = None
 
     @property
     def offered(self) -> Split:
         """All the rows."""
-        only_copies = self.plan.names is None and self.plan.draws is not None
-        return self.plan.counting(np.arange(self.plan.n_rows), one_row_each=only_copies or self.mostly_single)
+        only_copies = self.plan.unit in ("picture", "row")
+        rows = np.arange(self.plan.n_rows) if self.plan.sides is None else self.plan.sides[1]
+        return self.plan.counting(rows, one_row_each=only_copies or self.mostly_single)
 
     @property
     def dropped(self) -> np.ndarray:
         """A mask of the rows not to count. A draw goes whole: a part of one is not a draw from the source."""
         seen, draws = self.seen_rows | self.in_seen_group, self.plan.draws
-        return seen if draws is None else np.isin(draws, draws[seen])
+        return seen if draws is None or self.plan.sides is not None else np.isin(draws, draws[seen])
 
     @property
     def new(self) -> Split:
         """The rows to count."""
-        return self.offered.among(~self.dropped)
+        return self.offered.among(~self.dropped[self.offered.counted])
 
     @property
     def measured(self) -> Split:
         """The rows to report an observed error on: the new ones, or all if none is new."""
         return self.offered if self.dropped.all() else self.new
+
+    @property
+    def readings(self) -> list[Split]:
+        """`measured`, then the other ways in which these rows may be draws. A limit must hold in each.
+
+        Rows that equal training rows may be reused, or may be true draws from a source that repeats itself.
+        A repair may have been a false alarm.
+        """
+        found, every_row = [self.measured], np.arange(self.plan.n_rows)
+        if self.dropped.any() and not self.dropped.all():
+            found.append(self.offered)
+        if self.given is not None and self.plan.draws is not self.given.draws:
+            found.append(
+                self.given.counting(
+                    every_row, one_row_each=self.given.unit == "picture" or self.mostly_single
+                )
+            )
+        return found
 
     def stated_in(self, certificate: _Risk) -> _Risk:
         """A certificate computed on `measured`, with all that is known of the overlap."""
@@ -68,12 +89,16 @@ class Overlap:
         if self.seen_rows.any():
             share = _percent(self.seen_rows.mean())
             facts.append(f"About {share} of {source} is identical to data that the model was trained on.")
-            remedy += " If the source itself repeats rows, the certificate from training covers those too."
+            remedy += " Since a source may also repeat rows, the bound covers them too."
         if self.plan.names is not None and (shared := self.plan.names[self.in_seen_group].tolist()):
             facts.append(
                 f"Groups of {source} that are also in training: {len(set(shared)):,}, such as {shared[0]!r}."
             )
-        if (self.in_seen_group & ~self.seen_rows).any():
+        if self.plan.names is None and self.in_seen_group.any():
+            facts.append(
+                f"Rows of {source} that lie in the period of training: {self.in_seen_group.sum():,}."
+            )
+        elif (self.in_seen_group & ~self.seen_rows).any():
             remedy += " If these are other groups whose numbering starts again, give them new names."
         facts.append(f"Rows dropped from the bounds: {self.dropped.sum():,} of {len(self.dropped):,}.")
         warn(OverlapWarning(" ".join(facts), remedy))

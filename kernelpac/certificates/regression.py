@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from kernelpac.certificates.classification import FITTED, FRESH, independence
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget, Split, pilot_size
-from kernelpac.core.betting import betting_upper
+from kernelpac.certificates.stretches import mean_limit
 from kernelpac.core.binomial import binomial_lower
 from kernelpac.core.order_statistics import fewest_scores, reached_threshold
 
@@ -62,7 +62,15 @@ class RegressionCertificate(RiskCertificate):
     @property
     def claims(self) -> list[Claim]:
         name = "the clipped mean squared error"
-        claims = [Claim(name, "Clipped mean squared error", self.bound, self._squares, largest=self.clip)]
+        claims = [
+            Claim(
+                name,
+                "Clipped mean squared error",
+                self.bound,
+                lambda rows: clipped_squares(rows.truth, rows.predicted, self.clip),
+                largest=self.clip,
+            )
+        ]
         if (share := self.interval_coverage) is not None:
             phrase = f"its intervals hold at least {percent_down(share)} of the true values"
             name = "the coverage of the intervals"
@@ -71,10 +79,12 @@ class RegressionCertificate(RiskCertificate):
             )
         return claims
 
-    def _squares(self, rows: Outcomes) -> np.ndarray:
-        with np.errstate(over="ignore", invalid="ignore"):
-            # fmin, since a prediction of NaN must cost the whole clip.
-            return np.asarray(np.fmin((rows.truth - rows.predicted) ** 2, self.clip))
+    def _withdrawn(self) -> dict[str, Any]:
+        return (
+            super()._withdrawn()
+            | dict.fromkeys(("observed_unclipped", "clipped_share", "interval_coverage", "draws_needed"))
+            | {"bound": self.clip}
+        )
 
     @property
     def shortfall(self) -> str:
@@ -101,7 +111,7 @@ class RegressionCertificate(RiskCertificate):
             return f"{super()._sentence()} {self.shortfall}".strip()
         # A lower clip only lowers the loss, so rounding it down keeps the sentence true.
         cap, units = _with_commas(rounded_down(self.clip**0.5)), self.target and f" in {self.target}"
-        where, squared = f"on {self._population} from the same source", ""
+        where, squared = self._population, ""
         if self.bound >= self.clip:
             claim = f"no typical error below the cap of {cap}{units} can be certified"
         else:
@@ -118,6 +128,12 @@ class RegressionCertificate(RiskCertificate):
         claim += "".join(f", and {other.phrase} {where}" for other in self.claims[1:])
         sentences = (f"{self._opening}, {claim} ({self._measurement}).", squared, self.shortfall)
         return " ".join(filter(None, sentences))
+
+
+def clipped_squares(y: np.ndarray, predicted: np.ndarray, clip: float) -> np.ndarray:
+    """Each row's loss. A prediction of NaN costs the whole clip."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.asarray(np.fmin((y - predicted) ** 2, clip))
 
 
 def _held(rows: Outcomes) -> np.ndarray:
@@ -138,14 +154,26 @@ def new_rows_certificate(
     intervals: np.ndarray | None = None,
 ) -> RegressionCertificate:
     """Bound a frozen model's error, and its intervals' coverage, from the offered rows that are new to it."""
-    split, budget = overlap.measured, Budget(confidence)
-    rows, share = split.counted, 1.0 if intervals is None else 1 - _INTERVALS_SHARE
-    found = clipped_error_certificate(predicted[rows], y[rows], clip, split, budget, FRESH, share)
-    if intervals is not None:
+
+    def found_on(split: Split) -> RegressionCertificate:
+        budget, rows = Budget(confidence), split.counted
+        share = 1.0 if intervals is None else 1 - _INTERVALS_SHARE
+        found = clipped_error_certificate(predicted[rows], y[rows], clip, split, budget, FRESH, share)
+        if intervals is None:
+            return found
         held = _held(Outcomes(y, predicted, sets=intervals))[rows[split.random_row_of_each_draw()]]
-        coverage = binomial_lower(int(held.sum()), len(held), budget.spend(_INTERVALS_SHARE))
-        found = replace(found, interval_coverage=float(coverage))
-    return overlap.stated_in(found)
+        return replace(
+            found,
+            interval_coverage=float(
+                binomial_lower(int(held.sum()), len(held), budget.spend(_INTERVALS_SHARE))
+            ),
+        )
+
+    found = [found_on(split) for split in overlap.readings]
+    coverage = None if intervals is None else min(each.interval_coverage or 0.0 for each in found)
+    return overlap.stated_in(
+        replace(found[0], bound=max(each.bound for each in found), interval_coverage=coverage)
+    )
 
 
 def calibrated_intervals_certificate(
@@ -190,7 +218,7 @@ def clipped_error_certificate(
         method="holdout",
         n=split.n,
         assumptions=(independence(split), *assumptions),
-        bound=clip * betting_upper(split.draw_means(losses), budget.spend(share)),
+        bound=clip * mean_limit(losses, split, budget.spend(share)),
         clip=clip,
         observed=clip * mean if split.n else None,
         observed_unclipped=unclipped if split.n else None,

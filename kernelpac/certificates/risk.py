@@ -6,6 +6,18 @@ from typing import Any, Self
 from kernelpac.certificates.base import Certificate, Limit, rounded_up
 from kernelpac.certificates.claims import Claim
 
+_DRAWS = {
+    "picture": "distinct pictures",
+    "row": "distinct rows",
+    "run": "runs of rows",
+    "stretch": "blocks of rows",
+}
+_NEW = {
+    "picture": "on a new distinct picture",
+    "row": "on a new distinct row",
+    "run": "averaged over new runs of rows",
+}
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class RiskCertificate(Certificate):
@@ -24,7 +36,11 @@ class RiskCertificate(Certificate):
     grouped : bool
         Whether ``n`` counts groups, and the error is the mean error within a new group.
     unit : str
-        ``"picture"`` if the groups are only the copies of each image; otherwise empty.
+        What a group is, unless the user or a column named it: the copies of a ``"picture"`` or of a
+        ``"row"``,
+        a ``"run"`` of neighbouring rows, or a block of a ``"stretch"`` of time.
+    subject : str
+        The column that was found to name the groups, or the period of the stretch.
     n_overlap : int
         Rows that ``certify`` dropped because they, or their groups, were seen in training. With any,
         the bound is about rows or groups not seen in training.
@@ -35,6 +51,7 @@ class RiskCertificate(Certificate):
     observed: float | None = None
     grouped: bool = False
     unit: str = ""
+    subject: str = ""
     n_overlap: int = 0
 
     @property
@@ -45,6 +62,9 @@ class RiskCertificate(Certificate):
     @property
     def vacuous(self) -> bool:
         return self.claims[0].vacuous and all(claim.vacuous for claim in self.claims if claim.phrase)
+
+    def _withdrawn(self) -> dict[str, Any]:
+        return {"bound": 1.0, "gibbs_bound": None, "observed": None}
 
     def _more_json(self) -> dict[str, Any]:
         return {"claims": {f"{c.name}, at {'least' if c.at_least else 'most'}": c.limit for c in self.claims}}
@@ -65,15 +85,16 @@ class RiskCertificate(Certificate):
 
     @property
     def _draws(self) -> str:
-        return "distinct pictures" if self.unit == "picture" else "groups" if self.grouped else "rows"
+        return _DRAWS.get(self.unit, "groups" if self.grouped else "rows")
 
     @property
     def _population(self) -> str:
-        if self.unit == "picture":
-            new = "a new distinct picture"
-        else:
-            new = "a new group" if self.grouped else "new data"
-        return f"{new} not seen in training" if self.n_overlap else new
+        """Where the claims hold, as the end of a sentence."""
+        if self.unit == "stretch":
+            return f"on a later stretch like the one {self.subject}"
+        named = f"averaged over new groups{f' (values of {self.subject!r})' * bool(self.subject)}"
+        new = _NEW.get(self.unit, named if self.grouped else "on new data")
+        return f"{new}{' not seen in training' * bool(self.n_overlap)} from the same source"
 
     @property
     def _measurement(self) -> str:
@@ -100,6 +121,6 @@ class RiskCertificate(Certificate):
         if self.vacuous:
             return f"{self._opening}, no error rate below 100% can be certified ({basis})."
         return (
-            f"{self._opening}, the model's error on {self._population} from the same source "
+            f"{self._opening}, the model's error {self._population} "
             f"is at most {rounded_up(100 * self.bound)}% ({basis})."
         )

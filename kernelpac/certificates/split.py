@@ -42,6 +42,10 @@ class Split:
     draws: np.ndarray | None = None
     # Whether a classifier is judged on one random row of each draw. Counted rows never decide this.
     one_row_each: bool = False
+    # Whether the draws are blocks of a series, numbered in time order.
+    in_time: bool = False
+    # Each counted row's place in the queue for the pilot, if it has one.
+    ranks: np.ndarray | None = None
 
     @classmethod
     def counting_all(cls, n_rows: int, groups: np.ndarray | None) -> "Split":
@@ -65,7 +69,8 @@ class Split:
     def among(self, mask: np.ndarray) -> "Split":
         """The same split with only the counted rows that ``mask`` marks."""
         draws = None if self.draws is None else np.unique(self.draws[mask], return_inverse=True)[1]
-        return Split(self.pilot, self.counted[mask], draws, self.one_row_each)
+        ranks = None if self.ranks is None else self.ranks[mask]
+        return replace(self, counted=self.counted[mask], draws=draws, ranks=ranks)
 
     def draw_means(self, losses: np.ndarray) -> np.ndarray:
         """The mean of the counted rows' ``losses`` within each draw."""
@@ -168,31 +173,37 @@ def split_rows(
     values or labels. The split is not stratified, since counted rows would then not be
     independent draws.
     """
-    in_pilot = rng.permutation(count_draws(n_rows, groups)) < n_pilot
+    return split_by_rank(rng.permutation(count_draws(n_rows, groups)), n_pilot, groups)
+
+
+def split_by_rank(ranks: np.ndarray, n_pilot: int, groups: np.ndarray | None) -> Split:
+    """The same, given each draw's place in a uniformly random order."""
+    of_rows = ranks if groups is None else ranks[groups]
+    counted = np.flatnonzero(of_rows >= n_pilot)
+    split = Split(np.flatnonzero(of_rows < n_pilot), counted, ranks=of_rows[counted])
     if groups is None:
-        return Split(np.flatnonzero(in_pilot), np.flatnonzero(~in_pilot))
-    counted = np.flatnonzero(~in_pilot[groups])
+        return split
+    n_larger = np.count_nonzero(np.bincount(groups)[ranks < n_pilot] > 1)
     draws = np.unique(groups[counted], return_inverse=True)[1]
-    n_larger = np.count_nonzero(np.bincount(groups)[in_pilot] > 1)
-    mostly_single = bool(n_larger <= _FEW_LARGER_GROUPS * n_pilot)
-    return Split(np.flatnonzero(in_pilot[groups]), counted, draws, mostly_single)
+    return replace(split, draws=draws, one_row_each=bool(n_larger <= _FEW_LARGER_GROUPS * n_pilot))
 
 
-def with_larger_pilot(split: Split, n_more: int, rng: np.random.Generator) -> Split:
-    """The split after ``n_more`` counted draws, chosen uniformly, have joined the pilot.
+def with_larger_pilot(split: Split, n_more: int) -> Split:
+    """The split after the next ``n_more`` counted draws have joined the pilot. A series keeps its sides.
 
     ``n_more`` may depend on the pilot so far, since the counted draws are independent of it.
     """
-    moved = rng.permutation(split.n) < n_more
-    moved = moved if split.draws is None else moved[split.draws]
+    if split.ranks is None:
+        return split
+    moved = np.unique(split.ranks, return_inverse=True)[1] < n_more
     return replace(split.among(~moved), pilot=np.union1d(split.pilot, split.counted[moved]))
 
 
 class Budget:
-    """δ = 1 − confidence, handed out in shares that can never add up to more."""
+    """δ = 1 − confidence, handed out in shares that can never add up to more than the ``available`` part."""
 
-    def __init__(self, confidence: float) -> None:
-        self.confidence = confidence
+    def __init__(self, confidence: float, available: float = 1.0) -> None:
+        self.confidence, self._available = confidence, available
         self._unspent = 1.0
 
     def spend(self, share: float = 1.0, *, among: int = 1) -> float:
@@ -200,4 +211,4 @@ class Budget:
         if not 0 < share <= self._unspent + 1e-12:
             raise RuntimeError(f"A share of {share} of δ was asked for, but {self._unspent:.3g} is left.")
         self._unspent -= share
-        return (1 - self.confidence) * share / among
+        return (1 - self.confidence) * self._available * share / among

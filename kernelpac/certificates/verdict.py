@@ -9,7 +9,7 @@ from kernelpac.certificates.claims import Claim, Outcomes
 from kernelpac.certificates.classification import error_limit
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.split import Budget, Split
-from kernelpac.core.betting import betting_upper
+from kernelpac.certificates.stretches import mean_limit
 from kernelpac.core.binomial import binomial_upper
 
 Outcome = Literal["confirmed", "contradicted", "undecided"]
@@ -22,8 +22,10 @@ def _fresh_limits(claim: Claim, rows: Outcomes, split: Split, delta: float) -> t
     every = claim.values(rows)
     values = every[split.counted]
     if (largest := claim.largest) is not None:
-        means = split.draw_means(values / largest)
-        return largest * (1 - betting_upper(1 - means, delta)), largest * betting_upper(means, delta)
+        shares = values / largest
+        return largest * (1 - mean_limit(1 - shares, split, delta)), largest * mean_limit(
+            shares, split, delta
+        )
     if claim.among is None:
         return 1 - error_limit(~values, split, delta), error_limit(values, split, delta)
     chosen = split.counted[split.random_row_of_each_draw()]
@@ -111,12 +113,13 @@ def verdict_on(claims: Sequence[Claim], rows: Outcomes, overlap: Overlap, confid
         return Verdict(obstacle="the model has no certified promise to check")
     if overlap.dropped.all():
         return Verdict(obstacle="no row is new to the model")
+    if overlap.plan.is_doubted:
+        return Verdict(obstacle="these data support no guarantee")
     delta = Budget(confidence).spend(among=len(promises))
-    # Rows seen in training may be a leak, or true draws from a source that repeats itself, which the promise
-    # covers. A verdict must hold in both cases.
-    splits = [overlap.new, overlap.offered] if overlap.dropped.any() else [overlap.new]
     checks = []
     for promise in promises:
-        lowers, uppers = zip(*(_fresh_limits(promise, rows, split, delta) for split in splits), strict=True)
+        lowers, uppers = zip(
+            *(_fresh_limits(promise, rows, split, delta) for split in overlap.readings), strict=True
+        )
         checks.append(Check(promise, min(lowers), max(uppers)))
     return Verdict(tuple(checks))

@@ -4,7 +4,8 @@ import numpy as np
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates.draws import Evidence
-from kernelpac.checks.near_duplicates import near_duplicates
+from kernelpac.checks.near_duplicates import linked_copies, near_duplicates
+from kernelpac.checks.repeats import counting_once
 from kernelpac.checks.row_outline import RowOutline
 from kernelpac.checks.sample import Sample
 from kernelpac.images.copies.memory import edited_copies, from_text
@@ -15,17 +16,26 @@ _ORDINARY_SHARE = 0.005
 
 
 def near_copies(sample: Sample) -> Evidence | None:
-    """Too many rows have a neighbour far closer than chance allows."""
+    """Too many rows have a neighbour far closer than chance allows. Sets that stand apart become groups."""
     if (found := near_duplicates(sample.numbers, sample.y)) is None:
         return None
-    pair = sample.plan.examples(*sorted((found.row, found.original)))
-    notice = DependenceWarning(
-        f"About {found.share:.0%} of the rows have near-duplicates, which count as independent, such as "
-        f"{pair}. If the source itself repeats items, the certificate stands. If they are "
-        "copies of one item, edited or not, it is too optimistic.",
-        f"In that case pass groups: keep copies together with {sample.plan.group_options}.",
+    for groups in linked_copies(sample.numbers):
+        rest = sample.take(np.sort(np.unique(groups, return_index=True)[1]))
+        if near_duplicates(rest.numbers, rest.y) is None:
+            return counting_once(groups, sample, "nearly equal another")
+    doubt = (
+        f"about {found.share:.0%} of the rows look like edited copies of others, and the sets cannot be "
+        f"told apart"
     )
-    return Evidence(notice=notice, doubt=f"about {found.share:.0%} of the rows look like copies of others")
+    remedy = (
+        f"Name the sets with {sample.plan.group_options}, or use {{assume_independent=True}} if the "
+        f"source itself repeats items."
+    )
+    pair = sample.plan.examples(*sorted((found.row, found.original)))
+    return Evidence(
+        notice=DependenceWarning(f"{doubt.capitalize()}. The clearest near-duplicates are {pair}.", remedy),
+        doubt=doubt,
+    )
 
 
 def copies_of_training_rows(sample: Sample, outline: RowOutline | None) -> Evidence | None:
@@ -61,13 +71,13 @@ def copies_among_unlabelled(sample: Sample, unlabelled: Rows) -> Evidence | None
         return None
     notice = DependenceWarning(
         f"About {found.share:.0%} of the labelled rows have a near-duplicate among the unlabelled "
-        "ones. If those are edited copies, the certificate may be too optimistic.",
-        "In that case, take them out of {unlabelled}.",
+        "ones, so no bound is given.",
+        "Take those out of {unlabelled}.",
     )
     doubt = f"about {found.share:.0%} of the labelled rows seem to have edited, unlabelled copies"
     return Evidence(notice=notice, doubt=doubt)
 
 
 def _flattering(doubt: str, example: str) -> Evidence:
-    fact = f"{doubt.capitalize()}, such as {example}. If they are, they flatter the error and its bounds."
+    fact = f"{doubt.capitalize()}, such as {example}. They would flatter the error, so no bound is given."
     return Evidence(notice=OverlapWarning(fact, "Use data that played no part in training."), doubt=doubt)

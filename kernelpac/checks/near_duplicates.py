@@ -5,10 +5,13 @@ about k·εᵈ. D is read off the further neighbours, so dense low-dimensional d
 for copies. Real data is lumpier than that law, and the thresholds leave room for it.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from scipy.special import bdtrc
 
 from kernelpac.blocks import Rows
@@ -27,6 +30,11 @@ _SIGNIFICANCE = 1e-5
 _LABEL_DIMENSIONS = 5
 # Keeps the squares of fill values, such as the largest float, finite.
 _FARTHEST = 1e150
+# How much further the first stranger must lie than a row's last copy. The safest link is tried first.
+_GAPS = (4.0, 2.5, 1.7, 1.3, 1.12)
+_MOST_COPIES, _MOST_LINKED_ROWS, _LINKING_COLUMNS = 100, 100_000, 128
+# A larger set is a chain through different items.
+_LARGEST_SET = 0.1
 
 
 @dataclass(frozen=True)
@@ -76,6 +84,39 @@ def near_duplicates(
             clearest = int(np.where(suspects, surprise, -np.inf).argmax())
             return NearDuplicates(float(suspects.mean()), int(chosen[clearest]), int(neighbours[clearest, 0]))
     return None
+
+
+def linked_copies(rows: Rows) -> Iterator[np.ndarray]:
+    """Ever looser groupings of the rows that each lie before a gap in the other's distances."""
+    from sklearn.neighbors import NearestNeighbors
+
+    if (n := len(rows)) > _MOST_LINKED_ROWS:
+        return
+    rng = np.random.default_rng(0)
+    columns, resolution = fine_columns(rows.sample(_PROBES, rng).collect().astype(np.float64))
+    axes = np.eye(len(columns))
+    if len(columns) > _LINKING_COLUMNS:
+        axes = rng.normal(size=(len(columns), _LINKING_COLUMNS)) / np.sqrt(_LINKING_COLUMNS)
+    points = rows.through(partial(_along, columns, axes)).collect()
+    search = NearestNeighbors(n_neighbors=max(2, min(_MOST_COPIES, n // 8)))
+    distances, neighbours = search.fit(points - np.median(points, axis=0)).kneighbors()
+    distances = np.maximum(distances, max(resolution / 100, 1 / _FARTHEST))
+    gaps = distances[:, 1:] / distances[:, :-1]
+    for least in _GAPS:
+        # The last wide gap, so that exact copies do not hide edited ones beyond them.
+        before = np.flip(np.cumsum(np.flip(gaps >= least, axis=1), axis=1), axis=1) > 0
+        links = coo_array(
+            (np.ones(before.sum()), (np.nonzero(before)[0], neighbours[:, :-1][before])), shape=(n, n)
+        )
+        groups = connected_components(links.multiply(links.T), directed=False)[1]
+        if np.bincount(groups).max() > max(_LARGEST_SET * n, 5):
+            return
+        if groups.max() + 1 < n:
+            yield groups
+
+
+def _along(columns: np.ndarray, axes: np.ndarray, block: np.ndarray) -> np.ndarray:
+    return np.asarray(np.clip(block[:, columns].astype(np.float64), -1e100, 1e100) @ axes)
 
 
 def _too_close(surprise: np.ndarray) -> np.ndarray | None:

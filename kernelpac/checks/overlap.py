@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates.draws import DrawPlan, Evidence
 from kernelpac.certificates.overlap import Overlap
+from kernelpac.checks.dates import as_times
 from kernelpac.checks.row_outline import RowOutline
 from kernelpac.checks.row_sketch import RowSketch
 from kernelpac.core.digests import name_digests, row_digests
@@ -30,6 +32,14 @@ class SeenRows:
         Whether nearly all the pilot's groups were single rows.
     outline : RowOutline or None
         For rows that come back edited.
+    column : str
+        The column that was found to hold the groups, or the dates of a series.
+    last_time : float or None
+        The last of those dates.
+    singles : ndarray of uint64, or None
+        The rows that occurred once. None if the rows were not independent, and so say nothing of chance.
+    repeats : tuple of int
+        How many rows there were, how many distinct ones occurred twice, and the sum of all their digests.
     """
 
     rows: np.ndarray
@@ -37,18 +47,37 @@ class SeenRows:
     groups: np.ndarray | None = None
     mostly_single: bool = False
     outline: RowOutline | None = None
+    column: str = ""
+    last_time: float | None = None
+    singles: np.ndarray | None = None
+    repeats: tuple[int, int, int] = (0, 0, 0)
 
     @classmethod
     def of(cls, given: Rows, encoded: Rows, groups: Any = None, mostly_single: bool = False) -> Self:
         """Remember rows, before and after any preprocessor. With none, pass the same rows twice."""
-        digests = np.unique(np.concatenate(_digests(given, encoded)))
-        names = None if groups is None else np.unique(name_digests(groups))
-        return cls(digests, RowSketch.of(encoded), names, mostly_single, RowOutline.of(encoded))
+        plan, forms = DrawPlan.of(groups, len(given)), _digests(given, encoded)
+        distinct, counts = np.unique(forms[-1], return_counts=True)
+        line, last_time = plan.timeline, None
+        if line is not None and line.column:
+            last_time = float(as_times(pd.Series(line.dates)).max())
+        return cls(
+            np.unique(np.concatenate(forms)),
+            RowSketch.of(encoded),
+            None if plan.names is None else np.unique(name_digests(plan.names)),
+            mostly_single,
+            RowOutline.of(encoded),
+            plan.group_column if line is None else line.column,
+            last_time,
+            distinct[counts == 1] if plan.draws is None and len(distinct) < len(given) else None,
+            (len(given), int(np.sum(counts == 2)), int(forms[-1].sum())),
+        )
 
     def including(self, given: Rows, encoded: Rows) -> Self:
         """The same memory with more rows, which have no groups."""
         digests = np.unique(np.concatenate([self.rows, *_digests(given, encoded)]))
-        return replace(self, rows=digests, sketch=self.sketch and self.sketch.including(encoded))
+        return replace(
+            self, rows=digests, singles=None, sketch=self.sketch and self.sketch.including(encoded)
+        )
 
     def knows(self, given: Rows, encoded: Rows) -> np.ndarray:
         """A mask of the rows that are remembered."""
@@ -61,17 +90,35 @@ class SeenRows:
         if self.groups is not None and plan.names is not None:
             known = np.isin(name_digests(plan.names), self.groups)
         plan = plan.given(None if self.groups is None else groups_left_out(plan))
-        return Overlap(plan, self.knows(given, encoded), known, self.mostly_single)
+        seen = self.knows(given, encoded)
+        if seen.any() and self._chance_explains(seen, _digests(given, encoded)[-1]):
+            seen = np.zeros(len(seen), bool)
+        return Overlap(plan, seen, known, self.mostly_single)
+
+    def _chance_explains(self, seen: np.ndarray, digests: np.ndarray) -> bool:
+        """Whether rows match no more often than the training rows did among themselves (Good and Turing)."""
+        n, n_twice, total = self.repeats
+        if self.singles is None or int(digests.sum()) == total:
+            return False
+        m, n_once = len(seen), len(self.singles)
+        # Reused rows show best among those that training had just once.
+        tests = ((seen.sum(), n - n_once), (np.isin(digests, self.singles).sum(), 2 * n_twice))
+        expected = [(count, m * among / n) for count, among in tests]
+        is_rare = n_once < 0.02 * n
+        # The test must be able to tell: reuse would match far more single rows than chance does.
+        has_power = is_rare or m * n_once / n > expected[1][1] + 6 * np.sqrt(expected[1][1] * (1 + m / n) + 1)
+        return bool(
+            has_power and all(count <= mean + 2 * np.sqrt(mean * (1 + 2 * m / n)) for count, mean in expected)
+        )
 
 
 def groups_left_out(plan: DrawPlan) -> Evidence | None:
     """A model that was trained on groups is offered rows without any."""
-    if plan.names is not None:
+    if plan.names is not None or plan.assume_independent or plan.ordered:
         return None
     notice = DependenceWarning(
-        "The model was trained on groups, but these items are counted as independent. If they come in "
-        "groups too, the bound is too low.",
-        f"In that case, give {plan.group_options}.",
+        "The model was trained on groups, and these items were given none, so no bound is given.",
+        f"Give {plan.group_options}, or {{assume_independent=True}} if each item stands alone.",
     )
     return Evidence(notice=notice, doubt="the model was trained on groups and these rows were given none")
 

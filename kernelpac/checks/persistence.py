@@ -2,39 +2,40 @@
 
 import numpy as np
 from scipy import stats
-from sklearn.utils.extmath import randomized_svd
 
-from kernelpac.certificates.draws import Evidence
-from kernelpac.certificates.spectra.covariance import SERIAL_DEPENDENCE
+from kernelpac.certificates.draws import Evidence, Timeline
 from kernelpac.checks.sample import Sample
-from kernelpac.notices import DependenceWarning
+from kernelpac.checks.sequence import is_sorted_by_target
 
 _LAGS = 10
-_FALSE_ALARM = 1e-3
-_MOST_ROWS, _MOST_NUMBERS = 100_000, 2_000_000
+_FALSE_ALARM = 3e-4
+_MOST_ROWS, _MOST_COLUMNS = 20_000, 128
 
 
 def persistence(sample: Sample) -> Evidence | None:
-    """The rows' lengths, or their scores along the main direction, are autocorrelated."""
-    width = sample.numbers[np.arange(1)].collect().shape[1]
-    if len(sample) < 5 * _LAGS or not width:
+    """A given model's losses are autocorrelated; or else the rows' lengths or their main scores are."""
+    head = np.arange(min(len(sample), _MOST_ROWS))
+    if len(head) < 5 * _LAGS:
         return None
-    head = np.arange(min(len(sample), _MOST_ROWS, max(20 * _LAGS, _MOST_NUMBERS // width)))
-    rows = sample.numbers[head].collect().astype(np.float64)
-    rows -= np.median(rows, axis=0)
-    lengths = np.linalg.norm(rows, axis=1)
-    # Unit rows, so that a few far ones do not pick the direction.
-    first = (
-        rows @ randomized_svd(rows / np.maximum(lengths, 1e-300)[:, None], 1, n_iter=2, random_state=0)[2][0]
-    )
-    if not _autocorrelated(lengths, first, np.abs(first)):
+    rows = sample.summary(head, most=_MOST_COLUMNS)
+    steps = np.diff(rows, axis=0)
+    # Sorting by a column makes everything that depends on it linger.
+    if (
+        ((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)) & steps.any(axis=0)
+    ).any() or is_sorted_by_target(sample):
         return None
-    notice = DependenceWarning(
-        "The rows do not look independent: their size or level is serially correlated. The "
-        "certificate assumes independent rows. If the file is merely sorted, it stands.",
-        "If they are a time series, use {ordered=True}, which needs no independence.",
-    )
-    return Evidence(notice=notice, doubt=SERIAL_DEPENDENCE)
+    if sample.losses is not None:
+        losses = sample.losses[head]
+        # The test's law needs more than a few mistakes.
+        series = [losses] * (np.sum(losses != np.median(losses)) ** 2 >= 10 * len(losses))
+    else:
+        rows = rows - np.median(rows, axis=0)
+        lengths = np.linalg.norm(rows, axis=1)
+        # Unit rows, so that a few far ones do not pick the direction.
+        units = rows / np.maximum(lengths, 1e-300)[:, None]
+        first = rows @ np.linalg.eigh(units.T @ units)[1][:, -1]
+        series = [lengths, first, np.abs(first)]
+    return Evidence(timeline=Timeline.of_file(sample.plan)) if series and _autocorrelated(*series) else None
 
 
 def _autocorrelated(*series: np.ndarray) -> bool:

@@ -1,22 +1,133 @@
-"""Run the checks, and plan the draws from what they find."""
+"""Run the checks, and plan the draws from what they find. See docs/mathematics.md, "What one draw is"."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Literal
 
-from kernelpac.certificates.draws import DrawPlan, Evidence
+import numpy as np
+
+from kernelpac.certificates.draws import DrawPlan, Evidence, Timeline, group_codes
+from kernelpac.checks.dates import timelines
 from kernelpac.checks.near_copies import near_copies
-from kernelpac.checks.repeats import saved_several_times
+from kernelpac.checks.persistence import persistence
+from kernelpac.checks.repeats import equal_rows
 from kernelpac.checks.sample import Sample
-from kernelpac.checks.sequence import rows_in_sequence
-from kernelpac.checks.unnamed_groups import unnamed_groups
+from kernelpac.checks.sequence import is_sorted_by_target, rows_in_sequence
+from kernelpac.checks.stretches import latest_stretch, runs
+from kernelpac.checks.time_patterns import patterns_in_time, told_order
+from kernelpac.checks.unnamed_groups import FEWEST_GROUPS, names_people, same_values, unnamed_groups
+from kernelpac.notices import InputError
 
-Check = Callable[[Sample], Evidence | None]
-ROW_CHECKS: tuple[Check, ...] = (near_copies, rows_in_sequence, saved_several_times)
+# What the rows are for: to fit a predictor, to count a given one's errors, to describe their source, or to
+# describe it in a way that needs no independence if they prove a series.
+Purpose = Literal["fit", "count", "describe", "period"]
+
+TOLD_INDEPENDENT = "It takes the rows as independent because it was told to, and did not check that."
+_TOLD_UNORDERED = "It takes the rows not to be a series because it was told to."
+# With fewer runs than this, a series in the order of its file is better served by its latest stretch.
+_ENOUGH_RUNS = 40
 
 
-def examined(sample: Sample, checks: Sequence[Check] = ROW_CHECKS) -> DrawPlan:
-    """The sample's plan after the checks. The first finding among ``checks`` spares the others."""
-    # One row stands for each group, whose other rows would crowd a neighbourhood as copies do.
-    draws = sample.take(sample.plan.first_rows)
-    found = next(filter(None, (check(draws) for check in checks)), None)
-    return replace(sample.plan.given(found, unnamed_groups(sample)), examined=True)
+def examined(sample: Sample, purpose: Purpose) -> DrawPlan:
+    """The sample's plan, with every dependence that the checks find repaired, or else named as a doubt."""
+    plan = replace(sample.plan, examined=True, keys=sample.keys())
+    if plan.ordered and (plan.names is not None or plan.assume_independent):
+        raise InputError(
+            "Rows in time order are counted in blocks,", "so leave {groups} and {assume_independent} out."
+        )
+    if plan.assume_independent:
+        return plan.given(Evidence(scope=TOLD_INDEPENDENT))
+    sample = replace(sample, plan=replace(plan, tested=True))
+    if plan.ordered:
+        return _in_time(sample, told_order(sample), purpose)
+    groups = unnamed_groups(sample) if plan.names is None else None
+    names = plan.names if groups is None else groups.names
+    if plan.ordered is None and (line := _timeline(sample, groups, names)) is not None:
+        same = (
+            None
+            if groups is None
+            else Evidence(scope=same_values([groups.subject]) if groups.subject else groups.scope)
+        )
+        return _in_time(replace(sample, plan=sample.plan.given(same)), line, purpose)
+    plan = sample.plan.given(groups, _same_period(sample) if names is not None else None)
+    if plan.ordered is False:
+        plan = plan.given(Evidence(scope=_TOLD_UNORDERED))
+    # A user's groups are checked by one row each, and exact copies across them are found first.
+    plan = plan.given(
+        equal_rows(replace(sample, plan=plan))
+        if plan.names is None
+        else _among_draws(sample, plan, equal_rows)
+    )
+    if plan.ordered is None and (
+        series := _among_draws(sample, plan, rows_in_sequence) or _lingering(sample, plan, purpose)
+    ):
+        assert series.timeline is not None
+        return _in_file_order(replace(sample, plan=plan), series.timeline, purpose)
+    return plan.given(_among_draws(sample, plan, near_copies))
+
+
+def _timeline(sample: Sample, groups: Evidence | None, names: np.ndarray | None) -> Timeline | None:
+    """The dates to go by, if rows depend on them and their groups, if any, are better followed through time."""
+    codes = group_codes(names, len(sample))
+    if codes is not None:
+        line = next(iter(timelines(sample.table)), None)
+        if (
+            groups is None
+            or line is None
+            or (names_people(groups.subject) and codes.max() + 1 >= FEWEST_GROUPS)
+        ):
+            return None
+        # In a panel, such as of shops by week, most rows belong to a group that has rows in both halves.
+        late = np.bincount(codes, line.steps > np.median(line.steps)) / np.bincount(codes)
+        if np.mean(((late > 0.2) & (late < 0.8))[codes]) < 0.5 or len(codes) < 8 * len(late):
+            return None
+    found = patterns_in_time(sample, codes)
+    return None if found is None else found.timeline
+
+
+def _same_period(sample: Sample) -> Evidence | None:
+    line = next((line for line in timelines(sample.table) if line.is_certain), None)
+    period = line and line.period(np.flatnonzero(line.steps >= 0))
+    return (
+        Evidence(scope=f"It is about groups of the same period, {period}, and is no forecast.")
+        if line
+        else None
+    )
+
+
+def _in_time(sample: Sample, line: Timeline, purpose: Purpose) -> DrawPlan:
+    if purpose == "period":
+        return sample.plan.given(Evidence(timeline=line))
+    if purpose == "describe":
+        return sample.plan.given(runs(sample, line))
+    return sample.plan.given(latest_stretch(sample, line, learns=purpose == "fit"))
+
+
+def _in_file_order(sample: Sample, line: Timeline, purpose: Purpose) -> DrawPlan:
+    plan, whole = sample.plan, Timeline.of_file(sample.plan)
+    if purpose == "period" and plan.draws is None:
+        return _in_time(sample, whole, purpose)
+    found = _among_draws(sample, plan, lambda draws: runs(draws, line))
+    assert found is not None and found.groups is not None
+    few = len(np.unique(found.groups)) < _ENOUGH_RUNS
+    if few and purpose in ("fit", "count") and plan.names is None and not is_sorted_by_target(sample):
+        return _in_time(sample, whole, purpose)
+    plan = plan.given(found)
+    return plan.given(_among_draws(sample, plan, near_copies))
+
+
+def _lingering(sample: Sample, plan: DrawPlan, purpose: Purpose) -> Evidence | None:
+    return _among_draws(sample, plan, persistence) if purpose in ("period", "count") else None
+
+
+def _among_draws(
+    sample: Sample, plan: DrawPlan, check: Callable[[Sample], Evidence | None]
+) -> Evidence | None:
+    """Run a check on one row of each draw, whose other rows would crowd a neighbourhood as copies do."""
+    rows = plan.first_rows
+    found = check(replace(sample, plan=plan).take(rows))
+    if found is None or found.groups is None or plan.draws is None:
+        return found
+    of_draw = np.empty(plan.n_draws, np.intp)
+    of_draw[plan.draws[rows]] = found.groups
+    return replace(found, groups=of_draw[plan.draws])

@@ -1,7 +1,7 @@
 """What a check looks at."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,12 +9,15 @@ import pandas as pd
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates.draws import DrawPlan
-from kernelpac.columns.frames import as_pandas, is_frame
+from kernelpac.columns.frames import as_pandas, index_columns, is_frame
 from kernelpac.columns.kinds import kind_of
 from kernelpac.columns.measurements import scaled_and_missing, surely_measurements, varying_number_columns
 from kernelpac.core.digests import row_digests
 
 _ROWS_FOR_SCALES = 2000
+_NARROW = 64
+# In standard deviations, so that a few far rows decide nothing.
+_FARTHEST = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +35,20 @@ class Sample:
     y : ndarray or None
         Codes of classes, or floats for a numeric target.
     table : DataFrame or None
-        All the columns, if they have names.
+        All the columns, if they have names, with those that are no features.
+    names : tuple of str
+        The columns of ``numbers``, if they have names.
+    losses : ndarray or None
+        Those of a model that is given.
     """
 
     numbers: Rows
     values: Rows
     plan: DrawPlan
-    y: np.ndarray | None = None
+    y: Any = None
     table: pd.DataFrame | None = None
+    names: tuple[str, ...] = ()
+    losses: np.ndarray | None = None
 
     @classmethod
     def of(cls, rows: Rows, plan: DrawPlan, y: Any = None, X: Any = None) -> Self:
@@ -47,7 +56,7 @@ class Sample:
         if y is not None and (y := np.ravel(y)).dtype.kind != "f":
             y = pd.factorize(y)[0]
         if not is_frame(X):
-            return cls(rows, rows, plan, y)
+            return cls(rows, rows, plan, y, plan.other_columns)
         table = as_pandas(X).rename(columns=str).reset_index(drop=True)
         names, few = list(table), table.iloc[:: 1 + len(table) // _ROWS_FOR_SCALES]
         sure = surely_measurements(names, few)
@@ -60,7 +69,15 @@ class Sample:
         ]
         numbers = Rows(table, rows.working_memory).through(partial(_scaled, scales)).cached(16 * len(scales))
         used = np.isin(kinds, ["number", "category", "constant"])
-        return cls(numbers, Rows(table.iloc[:, used], rows.working_memory), plan, y, table)
+        values = Rows(table.iloc[:, used | ~used.any()], rows.working_memory)
+        whole = pd.concat([table, index_columns(X), plan.other_columns], axis=1)
+        whole = whole.loc[:, ~whole.columns.duplicated()]
+        return cls(numbers, values, plan, y, whole, tuple(column.name for column in scales))
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether ``y`` holds classes."""
+        return self.y is not None and self.y.dtype.kind != "f"
 
     def __len__(self) -> int:
         return self.plan.n_rows
@@ -76,11 +93,47 @@ class Sample:
             plan=self.plan.take(rows),
             y=None if self.y is None else self.y[rows],
             table=None if self.table is None else self.table.iloc[rows],
+            losses=None if self.losses is None else self.losses[rows],
         )
 
     def digests(self) -> np.ndarray:
         """A number for each row, which equal rows share."""
+        return self._digests
+
+    def keys(self) -> np.ndarray:
+        """A number for each item, which no label and no other row changes. An image's is that of its pixels."""
+        return (
+            self.digests() if self.plan.pictures is None else self.plan.pictures["digest"].astype(np.uint64)
+        )
+
+    def summary(
+        self, rows: np.ndarray | None = None, *, most: int = 32, without: str | None = None
+    ) -> np.ndarray:
+        """Some rows in at most ``most`` standardised columns: their own, or else random mixtures of them."""
+        whole = self._narrow if without not in self.names else self._narrow_without(self.names.index(without))
+        whole = whole if rows is None else whole[rows]
+        if whole.shape[1] > most:
+            whole = whole @ np.random.default_rng(0).normal(size=(whole.shape[1], most))
+        spread = whole.std(axis=0)
+        scaled = ((whole - whole.mean(axis=0)) / np.where(spread > 0, spread, 1)).clip(-_FARTHEST, _FARTHEST)
+        return np.asarray(scaled) if scaled.shape[1] else np.zeros((len(scaled), 1))
+
+    @cached_property
+    def _digests(self) -> np.ndarray:
         return self.values.through(row_digests).collect()
+
+    @cached_property
+    def _narrow(self) -> np.ndarray:
+        width = self.numbers[np.arange(1)].collect().shape[1]
+        axes = np.eye(width) if width <= _NARROW else np.random.default_rng(0).normal(size=(width, _NARROW))
+        return self.numbers.through(partial(_projected, axes)).collect()
+
+    def _narrow_without(self, at: int) -> np.ndarray:
+        return np.delete(self._narrow, at, axis=1) if len(self.names) <= _NARROW else self._narrow
+
+
+def _projected(axes: np.ndarray, block: np.ndarray) -> np.ndarray:
+    return np.asarray(np.clip(block.astype(np.float64), -1e100, 1e100) @ axes)
 
 
 def _kind(name: str, column: pd.Series) -> str:

@@ -8,9 +8,8 @@ import numpy as np
 from scipy.special import bdtrc
 
 from kernelpac.blocks import Rows
-from kernelpac.certificates.draws import Evidence
+from kernelpac.certificates.draws import Evidence, Timeline
 from kernelpac.checks.sample import Sample
-from kernelpac.notices import DependenceWarning
 
 _PROBES = 400
 _LAG, _LONG_LAG = 8, 40
@@ -27,14 +26,18 @@ _FARTHEST = 1e150
 
 def rows_in_sequence(sample: Sample) -> Evidence | None:
     """Rows resemble their neighbours in the file."""
-    if not follow_one_another(sample.numbers, sample.y):
-        return None
-    notice = DependenceWarning(
-        "Rows resemble their neighbours in the order given, as in a time series or the frames of a video. "
-        "If they were only sorted, the certificate stands. If not, it is too optimistic.",
-        "In that case pass groups: keep each recording, or each long stretch, together with {groups}.",
+    return (
+        Evidence(timeline=Timeline.of_file(sample.plan))
+        if follow_one_another(sample.numbers, sample.y)
+        else None
     )
-    return Evidence(notice=notice, doubt="the rows look serially dependent")
+
+
+def is_sorted_by_target(sample: Sample) -> bool:
+    """Whether the file goes class by class, or by a numeric target."""
+    return sample.y is not None and bool(
+        _is_by_class(sample.y) if sample.has_classes else _is_sorted(np.diff(sample.y))
+    )
 
 
 def follow_one_another(rows: Rows, y: np.ndarray | None = None) -> bool:

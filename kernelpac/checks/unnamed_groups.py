@@ -1,89 +1,173 @@
 """Notice a column, such as a patient's name, that holds groups although nobody said so."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from kernelpac.certificates.draws import DrawPlan, Evidence
+from kernelpac.certificates.draws import Evidence
 from kernelpac.checks.sample import Sample
+from kernelpac.columns.kinds import as_levels, is_date
 from kernelpac.notices import DependenceWarning
 
-# A column of numbers is taken for a measurement unless it has such a name.
-_GROUP_NAME = re.compile(
-    r"(^|[^a-z])(id|patient|subject|participant|user|customer|session|video)([^a-z]|$)", re.IGNORECASE
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_PEOPLE = re.compile(
+    r"(patient|pat|pt|subject|subj|participant|person|individual|respondent|speaker|animal)s?"
 )
-_NAMES_AN_ITEM = re.compile(r"(?i:(.*[_ .-])?id|(file|image)?[_ ]?(path|name)|file|image|item)|.*[a-z]I[dD]")
+_THINGS = re.compile(
+    r"(user|customer|cust|client|member|account|student|employee|household|family|author|writer|player|case|"
+    r"session|video|recording|device|machine|engine|specimen|lesion|slide|group|item|file|image|img|path|mrn)s?"
+)
+_KEY = re.compile(r"id|uid|uuid|guid|pid|key|identifier")
+_NUMBERING = re.compile(r"no|nr|nbr|num|number|code|name|ref|hash")
+_CATEGORIES = re.compile(
+    r"town|city|village|region|district|county|state|province|country|zip|zipcode|postcode|postal|class|label|"
+    r"category|type|kind|brand|model|make|colou?r|department|grade|size|status|diagnosis|icd|neighbou?rhood"
+)
+_CODE = re.compile(r"[A-Za-z]{1,4}[-_ ]?\d+|\d+[-_][0-9A-Za-z-]*[A-Za-z]|[0-9a-fA-F-]{8,}")
 # Fewer values are ordinary categories, which new rows will have too.
-_FEWEST_GROUPS = 15
-_FEWEST_PAIRS = 30
-# Of how much any two rows differ in their target, the most that two rows of one group may.
-_ALIKE = 0.25
+FEWEST_GROUPS = 20
+_FEWEST_PAIRS, _MOST_PAIRS = 30, 4000
+# Of how much any two rows differ, the most that two rows of one group may, if nothing else speaks for groups.
+_ALIKE = 0.6
+_SIGNIFICANT = 4.5
+_MOST_NUMBER_COLUMNS = 60
 
 
 def unnamed_groups(sample: Sample) -> Evidence | None:
-    """Rows that share a name in some column all but share their target."""
-    if sample.plan.names is not None or sample.y is None or sample.table is None:
-        return None
-    for at, (name, dtype) in enumerate(sample.table.dtypes.items()):
-        may_name = dtype.kind not in "biuf" or _GROUP_NAME.search(str(name))
-        if may_name and _share_their_target(pd.factorize(sample.table.iloc[:, at].astype(str))[0], sample.y):
-            notice = DependenceWarning(
-                f"Rows with the same {name!r} have much the same target, and lie on both sides of the "
-                "split. The certificate stands if new rows will have these same values. For new ones, "
-                "such as new patients, it is too optimistic.",
-                "In that case, name the column with {groups}.",
+    """A repeated column names things. Or else it holds many categories, which the claim is then limited to."""
+    kept, found = [], []
+    for name, column in _repeated_columns(sample):
+        codes = pd.factorize(column)[0]
+        n_values, words = codes.max() + 1, _words(name)
+        in_features, in_target = _likeness(sample, name, codes)
+        if any(map(_CATEGORIES.fullmatch, words)):
+            is_group = False
+        elif n_values < FEWEST_GROUPS:
+            is_group = names_people(name) and min(in_features, in_target) < 1
+        elif _names_things(words):
+            is_group = True
+        elif column.dtype.kind in "iuf":
+            # A measurement's neighbouring values lie close too, and an identifier's do not.
+            is_group = (
+                in_features < _ALIKE
+                and _likeness(sample, name, _next_values(column))[0] > (1 + in_features) / 2
             )
-            return Evidence(
-                notice=notice, doubt=f"column {name!r} seems to name groups, which were not kept together"
-            )
-    return None
+        else:
+            is_code = all(_CODE.fullmatch(level) for level in as_levels(column.dropna().iloc[:200]))
+            is_group = in_features < (1 if is_code else _ALIKE) or (is_code and in_target < _ALIKE)
+        if is_group:
+            found.append((not names_people(name), n_values, name, column))
+        elif _names_things(words) or (column.dtype.kind == "O" and n_values >= 15 and in_target < 1):
+            kept.append(name)
+    if not found:
+        return Evidence(scope=same_values(kept)) if kept else None
+    # People come first, and then the largest groups, which mostly hold the smaller ones.
+    name, column = min(found, key=lambda entry: entry[:2])[2:]
+    others = [entry[2] for entry in found if entry[2] != name and not _lies_within(entry[3], column)]
+    return groups_in(sample, name, scope=same_values([*kept, *others]))
 
 
-def repeated_items(
-    table: pd.DataFrame, plan: DrawPlan, id_column: str | None, n_classes: int
-) -> Evidence | None:
-    """In a table of answers, rows with one id are one draw. Where that is not certain, it is a doubt."""
-    if id_column is not None and (repeats := _n_repeats(table[id_column])):
-        fact = f"Rows that repeat an earlier value of {id_column!r}: {repeats:,} of {len(table):,}."
-        codes = pd.factorize(table[id_column])[0]
-        if plan.draws is None:
-            notice = DependenceWarning(f"{fact} The rows of each value count as one draw.")
-            return Evidence(notice=notice, groups=np.where(codes < 0, -1 - np.arange(len(codes)), codes))
-        if (pd.Series(plan.draws[codes >= 0]).groupby(codes[codes >= 0]).nunique() > 1).any():
-            notice = DependenceWarning(
-                f"{fact} Some lie in different groups; if they are one item, join those groups."
-            )
-            return Evidence(notice=notice, doubt="some items appear in several groups")
-    for name in table if plan.draws is None else ():
-        # A column with no more values than there are classes is a code, such as class_id.
-        if (
-            _NAMES_AN_ITEM.fullmatch(name)
-            and table[name].nunique() > n_classes
-            and (repeats := _n_repeats(table[name]))
-        ):
-            notice = DependenceWarning(
-                f"Rows that repeat an earlier value of {name!r}: {repeats:,} of {len(table):,}, all "
-                f"counted as independent.",
-                "If they belong together, name that column with {groups}; if not, with {ignore}.",
-            )
-            return Evidence(notice=notice, doubt=f"rows share values of {name!r}")
-    return None
+def groups_in(sample: Sample, name: str, scope: str = "") -> Evidence:
+    """The groups that a column names. A row with a gap stands alone."""
+    assert sample.table is not None
+    names = as_levels(sample.table[name])
+    names[names == ""] = [f"row {key}" for key in sample.digests()[names == ""]]
+    notice = DependenceWarning(
+        f"Rows with the same {name!r} seem to belong together, so each value counts as one draw, and the "
+        "column is no feature.",
+        "If new rows will have these same values, use {assume_independent=True}.",
+    )
+    repeats = len(set(names)) < len(names)
+    return Evidence(notice=notice if repeats else None, names=names, subject=name, scope=scope)
 
 
-def _n_repeats(column: pd.Series) -> int:
-    return int(column.dropna().duplicated().sum())
+def names_people(name: str) -> bool:
+    """Whether a column is called after a person, as ``patient_id`` is."""
+    words = [word for word in _words(name) if not _KEY.fullmatch(word) and not _NUMBERING.fullmatch(word)]
+    return len(words) == 1 and bool(_PEOPLE.fullmatch(words[0]))
 
 
-def _share_their_target(codes: np.ndarray, y: np.ndarray) -> bool:
-    order = np.random.default_rng(0).permutation(np.flatnonzero(codes >= 0))
+def same_values(names: list[str]) -> str:
+    """The sentence that limits a claim to the values of some columns that were seen."""
+    listed = " and ".join(map(repr, names))
+    return f"It is about new rows with these same values of {listed}, and not about new values." * bool(names)
+
+
+def _words(name: str) -> list[str]:
+    words = [word.lower() for word in _WORD.findall(name)]
+    joined = re.fullmatch(r"(.+?)(id|name|path|no)", words[0]) if len(words) == 1 else None
+    is_known = joined and (_PEOPLE.fullmatch(joined[1]) or _THINGS.fullmatch(joined[1]))
+    return list(joined.groups()) if joined and is_known else words
+
+
+def _names_things(words: list[str]) -> bool:
+    nouns = [word for word in words if not _NUMBERING.fullmatch(word) or words == ["name"]]
+    known = all(_PEOPLE.fullmatch(word) or _THINGS.fullmatch(word) or word == "name" for word in nouns)
+    # "num_users" counts things, where "user_num" names them.
+    return any(map(_KEY.fullmatch, words)) or (
+        bool(nouns) and known and words[0] == nouns[0] and not words[-1].endswith("s")
+    )
+
+
+def _repeated_columns(sample: Sample) -> Iterator[tuple[str, pd.Series]]:
+    """Columns of text or whole numbers in which some value repeats. Of many numbers, only the named ones."""
+    table = pd.DataFrame() if sample.table is None else sample.table
+    few_numbers = sum(dtype.kind in "iuf" for dtype in table.dtypes.tolist()) <= _MOST_NUMBER_COLUMNS
+    for at, (name, dtype) in enumerate(table.dtypes.items()):
+        if dtype.kind == "O" or (dtype.kind in "iuf" and (few_numbers or _names_things(_words(name)))):
+            present = (column := table.iloc[:, at]).dropna()
+            if dtype.kind == "O" and not all(np.isscalar(cell) for cell in present.iloc[:20]):
+                continue
+            whole = dtype.kind != "f" or bool((present == present.round()).all())
+            if whole and 1 < present.nunique() < len(present) and not is_date(name, column):
+                yield name, column
+
+
+def _next_values(column: pd.Series) -> np.ndarray:
+    """Codes that join one row of each value with one row of the next value."""
+    firsts = (
+        column.reset_index(drop=True).dropna().sample(frac=1, random_state=0).drop_duplicates().sort_values()
+    )
+    codes = np.full(len(column), -1)
+    codes[firsts.index] = np.arange(len(firsts)) // 2
+    return codes
+
+
+def _lies_within(inner: pd.Series, outer: pd.Series) -> bool:
+    return bool((outer.groupby(inner, observed=True).nunique() <= 1).all())
+
+
+def _likeness(sample: Sample, name: str, codes: np.ndarray) -> tuple[float, float]:
+    """How much rows with one code differ, as a share of how much any do: in the other columns, and in target.
+
+    It is 1 where chance explains the likeness.
+    """
+    rng = np.random.default_rng(0)
+    order = rng.permutation(np.flatnonzero(codes >= 0))
     grouped = order[np.argsort(codes[order], kind="stable")]
-    paired = codes[grouped[1:]] == codes[grouped[:-1]]
-    first, second = grouped[1:][paired], grouped[:-1][paired]
-    if len(first) < max(_FEWEST_PAIRS, len(y) / 10) or len(np.unique(codes[first])) < _FEWEST_GROUPS:
-        return False
-    return _difference(y[first], y[second]) < _ALIKE * _difference(y[order[1:]], y[order[:-1]])
+    # Pairs share no row, so that they are independent.
+    paired = rng.permutation(np.flatnonzero(np.diff(codes[grouped])[::2] == 0))[:_MOST_PAIRS]
+    first, second = grouped[2 * paired], grouped[2 * paired + 1]
+    if len(first) < min(_FEWEST_PAIRS, FEWEST_GROUPS // 2 if codes.min() < 0 else _FEWEST_PAIRS):
+        return 1.0, 1.0
 
+    def share(values: np.ndarray | None, are_classes: bool = False) -> float:
+        if values is None or not values.size:
+            return 1.0
+        values, strangers = values.reshape(len(values), -1), rng.integers(len(values), size=len(first))
+        near, far = (
+            (values[first] != values[other] if are_classes else np.square(values[first] - values[other])).sum(
+                axis=1
+            )
+            for other in (second, strangers)
+        )
+        gain = far - near
+        return (
+            float(near.mean() / far.mean())
+            if gain.mean() > _SIGNIFICANT * gain.std() / len(gain) ** 0.5
+            else 1.0
+        )
 
-def _difference(a: np.ndarray, b: np.ndarray) -> float:
-    return float(np.mean(np.square(a - b) if a.dtype.kind == "f" else a != b))
+    return share(sample.summary(without=name)), min(share(sample.y, sample.has_classes), share(sample.losses))

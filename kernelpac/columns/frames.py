@@ -72,3 +72,12 @@ def _values(column: Any) -> Any:
     """Declared categories stay categories, even if they look like numbers."""
     values = column.to_numpy()
     return pd.Categorical(values) if str(column.dtype).startswith(("Categorical", "Enum")) else values
+
+
+def index_columns(X: Any) -> pd.DataFrame | None:
+    """The levels of a pandas index that hold dates or have a name, as columns."""
+    if not isinstance(X, pd.DataFrame):
+        return None
+    levels = (X.index.get_level_values(at) for at in range(X.index.nlevels))
+    kept = (level for level in levels if level.name or isinstance(level, pd.DatetimeIndex | pd.PeriodIndex))
+    return pd.DataFrame({str(level.name or "date"): level.array for level in kept}, index=range(len(X)))

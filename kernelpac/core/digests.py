@@ -76,3 +76,10 @@ def _plain_name(name: Any) -> str:
 
 def _digest(content: bytes) -> bytes:
     return blake2b(content, digest_size=8).digest()
+
+
+def scrambled(keys: np.ndarray) -> np.ndarray:
+    """A one-to-one mixing of 64-bit keys, after which they look uniformly random (SplitMix64's last step)."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        keys = (keys ^ (keys >> np.uint64(shift))) * np.uint64(factor)
+    return np.asarray(keys ^ (keys >> np.uint64(31)))

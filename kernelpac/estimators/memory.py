@@ -10,10 +10,12 @@ from kernelpac.blocks import Rows
 from kernelpac.certificates.draws import DrawPlan, Evidence
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.split import Budget, Split, split_rows
+from kernelpac.checks.dates import as_times
 from kernelpac.checks.near_copies import copies_of_known_pictures, copies_of_training_rows
 from kernelpac.checks.overlap import SeenRows
-from kernelpac.checks.planning import ROW_CHECKS
+from kernelpac.checks.planning import examined
 from kernelpac.checks.sample import Sample
+from kernelpac.checks.unnamed_groups import groups_in
 from kernelpac.core.binomial import binomial_lower, binomial_upper
 from kernelpac.core.kernels.familiarity import Familiarity
 from kernelpac.estimators import inputs
@@ -24,6 +26,7 @@ _MOST_COUNTED = 4000
 class RemembersTraining:
     """An estimator that knows its training rows again, and rows that are unlike them."""
 
+    assume_independent: bool
     confidence: float
     random_state: Any
     seen_: SeenRows
@@ -72,28 +75,47 @@ def has_drifted(model: RemembersTraining, unfamiliar: np.ndarray) -> bool:
 
 
 def overlap_with_training(
-    model: RemembersTraining, X: Any, groups: Any = None, *, y: Any = None, source: str = "X"
+    model: RemembersTraining,
+    X: Any,
+    groups: Any = None,
+    *,
+    y: Any = None,
+    losses: Any = None,
+    source: str = "X",
 ) -> Overlap:
     """Compare ``X`` with all that a fitted model knows of its training data, and give the notices.
 
-    The rows that are left are checked for dependence. ``y`` holds their labels, or floats for a target.
+    The rows that are left are checked for dependence. ``y`` holds their labels, or floats for a target,
+    and ``losses`` the model's.
     """
     given, encoded = model._given_and_encoded(X)
     if encoded is not given:
         encoded = encoded.cached(2 * 8 * encoded.width)
-    found = model.seen_.overlap(given, encoded, groups)
-    found.warn(source)
-    plan, new = found.plan, found.new
-    if new.n:
-        sample = Sample.of(encoded, plan, y).take(new.counted)
-        sample = sample.take(sample.plan.first_rows)
-        plan = plan.given(
-            next(filter(None, (check(sample) for check in ROW_CHECKS)), None),
-            copies_of_training_rows(sample, model.seen_.outline),
-            copies_of_known_pictures(sample, getattr(model, "training_data_", {}).get("pictures")),
+    seen, plan = model.seen_, DrawPlan.of(groups, len(given))
+    plan = replace(
+        plan, assume_independent=plan.assume_independent or (model.assume_independent and plan is not groups)
+    )
+    sample = replace(Sample.of(encoded, plan, y, X), losses=losses)
+    column = sample.table[seen.column] if sample.table is not None and seen.column in sample.table else None
+    if column is not None and seen.last_time is None and plan.names is None and not plan.assume_independent:
+        plan = plan.given(groups_in(sample, seen.column))
+    found = seen.overlap(given, encoded, plan)
+    if column is not None and seen.last_time is not None and not plan.assume_independent:
+        # A row between those of training is no test of a series.
+        found = replace(
+            found, in_seen_group=found.in_seen_group | ~(as_times(column) > seen.last_time).to_numpy()
         )
+    found.warn(source)
+    plan = found.plan
+    if found.new.n and not plan.examined:
+        plan = examined(replace(sample, plan=plan), "count")
+        new = Sample(encoded, encoded, plan).take(found.new.counted)
+        if not plan.assume_independent:
+            pictures = getattr(model, "training_data_", {}).get("pictures")
+            outline = copies_of_training_rows(new.take(new.plan.first_rows), seen.outline)
+            plan = plan.given(outline, copies_of_known_pictures(new, pictures))
     if y is not None and hasattr(model, "classes_"):
         present, known = len(set(np.ravel(y)[found.measured.counted].tolist())), len(model.classes_)
         scope = f"It is about data like these rows, which hold {present:,} of the model's {known:,} classes."
         plan = plan.given(Evidence(scope=scope) if present < known else None)
-    return replace(found, plan=plan)
+    return replace(found, plan=plan, given=found.plan)

@@ -1,6 +1,6 @@
 """The first step of every `fit` that certifies: settle what one draw is."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,10 +15,11 @@ from sklearn.random_projection import SparseRandomProjection
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates.draws import DrawPlan
-from kernelpac.checks.planning import ROW_CHECKS, Check, examined
+from kernelpac.checks.planning import Purpose, examined
 from kernelpac.checks.sample import Sample
 from kernelpac.columns.frames import is_frame
 from kernelpac.estimators import inputs
+from kernelpac.estimators.table_features import TableFeatures
 from kernelpac.images.features import ImageFeatures
 
 _SKETCH_COLUMNS = 512
@@ -32,7 +33,8 @@ def plan_draws(
     *,
     rows: Rows | None = None,
     steps: Any = None,
-    checks: Sequence[Check] = ROW_CHECKS,
+    assume_independent: bool = False,
+    purpose: Purpose | None = None,
 ) -> DrawPlan:
     """The plan that ``groups`` gives, after a look at the rows, unless it has had one.
 
@@ -43,16 +45,25 @@ def plan_draws(
     plan = DrawPlan.of(groups, len(rows))
     if plan.examined:
         return plan
+    inputs.check_choice("assume_independent", assume_independent, (True, False, np.True_, np.False_))
+    plan = replace(plan, assume_independent=plan.assume_independent or bool(assume_independent))
     if not is_frame(X) and getattr(rows.source, "ndim", 1) == 2 and rows.source.dtype.kind in "OU":
         X = pd.DataFrame(rows.source).infer_objects()
     rows = rows if steps is None or is_frame(X) else _as_numbers(rows, steps)
-    return examined(Sample.of(rows, plan, y, X), checks)
+    return examined(Sample.of(rows, plan, y, X), purpose or ("describe" if y is None else "fit"))
 
 
 def keep_reading(model: Any, plan: DrawPlan) -> None:
     """Let the model that is being fitted remember how its data was read."""
     if plan.reading is not None:
         model.training_data_ = plan.reading
+
+
+def without_group_column(step: Any, plan: DrawPlan) -> Any:
+    """An unfitted `TableFeatures` that sets aside the column which names the groups. Other steps stay as is."""
+    if not isinstance(step, TableFeatures) or not plan.group_column:
+        return step
+    return clone(step).set_params(groups=plan.group_column)
 
 
 def _image_step(steps: Any) -> ImageFeatures | None:

@@ -36,6 +36,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         Names or positions of columns that are categories although they hold numbers.
     missing : dict, optional
         For some columns, by name, a list of the values that stand for a gap.
+    groups : str, optional
+        The name of a column that names groups, and so is set aside.
     random_state : None
         Unused: nothing here is random.
     working_memory : float
@@ -44,7 +46,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
     Attributes
     ----------
     set_aside_ : dict
-        For each column that is not used, why: "identifier", "date", "constant" or "empty".
+        For each column that is not used, why: "groups", "identifier", "date", "constant" or "empty".
     n_missing_ : dict
         For each used column with gaps, how many ``fit`` saw.
     gap_codes_ : dict
@@ -63,11 +65,13 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         *,
         categorical: Sequence[str | int] | None = None,
         missing: Mapping[str, Sequence[Any]] | None = None,
+        groups: str | None = None,
         random_state: Any = None,
         working_memory: float = 1024,
     ) -> None:
         self.categorical = categorical
         self.missing = missing
+        self.groups = groups
         self.random_state = random_state
         self.working_memory = working_memory
 
@@ -197,7 +201,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         for at, name in enumerate(names):
             is_declared = name in declared or at in declared
             quick = sure[at] and not is_declared
-            kinds.append("number" if quick else kind_of(name, table.iloc[:, at], is_declared, named))
+            kind = "number" if quick else kind_of(name, table.iloc[:, at], is_declared, named)
+            kinds.append("groups" if name == self.groups and len(names) > 1 else kind)
 
         numbers = [at for at, kind in enumerate(kinds) if kind == "number"]
         varying = {c.position: (c, gaps) for c, gaps in varying_number_columns(names, table, numbers)}

@@ -11,7 +11,6 @@ from sklearn.pipeline import Pipeline
 from kernelpac.blocks import Rows
 from kernelpac.certificates.draws import DrawPlan, Evidence
 from kernelpac.certificates.overlap import Overlap
-from kernelpac.certificates.spectra.covariance import SERIAL_DEPENDENCE
 from kernelpac.checks.overlap import groups_left_out
 
 _FINGERPRINT_SIZE = 1000
@@ -24,8 +23,8 @@ class Fingerprint:
 
     digests: np.ndarray
     grouped: bool = False
-    outline = None
-    mostly_single = False
+    outline = last_time = None
+    mostly_single, column = False, ""
 
     def overlap(self, given: Rows, encoded: Rows, groups: Any = None) -> Overlap:
         """As for `SeenRows`, with a sentence on what cannot be compared."""
@@ -59,8 +58,13 @@ def _digests_of_bytes(block: np.ndarray) -> np.ndarray:
 
 def upgraded_state(name: str, state: dict[str, Any]) -> dict[str, Any]:
     """The attributes of an instance of the class ``name``, with those that its file is too old to have."""
-    if name == "CovarianceCertificate" and state["serially_dependent"]:
-        state["doubts"] = tuple(dict.fromkeys([*state.get("doubts", ()), SERIAL_DEPENDENCE]))
+    if name == "CovarianceCertificate" and state["serially_dependent"] and not state.get("ordered"):
+        state["doubts"] = tuple(dict.fromkeys([*state.get("doubts", ()), "the rows look serially dependent"]))
+    if (certificate := state.get("certificate_")) is not None and certificate.doubts:
+        # Earlier releases kept their limits beside a doubt.
+        state["certificate_"] = certificate.qualified(
+            remedy="" if certificate.remedy else "Fit the model again."
+        )
     # An estimator may be stored unfitted, as another's parameter.
     if not any(key.endswith("_") for key in state):
         return state

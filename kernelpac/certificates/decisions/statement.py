@@ -60,6 +60,13 @@ class DecisionCertificate(RiskCertificate):
             self.unfamiliar_share < 1
         )
 
+    def _withdrawn(self) -> dict[str, Any]:
+        return (
+            super()._withdrawn()
+            | dict.fromkeys(("accepted_bound", "accepted_share", "recall", "false_alarms", "set_coverage"))
+            | {"unfamiliar_share": 1.0, "shortfalls": ()}
+        )
+
     def __str__(self) -> str:
         return " ".join([super().__str__(), *self.shortfalls])
 
@@ -70,10 +77,7 @@ class DecisionCertificate(RiskCertificate):
         if not phrases:
             return super()._sentence()
         phrases += [f"over all its answers, the error is at most {percent_up(self.bound)}"] * (self.bound < 1)
-        return (
-            f"{self._opening}, on {self._population} from the same source, {'; '.join(phrases)} "
-            f"({self._measurement})."
-        )
+        return f"{self._opening}, {self._population}, {'; '.join(phrases)} ({self._measurement})."
 
     def _limits(self) -> list[Limit]:
         return [(c.name, c.limit, 1) if c.at_least else (c.name, 0, c.limit) for c in self.claims]

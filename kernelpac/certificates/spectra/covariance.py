@@ -14,7 +14,6 @@ from kernelpac.core.covariance import sandwich
 from kernelpac.core.covariance.period import FOURTH_MOMENT_MARGIN
 
 KURTOSIS_EXCEEDED = "the sample's kurtosis clearly exceeds the bound"
-SERIAL_DEPENDENCE = "the rows look serially dependent"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -113,12 +112,17 @@ class CovarianceCertificate(SpectrumCertificate):
         left_out = ("lower_matrix", "upper_matrix", "columns")
         return {name: value for name, value in super().to_dict().items() if name not in left_out}
 
-    def __str__(self) -> str:
-        if self.doubts != (SERIAL_DEPENDENCE,):
-            return super().__str__()
-        # Alone, this doubt is milder than most: a file that is merely sorted raises it too.
-        claim = self._sentence().removesuffix(".")
-        return " ".join([f"{claim}; but {SERIAL_DEPENDENCE}, in which case this may not hold.", *self.scope])
+    def _withdrawn(self) -> dict[str, Any]:
+        return (
+            super()._withdrawn()
+            | dict.fromkeys(
+                ("lower_matrix", "upper_matrix", "explained_lower", "explained_upper", "n_needed")
+            )
+            | {
+                "sin_angles": np.ones(len(self.sin_angles)),
+                "n_columns": self.n_columns if self.lower_matrix is None else len(self.lower_matrix),
+            }
+        )
 
     def _in_column_order(self, theta: Any) -> Any:
         if not hasattr(theta, "items"):

@@ -1,6 +1,7 @@
 """Certificates on eigenvalues."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +41,9 @@ class SpectrumCertificate(Certificate):
     def _draws(self) -> str:
         """What there must be more of for closer limits."""
         return "groups" if self.grouped else "rows"
+
+    def _withdrawn(self) -> dict[str, Any]:
+        return {"lower": np.zeros(len(self.lower)), "upper": np.full(len(self.upper), np.inf)}
 
     def _limits(self) -> list[Limit]:
         return [(f"eigenvalue {i + 1}", self.lower[i], self.upper[i]) for i in range(len(self.lower))]

@@ -19,9 +19,9 @@ from kernelpac.blocks import Rows, stage
 from kernelpac.certificates import classification
 from kernelpac.certificates.base import rounded_up
 from kernelpac.certificates.decisions.bounds import Scored, certified_rules
-from kernelpac.certificates.draws import DrawPlan, group_codes
+from kernelpac.certificates.draws import DrawPlan
 from kernelpac.certificates.overlap import Overlap
-from kernelpac.certificates.split import Budget, Split, count_draws, decision_pilot_size, split_rows
+from kernelpac.certificates.split import Split, decision_pilot_size
 from kernelpac.checks.overlap import SeenRows
 from kernelpac.core.kernels.familiarity import Familiarity
 from kernelpac.estimators import inputs
@@ -62,6 +62,8 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         How often `predict_set` must hold the true class: overall, or within each class that is named.
     prefit : bool
         Use ``estimator`` as it is. It must never have seen the rows given to `fit`.
+    assume_independent : bool
+        Take the rows as they are. By default, copies, unnamed groups and series change what counts as a draw.
     confidence : float
         All the claims of the certificate hold together with at least this probability.
     random_state : int, Generator, RandomState or None
@@ -93,6 +95,7 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         min_recall: Mapping[Any, float] | None = None,
         coverage: float | Mapping[Any, float] | None = None,
         prefit: bool = False,
+        assume_independent: bool = False,
         confidence: float = 0.95,
         random_state: Any = None,
     ) -> None:
@@ -101,6 +104,7 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         self.min_recall = min_recall
         self.coverage = coverage
         self.prefit = prefit
+        self.assume_independent = assume_independent
         self.confidence = confidence
         self.random_state = random_state
 
@@ -133,11 +137,16 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         self.classes_ = any_model.classes_with(model, labels) if self.prefit else coded_classes(labels)[0]
         targets = checked_targets(self.max_error, self.min_recall, self.coverage, self.classes_)
         codes, plan = codes_among(self.classes_, labels), DrawPlan.of(groups, len(labels))
+        plan = replace(plan, assume_independent=plan.assume_independent or bool(self.assume_independent))
         overlap = any_model.overlap_of_prefit(model, X, plan) if self.prefit else None
-        plan = plan_draws(X, codes, plan, steps=model) if overlap is None else overlap.plan
+        plan = (
+            plan_draws(X, codes, plan, steps=model, purpose="count" if self.prefit else "fit")
+            if overlap is None
+            else overlap.plan
+        )
         keep_reading(self, plan)
         rng, draws = inputs.generator(self.random_state), plan.draws
-        split = self._split(len(labels), draws, overlap, rng)
+        split = self._split(plan, overlap, rng)
         seed, pilot = int(rng.integers(2**31)), split.pilot
         train = partial(self._trained, model, X, labels, plan, seed)
         self.estimator_, self.counted_rows_ = deepcopy(model) if self.prefit else train(pilot), split.counted
@@ -147,7 +156,7 @@ class CertifiedClassifier(Classifier, BaseEstimator):
                 any_model.scores_as_step(self.estimator_, self.classes_), Rows(X)[pilot], "estimator"
             )
         given, encoded = self._given_and_encoded(X, keep=True)
-        self.seen_ = SeenRows.of(given, encoded, plan.names, mostly_single=True)
+        self.seen_ = SeenRows.of(given, encoded, plan, mostly_single=True)
         self.familiarity_ = Familiarity.of(encoded[pilot], None if draws is None else draws[pilot], rng)
 
         practice = self._rehearsal(pilot, draws, train, rng) if targets.max_error else []
@@ -159,13 +168,14 @@ class CertifiedClassifier(Classifier, BaseEstimator):
             counted._replace(unfamiliar=self.familiarity_.flags(encoded[split.counted])),
             split,
             plan.n_draws,
-            Budget(self.confidence),
+            plan.budget(self.confidence, pilot),
             classification.FRESH if self.prefit else classification.FITTED,
         )
         self.unfamiliar_share_ = certificate.unfamiliar_share
-        self.certificate_ = (
-            plan.stated_in(certificate, pilot) if overlap is None else overlap.stated_in(certificate)
-        )
+        self.certificate_ = plan.stated_in(certificate) if overlap is None else overlap.stated_in(certificate)
+        if self.certificate_.doubts and targets.max_error:
+            self.rules_ = replace(self.rules_, acceptance=np.inf)
+        certificate = self.certificate_
         if certificate.shortfalls:
             warn(ScarceDataWarning(" ".join(certificate.shortfalls)))
         _warn_of_costly_recall(
@@ -261,19 +271,17 @@ class CertifiedClassifier(Classifier, BaseEstimator):
             tags.input_tags = get_tags(self.estimator).input_tags
         return tags
 
-    def _split(
-        self, n_rows: int, draws: np.ndarray | None, overlap: Overlap | None, rng: np.random.Generator
-    ) -> Split:
-        usable = np.arange(n_rows) if overlap is None else overlap.new.counted
+    def _split(self, plan: DrawPlan, overlap: Overlap | None, rng: np.random.Generator) -> Split:
+        usable = np.arange(plan.n_rows) if overlap is None else overlap.new.counted
         if not len(usable):
             raise ValueError(
                 "The fitted estimator was trained on all these rows. Give rows that are new to it."
             )
-        draws = None if draws is None else group_codes(draws[usable], len(usable))
+        plan = plan.take(usable)
         n_pilot = decision_pilot_size(
-            count_draws(len(usable), draws), self.max_error, recall=bool(self.min_recall), prefit=self.prefit
+            plan.n_draws, self.max_error, recall=bool(self.min_recall), prefit=self.prefit
         )
-        split = split_rows(len(usable), n_pilot, rng, draws)
+        split = plan.split(n_pilot, rng)
         return replace(split, pilot=usable[split.pilot], counted=usable[split.counted])
 
     @staticmethod
@@ -321,7 +329,7 @@ def _warn_of_costly_recall(
 ) -> None:
     """A target that is missed has its cost in its shortfall. One that is met may cost as much."""
     for name, target in targets.items():
-        if recall[name] >= target and false_alarms[name] > _COSTLY_FALSE_ALARMS:
+        if recall.get(name, 0) >= target and false_alarms[name] > _COSTLY_FALSE_ALARMS:
             fact = (
                 f"The recall of class {name!r} is met, but false alarms may reach "
                 f"{rounded_up(100 * false_alarms[name])}% of the other rows. With few labels of a class, its "

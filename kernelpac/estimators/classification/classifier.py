@@ -107,5 +107,5 @@ class Classifier(RemembersTraining, ClassifierMixin):
         codes = codes_among(self.classes_, checked_labels(y, len(winners)))
         if (codes < 0).all():
             raise ValueError(f"None of these labels is among the model's classes: {listed(self.classes_)}.")
-        overlap = overlap_with_training(self, X, groups, y=codes)
+        overlap = overlap_with_training(self, X, groups, y=codes, losses=1.0 * (winners != codes))
         return winners != codes, codes, overlap

@@ -76,7 +76,7 @@ def fit_given_or_learned_kernels(
     families = [(principal_features(teachers, kernels[at], rng), split) for at in _PRINCIPAL_KERNELS]
     n_more = graph_pilot_growth(split.n, 0 if unlabelled is None else len(unlabelled))
     if n_more is not None:
-        wide = with_larger_pilot(split, n_more, rng)
+        wide = with_larger_pilot(split, n_more)
         families.append((graph_features(joined_rows(rows[wide.pilot], unlabelled, rng), rng), wide))
     delta = budget.spend(0.5, among=len(families) * len(COUNTS) * len(PRIOR_VARIANCES) * len(MARGINS))
 

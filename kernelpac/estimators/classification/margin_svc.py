@@ -11,14 +11,7 @@ from kernelpac.blocks import Rows
 from kernelpac.certificates import classification
 from kernelpac.certificates.draws import DrawPlan
 from kernelpac.certificates.risk import RiskCertificate
-from kernelpac.certificates.split import (
-    Budget,
-    Split,
-    early_pilot_size,
-    fewest_labels,
-    pilot_size,
-    split_rows,
-)
+from kernelpac.certificates.split import Budget, Split, early_pilot_size, fewest_labels, pilot_size
 from kernelpac.checks.overlap import SeenRows
 from kernelpac.core.classification import bound_training, tuning
 from kernelpac.core.classification.bound_training import Counted, Posterior
@@ -48,7 +41,7 @@ from kernelpac.estimators.classification.unlabelled import (
 )
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
-from kernelpac.estimators.planning import keep_reading, plan_draws
+from kernelpac.estimators.planning import keep_reading, plan_draws, without_group_column
 from kernelpac.notices import InputError, NotConvergedWarning, ScarceDataWarning, warn
 
 _GAMMA_MULTIPLES = np.array([1 / 32, 1 / 8, 1 / 3, 1.0, 3.0, 10.0])
@@ -83,6 +76,8 @@ class MarginSVC(Classifier, BaseEstimator):
         dimension-free bound, which counts the training rows. ``"prior"`` is that bound around a
         model learned on pilot rows. ``"auto"`` takes the tightest, ``"holdout"``, unless there are too few
         labels for it to be useful. None trains on every row.
+    assume_independent : bool
+        Take the rows as they are. By default, copies, unnamed groups and series change what counts as a draw.
     confidence : float
         The certificate is true with at least this probability.
     preprocessor : transformer, optional
@@ -134,6 +129,7 @@ class MarginSVC(Classifier, BaseEstimator):
         feature_map: str = "nystrom",
         n_basis: int | str = "auto",
         certificate: str | None = "auto",
+        assume_independent: bool = False,
         confidence: float = 0.95,
         preprocessor: Any = None,
         tol: float = 0.05,
@@ -148,6 +144,7 @@ class MarginSVC(Classifier, BaseEstimator):
         self.feature_map = feature_map
         self.n_basis = n_basis
         self.certificate = certificate
+        self.assume_independent = assume_independent
         self.confidence = confidence
         self.preprocessor = preprocessor
         self.tol = tol
@@ -189,17 +186,20 @@ class MarginSVC(Classifier, BaseEstimator):
         check_class_weight(self.class_weight, self.classes_)
         plan = DrawPlan.of(groups, len(rows))
         if self.certificate is not None:
-            plan = plan_draws(X, codes, plan, rows=rows, steps=self.preprocessor)
+            plan = plan_draws(
+                X, codes, plan, rows=rows, steps=self.preprocessor, assume_independent=self.assume_independent
+            )
         keep_reading(self, plan)
         groups, rng = plan.draws, inputs.generator(self.random_state)
 
         method = "holdout" if self.certificate == "auto" else self.certificate
-        n_draws, budget = plan.n_draws, Budget(self.confidence)
+        n_draws = plan.n_draws
         too_few = self.certificate == "auto" and len(rows) < fewest_labels(len(self.classes_))
         n_pilot = pilot_size(None if too_few else method, n_draws)
         may_stop_early = unlabelled is not None and self.certificate == "auto" and not too_few
-        split = split_rows(len(rows), early_pilot_size(n_draws) if may_stop_early else n_pilot, rng, groups)
-        encoded, rows, extra = self._fit_representation(rows, labels, plan.names, unlabelled, split, rng)
+        split = plan.split(early_pilot_size(n_draws) if may_stop_early else n_pilot, rng)
+        budget = plan.budget(self.confidence, split.pilot)
+        encoded, rows, extra = self._fit_representation(rows, labels, plan, unlabelled, split, rng)
         plan = plan if self.certificate is None else with_unlabelled_rows(plan, rows, extra)
         if method != "margin" and unlabelled is not None:
             n_more = n_pilot - (n_draws - split.n)
@@ -234,7 +234,7 @@ class MarginSVC(Classifier, BaseEstimator):
             self.certificate_ = classification.too_few_labels_certificate(
                 split, budget, len(self.classes_), n_draws
             )
-        self.certificate_ = plan.stated_in(self.certificate_, split.pilot)
+        self.certificate_ = plan.stated_in(self.certificate_)
         # Labels may have picked among a margin bound's pilots, so this limit counts all beyond the first.
         self._learn_what_is_familiar(encoded, plan, split.counted)
         return self
@@ -344,17 +344,23 @@ class MarginSVC(Classifier, BaseEstimator):
         return self.kernel == "gaussian" and inputs.is_auto(self.gamma) and self.feature_map == "nystrom"
 
     def _fit_representation(
-        self, rows: Rows, y: np.ndarray, groups: Any, unlabelled: Any, split: Split, rng: np.random.Generator
+        self,
+        rows: Rows,
+        y: np.ndarray,
+        plan: DrawPlan,
+        unlabelled: Any,
+        split: Split,
+        rng: np.random.Generator,
     ) -> tuple[Rows, Rows, Rows | None]:
         """Learn the preprocessor and the projection on the pilot.
 
         Returns the rows after the first and after both, and the unlabelled rows after both.
         """
         self.preprocessor_ = inputs.fit_preprocessor(
-            self.preprocessor, rows[split.pilot], y[split.pilot], rng
+            without_group_column(self.preprocessor, plan), rows[split.pilot], y[split.pilot], rng
         )
         given, rows = rows, inputs.preprocessed(rows, self.preprocessor_, keep=True)
-        self.seen_ = SeenRows.of(given, rows, groups, split.one_row_each)
+        self.seen_ = SeenRows.of(given, rows, plan, split.one_row_each)
         extra = None
         if unlabelled is not None:
             forms = checked_unlabelled(self, unlabelled)

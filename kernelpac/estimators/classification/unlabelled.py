@@ -56,7 +56,7 @@ def helpful_features(
 
     The pilot takes ``n_more`` counted draws, unless it already makes so few errors that they would not help.
     """
-    full = with_larger_pilot(split, n_more, rng)
+    full = with_larger_pilot(split, n_more)
     if unlabelled is None:
         return None, full
     graph = graph_features(joined_rows(rows[split.pilot], unlabelled, rng), rng)
@@ -77,7 +77,9 @@ def with_unlabelled_rows(plan: DrawPlan, labelled: Rows, unlabelled: Rows | None
     """The plan with its assumption on unlabelled rows, and any evidence against that."""
     if unlabelled is None:
         return plan
-    copies = copies_among_unlabelled(Sample.of(labelled, plan), unlabelled)
+    copies = (
+        None if plan.assume_independent else copies_among_unlabelled(Sample.of(labelled, plan), unlabelled)
+    )
     return plan.given(Evidence(assumption=INDEPENDENT_UNLABELLED), copies)
 
 

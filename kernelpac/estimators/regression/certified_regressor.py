@@ -18,9 +18,10 @@ from kernelpac.certificates.regression import (
     automatic_clip,
     calibrated_intervals_certificate,
     clipped_error_certificate,
+    clipped_squares,
     new_rows_certificate,
 )
-from kernelpac.certificates.split import Budget, Split, pilot_size, split_rows
+from kernelpac.certificates.split import Budget, Split, pilot_size
 from kernelpac.checks.overlap import SeenRows
 from kernelpac.core.regression.error_scale import ErrorScale, fit_error_scale
 from kernelpac.estimators import inputs
@@ -97,12 +98,12 @@ class CertifiedRegressor(RemembersTraining, RegressorMixin, ABC):
         modelled = _logarithms(y) if self.log_target_ else y
         plan = DrawPlan.of(groups, len(rows))
         if self.certificate is not None:
-            plan = plan_draws(X, y, plan, rows=rows, steps=self)
+            plan = plan_draws(X, y, plan, rows=rows, steps=self, assume_independent=self.assume_independent)
         keep_reading(self, plan)
-        groups, rng = plan.draws, inputs.generator(self.random_state)
+        rng = inputs.generator(self.random_state)
 
         method = None if self.certificate is None else "holdout"
-        split = split_rows(len(rows), pilot_size(method, plan.n_draws), rng, groups)
+        split = plan.split(pilot_size(method, plan.n_draws), rng)
         self.counted_rows_ = split.counted
         pilot, counted = split.pilot, split.counted
         self.y_mean_, self.y_scale_ = _mean_and_scale(modelled[pilot])
@@ -111,17 +112,19 @@ class CertifiedRegressor(RemembersTraining, RegressorMixin, ABC):
             seen = self._standardised(modelled[pilot])
             beyond = _EXTRAPOLATION * np.ptp(seen)
             self.limits_ = (float(seen.min() - beyond), float(seen.max() + beyond))
-        fit = self._fit_pilot(rows[pilot], modelled[pilot], None if groups is None else groups[pilot], rng)
+        fit = self._fit_pilot(rows[pilot], modelled[pilot], plan.for_inner_fit(pilot), rng)
         error = self._learn_errors(rows[pilot], modelled[pilot], fit, rng)
         encoded = self._encoded(rows)
-        self.seen_ = SeenRows.of(rows, encoded, plan.names)
+        self.seen_ = SeenRows.of(rows, encoded, plan)
         self._learn_what_is_familiar(encoded, plan, counted)
         self.clip_ = automatic_clip(error) if inputs.is_auto(self.clip) else float(self.clip)
 
         self.certificate_: RegressionCertificate | None = None
         if method is not None:
-            self.certificate_ = self._holdout_certificate(rows[counted], y[counted], modelled[counted], split)
-        self.certificate_ = plan.stated_in(self.certificate_, pilot)
+            self.certificate_ = self._holdout_certificate(
+                rows[counted], y[counted], modelled[counted], split, plan.budget(self.confidence, pilot)
+            )
+        self.certificate_ = plan.stated_in(self.certificate_)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -233,7 +236,9 @@ class CertifiedRegressor(RemembersTraining, RegressorMixin, ABC):
         predicted = self.predict(X)
         intervals = None if self.error_scale_ is None else self.predict_interval(X)
         y = checked_target(y, len(predicted))
-        overlap = overlap_with_training(self, X, groups, y=y)
+        overlap = overlap_with_training(
+            self, X, groups, y=y, losses=clipped_squares(y, predicted, self.clip_)
+        )
         return fresh_certificate(self, predicted, intervals, y, overlap)
 
     @abstractmethod
@@ -241,9 +246,7 @@ class CertifiedRegressor(RemembersTraining, RegressorMixin, ABC):
         """Refuse bad values of the subclass's own parameters."""
 
     @abstractmethod
-    def _fit_pilot(
-        self, rows: Rows, y: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator
-    ) -> PilotFit:
+    def _fit_pilot(self, rows: Rows, y: np.ndarray, plan: DrawPlan, rng: np.random.Generator) -> PilotFit:
         """Set ``posterior_`` for the standardised ``y``, which is a logarithm if that was asked for."""
 
     @abstractmethod
@@ -323,10 +326,9 @@ class CertifiedRegressor(RemembersTraining, RegressorMixin, ABC):
         return self._in_target_units(centres[:, None] + reaches * [-1, 1])
 
     def _holdout_certificate(
-        self, rows: Rows, y: np.ndarray, modelled: np.ndarray, split: Split
+        self, rows: Rows, y: np.ndarray, modelled: np.ndarray, split: Split, budget: Budget
     ) -> RegressionCertificate:
         """The certificate from the counted rows, which also set how far any intervals are stretched."""
-        budget = Budget(self.confidence)
         if self.coverage is None:
             return self._named(
                 clipped_error_certificate(self._mean(rows), y, self.clip_, split, budget, FITTED)

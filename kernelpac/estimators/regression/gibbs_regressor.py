@@ -6,12 +6,14 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from kernelpac.blocks import Rows, track
+from kernelpac.certificates.draws import DrawPlan
 from kernelpac.core.classification.tuning import tuning_sample
 from kernelpac.core.kernels.bases import Basis
 from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.core.regression.gaussian_gibbs import KernelFeatures, LinearFeatures, fit_gaussian_gibbs
 from kernelpac.estimators import inputs
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
+from kernelpac.estimators.planning import without_group_column
 from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor, PilotFit
 
 _GAMMA_MULTIPLES = (1 / 128, 1 / 32, 1 / 8, 1 / 3, 1.0, 3.0, 10.0, 30.0)
@@ -45,6 +47,8 @@ class GibbsRegressor(CertifiedRegressor, BaseEstimator):
     target_scale : "linear" or "log"
         ``"log"`` models the logarithm of a positive y. Predictions, intervals, the clip and the bound stay
         in the units of y; ``temperature``, ``noise_std_`` and the coefficients are about log y.
+    assume_independent : bool
+        Take the rows as they are. By default, copies, unnamed groups and series change what counts as a draw.
     confidence : float
         The certificate is true with at least this probability.
     preprocessor : transformer, optional
@@ -86,6 +90,7 @@ class GibbsRegressor(CertifiedRegressor, BaseEstimator):
         clip: Any = "auto",
         coverage: float | None = None,
         target_scale: str = "linear",
+        assume_independent: bool = False,
         confidence: float = 0.95,
         preprocessor: Any = None,
         random_state: Any = None,
@@ -100,6 +105,7 @@ class GibbsRegressor(CertifiedRegressor, BaseEstimator):
         self.clip = clip
         self.coverage = coverage
         self.target_scale = target_scale
+        self.assume_independent = assume_independent
         self.confidence = confidence
         self.preprocessor = preprocessor
         self.random_state = random_state
@@ -115,10 +121,11 @@ class GibbsRegressor(CertifiedRegressor, BaseEstimator):
         if not inputs.is_auto(self.temperature):
             inputs.check_positive('temperature (unless it is "auto")', self.temperature)
 
-    def _fit_pilot(
-        self, rows: Rows, y: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator
-    ) -> PilotFit:
-        self.preprocessor_ = inputs.fit_preprocessor(self.preprocessor, rows, y, rng)
+    def _fit_pilot(self, rows: Rows, y: np.ndarray, plan: DrawPlan, rng: np.random.Generator) -> PilotFit:
+        groups = plan.draws
+        self.preprocessor_ = inputs.fit_preprocessor(
+            without_group_column(self.preprocessor, plan), rows, y, rng
+        )
         rows, y = inputs.preprocessed(rows, self.preprocessor_, keep=True), self._standardised(y)
         sample = tuning_sample(len(rows), groups, rng)[:_TUNING_ROWS]
         features: LinearFeatures | KernelFeatures

@@ -11,11 +11,13 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelpac.blocks import Rows
+from kernelpac.certificates.draws import DrawPlan
 from kernelpac.columns.frames import pandas_if_frame
 from kernelpac.columns.kinds import CategoryColumn
 from kernelpac.core.regression.additive_basis import learn_terms
 from kernelpac.core.regression.additive_model import fit_additive
 from kernelpac.estimators import inputs
+from kernelpac.estimators.planning import without_group_column
 from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor, PilotFit
 from kernelpac.estimators.regression.effects import Effect, effect_of
 from kernelpac.estimators.table_features import TableFeatures
@@ -60,6 +62,8 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
     target_scale : "linear" or "log"
         ``"log"`` models the logarithm of a positive y. Predictions, intervals, the clip and the bound stay
         in the units of y; effects, ``intercept_`` and ``noise_std_`` are about log y.
+    assume_independent : bool
+        Take the rows as they are. By default, copies, unnamed groups and series change what counts as a draw.
     confidence : float
         The certificate is true with at least this probability.
     preprocessor : transformer, optional
@@ -117,6 +121,7 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
         clip: Any = "auto",
         coverage: float | None = None,
         target_scale: str = "linear",
+        assume_independent: bool = False,
         confidence: float = 0.95,
         preprocessor: Any = None,
         random_state: Any = None,
@@ -134,6 +139,7 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
         self.clip = clip
         self.coverage = coverage
         self.target_scale = target_scale
+        self.assume_independent = assume_independent
         self.confidence = confidence
         self.preprocessor = preprocessor
         self.random_state = random_state
@@ -208,10 +214,8 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
         validate_data(self, X, reset=reset, skip_check_array=True)
         return Rows(X, self.working_memory)
 
-    def _fit_pilot(
-        self, rows: Rows, y: np.ndarray, groups: np.ndarray | None, rng: np.random.Generator
-    ) -> PilotFit:
-        rows = self._fit_table(rows, y, rng)
+    def _fit_pilot(self, rows: Rows, y: np.ndarray, plan: DrawPlan, rng: np.random.Generator) -> PilotFit:
+        rows = self._fit_table(rows, y, plan, rng)
         columns = self.table_features_.columns_
         widths = [len(column.suffixes) for column in columns]
         categorical = [isinstance(column, CategoryColumn) for column in columns]
@@ -233,9 +237,11 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
         self._diagnose()
         return PilotFit(noise, self.posterior_)
 
-    def _fit_table(self, rows: Rows, y: np.ndarray, rng: np.random.Generator) -> Rows:
+    def _fit_table(self, rows: Rows, y: np.ndarray, plan: DrawPlan, rng: np.random.Generator) -> Rows:
         """Learn the preprocessor and the columns' encoding, and return the encoded pilot."""
-        self.preprocessor_ = inputs.fit_preprocessor(self.preprocessor, rows, y, rng)
+        self.preprocessor_ = inputs.fit_preprocessor(
+            without_group_column(self.preprocessor, plan), rows, y, rng
+        )
         table: Any = self.preprocessor_
         names = None
         if not isinstance(table, TableFeatures):
@@ -243,7 +249,7 @@ class SparseAdditiveRegressor(CertifiedRegressor, BaseEstimator):
             table = TableFeatures(
                 categorical=declared, missing=self.missing, working_memory=self.working_memory
             )
-            rows = inputs.preprocessed(rows, self.preprocessor_)
+            table, rows = without_group_column(table, plan), inputs.preprocessed(rows, self.preprocessor_)
             sample = rows.sample(_TABLE_ROWS, rng)
             table.fit(sample.raw() if self.preprocessor_ is None else sample.collect())
             names = _output_names(self.preprocessor_)

@@ -11,7 +11,6 @@ from kernelpac.certificates.grouped_rows import (
     split_counting_one_row_a_group,
 )
 from kernelpac.certificates.spectra.kernel_bounds import spectrum_certificate
-from kernelpac.certificates.split import Budget
 from kernelpac.core.kernels.bases import Basis
 from kernelpac.core.spectra.eigenfunctions import (
     SPARE_DIRECTIONS,
@@ -44,6 +43,8 @@ class KernelSpectrum(KernelTransformer):
         With Fourier features they hold for the random kernel that was drawn.
     n_basis : "auto" or int
         Number of landmarks or frequencies.
+    assume_independent : bool
+        Take the rows as they are. By default, copies, unnamed groups and series change what counts as a draw.
     confidence : float
         All the intervals hold together with at least this probability.
     random_state : int, Generator, RandomState or None
@@ -75,6 +76,7 @@ class KernelSpectrum(KernelTransformer):
         gamma: Any = "auto",
         feature_map: str = "nystrom",
         n_basis: int | str = "auto",
+        assume_independent: bool = False,
         confidence: float = 0.95,
         random_state: Any = None,
         working_memory: float = 1024,
@@ -84,6 +86,7 @@ class KernelSpectrum(KernelTransformer):
         self.gamma = gamma
         self.feature_map = feature_map
         self.n_basis = n_basis
+        self.assume_independent = assume_independent
         self.confidence = confidence
         self.random_state = random_state
         self.working_memory = working_memory
@@ -114,7 +117,7 @@ class KernelSpectrum(KernelTransformer):
         count, fourier = self.n_components, self.feature_map == "fourier"
         size = max(500 if fourier else 1000, 2 * count) if inputs.is_auto(self.n_basis) else int(self.n_basis)
 
-        plan = plan_draws(X, None, groups, rows=rows)
+        plan = plan_draws(X, None, groups, rows=rows, assume_independent=self.assume_independent)
         keep_reading(self, plan)
         groups = plan.draws
         split = split_counting_one_row_a_group("spectrum", len(rows), groups, rng)
@@ -123,7 +126,7 @@ class KernelSpectrum(KernelTransformer):
         basis = Basis.drawn(kernel, pilot, size, rng)
         _, directions = sample_eigenfunctions(pilot, basis, count + _EXTRA_DIRECTIONS)
         certificate = spectrum_certificate(
-            directions, pilot, rows[split.counted], count, Budget(self.confidence), rng
+            directions, pilot, rows[split.counted], count, plan.budget(self.confidence), rng
         )
         self.certificate_ = plan.stated_in(about_groups(certificate, groups))
 

@@ -11,23 +11,16 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks import Rows
-from kernelpac.certificates.draws import DrawPlan
+from kernelpac.certificates.draws import DrawPlan, Timeline
 from kernelpac.certificates.grouped_rows import (
     about_groups,
     equal_rows_of_each_group,
     split_counting_one_row_a_group,
 )
-from kernelpac.certificates.spectra.covariance import (
-    KURTOSIS_EXCEEDED,
-    SERIAL_DEPENDENCE,
-    CovarianceCertificate,
-)
+from kernelpac.certificates.spectra.covariance import KURTOSIS_EXCEEDED, CovarianceCertificate
 from kernelpac.certificates.spectra.covariance_bounds import covariance_certificate, estimated_kurtosis
 from kernelpac.certificates.spectra.period_bounds import period_certificate
 from kernelpac.certificates.split import Budget, split_in_time
-from kernelpac.checks.near_copies import near_copies
-from kernelpac.checks.persistence import persistence
-from kernelpac.checks.planning import ROW_CHECKS
 from kernelpac.core.covariance.diagnostics import Kurtosis, columns_like_prices, sample_kurtosis
 from kernelpac.core.covariance.leading import leading_components
 from kernelpac.core.covariance.moments import robust_moments, whitener
@@ -35,7 +28,7 @@ from kernelpac.core.kernels.projection import Projection
 from kernelpac.estimators import inputs
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.planning import keep_reading, plan_draws
-from kernelpac.notices import AssumptionWarning, InputError, warn
+from kernelpac.notices import AssumptionWarning, DependenceWarning, InputError, warn
 
 # With more, no matrix of all the columns is formed.
 MOST_COLUMNS = 10_000
@@ -60,6 +53,8 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
     ordered : bool
         The rows are in time order, oldest first, and need not be independent. The first few are the pilot.
         The estimate and the certificate are about the average over the period of the others.
+    assume_independent : bool
+        Take the rows as they are. By default, copies, unnamed groups and series change what counts as a draw.
     confidence : float
         The statement is true with at least this probability.
     random_state : int, Generator, RandomState or None
@@ -101,6 +96,7 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         kurtosis_bound: float | str = "auto",
         assume_centered: bool = False,
         ordered: bool = False,
+        assume_independent: bool = False,
         confidence: float = 0.95,
         random_state: Any = None,
         working_memory: float = 1024,
@@ -109,6 +105,7 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         self.kurtosis_bound = kurtosis_bound
         self.assume_centered = assume_centered
         self.ordered = ordered
+        self.assume_independent = assume_independent
         self.confidence = confidence
         self.random_state = random_state
         self.working_memory = working_memory
@@ -140,10 +137,26 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         if self.ordered and plan.draws is not None:
             raise InputError("Rows in time order need no independence,", "so leave {groups} out.")
         names = plan.columns or tuple(map(str, getattr(X, "columns", ())))
+        if not self.ordered:
+            purpose: Any = "period" if self.n_features_in_ <= MOST_ORDERED_COLUMNS else "describe"
+            plan = plan_draws(
+                X, None, plan, rows=rows, purpose=purpose, assume_independent=self.assume_independent
+            )
         if self.ordered:
-            certificate = self._fit_period(rows, count, _with_dates(plan, getattr(X, "index", None)), rng)
+            certificate = self._fit_period(
+                rows,
+                count,
+                Timeline.of_file(_with_dates(plan, getattr(X, "index", None))),
+                Budget(self.confidence),
+                rng,
+            )
+        elif (line := plan.timeline) is not None:
+            warn(DependenceWarning(f"{line.finding}, so the limits are about their period.", line.remedy))
+            certificate = replace(
+                self._fit_period(rows, count, line, plan.budget(self.confidence), rng),
+                serially_dependent=True,
+            )
         else:
-            plan = plan_draws(X, None, plan, rows=rows, checks=(near_copies, persistence, *ROW_CHECKS[1:]))
             certificate = self._fit_independent(rows, count, plan, rng)
         keep_reading(self, plan)
         self.certificate_ = plan.stated_in(replace(certificate, columns=names))
@@ -225,27 +238,32 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
             centered=centered,
             kurtosis=kurtosis,
             estimated=estimated,
-            serially_dependent=any(found.doubt == SERIAL_DEPENDENCE for found in plan.evidence),
-            budget=Budget(self.confidence),
+            serially_dependent=False,
+            budget=plan.budget(self.confidence),
             rng=rng,
         )
-        return about_groups(certificate.qualified(doubts=doubts), groups)
+        return about_groups(
+            certificate.qualified(doubts=doubts, remedy="Raise {kurtosis_bound}, or leave it out."), groups
+        )
 
     def _fit_period(
-        self, rows: Rows, count: int, plan: DrawPlan, rng: np.random.Generator
+        self, rows: Rows, count: int, line: Timeline, budget: Budget, rng: np.random.Generator
     ) -> CovarianceCertificate:
+        order = np.argsort(line.steps, kind="stable")
+        rows = rows[order]
         split, centered = split_in_time(len(rows)), bool(self.assume_centered)
         centre = robust_moments(rows[split.pilot], centered=centered, polarise=False).location
         rows, period = rows.through(partial(_less, centre)), split.counted if split.n else split.pilot
         _, axes, weights = self._estimate(rows[period], count, True, rng)
         self.location_, self.weights_ = (
             centre,
-            np.pad(weights, (len(rows) - len(period), 0), constant_values=1),
+            np.pad(weights, (len(rows) - len(period), 0), constant_values=1)[np.argsort(order)],
         )
         kurtosis = None if inputs.is_auto(self.kurtosis_bound) else float(self.kurtosis_bound)
         doubts = (
             [] if kurtosis is None else _kurtosis_doubts(sample_kurtosis(rows[period], True, rng), kurtosis)
         )
+        first, last = line.ends(order[period])
         return period_certificate(
             rows[split.pilot],
             rows[split.counted],
@@ -253,9 +271,9 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
             count,
             centered=centered,
             kurtosis=kurtosis,
-            ends=(plan.name(period[0]), plan.name(period[-1])),
-            budget=Budget(self.confidence),
-        ).qualified(doubts=doubts)
+            ends=(first, last),
+            budget=budget,
+        ).qualified(doubts=doubts, remedy="Raise {kurtosis_bound}, or leave it out.")
 
     def _estimate(
         self, rows: Rows, count: int, centered: bool, rng: np.random.Generator

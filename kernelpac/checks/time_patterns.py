@@ -1,0 +1,91 @@
+"""Notice that rows near in time resemble each other, in a table with dates."""
+
+import numpy as np
+from scipy.stats import rankdata
+
+from kernelpac.blocks import Rows
+from kernelpac.certificates.draws import Evidence, Timeline
+from kernelpac.checks.dates import timelines
+from kernelpac.checks.sample import Sample
+from kernelpac.checks.sequence import follow_one_another
+
+# The test is exact: it finds a pattern only if this many shuffles all show less.
+_SHUFFLES = 1999
+_MOST_CELLS, _MOST_COLUMNS, _MOST_CLASSES = 2000, 12, 4
+_FEWEST_ROWS, _FEWEST_DATES = 30, 8
+
+
+def patterns_in_time(sample: Sample, within: np.ndarray | None = None) -> Evidence | None:
+    """Features or targets depend on a column of dates. ``within`` are groups whose own levels do not count."""
+    lines = [line for line in timelines(sample.table) if line.steps.max() + 1 >= _FEWEST_DATES]
+    if not lines or len(sample) < _FEWEST_ROWS:
+        return None
+    # A stream of its own, so that looking changes nothing else in a fit.
+    rng, columns = np.random.default_rng(0), _columns(sample)
+    if within is not None:
+        columns -= np.column_stack([np.bincount(within, c) / np.bincount(within) for c in columns.T])[within]
+    for line in lines:
+        # Rows of one date come in a random order, so that sorting the file shows as no pattern.
+        shuffled = rng.permutation(np.flatnonzero(line.steps >= 0))
+        order = shuffled[np.argsort(line.steps[shuffled], kind="stable")]
+        if line.is_certain:
+            found = _beats_shuffles(_apart_from_clocks(columns[order], sample), _SHUFFLES * len(lines), rng)
+        else:
+            # A number called "time" may be a duration, on which the target depends as on any other column.
+            others = _apart_from_clocks(sample.summary()[order], None)
+            found = follow_one_another(Rows(others), None)
+        if found:
+            return Evidence(timeline=line)
+    return None
+
+
+def told_order(sample: Sample) -> Timeline:
+    """The order of rows that the user calls a series: that of their dates, or else of the file."""
+    line = next((line for line in timelines(sample.table) if line.is_certain), Timeline.of_file(sample.plan))
+    return line._replace(finding="The rows are said to be in time order", remedy="")
+
+
+def _columns(sample: Sample) -> np.ndarray:
+    """The target and some features, as ranks. The target comes first."""
+    features = sample.summary(most=_MOST_COLUMNS)
+    targets = [values for values in (sample.y, sample.losses) if values is not None]
+    if sample.has_classes:
+        targets[:1] = [sample.y == code for code in np.argsort(-np.bincount(sample.y))[:_MOST_CLASSES]]
+    # The sizes of returns linger even where their signs do not.
+    sizes = np.abs(features - np.median(features, axis=0)).sum(axis=1)
+    return np.asarray(rankdata(np.column_stack([*targets, features, sizes]), axis=0))
+
+
+def _apart_from_clocks(ordered: np.ndarray, sample: Sample | None) -> np.ndarray:
+    """Without the features that only restate the date, as a tenure does."""
+    steps = np.diff(ordered, axis=0)
+    is_clock = (steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)
+    if sample is not None and sample.y is not None:
+        is_clock[0] = False
+    return np.asarray(ordered[:, ~is_clock])
+
+
+def _beats_shuffles(ordered: np.ndarray, shuffles: int, rng: np.random.Generator) -> bool:
+    size = -(-len(ordered) // _MOST_CELLS)
+    cells = ordered[len(ordered) % size :].reshape(len(ordered) // size, size, -1).mean(axis=1)
+    cells = cells[:, cells.std(axis=0) > 1e-9]
+    cells = ((cells - cells.mean(axis=0)) / cells.std(axis=0)).astype(np.float32)
+    strength = _pattern_strength(cells)
+    return bool(cells.size) and all(
+        _pattern_strength(rng.permutation(cells)) < strength for _ in range(shuffles)
+    )
+
+
+def _pattern_strength(cells: np.ndarray) -> float:
+    """The strongest of several patterns, each roughly in standard errors: slow swings, and a change of level."""
+    n, sums = len(cells), np.cumsum(cells, axis=0)
+    found = [np.einsum("ij,ij->j", cells[1:], cells[:-1]) / np.sqrt(n)]
+    for width in (width for width in (4, 16, 64, 256) if 4 * width <= n):
+        windows = (sums[width :: width // 2] - sums[: -width : width // 2]) ** 2 / width
+        # Wilson and Hilferty's cube root makes a mean of squares nearly Gaussian.
+        found.append((np.cbrt(windows.mean(axis=0)) - 1) * np.sqrt(4.5 * 1.3 * n / width))
+    places = np.arange(1, n + 1)[n // 40 + 4 : -n // 40 - 4]
+    found.append(
+        np.abs(sums[places - 1] / np.sqrt(places * (n - places) / n)[:, None]).max(axis=0, initial=0) - 0.8
+    )
+    return float(np.max(found, initial=0))
