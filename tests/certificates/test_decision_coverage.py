@@ -84,6 +84,20 @@ def test_the_claims_hold_together(kind, grouped, targets):
     )
 
 
+@pytest.mark.parametrize(
+    "targets", [Targets(max_error=0.1), Targets(min_recall={"cow": 0.9, "bee": 0.7}, coverage=0.9)]
+)
+def test_the_claims_hold_when_rounding_moves_tied_scores(targets):
+    source = population("tied")
+    later = [source._replace(leads=source.leads * (1 + 1e-6 * sign) + 1e-6 * sign) for sign in (-1, 1)]
+
+    def missed(seed):
+        certified = certify(source, targets, seed)
+        return any(false_claims(moved, *certified) for moved in later)
+
+    assert_covers_with_power(missed, 60, 1 - CONFIDENCE)
+
+
 def test_abstaining_accepts_nearly_as_much_as_the_truth_allows():
     source = population("good")
     rules, certificate = certify(source, Targets(max_error=0.05), 0, n=8000, confidence=0.95)

@@ -12,7 +12,7 @@ from kernelpac.certificates.decisions.statement import DecisionCertificate
 from kernelpac.certificates.split import Budget, Split
 from kernelpac.core.binomial import binomial_lower, binomial_upper
 from kernelpac.core.classification import abstention
-from kernelpac.core.classification.rules import Rules
+from kernelpac.core.classification.rules import CLEARANCE, Rules, moved
 from kernelpac.core.order_statistics import fewest_scores, reached_threshold
 
 # Shares of δ, in proportion. A target's δ shapes its rule; the others only widen a limit a little.
@@ -113,7 +113,9 @@ def certified_rules(
     # Each recall threshold is one row's lead, or absent. A limit on the same rows pays for that choice.
     n_chosen = len(targets.min_recall or ()) if testing is setting else 0
     answers, leads = rules.answers(testing.leads)
-    wrong = answers != testing.codes
+    # A row that rounding could tip counts against every limit, with the most sureness that it could have.
+    unsettled = rules.unsettled(testing.leads)
+    wrong = (answers != testing.codes) | unsettled
 
     def upper(events: np.ndarray, level: float, n_left_out: int = n_chosen) -> float:
         level *= (n + 1.0) ** -n_left_out
@@ -125,7 +127,7 @@ def certified_rules(
         for name, wanted in targets.min_recall.items():
             code = _code(classes, name)
             # A single threshold is set on its own class's rows, so the other rows are new to it.
-            alarms = (answers == code)[testing.codes != code]
+            alarms = ((answers == code) | unsettled)[testing.codes != code]
             limits["false_alarms"][name] = (
                 upper(alarms, level, n_chosen * (n_chosen > 1)) if code >= 0 else 0.0
             )
@@ -134,13 +136,16 @@ def certified_rules(
                 shortfalls[-1] += _price_of_least_score(limits["false_alarms"][name])
     if targets.max_error:
         practice, practice_leads = Rules({}).answers(rehearsal.leads)
+        most = moved(np.where(unsettled, Rules({}).answers(testing.leads)[1], leads), 1)
+        least = np.where(unsettled, -np.inf, moved(leads, -1))
         acceptance = certified_acceptance(
-            (practice_leads, practice != rehearsal.codes),
-            (np.where(testing.unfamiliar, np.nan, leads), wrong),
+            (moved(practice_leads, -CLEARANCE), practice != rehearsal.codes),
+            (np.where(testing.unfamiliar, np.nan, np.where(wrong, most, least)), wrong),
             len(leads),
             targets.max_error,
             delta,
             n_labelled,
+            least=least,
         )
         rules = replace(rules, acceptance=acceptance.threshold)
         limits |= {"accepted_bound": targets.max_error, "accepted_share": acceptance.share}
@@ -174,11 +179,13 @@ def certified_acceptance(
     delta: Mapping[str, float],
     n_labelled: int,
     lowest: float = -np.inf,
+    least: np.ndarray | None = None,
 ) -> Acceptance:
     """The most lenient threshold, from ``lowest`` up, at which at most ``target`` of the answers are wrong.
 
     ``practice`` plans the search and ``tested`` decides it; each is scores and mistakes. A score of NaN is
-    never accepted, and ``n_expected`` of the tested rows are expected to have another.
+    never accepted, and ``n_expected`` of the tested rows are expected to have another. If rounding may lower
+    the tested scores, the accepted share is counted on ``least``.
     """
     level, scored = delta["max_error"], ~np.isnan(tested[0])
     scores, wrong = (values[scored] for values in tested)
@@ -186,7 +193,8 @@ def certified_acceptance(
     plan = plan._replace(thresholds=np.maximum(plan.thresholds, lowest))
     threshold = abstention.most_lenient_passing(plan, scores, wrong, target, level)
     # An infinite threshold accepts nothing, not even an infinite score.
-    if threshold < np.inf and (n_accepted := int(np.sum(scores >= threshold))):
+    surely = scores if least is None else least[scored]
+    if threshold < np.inf and (n_accepted := int(np.sum(surely >= threshold))):
         share = binomial_lower(n_accepted, len(scored), delta["share"] / len(plan.thresholds))
         return Acceptance(threshold, share, ())
     needed = abstention.counted_rows_needed(scores, wrong, target, level / 2)
@@ -203,8 +211,8 @@ def _recall_rules(
     rules, certified = Rules({}), {}
     for name, target in targets.items():
         code = _code(classes, name)
-        # A row that an earlier class has claimed is lost to this one.
-        leads = np.where(rules.claims(rows.leads) < 0, rows.true_leads, -np.inf)
+        # A row that an earlier class may claim is lost to this one.
+        leads = np.where(rules.claims(moved(rows.leads, 1)) < 0, rows.true_leads, -np.inf)
         threshold, certified[name] = _threshold(
             leads[(rows.codes == code) & (code >= 0)], target, delta / len(targets)
         )
@@ -237,7 +245,7 @@ def _set_rules(
 def _threshold(leads: np.ndarray, target: float, delta: float) -> tuple[float, float]:
     """A lead of −∞ marks a row that no threshold can serve, so reaching it certifies nothing."""
     threshold, share = reached_threshold(leads, target, delta)
-    return threshold, share if threshold > -np.inf else 0.0
+    return float(moved(threshold, -CLEARANCE)), share if threshold > -np.inf else 0.0
 
 
 def _code(classes: Sequence[Any], name: Any) -> int:

@@ -5,8 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-# Scores that differ by rounding alone, as they may between batches, must fall on one side of a threshold.
 _DECIMALS = 9
+# How far, as a share of 1 + its size, a score may move with the type of its row or with its batch.
+_ROUNDING = 1e-4
+# A threshold lies this many such steps below the score that sets it, so that tied rows are clear of it.
+CLEARANCE = 3
+
+
+def moved(scores: np.ndarray | float, steps: np.ndarray | float) -> np.ndarray:
+    """The scores after ``steps`` times the most that rounding may do: upward, or downward if negative."""
+    with np.errstate(over="ignore"):
+        return np.asarray(scores * (1 + steps * _ROUNDING * np.sign(scores)) + steps * _ROUNDING)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +51,12 @@ class Rules:
         sureness = leads[chosen] - np.where(chosen, -np.inf, leads).max(axis=1)
         # A model of one class has no rival, and must not reach the infinite threshold that accepts nothing.
         return answers, np.minimum(sureness, np.finfo(np.float64).max)
+
+    def unsettled(self, leads: np.ndarray) -> np.ndarray:
+        """A mask of the rows whose class rounding may change. An exact tie is taken to stay one."""
+        claimed, margin = self.claims(moved(leads, -1)), Rules({}).answers(leads)[1]
+        is_close = (claimed < 0) & (margin > 0) & (moved(margin, -1) <= 0)
+        return np.asarray(is_close | (claimed != self.claims(moved(leads, 1))))
 
 
 def class_leads(scores: np.ndarray, *, are_log_probabilities: bool) -> np.ndarray:

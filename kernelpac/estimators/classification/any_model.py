@@ -1,9 +1,12 @@
 """Fit any scikit-learn classifier, read its scores, and find the space in which its rows lie."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -70,9 +73,9 @@ def fitted_clone(model: Any, X: Any, y: np.ndarray, plan: DrawPlan, seed: int) -
 def leads_of(model: Any, classes: np.ndarray, X: Any) -> np.ndarray:
     """The lead of each of ``classes`` for each row. One that the model does not know trails all others."""
     if probabilistic := hasattr(model, "predict_proba"):
-        scores = np.log(np.maximum(np.asarray(model.predict_proba(X), np.float64), _LEAST_PROBABILITY))
+        scores = np.log(np.maximum(_in_double(model.predict_proba, X), _LEAST_PROBABILITY))
     elif hasattr(model, "decision_function"):
-        scores = np.asarray(model.decision_function(X), np.float64)
+        scores = _in_double(model.decision_function, X)
         scores = np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
     else:
         scores = (np.asarray(model.predict(X))[:, None] == model.classes_).astype(np.float64)
@@ -90,6 +93,20 @@ def leads_of(model: Any, classes: np.ndarray, X: Any) -> np.ndarray:
     leads = np.full((len(scores), len(classes)), -np.inf)
     leads[:, codes_among(classes, model.classes_)] = class_leads(scores, are_log_probabilities=probabilistic)
     return leads
+
+
+def _in_double(score: Callable[[Any], Any], X: Any) -> np.ndarray:
+    """The scores that these rows get as float64. In float32, log-odds above 17 would become infinite."""
+    scores = np.asarray(score(X))
+    if scores.dtype.kind == "f" and scores.itemsize < 8:
+        # A network may take single precision alone, and then has no other type to disagree with.
+        with suppress(TypeError, ValueError, RuntimeError):
+            if isinstance(X, pd.DataFrame):
+                narrow = X.select_dtypes([np.float16, np.float32]).columns
+                scores = score(X.astype(dict.fromkeys(narrow, np.float64))) if len(narrow) else scores
+            elif getattr(X, "dtype", None) in (np.float16, np.float32):
+                scores = score(X.astype(np.float64))
+    return np.asarray(scores, np.float64)
 
 
 def row_encoder(model: Any, classes: np.ndarray, pilot: Rows, rng: np.random.Generator) -> Any:
