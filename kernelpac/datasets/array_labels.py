@@ -10,7 +10,7 @@ import pandas as pd
 from kernelpac.datasets.array_keys import groups_key, labels_key
 from kernelpac.datasets.dataset import Labels
 from kernelpac.datasets.request import Column, Request, name_of
-from kernelpac.datasets.tables.opening import is_table, open_any_table, read_columns
+from kernelpac.datasets.tables.opening import columns_by_name, is_table, open_any_table, read_columns
 from kernelpac.datasets.tables.targets import target_values
 from kernelpac.io.arrays import array_keys, is_array_file, load_array
 from kernelpac.io.image_folder import ImageFolder
@@ -81,14 +81,21 @@ def _values(
 
 def _column(request: Request, option: str, given: Any, column: Column | None, need: Labels) -> np.ndarray:
     file, where = open_any_table(given, request), name_of(given, f"the table of {option}")
-    if column is None and len(file.names) > 1:
-        remedy = "Name one with {target}." if option == "labels" else "Save the groups on their own."
-        raise InputError(f"{where} has {len(file.names):,} columns.", remedy)
-    table = read_columns(file, request, [] if need == "numeric" else [column or 0])
-    values, missing = target_values(table[find_column(table, column or 0)], where, need)
+    item = columns_by_name(file.head(0), ["item"]).get("item") if len(file.names) > 1 else None
+    if column is None:
+        if len(spare := [name for name in file.names if name != item]) > 1:
+            remedy = "Name one with {target}." if option == "labels" else "Save the groups on their own."
+            raise InputError(f"{where} has {len(file.names):,} columns.", remedy)
+        column = spare[0]
+    table = read_columns(file, request, [] if need == "numeric" else [column])
+    values, missing = target_values(table[find_column(table, column)], where, need)
     if missing.any():
         raise ValueError(f"{where} has no value in row {missing.argmax()}. Give one for each row.")
-    return values
+    if item is None:
+        return values
+    # Results number an array's rows in this column, and a spreadsheet may have sorted them since.
+    rows = pd.to_numeric(table[item], errors="coerce").to_numpy(float, na_value=np.nan)
+    return values[rows.argsort()] if np.array_equal(np.sort(rows), np.arange(len(rows))) else values
 
 
 def _checked(values: np.ndarray, where: str, source: str, shape: tuple[int, ...], what: str) -> np.ndarray:

@@ -36,6 +36,8 @@ class TableLayout:
     decimals: dict[str, str] | None = None
     # The values that stood for a gap in each column.
     missing: dict[str, list[str]] | None = None
+    # Whether the user said that no number of the target is a code, unless it is named.
+    target_as_written: bool = False
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,8 @@ class Dataset:
         Further rows, without labels, for a classifier to learn its kernel from.
     dates : ndarray or None
         Each row's date as it is written, if the rows are in time order.
+    n_lost_reviews : int
+        How many images were drawn for a person's review and are not among the rows as such.
     files : sequence of str
         The paths that were read.
     """
@@ -114,6 +118,7 @@ class Dataset:
     unlabelled: Any = None
     files: Sequence[str] = ()
     dates: np.ndarray | None = None
+    n_lost_reviews: int = 0
 
     def __len__(self) -> int:
         return len(self.items)

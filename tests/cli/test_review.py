@@ -12,6 +12,8 @@ from coverage_check import assert_covers
 import kernelpac
 from kernelpac.certificates.draws import DrawPlan
 from kernelpac.datasets.dataset import Dataset
+from kernelpac.datasets.request import Request
+from kernelpac.datasets.sources import read_dataset
 from kernelpac.estimators.classification.reviewing import fit_and_count_review
 from kernelpac.jobs.preparing.review import set_aside_for_review
 from kernelpac.notices import InputError
@@ -45,14 +47,59 @@ def test_the_bound_is_about_the_person_even_where_every_guess_is_wrong(tmp_path)
     assert model.certificate_ == result.certificate
 
 
-def test_skipped_images_and_new_classes_count_as_errors_and_lost_ones_raise_a_doubt():
+def test_skipped_images_and_new_classes_count_as_errors_():
     labels = page_labels(40)
     assert train(labels).certificate.bound == pytest.approx(1 - 0.05 ** (1 / 40))
     labels.loc[:2, "label"] = ["", "", "new"]
     certificate = train(labels).certificate
     assert (certificate.observed, certificate.may_not_hold) == (pytest.approx(3 / 40), False)
     assert "unanswered count as errors: 2" in str(certificate)
-    assert train(labels[3:]).certificate.may_not_hold
+
+
+@pytest.mark.parametrize("loss", ["line", "image", "origin", "repeated origin"])
+def test_lost_review_images_count_as_errors(loss):
+    labels = page_labels(40)
+    expected = train(
+        labels.assign(label=labels["label"].mask(labels.index.isin(range(31, 40)), ""))
+    ).certificate
+    if loss == "line":
+        labels = labels.drop(range(31, 40))
+    elif loss == "image":
+        labels.loc[31:39, "item"] += 1000
+    else:
+        labels.loc[31:39, "origin"] = "moved" if loss == "origin" else "review 40 of 40"
+    certificate = train(labels).certificate
+    assert (certificate.n, certificate.observed, certificate.may_not_hold) == (
+        40,
+        pytest.approx(9 / 40),
+        False,
+    )
+    assert certificate.bound == pytest.approx(expected.bound)
+    with pytest.raises(InputError, match="without an answer: 9 of 40"):
+        train(labels, min_recall={"b": 0.5})
+
+
+@pytest.mark.parametrize(
+    ("header", "target"),
+    [
+        ("item label origin", "Label"),
+        ("item label origin", "1"),
+        ("Item Label ORIGIN", None),
+        ("row class source", "class"),
+        ("row class source", None),
+    ],
+)
+def test_the_review_is_found_however_the_columns_are_headed_or_picked(tmp_path, header, target):
+    labels = page_labels(40)
+    labels.loc[40:, "label"] = np.array(["b", "NA"])[KINDS[40:]]
+    labels[::-1].set_axis(header.split(), axis=1).to_csv(tmp_path / "labels.csv", index=False)
+    certificate = train(tmp_path / "labels.csv", target=target).certificate
+    assert (certificate.n, certificate.observed) == (40, pytest.approx(1))
+
+
+def test_an_arrays_labels_go_by_their_item():
+    labels = pd.DataFrame({"Item": range(120), "kind": KINDS}).sample(frac=1, random_state=0)
+    assert np.array_equal(read_dataset(Request(IMAGES, labels), labels="required").labels, KINDS)
 
 
 @pytest.mark.parametrize("n_review", [0, 40])

@@ -15,34 +15,70 @@ import pandas as pd
 from kernelpac.certificates.classification import UNANSWERED
 from kernelpac.certificates.draws import Evidence
 from kernelpac.datasets.dataset import Dataset
-from kernelpac.datasets.request import Request, name_of
+from kernelpac.datasets.request import Column, Request, name_of
 from kernelpac.datasets.tables.opening import is_table, open_any_table, read_columns
+from kernelpac.io.table import find_column
 from kernelpac.notices import InputError, ReadingWarning, caught, warn
 
 GUESSED_LABELS = (
     "The labels began as kernelpac's own clusters, so this measures agreement with those guesses, as far "
     "as they were corrected, and not with a person."
 )
-_COLUMNS = {"item", "label", "origin"}
-_REVIEW = r"^review \d+ of (\d+)$"
+_REVIEW = r"^review (\d{1,9}) of (\d{1,9})$"
 _ORIGIN = rf"cluster|moved|withheld|{_REVIEW}"
 
 
 def sorted_table(request: Request) -> pd.DataFrame | None:
-    """The request's table of labels, as text, if a cluster report saved it; otherwise None."""
+    """The request's table of labels, as text, if a cluster report saved it; otherwise None.
+
+    Its columns get the names that the report gave them, however they are headed or picked now.
+    """
     labels = request.labels
     if not is_table(labels) or (isinstance(labels, str) and not os.path.isfile(labels)):
         return None
     # Any other table is read again, and gives its notices then.
     with caught():
         opened = open_any_table(labels, request)
-        if not _COLUMNS.issubset(opened.names) or request.target not in (None, "label"):
+        if len(opened.names) < 3 or (origin := _origin_column(opened.read(opened.names))) is None:
             return None
         table = read_columns(opened, request, list(opened.names)).astype(object).fillna("").astype(str)
-    if not table["origin"].str.fullmatch(_ORIGIN).any():
+    item = _named(table, "item" if request.id is None else request.id) or table.columns[0]
+    group = _named(table, "group")
+    spare = [name for name in table if name not in (item, origin, group)]
+    if request.target is not None:
+        label = find_column(table, request.target)
+    elif (label := _named(table, "label")) is None and len(spare) == 1:
+        label = spare[0]
+    if label not in spare:
         return None
+    table[origin] = _plain_origins(table[origin])
+    names = {item: "item", label: "label", origin: "origin"}
+    table = table.rename(
+        columns=lambda name: names.get(name, f"other {name}" if name in names.values() else name)
+    )
     # The page puts an apostrophe before whatever a spreadsheet would run or a reader would trim.
     return table.apply(lambda column: column.str.removeprefix("'"))
+
+
+def _named(table: pd.DataFrame, wanted: Column) -> str | None:
+    try:
+        return str(find_column(table, wanted))
+    except InputError:
+        return None
+
+
+def _origin_column(table: pd.DataFrame) -> str | None:
+    """The column of origins, by its name or else by the review that it holds."""
+    named = _named(table, "origin")
+    for name in sorted(table, key=lambda name: name != named):
+        cells = _plain_origins(table[name].drop_duplicates().dropna().astype(str))
+        if cells.str.fullmatch(_ORIGIN if name == named else _REVIEW).any():
+            return str(name)
+    return None
+
+
+def _plain_origins(cells: pd.Series) -> pd.Series:
+    return cells.str.strip().str.lower()
 
 
 def without_table(request: Request, table: pd.DataFrame) -> Request:
@@ -59,22 +95,25 @@ def with_guesses(data: Dataset, request: Request, table: pd.DataFrame) -> Datase
 def with_review(data: Dataset, request: Request, table: pd.DataFrame) -> tuple[Dataset, np.ndarray | None]:
     """The labelled images, and a mask of those that a person checked, if any were.
 
-    A checked image without an answer has the label `UNANSWERED`.
+    A checked image without an answer has the label `UNANSWERED`. Those that were drawn and are gone from the
+    table or the data are counted in ``n_lost_reviews``.
     """
     data, lines = _joined(data, request, table)
-    asked = lines["origin"].str.extract(_REVIEW)[0].dropna().astype(int)
-    checked, blank = lines.index.isin(asked.index), (lines["label"] == "").to_numpy()
+    drawn = lines["origin"].str.extract(_REVIEW).dropna().astype(int)
+    # Of lines that share a number, nothing tells which was drawn.
+    checked = lines.index.isin(drawn.index[~drawn[0].duplicated(keep=False)])
+    blank = (lines["label"] == "").to_numpy()
     if not (checked & ~blank).any():
         if checked.any():
             fact = f"No review image has a label in {_file(request)}."
             warn(ReadingWarning(fact, "Label them in the report, and save again."))
         return _labelled_only(data, request), None
-    if asked.max() != len(asked):
-        doubt = f"{asked.max():,} images were drawn for review and {len(asked):,} were found"
-        warn(ReadingWarning(f"For {_file(request)}, {doubt}.", "Restore the images, or save the file again."))
-        data = data.noting(Evidence(doubt=doubt))
-    data = replace(data, labels=np.where(blank, UNANSWERED, lines["label"].to_numpy(str)))
-    used = checked | (~blank & (lines["origin"] != "withheld").to_numpy())
+    n_drawn = max(
+        int(table["origin"].str.extract(_REVIEW).dropna().astype(int).max(axis=None)), checked.sum()
+    )
+    labels = np.where(blank, UNANSWERED, lines["label"].to_numpy(str))
+    data = replace(data, labels=labels, n_lost_reviews=int(n_drawn - checked.sum()))
+    used = checked | (~blank & (lines["origin"] != "withheld").to_numpy() & ~lines.index.isin(drawn.index))
     return data.take(np.flatnonzero(used)), checked[used]
 
 
@@ -84,7 +123,7 @@ def _file(request: Request) -> str:
 
 def _group_column(request: Request, table: pd.DataFrame) -> str | None:
     column = "group" if request.groups is None and not request.group_by_folder else request.groups
-    return column if isinstance(column, str) and column in table else None
+    return _named(table, column) if isinstance(column, Column) else None
 
 
 def _joined(data: Dataset, request: Request, table: pd.DataFrame) -> tuple[Dataset, pd.DataFrame]:

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from kernelpac.certificates.classification import UNANSWERED, new_rows_certificate
+from kernelpac.certificates.classification import FRESH, UNANSWERED, holdout_certificate, new_rows_certificate
 from kernelpac.certificates.draws import DrawPlan, Evidence
+from kernelpac.certificates.split import Budget, Split
 from kernelpac.checks.overlap import SeenRows
 from kernelpac.core.classification.label_review import DisputedLabels, disputed_labels
 from kernelpac.estimators import inputs
@@ -47,19 +48,21 @@ def labels_in_dispute(model: Any, X: Any, y: np.ndarray, plan: DrawPlan) -> Disp
 
 
 def fit_and_count_review(
-    model: Any, X: Any, y: np.ndarray, plan: DrawPlan, checked: np.ndarray
+    model: Any, X: Any, y: np.ndarray, plan: DrawPlan, checked: np.ndarray, n_lost: int = 0
 ) -> DisputedLabels:
     """Fit on the images outside the mask ``checked``, and certify on those inside.
 
     Returns the disputed labels among the former. The person's answers are not up for correction.
+    ``n_lost`` more images were drawn for the review and are gone. They count as errors, so rules need them
+    all.
     """
     related = checked if plan.draws is None else np.isin(plan.draws, plan.draws[checked])
     rest, asked = np.flatnonzero(~related), np.flatnonzero(checked)
     if len(np.unique(y[rest])) < 2:
         raise ValueError("Outside the review, there are fewer than two classes. Sort it into more.")
     scope = "Errors are counted against a person's labels, given to random images without seeing a guess."
-    if n_unanswered := int(np.sum(y[asked] == UNANSWERED)):
-        scope += f" Those left unanswered count as errors: {n_unanswered:,}."
+    if n_unanswered := int(np.sum(y[asked] == UNANSWERED)) + n_lost:
+        scope += f" Those {'lost or ' * bool(n_lost)}left unanswered count as errors: {n_unanswered:,}."
     plan = plan.given(
         Evidence(assumption=_BLIND_CHECK, scope=scope), _relatives(int(np.sum(related & ~checked)))
     )
@@ -79,6 +82,12 @@ def fit_and_count_review(
             new_rows_certificate(wrong, overlap, svm.confidence),
             overlap.new.counted,
         )
+        if n_lost:
+            drawn = np.r_[wrong[counted][overlap.new.random_row_of_each_draw()], np.ones(n_lost, bool)]
+            whole = holdout_certificate(
+                drawn, Split.counting_all(len(drawn), None), Budget(svm.confidence), FRESH
+            )
+            model.certificate_ = overlap.stated_in(replace(whole, grouped=plan.draws is not None))
     given, encoded = model._given_and_encoded(X)
     model.counted_rows_, model.seen_ = (
         asked[counted],

@@ -40,12 +40,15 @@ def set_aside_for_review(data: Dataset, n: int, seed: int) -> tuple[Dataset, Sor
     return data.take(split.pilot) if n else data, sorting
 
 
-def check_answered(labels: np.ndarray, *, all_needed: bool) -> None:
-    """Tell of review images without a label, or refuse them."""
-    fact = f"Review images without an answer: {np.sum(labels == UNANSWERED):,} of {len(labels):,}."
-    if UNANSWERED in labels and all_needed:
-        raise InputError(
-            fact, "{max_error}, {min_recall} and {coverage} need them all: label them, and save again."
-        )
-    if UNANSWERED in labels:
-        warn(ScarceDataWarning(f"{fact} They count as errors.", "Label them, and save again."))
+def check_answered(labels: np.ndarray, n_lost: int = 0, *, all_needed: bool) -> None:
+    """Tell of review images without a label, or refuse them. ``n_lost`` more were drawn, and are gone."""
+    if not (n_unanswered := np.sum(labels == UNANSWERED) + n_lost):
+        return
+    fact = f"Review images without an answer: {n_unanswered:,} of {len(labels) + n_lost:,}."
+    remedy = "label them, and save again."
+    if n_lost:
+        fact += f" For {n_lost:,} of them, the image, its line or its origin is gone."
+        remedy = f"restore the images, {remedy}"
+    if all_needed:
+        raise InputError(fact, f"{{max_error}}, {{min_recall}} and {{coverage}} need them all: {remedy}")
+    warn(ScarceDataWarning(f"{fact} They count as errors.", remedy.capitalize()))
