@@ -1,4 +1,4 @@
-"""Values such as -999 that the user has declared to stand for a gap."""
+"""Values such as -999 that stand for a gap."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -20,6 +20,15 @@ def with_gaps(table: pd.DataFrame, codes: CodesByColumn) -> pd.DataFrame:
     result = pd.DataFrame({name: changed.get(name, column) for name, column in table.items()})
     result.attrs = table.attrs
     return result
+
+
+def spelled(value: float) -> str:
+    """The shortest text that `with_gaps` takes for this value, which may have been in single precision."""
+    if value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    with np.errstate(over="ignore"):
+        single = np.float32(value)
+    return str(single) if float(single) == value else repr(float(value))
 
 
 def _is_coded(column: pd.Series, codes: Sequence[str]) -> np.ndarray:

@@ -33,7 +33,7 @@ def read_arrays(request: Request, labels: Labels, parts: Parts, flat_images: boo
         else:
             check_array(source, rows)
             shape, images = rows.shape, rows if rows.ndim > 2 or flat_images else None
-            if images is None and isinstance(rows, np.ndarray):
+            if images is None and isinstance(rows, np.ndarray) and request.guesses_codes:
                 note_far_values_in_array(source, rows)
         return Dataset(
             source=source,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any, TypedDict
 
 from kernelpac.io.image_folder import ImageFolder
-from kernelpac.io.table.missing import Missing, listed_codes
+from kernelpac.io.table.missing import NO_GUESS, Missing, listed_codes
 from kernelpac.options import documented, options_of
 
 Column = str | int
@@ -83,7 +83,12 @@ class Request:
     @property
     def table_options(self) -> list[str]:
         """The options given that only a table can use."""
-        return [name for name in _TABLE_OPTIONS if getattr(self, name) not in (None, ())]
+        return [name for name in _TABLE_OPTIONS if getattr(self, name) not in (None, (), (NO_GUESS,))]
+
+    @property
+    def guesses_codes(self) -> bool:
+        """Whether a usual code such as -999 may be taken for a gap without being named."""
+        return NO_GUESS not in self.missing
 
     @property
     def files(self) -> list[str]:

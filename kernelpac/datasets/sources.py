@@ -4,6 +4,8 @@ import os
 from dataclasses import replace
 from typing import Literal
 
+import numpy as np
+
 from kernelpac.datasets.arrays import read_arrays
 from kernelpac.datasets.dataset import Dataset, Labels, Parts
 from kernelpac.datasets.images.feature_choice import chosen_features
@@ -13,6 +15,7 @@ from kernelpac.datasets.images.sorted_labels import sorted_table, with_guesses, 
 from kernelpac.datasets.request import Request
 from kernelpac.datasets.tables.opening import is_table
 from kernelpac.datasets.tables.roles import read_table
+from kernelpac.datasets.tables.usual_codes import refuse_usual_codes
 from kernelpac.images import pretrained
 from kernelpac.io.arrays import is_array_file
 from kernelpac.io.folder_walk import is_archive
@@ -71,6 +74,7 @@ def read_for_fitting(
 ) -> Dataset:
     """The data for a job that fits a model. ``auto`` fixes what automatic features mean."""
     data = read_dataset(request, labels=labels, parts=parts)
+    _check_array_codes(request, data)
     automatic = isinstance(request.features, str) and request.features == "auto" and request.model is None
     if data.images is not None:
         features = chosen_features(request, data.source, data.images, auto)
@@ -81,6 +85,11 @@ def read_for_fitting(
             ReadingWarning(f"{data.source} holds rows, not images,", "so {features} and {model} are ignored.")
         )
     return check_several(data)
+
+
+def _check_array_codes(request: Request, data: Dataset) -> None:
+    if request.guesses_codes and data.images is None and isinstance(data.rows, np.ndarray):
+        refuse_usual_codes(data.source, data.rows)
 
 
 def check_several(data: Dataset) -> Dataset:
@@ -105,6 +114,9 @@ def read_dataset(
             data = read_table(request, labels)
         case "array":
             data = read_arrays(request, labels, parts, flat_images)
+            if labels == "numeric" and request.guesses_codes:
+                _check_array_codes(request, data)
+                refuse_usual_codes(f"the target of {data.source}", np.asarray(data.labels))
             if isinstance(request.data, ImageFolder):
                 data = replace(data, folder=loaded_folder_reading(request, labels))
         case "folder":

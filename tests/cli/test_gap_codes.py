@@ -50,32 +50,69 @@ def test_ordinary_ties_give_no_notice():
         ("returns", ["-99.99"]),
         ("returns", ["1e+20"]),
         ("returns", ["-999", "9999"]),
-        ("returns", ["-345.6"]),
         ("age", ["998", "999"]),
         ("answer", ["99"]),
         ("income", ["-99"]),
     ],
 )
-def test_a_far_value_is_named_with_the_option_that_settles_it(column, codes, dtype):
+def test_a_usual_code_far_from_its_column_is_a_gap(column, codes, dtype):
     table = coded(column, *map(float, codes), dtype=dtype)
     for options in ({}, {"target": "x"}):
-        for code, notice in zip(codes, notices_of_reading(table, **options), strict=True):
+        for code, notice in zip(codes, notices_of_reading(table, **options), strict=False):
+            assert notice.startswith(f"{code} is read as a gap")
             assert "'x' (9 cells)" in notice
-            assert f"missing='{code}'" in notice
-    assert notices_of_reading(table, missing=codes) == []
+            assert "missing='none'" in notice
+    truth = table["x"][9 * len(codes) :]
+    assert read_dataset(Request(table), labels="ignored").rows["x"].dropna().equals(truth)
+    assert np.array_equal(read_dataset(Request(table, target="x"), labels="numeric").labels, truth)
+    apart = Request(table[["other"]], labels=table["x"].to_numpy())
+    assert np.array_equal(read_dataset(apart, labels="numeric").labels, truth)
+    for missing in (codes, "none", {"x": "none"}):
+        assert notices_of_reading(table, missing=missing) == []
+    assert read_dataset(Request(table, missing="none"), labels="ignored").rows.equals(table)
 
 
-def test_a_far_value_in_an_array_is_named():
-    (notice,) = notices_of_reading(coded("returns", -999).to_numpy())
-    assert "-999 is read as a number" in notice
+def test_real_values_that_look_like_codes_stay():
+    rng = np.random.default_rng(2)
+    pixels = pd.DataFrame(rng.integers(0, 256, (2000, 64))).add_prefix("p")
+    pixels["p0"], pixels["p1"] = (rng.choice([0, 1, 2, top], 2000) for top in (99, 255))
+    shop = pd.DataFrame(
+        {
+            "UnitPrice": np.r_[999, 999, 999, rng.uniform(5, 150, N - 3).round()],
+            "a": rng.choice([9, 19, 49, 99, 999], N),
+            "b": np.r_[999, 999, 999, rng.lognormal(5, 0.6, N - 3).clip(0, 900).round()],
+            "frost": np.r_[-9, -9, rng.integers(-7, 30, N - 2)],
+            **ORDINARY,
+        }
+    )
+    for table in (pixels, shop):
+        classes = rng.choice([1, 2, 99], len(table))
+        data = read_dataset(Request(table.assign(y=classes), target="y"), labels="required")
+        assert data.rows.equals(table)
+        assert np.array_equal(data.labels, classes)
+
+
+def test_another_far_value_is_named_with_the_option_that_settles_it():
+    (notice,) = notices_of_reading(coded("returns", -345.6))
+    assert "missing='-345.6'" in notice
+
+
+def test_an_array_with_a_code_is_refused_unless_it_is_kept():
+    array = coded("returns", -999).to_numpy()
+    with pytest.raises(ValueError, match=r"-999.*column 1.*missing='none'"):
+        kernelpac.spectrum(array)
+    with pytest.raises(ValueError, match=r"-999.*the target"):
+        kernelpac.regress(array[:, :1], labels=array[:, 1])
+    assert kernelpac.spectrum(array, missing="none").data.rows.min() == -999
 
 
 def test_a_spectrum_is_of_the_values_without_the_code(run):
-    coded("returns", -1e20).drop(columns="other").to_csv("t.csv", index=False)
-    assert "--missing -1e+20" in run("spectrum", "t.csv").err
-    result = run("spectrum", "t.csv", "--missing", "-1e+20", "--json").result
+    coded("returns", -999).drop(columns="other").to_csv("t.csv", index=False)
+    assert "--missing none" in run("spectrum", "t.csv").err
+    result = run("spectrum", "t.csv", "--json").result
     assert result["n_skipped"] == 9
     assert result["eigenvalues"][0] == pytest.approx(16, rel=0.3)
+    assert run("spectrum", "t.csv", "--missing", "none", "--json").result["n_skipped"] == 0
 
 
 def test_codes_may_be_words_or_belong_to_one_column(tmp_path):
@@ -98,7 +135,8 @@ def test_an_identifier_or_a_group_may_be_called_as_a_code():
 
 
 @pytest.mark.parametrize(
-    ("job", "options"), [("train", {"no_margin_bound": True}), ("regress", {"draws": 8})]
+    ("job", "options"),
+    [("train", {"no_margin_bound": True, "missing": {"y": -999}}), ("regress", {"draws": 8})],
 )
 def test_a_saved_model_remembers_the_codes(run, job, options):
     rng = np.random.default_rng(1)
@@ -107,7 +145,7 @@ def test_a_saved_model_remembers_the_codes(run, job, options):
     gaps = gaps.mask(rng.random(gaps.shape) < 0.15)
     codes = gaps.fillna(-999)
     codes[80:].rename(columns=str.upper).to_csv("new.csv", index=False)
-    getattr(kernelpac, job)(codes[:80], target="y", missing=-999, **options).save("m")
+    getattr(kernelpac, job)(codes[:80], target="y", **options).save("m")
 
     expected = kernelpac.predict("m", gaps[80:]).table
     pd.testing.assert_frame_equal(kernelpac.predict("m", "new.csv").table, expected)

@@ -1,36 +1,28 @@
-"""Notice a repeated value, such as -999, that lies so far from a column's others that it may mean a gap."""
+"""Notice a repeated value that lies far from a column's others, but is not surely a code for a gap."""
 
 import re
-from collections.abc import Iterable
-from itertools import product
+from collections.abc import Collection, Iterable
+from itertools import chain, product
 
 import numpy as np
 import pandas as pd
 
+from kernelpac.columns.gap_codes import spelled
 from kernelpac.datasets.tables.opening import in_words
+from kernelpac.datasets.tables.usual_codes import MOST_CODES, SCREENED_CELLS, number_blocks
 from kernelpac.notices import ReadingWarning, warn
 
-# Surveys tell up to three kinds of gap apart, as 997, 998 and 999.
-_MOST_CODES = 3
 _MOST_NOTICES = 5
 _MANY_VALUES = 20
 # Runs of 9, 8 or 7, the ends of the integer types, and huge fill values.
 _USUAL_CODE = re.compile(r"9+|9{2,}[5-8]|9[78]|8{2,}|7{2,}|3276[78]|6553[45]|255")
 _HUGE = 1e9
-_SCREENED_CELLS = 2**22
 
 
-def note_far_values(table: pd.DataFrame, target: pd.Series | None) -> None:
+def note_far_values(table: pd.DataFrame, target: pd.Series | None, kept: Collection[str]) -> None:
     """Name such values in a table's columns of numbers, and the option that makes them gaps."""
-    is_numeric = np.array([dtype.kind in "iuf" for dtype in table.dtypes.tolist()], bool)
-    numbers = table if is_numeric.all() else table.loc[:, is_numeric]
-    width = max(1, _SCREENED_CELLS // max(1, len(table)))
-    parts = [numbers.iloc[:, at : at + width] for at in range(0, numbers.shape[1], width)]
-    if target is not None and target.dtype.kind in "iuf":
-        parts.append(target.to_frame())
-    columns = (
-        column for part in parts for column in _tied_at_an_end(part, part.to_numpy(float, na_value=np.nan))
-    )
+    blocks = chain(number_blocks(table), () if target is None else number_blocks(target.to_frame()))
+    columns = (column for block in blocks for column in _tied_at_an_end(*block) if column[0] not in kept)
     for code, fact in _facts(columns):
         warn(ReadingWarning(fact, f"If it stands for a missing value, give {{missing={code}}}."))
 
@@ -38,21 +30,23 @@ def note_far_values(table: pd.DataFrame, target: pd.Series | None) -> None:
 def note_far_values_in_array(source: str, array: np.ndarray) -> None:
     """The same for the rows of an array, or for evenly spaced ones if they are many."""
     # Bytes are pixels or counts, and 255 is no code among them.
-    if array.itemsize == 1 or array.size > _SCREENED_CELLS * len(array) // 100:
+    if array.itemsize == 1 or array.size > SCREENED_CELLS * len(array) // 100:
         return
-    sample = np.asarray(array[:: -(-array.size // _SCREENED_CELLS)], float)
-    for _, fact in _facts(_tied_at_an_end(pd.DataFrame(sample), sample), counted=len(sample) == len(array)):
+    sample = np.asarray(array[:: -(-array.size // SCREENED_CELLS)], float)
+    for _, fact in _facts(
+        _tied_at_an_end(pd.RangeIndex(sample.shape[1]), sample), counted=len(sample) == len(array)
+    ):
         remedy = (
             "If it stands for a missing value, drop those rows, or give the data as a table with {missing}."
         )
         warn(ReadingWarning(fact, remedy).about(source))
 
 
-def _tied_at_an_end(table: pd.DataFrame, values: np.ndarray) -> Iterable[tuple[str, np.ndarray]]:
+def _tied_at_an_end(names: pd.Index, values: np.ndarray) -> Iterable[tuple[str, np.ndarray]]:
     """The columns whose least or greatest value repeats. The others are passed over at no cost each."""
     ends = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
     tied = [(end != 0) & ((values == end).sum(axis=0) > 1) for end in ends]
-    return ((table.columns[at], values[:, at]) for at in np.flatnonzero(tied[0] | tied[1]).tolist())
+    return ((names[at], values[:, at]) for at in np.flatnonzero(tied[0] | tied[1]).tolist())
 
 
 def _facts(columns: Iterable[tuple[str, np.ndarray]], counted: bool = True) -> list[tuple[str, str]]:
@@ -63,8 +57,8 @@ def _facts(columns: Iterable[tuple[str, np.ndarray]], counted: bool = True) -> l
             places.setdefault(values[at], []).append(repr(name) + f" ({counts[at]:,} cells)" * counted)
     return [
         (
-            _spelled(value),
-            f"{_spelled(value)} is read as a number, but it repeats far from the other values of column"
+            spelled(value),
+            f"{spelled(value)} is read as a number, but it repeats far from the other values of column"
             f"{'s' * (len(where) > 1)} {in_words(where)}.",
         )
         for value, where in sorted(places.items(), key=lambda place: -len(place[1]))[:_MOST_NOTICES]
@@ -90,7 +84,7 @@ def _far_positions(values: np.ndarray, counts: np.ndarray) -> list[int]:
 
 def _candidates(values: np.ndarray, counts: np.ndarray) -> int:
     """How many of the first values repeat, and so could be codes. Zero is never one."""
-    could_be = [count > 1 and value != 0 for value, count in zip(values[:_MOST_CODES], counts, strict=False)]
+    could_be = [count > 1 and value != 0 for value, count in zip(values[:MOST_CODES], counts, strict=False)]
     return [*could_be, False].index(False)
 
 
@@ -102,7 +96,7 @@ def _is_far(value: float, count: int, rest: np.ndarray, counts: np.ndarray) -> b
     is_usual = _is_usual_code(value)
     # A column's few levels may be spaced in any way, and prices end in 9 as codes do.
     if len(rest) < _MANY_VALUES:
-        if is_usual and not all(_spelled(level).endswith("9") for level in rest):
+        if is_usual and not all(spelled(level).endswith("9") for level in rest):
             return bool(distance > (2 if value < 0 else 3) * whole_range)
         return bool(count > 2 and len(rest) > 3 and distance > 30 * whole_range)
     # Among amounts in the thousands, -99 is near, and yet no amount.
@@ -115,16 +109,7 @@ def _is_far(value: float, count: int, rest: np.ndarray, counts: np.ndarray) -> b
 
 
 def _is_usual_code(value: float) -> bool:
-    digits = _spelled(abs(value)).replace(".", "").rstrip("0")
+    digits = spelled(abs(value)).replace(".", "").rstrip("0")
     return abs(value) >= _HUGE or (
         abs(value) >= 9 and bool(_USUAL_CODE.fullmatch(digits)) and value % 10 != 0
     )
-
-
-def _spelled(value: float) -> str:
-    """The shortest text that `with_gaps` takes for this value, which may have been in single precision."""
-    if value.is_integer() and abs(value) < 1e15:
-        return str(int(value))
-    with np.errstate(over="ignore"):
-        single = np.float32(value)
-    return str(single) if float(single) == value else repr(float(value))

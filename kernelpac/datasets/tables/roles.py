@@ -19,7 +19,9 @@ from kernelpac.datasets.tables.opening import (
     read_columns,
 )
 from kernelpac.datasets.tables.targets import target_values
+from kernelpac.datasets.tables.usual_codes import FOUND_CODES, without_usual_codes
 from kernelpac.io.table import find_column
+from kernelpac.io.table.missing import NO_GUESS, columns_as_written
 from kernelpac.notices import InputError, ReadingWarning, warn
 
 
@@ -72,9 +74,16 @@ def read_table(request: Request, labels: Labels) -> Dataset:
             "Add some; if its cells were not told apart, give {delimiter}.",
         )
     categorical = [name for wanted in request.text if (name := find_column(table, wanted)) in features]
+    features, found = without_usual_codes(features, columns_as_written(request.missing, list(table), source))
     data = table_dataset(request, table, features, roles, labels, categorical)
     assert data.layout is not None
-    return replace(data, layout=replace(data.layout, missing=gap_codes(opened, request) or None))
+    codes = gap_codes(opened, request)
+    for name, own in (found | (data.layout.missing or {})).items():
+        codes.setdefault(name, []).extend(own)
+    layout = replace(data.layout, missing=codes or None)
+    if roles.target in columns_as_written(request.missing, list(table), source) or not request.guesses_codes:
+        layout = replace(layout, target_as_written=labels == "numeric")
+    return replace(data, layout=layout).noting(FOUND_CODES if found else None)
 
 
 def no_target(source: str, table: pd.DataFrame) -> ValueError:
@@ -95,18 +104,22 @@ def table_dataset(
         )
     if roles.target is not None and request.labels is not None:
         raise InputError("", "{target} and {labels} both give the labels. Leave one out.")
+    target = _column(request, table, roles.target, request.labels, "labels", as_text=labels != "numeric")
+    groups = _column(request, table, roles.groups, request.groups, "groups", as_text=True)
+    kept, codes = columns_as_written(request.missing, list(table), source), None
+    if target is not None and labels == "numeric" and request.guesses_codes:
+        cleaned, found = without_usual_codes(target.to_frame(), kept)
+        target, codes = cleaned[target.name], None if roles.target is None else found
+    if request.guesses_codes:
+        note_far_values(rows, target, kept)
+    decimals = dict(table.attrs["decimals"])
     data = Dataset(
         source=source,
         rows=rows,
         items=range(len(table)) if roles.id is None else table[roles.id].fillna("").tolist(),
-        layout=TableLayout(
-            table.shape[1], roles.target, roles.groups, categorical, dict(table.attrs["decimals"])
-        ),
+        layout=TableLayout(table.shape[1], roles.target, roles.groups, categorical, decimals, codes or None),
         files=request.files,
     )
-    target = _column(request, table, roles.target, request.labels, "labels", as_text=labels != "numeric")
-    groups = _column(request, table, roles.groups, request.groups, "groups", as_text=True)
-    note_far_values(rows, target)
     missing = np.zeros(len(table), bool)
     if target is not None:
         values, missing = target_values(target, source, labels)
@@ -130,5 +143,5 @@ def _column(
         fact = f"{request.source} has {len(table):,} rows, but the {option} have shape {np.shape(values)}."
         raise InputError(fact, f"Give {{{option}}} one value for each row.")
     given = pd.DataFrame({option: np.asarray(values).ravel()}).infer_objects()
-    codes = [code for code in request.missing if option == "labels" and "=" not in code]
+    codes = [code for code in request.missing if option == "labels" and "=" not in code and code != NO_GUESS]
     return open_any_table(given, request).read([option] * as_text, None, {option: codes})[option]

@@ -9,6 +9,8 @@ from kernelpac.notices import InputError
 
 Code = str | float
 Missing = Code | Iterable[Code] | Mapping[str, Code | Iterable[Code]] | None
+# In place of a code: take no value for a gap unless it is named.
+NO_GUESS = "none"
 
 
 def listed_codes(missing: Missing) -> tuple[str, ...]:
@@ -23,6 +25,19 @@ def codes_by_column(
     codes: Iterable[str], names: Sequence[str], source: str, spared: Collection[str | int] = ()
 ) -> dict[str, list[str]]:
     """The codes of each column that has any. A bare value is a code in every column but those ``spared``."""
+    given = _by_column(codes, names, source, spared)
+    named = {name: [code for code in own if code != NO_GUESS] for name, own in given.items()}
+    return {name: own for name, own in named.items() if own}
+
+
+def columns_as_written(codes: Iterable[str], names: Sequence[str], source: str) -> set[str]:
+    """The columns in which no code is to be guessed."""
+    return {name for name, own in _by_column(codes, names, source, ()).items() if NO_GUESS in own}
+
+
+def _by_column(
+    codes: Iterable[str], names: Sequence[str], source: str, spared: Collection[str | int]
+) -> dict[str, list[str]]:
     everywhere = dict.fromkeys(names)
     for wanted in spared:
         with suppress(InputError):

@@ -19,6 +19,7 @@ from kernelpac.datasets.tables.opening import (
 )
 from kernelpac.datasets.tables.roles import Roles, no_target, table_dataset
 from kernelpac.estimators.table_features import TableFeatures
+from kernelpac.io.table.missing import NO_GUESS
 from kernelpac.jobs.preparing.table_remarks import note_imputed, note_unseen_levels
 from kernelpac.notices import InputError, ReadingWarning, blamed_on, warn
 
@@ -56,6 +57,8 @@ def read_table_for(request: Request, first: Any, fitted: TableLayout | None, lab
     rows = table[list(found.values())].set_axis(list(found), axis=1)
     with blamed_on(source):
         rows = _numbers(rows, names) if encoder is None else _aligned(encoder, rows, table)
+    if fitted is not None and fitted.target_as_written:
+        request = replace(request, missing=(*request.missing, NO_GUESS))
     data = table_dataset(request, table, rows, roles, labels, [])
     if encoder is not None:
         note_imputed(encoder, data.rows)
