@@ -140,7 +140,9 @@ def train_on(data: Dataset, model: Any, *, companion: bool, checked: np.ndarray 
             f"{data.source} has only one class, {labels[0].item()!r}.", f"Give two or more: {hint}."
         )
     if checked is not None:
-        check_answered(labels[checked], all_needed=isinstance(model, CertifiedClassifier))
+        check_answered(
+            labels[checked], data.n_lost_reviews, all_needed=isinstance(model, CertifiedClassifier)
+        )
     plan = plan_of(data, remember_pictures=True).given(*text_by_few_cells(data))
     with blamed_on(data.source):
         if checked is None:
@@ -151,7 +153,7 @@ def train_on(data: Dataset, model: Any, *, companion: bool, checked: np.ndarray 
             )
             disputed = labels_in_dispute(model, data.X, labels, plan)
         else:
-            disputed = fit_and_count_review(model, data.X, labels, plan, checked)
+            disputed = fit_and_count_review(model, data.X, labels, plan, checked, data.n_lost_reviews)
     svm, review = getattr(model, "estimator_", model), LabelReview(items_of(data), model.classes_, disputed)
     table_facts = note_fitted_table(model, model.preprocessor_, data)
     if data.test is None:
