@@ -142,7 +142,7 @@ def cluster_on(
         alternative=alternative,
         copies=data.copies,
         sorting=sorting,
-        stability=_stability(model, distinct, plan, in_full=stability),
+        stability=_stability(model, partition, distinct, plan, in_full=stability),
     )
     agreement = partition.agreement
     table = pd.DataFrame(
@@ -203,18 +203,26 @@ def _fitted(
 
 
 def _stability(
-    model: EigenClustering, distinct: Dataset, plan: DrawPlan, *, in_full: bool
+    model: EigenClustering, partition: Partition, distinct: Dataset, plan: DrawPlan, *, in_full: bool
 ) -> StabilityCertificate | None:
-    """The stability bound. Unless asked for ``in_full`` it is quick, and None if the data are too few."""
+    """The stability bound. Unless asked for ``in_full`` it is quick, and None if the data are too few.
+
+    It is None beside a doubt too.
+    """
+    if model.certificate_.doubts:
+        return None
     stage("Fitting twice more, for stability")
     # The warnings of those two fits would be taken to be about the saved model.
     with blamed_on(distinct.source), caught():
         try:
-            return stability_of(model, distinct.X, plan, quick=not in_full)
+            found = stability_of(model, distinct.X, plan, quick=not in_full)
         except ValueError:
             if in_full:
                 raise
             return None
+    if partition.reproduces or found.vacuous:
+        return found
+    return found.withheld("the clusters do not reproduce, whatever one pair of fits may show")
 
 
 def _agreement(classes: np.ndarray | None, clusters: np.ndarray) -> Agreement | None:

@@ -126,17 +126,18 @@ def cluster_finding(findings: ClusterFindings) -> str:
 def _guarantee(findings: ClusterFindings) -> str:
     """The one promise to open with, free of kernels: on the labels if there is one, or else on stability."""
     certificate, partition, noun = findings.certificate, findings.partition, findings.items.noun
+    if certificate.doubts:
+        return str(certificate)
     if findings.n_certified and partition.n_clusters > 1 and partition.reproduces:
         claim = (
             f"With {100 * certificate.confidence:.10g}% confidence, {findings.n_certified:,} of the "
             f"{len(partition.labels):,} labels are certified: given the likeness between {noun} that was "
-            "learned here, they are no accident of the sample"
+            f"learned here, they are no accident of the sample. Fits on other {noun} find their clusters too."
         )
-        doubts = f"; but {', and '.join(certificate.doubts)}, so this may not hold" * certificate.may_not_hold
-        return " ".join([f"{claim}{doubts}.", *certificate.scope])
+        return " ".join(filter(None, [claim, certificate.why_withheld, *certificate.scope]))
     if findings.stability is None or findings.stability.vacuous:
-        return "Nothing can be promised about these labels."
-    return str(findings.stability)
+        return f"Nothing can be promised about these labels. {certificate.why_withheld}".rstrip()
+    return f"{findings.stability} {certificate.why_withheld}".rstrip()
 
 
 def cluster_lines(findings: ClusterFindings) -> list[str]:

@@ -25,6 +25,10 @@ class PixelCertificate(ClusterCertificate):
         assumptions = (_ONE_PHOTO, *(text for text in certificate.assumptions if text not in settled))
         return cls(**{**values, "assumptions": assumptions})
 
+    @property
+    def _part_and_others(self) -> tuple[str, str]:
+        return "region", "pixels"
+
     def _sentence(self) -> str:
         k = len(self.share_lower)
         if self.vacuous:
@@ -33,8 +37,8 @@ class PixelCertificate(ClusterCertificate):
                 f"after eigenvalue {k} of {self.kernel}."
             )
         directions = "the one direction lies" if k == 1 else f"the {k} directions that define the regions lie"
-        return (
+        angle = (
             f"{self._opening}, {directions} within {rounded_up(math.degrees(math.asin(self.sin_angle)))}° of "
-            f"the leading eigenspace, over all of this photo's pixels, of {self.kernel}, and a basis of that "
-            "eigenspace puts every certified pixel in the same region."
+            f"the leading eigenspace, over all of this photo's pixels, of {self.kernel}"
         )
+        return self._with_labels(angle, "puts every certified pixel in the same region")

@@ -1,6 +1,7 @@
 """A certificate on how often two fits of a clustering disagree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -21,17 +22,36 @@ class StabilityCertificate(Certificate):
         The share among the rows that neither the fits nor the matching of their labels saw.
     grouped : bool
         Whether it counts groups, and is about a random row of a new one.
+    why_withheld : str or None
+        Why no bound is given, if the agreement of the two fits would mislead.
     """
 
     bound: float
     observed: float
     grouped: bool = False
+    why_withheld: str | None = None
 
     @property
     def vacuous(self) -> bool:
         return self.bound >= 1
 
+    def withheld(self, reason: str) -> Self:
+        """The same certificate without its bound.
+
+        Parameters
+        ----------
+        reason : str
+            A clause that says why.
+
+        Returns
+        -------
+        StabilityCertificate
+        """
+        return replace(self, bound=1.0, why_withheld=reason)
+
     def _sentence(self) -> str:
+        if self.why_withheld:
+            return f"No bound is given on how often two fits disagree: {self.why_withheld}."
         draws = "groups" if self.grouped else "rows"
         return (
             f"{self._opening}, two fits on disjoint {draws} disagree about at most "

@@ -32,6 +32,8 @@ class ClusterCertificate(SpectrumCertificate):
         Whether a single cluster was asked for, and so is no finding about the data.
     lead_by_row : bool
         Whether each row needs only its own lead. Older models ask ``required_lead`` of every row.
+    withheld : tuple of int
+        The clusters in which no label is certified, since fits on other rows do not find them.
     """
 
     sin_angle: float
@@ -40,6 +42,7 @@ class ClusterCertificate(SpectrumCertificate):
     n_needed: int | None = None
     one_asked_for: bool = False
     lead_by_row: bool = False
+    withheld: tuple[int, ...] = ()
 
     @property
     def vacuous(self) -> bool:
@@ -48,6 +51,35 @@ class ClusterCertificate(SpectrumCertificate):
     @property
     def required_lead(self) -> float:
         """A lead of a point's best score over its second that certifies its label, whatever the point."""
+        return math.inf if self.withheld else self._lead_for_any_point
+
+    @property
+    def withholds_all(self) -> bool:
+        """Whether no label is certified because fits on other rows do not bear the clusters out."""
+        return len(self.withheld) == len(self.share_lower)
+
+    @property
+    def why_withheld(self) -> str:
+        """A sentence on the labels that are withheld; empty if none is."""
+        if not self.withheld:
+            return ""
+        part, others = self._part_and_others
+        if len(self.share_lower) == 1:
+            return f"No label is certified, since one {part} divides nothing."
+        if self.withholds_all:
+            return f"No label is certified: fits on other {others} do not find the same {part}s."
+        names, several = ", ".join(map(str, self.withheld)), len(self.withheld) > 1
+        return (
+            f"No label in {part}{'s' * several} {names} is certified: fits on other {others} "
+            f"draw {'them' if several else 'it'} differently."
+        )
+
+    @property
+    def _part_and_others(self) -> tuple[str, str]:
+        return "cluster", self._draws
+
+    @property
+    def _lead_for_any_point(self) -> float:
         return math.inf if self.vacuous else 2 * math.sqrt(2) * math.sin(math.asin(self.sin_angle) / 2)
 
     def required_leads(self, scores: np.ndarray) -> np.ndarray:
@@ -62,7 +94,7 @@ class ClusterCertificate(SpectrumCertificate):
         -------
         ndarray of shape (n_samples,)
             √2·((1 − cos Θ)‖f‖ + 2·sin Θ·√(1 − ‖f‖²))/(1 + cos Θ) for scores f and the certified angle Θ,
-            or ``required_lead`` if that is less.
+            or ``required_lead`` if that is less. It is infinite in a ``withheld`` cluster.
         """
         if self.vacuous or not self.lead_by_row:
             return np.full(len(scores), self.required_lead)
@@ -70,7 +102,8 @@ class ClusterCertificate(SpectrumCertificate):
         outside = np.sqrt(np.maximum(1 - inside**2, 0) + _ROUNDING_OF_LENGTH)
         cos_angle = math.sqrt(1 - self.sin_angle**2)
         movement = ((1 - cos_angle) * inside + 2 * self.sin_angle * outside) / (1 + cos_angle)
-        return np.asarray(np.minimum(math.sqrt(2) * movement, self.required_lead))
+        withheld = np.isin(np.abs(scores).argmax(axis=1), self.withheld)
+        return np.where(withheld, math.inf, np.minimum(math.sqrt(2) * movement, self._lead_for_any_point))
 
     @property
     def _why_vacuous(self) -> str:
@@ -97,8 +130,16 @@ class ClusterCertificate(SpectrumCertificate):
         directions = (
             "the one direction lies" if k == 1 else f"the {k} directions that define the clusters lie"
         )
-        return (
+        angle = (
             f"{opening}, {directions} within {rounded_up(math.degrees(math.asin(self.sin_angle)))}° "
-            f"of the true leading eigenspace of {self.kernel}, "
-            "and a basis of that eigenspace gives every certified row the same label."
+            f"of the true leading eigenspace of {self.kernel}"
         )
+        return self._with_labels(angle, "gives every certified row the same label")
+
+    def _with_labels(self, angle: str, promise: str) -> str:
+        """The claim on the ``angle``, with what follows for labels and which are withheld."""
+        if not self.withholds_all:
+            return f"{angle}, and a basis of that eigenspace {promise}. {self.why_withheld}".rstrip()
+        if len(self.share_lower) == 1:
+            return f"{angle}. {self.why_withheld}"
+        return f"{self.why_withheld} {angle}, which says nothing about another sample's fit."

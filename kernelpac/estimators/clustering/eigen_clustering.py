@@ -1,7 +1,8 @@
 """Clusters from the robust eigenvectors of a kernel, with certified labels."""
 
 from dataclasses import replace
-from typing import Any, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin, clone
@@ -34,6 +35,7 @@ from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.core.spectra.eigenfunctions import robust_eigenfunctions, sample_eigenfunctions
 from kernelpac.core.spectra.residuals import ROUNDING
 from kernelpac.estimators import inputs
+from kernelpac.estimators.clustering.confirmation import unconfirmed_clusters
 from kernelpac.estimators.clustering.reproducibility import renumbered, reproducible_labels
 from kernelpac.estimators.clustering.stability import stability_of
 from kernelpac.estimators.fitting import all_or_nothing
@@ -50,6 +52,15 @@ _EMBEDDING_GAMMA = 2.0
 _ROWS_FROM_FEW_GROUPS = 500
 # The shares of labels that a small set's fit on half must certify, and have in common with the fit on all.
 _LEAST_CERTIFIED, _LEAST_AGREEMENT = 0.5, 0.97
+
+
+class _Learned(NamedTuple):
+    """What a fit leaves for the check of its labels: all rows, preprocessed, and which were counted."""
+
+    rows: Rows
+    groups: np.ndarray | None
+    counted: np.ndarray
+    scores: np.ndarray
 
 
 class EigenClustering(ClusterMixin, BaseEstimator):
@@ -89,7 +100,8 @@ class EigenClustering(ClusterMixin, BaseEstimator):
     labels_ : ndarray
         Each row's cluster, numbered from the largest among the pilot rows.
     certified_ : ndarray of bool
-        Whether a basis of the kernel's true leading eigenspace gives the row the same label.
+        Whether a basis of the kernel's true leading eigenspace gives the row the same label, and fits on
+        other rows find its cluster too.
     leads_ : ndarray
         By how much each row's best score leads its second: small for borderline rows.
     runner_up_ : ndarray or None
@@ -144,6 +156,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
 
         Under 2,500 rows the neighbour graph is learned twice, from all of them and from half. The second
         fit is kept only if it certifies most labels and agrees with the first; otherwise none is certified.
+        Up to four more fits, of at most 6,000 rows each, then withhold the clusters that they do not find.
 
         Parameters
         ----------
@@ -160,8 +173,16 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         self
             The fitted estimator.
         """
+        rng = inputs.generator(self.random_state)
+        learned = self._learn(X, groups, rng)
+        self.certificate_ = replace(self.certificate_, withheld=self._clusters_to_withhold(learned, rng))
+        self.certified_ = self._proven(learned.scores)
+        return self
+
+    def _learn(self, X: Any, groups: Any, rng: np.random.Generator) -> _Learned:
+        """All of `fit` that `predict` depends on."""
         self._check_settings()
-        rows, rng = inputs.rows_of(self, X, reset=True), inputs.generator(self.random_state)
+        rows = inputs.rows_of(self, X, reset=True)
         if not inputs.is_auto(self.n_clusters) and int(self.n_clusters) > len(rows):
             raise ValueError(
                 f"n_clusters={self.n_clusters} needs at least as many rows, but n_samples={len(rows)}."
@@ -170,12 +191,12 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         keep_reading(self, plan)
         groups = plan.draws
         method = "kernel clusters" if self._asked_affinity() == "kernel" else "neighbor clusters"
-        self._fit_and_certify(rows, groups, method, rng)
+        learned = self._fit_and_certify(rows, groups, method, rng)
         if method == "neighbor clusters" and not self.certificate_.n:
-            self._adopt_half_fit_if_as_good(rows, groups, rng)
+            learned = self._adopt_half_fit_if_as_good(rows, groups, rng) or learned
         stated = plan.stated_in(self.certificate_)
         self.certificate_ = PixelCertificate.of(stated) if plan.unit == "pixel" else stated
-        return self
+        return learned
 
     def predict(self, X: Any) -> np.ndarray:
         """The cluster of each row.
@@ -245,8 +266,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         """For each row, whether six fits on random halves of ``X`` all give it the label that `predict` does.
 
         The refits keep this model's number of clusters and its fitted preprocessor, and learn from at most
-        6,000 rows each. Unlike a certified label, a reproducible one is rare in data without clusters.
-        It is a measurement, not a bound, and changes nothing in the model.
+        6,000 rows each. It is a measurement, not a bound, and changes nothing in the model.
 
         Parameters
         ----------
@@ -268,21 +288,13 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         if self.n_clusters_ == 1:
             return np.ones(len(rows), dtype=bool)
 
-        def refit(half: np.ndarray) -> np.ndarray:
-            pilot = equal_rows_of_each_group(half, groups, rng, wanted=_ROWS_FROM_FEW_GROUPS)
-            other = clone(self).set_params(n_clusters=min(self.n_clusters_, len(pilot)))
-            other.affinity_, other.preprocessor_ = self.affinity_, self.preprocessor_
-            # Its warnings would be taken to be about this model.
-            with caught():
-                embedded = other._fit_partition(rows, pilot, _EXTRA_FUNCTIONS, rng)[0]
-            return labels_and_leads(other.scores_.of(embedded))[0]
-
         if labels is None:
             labels = labels_and_leads(self.scores_.of(self._embedded(rows), "Labelling"))[0]
         if np.shape(labels) != (len(rows),) or not np.isin(labels, range(self.n_clusters_)).all():
             raise ValueError(
                 f"labels must hold one of this model's clusters for each of the {len(rows)} rows."
             )
+        refit = partial(self._labels_of_refit, rows, groups, rng)
         return reproducible_labels(np.asarray(labels, dtype=np.intp), refit, groups, rng)
 
     def stability(self, X: Any, groups: Any = None) -> StabilityCertificate:
@@ -301,9 +313,41 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         Returns
         -------
         StabilityCertificate
-            An upper bound on the share of new points that the two fits label differently.
+            An upper bound on the share of new points that the two fits label differently. It is vacuous if
+            either finds only one cluster.
         """
         return stability_of(self, X, groups)
+
+    def _clusters_to_withhold(self, learned: _Learned, rng: np.random.Generator) -> tuple[int, ...]:
+        proven = self._proven(learned.scores)
+        if self.certificate_.one_asked_for or not proven.any():
+            return ()
+        if self.n_clusters_ == 1:
+            return (0,)
+        refit = partial(self._labels_of_refit, learned.rows, learned.groups, rng)
+        return unconfirmed_clusters(
+            self.labels_, proven, self.n_clusters_, learned.counted, refit, learned.groups, rng
+        )
+
+    def _labels_of_refit(
+        self,
+        rows: Rows,
+        groups: np.ndarray | None,
+        rng: np.random.Generator,
+        learn_from: np.ndarray,
+        label: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Fit as many clusters on some preprocessed ``rows``, and label others, or all."""
+        pilot = equal_rows_of_each_group(learn_from, groups, rng, wanted=_ROWS_FROM_FEW_GROUPS)
+        if label is not None:
+            needed = np.union1d(pilot, label)
+            rows, pilot, label = rows[needed], np.searchsorted(needed, pilot), np.searchsorted(needed, label)
+        other = clone(self).set_params(n_clusters=min(self.n_clusters_, len(pilot)))
+        other.affinity_, other.preprocessor_ = self.affinity_, self.preprocessor_
+        # Its warnings would be taken to be about this model.
+        with caught():
+            embedded = other._fit_partition(rows, pilot, _EXTRA_FUNCTIONS, rng)[0]
+        return labels_and_leads(other.scores_.of(embedded if label is None else embedded[label]))[0]
 
     def _check_settings(self) -> None:
         check_kernel_settings(self.kernel, self.gamma, self.feature_map, self.n_basis)
@@ -318,7 +362,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
 
     def _fit_and_certify(
         self, rows: Rows, groups: np.ndarray | None, method: str, rng: np.random.Generator
-    ) -> None:
+    ) -> _Learned:
         """Split as ``method`` does, learn on the pilot, certify and label."""
         self.affinity_ = self._asked_affinity()
         split = split_counting_one_row_a_group(method, len(rows), groups, rng)
@@ -344,32 +388,35 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         )
         scores = self.scores_.of(rows, "Labelling")
         self.labels_, self.leads_ = labels_and_leads(scores)
-        self.certified_, self.runner_up_ = self._proven(scores), runners_up(scores)
+        self.runner_up_ = runners_up(scores)
+        return _Learned(prepared, groups, split.counted, scores)
 
     def _adopt_half_fit_if_as_good(
         self, rows: Rows, groups: np.ndarray | None, rng: np.random.Generator
-    ) -> None:
+    ) -> _Learned | None:
         """Swap this uncertified fit on all rows for a certified one on half of them, if little is lost.
 
         The choice may look at every row, since the other outcome is a certificate that cannot be false.
         """
         if count_draws(len(rows), groups) < fewest_for_clusters("few clusters", self.n_clusters_):
-            return
+            return None
         half_fit = clone(self)
         try:
             # A stream of its own, since the first fit drew from `rng` after seeing the rows counted here.
             with caught():
-                half_fit._fit_and_certify(rows, groups, "few clusters", rng.spawn(1)[0])
+                learned = half_fit._fit_and_certify(rows, groups, "few clusters", rng.spawn(1)[0])
         except ValueError:  # A user's preprocessor may need all the rows, to know every category.
-            return
+            return None
         if (
             half_fit.n_clusters_ == self.n_clusters_ > 1
-            and half_fit.certified_.mean() >= _LEAST_CERTIFIED
+            and half_fit._proven(learned.scores).mean() >= _LEAST_CERTIFIED
             and np.mean(renumbered(half_fit.labels_, self.labels_) == self.labels_) >= _LEAST_AGREEMENT
         ):
             self.__dict__.update(
                 {name: value for name, value in vars(half_fit).items() if name.endswith("_")}
             )
+            return learned
+        return None
 
     def _fit_partition(
         self, rows: Rows, pilot: np.ndarray, extra: int, rng: np.random.Generator

@@ -39,12 +39,10 @@ def stability_of(estimator: Any, X: Any, groups: Any = None, *, quick: bool = Fa
     split = split_counting_one_row_a_group("stability", len(rows), groups, rng)
     pilot_groups = None if groups is None else group_codes(groups[split.pilot], len(split.pilot))
     halves = split_rows(len(split.pilot), count_draws(len(split.pilot), pilot_groups) // 2, rng, pilot_groups)
-    fits = [
-        clone(estimator)
-        .set_params(random_state=int(rng.integers(2**31)))
-        .fit(rows[half].raw(), groups=counted.for_inner_fit(half))
-        for half in (split.pilot[halves.pilot], split.pilot[halves.counted])
-    ]
+    fits = [clone(estimator), clone(estimator)]
+    for fit, half in zip(fits, (split.pilot[halves.pilot], split.pilot[halves.counted]), strict=True):
+        # Only their labels are used, so the refits that decide which are certified are spared.
+        fit._learn(rows[half].raw(), counted.for_inner_fit(half), inputs.generator(int(rng.integers(2**31))))
 
     def labels(positions: np.ndarray) -> list[np.ndarray]:
         return [rows[positions].through(fit.predict).collect().astype(np.intp) for fit in fits]
@@ -54,5 +52,11 @@ def stability_of(estimator: Any, X: Any, groups: Any = None, *, quick: bool = Fa
     partner = linear_sum_assignment(together, maximize=True)[1]
     first, second = labels(split.counted)
     found = stability_certificate(partner[first] != second, Budget(estimator.confidence))
+    counts = [fit.n_clusters_ for fit in fits]
+    if min(counts) == 1:
+        found = found.withheld("a fit on part of the data finds only one cluster, which proves nothing")
+    elif (own := getattr(estimator, "n_clusters_", None)) and set(counts) != {own}:
+        differing = f"They have {counts[0]} and {counts[1]} clusters, where the model has {own}."
+        found = found.qualified(scope=[differing])
     stated: StabilityCertificate = plan.stated_in(about_groups(found, groups))
     return stated

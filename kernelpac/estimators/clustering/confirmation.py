@@ -1,0 +1,61 @@
+"""Withhold the labels that fits on other rows do not give.
+
+The certificate takes the learned embedding as given, and one learned from noise has eigenvectors too.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from sklearn.metrics import jaccard_score
+
+from kernelpac.blocks import track
+from kernelpac.certificates.split import count_draws, split_rows
+from kernelpac.estimators.clustering.reproducibility import MOST_ROWS_IN_REFIT, renumbered
+
+# In few columns there are few ways to cut a round cloud, so one refit would often agree by chance.
+_REFITS_ON_HALVES = 3
+# Jaccard's overlap, which a refit cannot reach by putting nearly every row in one cluster. The cores of
+# arbitrary slices are far apart and stay so under most cuts, so whole clusters must come back as well.
+_OVERLAP_OF_PROVEN, _OVERLAP_OF_ALL = 0.9, 0.8
+_MOST_COMPARED_IN_CLUSTER = 1000
+
+
+def unconfirmed_clusters(
+    labels: np.ndarray,
+    proven: np.ndarray,
+    n_clusters: int,
+    counted: np.ndarray,
+    refit: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    groups: np.ndarray | None,
+    rng: np.random.Generator,
+) -> tuple[int, ...]:
+    """The clusters that some refit does not find, judged on their ``proven`` rows and on all.
+
+    The first refit learns from the ``counted`` rows, which the model never saw, and the others from random
+    halves. ``refit`` learns from the rows at its first positions, and labels those at its second.
+    """
+    members = [np.flatnonzero(labels == label) for label in range(n_clusters)]
+    samples = [rng.permutation(rows)[:_MOST_COMPARED_IN_CLUSTER] for rows in members]
+    compared, sizes = np.sort(np.concatenate(samples)), np.array([len(rows) for rows in members])
+    ours = labels[compared]
+    weights = sizes[ours] / np.bincount(ours)[ours]
+    half = min(count_draws(len(labels), groups) // 2, MOST_ROWS_IN_REFIT)
+    pilots = [np.sort(rng.permutation(counted)[:MOST_ROWS_IN_REFIT])]
+    pilots += [split_rows(len(labels), half, rng, groups).pilot for _ in range(_REFITS_ON_HALVES)]
+
+    if not proven[compared].any():
+        return tuple(range(n_clusters))
+
+    confirmed = np.ones(n_clusters, dtype=bool)
+    for pilot in track(pilots, "Checking labels on other rows", len(pilots)):
+        theirs = renumbered(refit(pilot, compared), ours)
+        overlap = partial(
+            jaccard_score, ours, theirs, labels=range(n_clusters), average=None, zero_division=0
+        )
+        confirmed &= overlap(sample_weight=weights) >= _OVERLAP_OF_ALL
+        confirmed &= overlap(sample_weight=weights * proven[compared]) >= _OVERLAP_OF_PROVEN
+        # One cluster alone divides nothing, and a few among many may come back by chance.
+        if confirmed.sum() < 2 or sizes[confirmed].sum() < sizes.sum() / 3:
+            return tuple(range(n_clusters))
+    return tuple(np.flatnonzero(~confirmed).tolist())
