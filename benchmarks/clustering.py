@@ -91,6 +91,7 @@ def trust(folder: Path) -> None:
 
     def data() -> Any:
         yield "one Gaussian cloud", np.random.default_rng(0).normal(size=(1000, 20)), None, 4
+        yield "one wide Gaussian cloud", np.random.default_rng(0).normal(size=(5000, 128)), None, 2
         yield "scikit-learn's digits", *load_digits(return_X_y=True), 10
         features = ImageFeatures("pretrained").transform(clothing.images[three])
         yield "pants, shoes, t-shirts", features, np.asarray(clothing.labels)[three], 3

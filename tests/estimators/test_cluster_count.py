@@ -48,9 +48,9 @@ def test_stability_is_tight_for_clear_blobs_and_large_for_an_arbitrary_cut():
 
 def test_stability_covers_the_disagreement_on_the_whole_population(monkeypatch):
     population = np.random.default_rng(0).normal(size=(400, 2))
-    fits, fit = [], EigenClustering.fit
+    fits, learn = [], EigenClustering._learn
     monkeypatch.setattr(
-        EigenClustering, "fit", lambda self, X, groups: fits.append(self) or fit(self, X, groups=groups)
+        EigenClustering, "_learn", lambda self, *more: fits.append(self) or learn(self, *more)
     )
     misses = 0
     for seed in range(25):

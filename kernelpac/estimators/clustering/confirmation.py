@@ -13,8 +13,11 @@ from kernelpac.blocks import track
 from kernelpac.certificates.split import count_draws, split_rows
 from kernelpac.estimators.clustering.reproducibility import MOST_ROWS_IN_REFIT, renumbered
 
-# In few columns there are few ways to cut a round cloud, so one refit would often agree by chance.
 _REFITS_ON_HALVES = 3
+# In few columns there are few ways to cut a round cloud, so refits often agree by chance. There they are
+# more, and smaller, which makes them cheap and leaves them fewer rows in common with the model.
+_FEW_COLUMNS, _SMALL_REFITS = 10, 8
+_ROWS_IN_SMALL_REFIT = 300, 2000
 # Jaccard's overlap, which a refit cannot reach by putting nearly every row in one cluster. The cores of
 # arbitrary slices are far apart and stay so under most cuts, so whole clusters must come back as well.
 _OVERLAP_OF_PROVEN, _OVERLAP_OF_ALL = 0.9, 0.8
@@ -25,6 +28,7 @@ def unconfirmed_clusters(
     labels: np.ndarray,
     proven: np.ndarray,
     n_clusters: int,
+    n_columns: int,
     counted: np.ndarray,
     refit: Callable[[np.ndarray, np.ndarray], np.ndarray],
     groups: np.ndarray | None,
@@ -33,16 +37,19 @@ def unconfirmed_clusters(
     """The clusters that some refit does not find, judged on their ``proven`` rows and on all.
 
     The first refit learns from the ``counted`` rows, which the model never saw, and the others from random
-    halves. ``refit`` learns from the rows at its first positions, and labels those at its second.
+    parts of all. ``refit`` learns from the rows at its first positions, and labels those at its second.
     """
     members = [np.flatnonzero(labels == label) for label in range(n_clusters)]
     samples = [rng.permutation(rows)[:_MOST_COMPARED_IN_CLUSTER] for rows in members]
     compared, sizes = np.sort(np.concatenate(samples)), np.array([len(rows) for rows in members])
     ours = labels[compared]
     weights = sizes[ours] / np.bincount(ours)[ours]
-    half = min(count_draws(len(labels), groups) // 2, MOST_ROWS_IN_REFIT)
+    n = count_draws(len(labels), groups)
+    refits, size = _REFITS_ON_HALVES, min(n // 2, MOST_ROWS_IN_REFIT)
+    if n_columns <= _FEW_COLUMNS:
+        refits, size = _SMALL_REFITS, min(size, int(np.clip(n // 4, *_ROWS_IN_SMALL_REFIT)))
     pilots = [np.sort(rng.permutation(counted)[:MOST_ROWS_IN_REFIT])]
-    pilots += [split_rows(len(labels), half, rng, groups).pilot for _ in range(_REFITS_ON_HALVES)]
+    pilots += [split_rows(len(labels), size, rng, groups).pilot for _ in range(refits)]
 
     if not proven[compared].any():
         return tuple(range(n_clusters))

@@ -156,7 +156,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
 
         Under 2,500 rows the neighbour graph is learned twice, from all of them and from half. The second
         fit is kept only if it certifies most labels and agrees with the first; otherwise none is certified.
-        Up to four more fits, of at most 6,000 rows each, then withhold the clusters that they do not find.
+        A few more fits, of at most 6,000 rows each, then withhold the clusters that they do not find.
 
         Parameters
         ----------
@@ -325,8 +325,9 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         if self.n_clusters_ == 1:
             return (0,)
         refit = partial(self._labels_of_refit, learned.rows, learned.groups, rng)
+        n_columns = learned.rows[learned.counted[:1]].collect().shape[1]
         return unconfirmed_clusters(
-            self.labels_, proven, self.n_clusters_, learned.counted, refit, learned.groups, rng
+            self.labels_, proven, self.n_clusters_, n_columns, learned.counted, refit, learned.groups, rng
         )
 
     def _labels_of_refit(

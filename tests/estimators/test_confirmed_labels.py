@@ -1,0 +1,94 @@
+"""A label is certified only where a fit on other rows gives it too."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.datasets import make_blobs
+
+import kernelpac
+from kernelpac import EigenClustering
+from kernelpac.certificates.draws import DrawPlan
+from kernelpac.estimators.clustering.confirmation import unconfirmed_clusters
+from kernelpac.estimators.clustering.reproducibility import renumbered
+
+
+def passing_the_theorem(model, X):
+    return model.leads_ > replace(model.certificate_, withheld=()).required_leads(model.cluster_scores(X))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("n", "width"), [(3000, 2), (3000, 20), (5000, 128), (3000, 500)])
+def test_a_round_cloud_gets_hardly_any_certified_label(n, width):
+    by_theorem = []
+    for k in range(2, 6):
+        X = np.random.default_rng(k).normal(size=(n, width))
+        model = EigenClustering(k, random_state=0).fit(X)
+        assert model.certified_.mean() <= 0.05
+        assert_array_equal(model.is_certified(X), model.certified_)
+        by_theorem.append(passing_the_theorem(model, X).mean())
+        if by_theorem[-1] > 0.05:
+            assert str(model.certificate_).startswith("No label is certified: fits on other rows")
+    assert max(by_theorem) > 0.05
+
+
+@pytest.mark.slow
+def test_the_cut_of_a_stretched_cloud_is_certified_since_a_new_sample_repeats_it():
+    X, fresh = np.random.default_rng(0).normal(size=(2, 4000, 12)) * [6, *[1] * 11]
+    model = EigenClustering(2, random_state=0).fit(X)
+    other = renumbered(EigenClustering(2, random_state=1).fit(fresh).predict(X), model.labels_)
+    assert model.certified_.mean() > 0.5
+    assert np.mean((other == model.labels_)[model.certified_]) > 0.99
+
+
+@pytest.mark.slow
+def test_true_clusters_keep_their_labels_beside_one_that_is_cut_in_two(tmp_path):
+    X, y = make_blobs(4500, centers=20 * np.eye(3, 12), random_state=0)
+    model = EigenClustering(4, random_state=0).fit(X)
+    whole = np.array([len(set(model.labels_[y == blob])) == 1 for blob in range(3)])[y]
+    assert passing_the_theorem(model, X)[~whole].any()
+    assert not model.certified_[~whole].any()
+    kernelpac.save(model, tmp_path / "model.kpac")
+    assert_array_equal(kernelpac.load(tmp_path / "model.kpac").is_certified(X), model.certified_)
+
+
+def withheld_by(refit):
+    labels, rng = np.repeat(np.arange(4), [900, 40, 30, 30]), np.random.default_rng(0)
+    counted, everyone = np.arange(0, 1000, 2), np.ones(1000, dtype=bool)
+    return unconfirmed_clusters(
+        labels, everyone, 4, 50, counted, lambda pilot, at: refit(labels[at], pilot), None, rng
+    )
+
+
+def test_only_the_clusters_that_a_refit_loses_are_withheld():
+    assert withheld_by(lambda labels, _: 3 - labels) == ()
+    assert withheld_by(lambda labels, _: np.minimum(labels, 2)) == (2, 3)
+    # This one agrees about 90% of the rows.
+    assert withheld_by(lambda labels, _: 0 * labels) == (0, 1, 2, 3)
+
+
+def test_one_refit_learns_from_counted_rows_alone():
+    assert withheld_by(lambda labels, pilot: labels * (pilot % 2).any()) == (0, 1, 2, 3)
+
+
+def test_finding_one_cluster_certifies_no_label_and_no_stability():
+    result = kernelpac.cluster(np.random.default_rng(0).normal(size=(2600, 6)))
+    found = result.to_dict()
+    assert (found["n_clusters"], found["n_certified"], found["stability"]["vacuous"]) == (1, 0, True)
+    assert "finds only one cluster" in result.summary()
+    assert "disagree about" not in result.summary() + result.to_html()
+
+
+def test_no_stability_figure_stands_beside_clusters_that_do_not_reproduce():
+    result = kernelpac.cluster(np.random.default_rng(0).normal(size=(600, 12)), k=3)
+    assert result.to_dict()["stability"]["vacuous"]
+    assert "isagree about" not in result.summary() + result.to_html()
+
+
+def test_beside_a_doubt_the_page_gives_the_certificate_and_no_stability(monkeypatch):
+    monkeypatch.setattr(DrawPlan, "stated_in", lambda _, found: found.qualified(doubts=["rows look alike"]))
+    result = kernelpac.cluster(make_blobs(330, centers=10 * np.eye(3), random_state=0)[0], k=3)
+    assert result.to_dict()["stability"] is None
+    assert "rows look alike" in result.to_html()
+    assert "no accident" not in result.to_html()
