@@ -16,7 +16,8 @@ from kernelpac.estimators.clustering.reproducibility import MOST_ROWS_IN_REFIT, 
 _REFITS_ON_HALVES = 3
 # In few columns there are few ways to cut a round cloud, so refits often agree by chance. There they are
 # more, and smaller, which makes them cheap and leaves them fewer rows in common with the model.
-_FEW_COLUMNS, _SMALL_REFITS = 10, 8
+# A small sample's graph now and then breaks in the wrong place, so two of them may miss a cluster.
+_FEW_COLUMNS, _SMALL_REFITS, _MISSES_FORGIVEN = 10, 8, 2
 _ROWS_IN_SMALL_REFIT = 300, 2000
 # Jaccard's overlap, which a refit cannot reach by putting nearly every row in one cluster. The cores of
 # arbitrary slices are far apart and stay so under most cuts, so whole clusters must come back as well.
@@ -34,7 +35,7 @@ def unconfirmed_clusters(
     groups: np.ndarray | None,
     rng: np.random.Generator,
 ) -> tuple[int, ...]:
-    """The clusters that some refit does not find, judged on their ``proven`` rows and on all.
+    """The clusters that the refits do not find, judged on their ``proven`` rows and on all.
 
     The first refit learns from the ``counted`` rows, which the model never saw, and the others from random
     parts of all. ``refit`` learns from the rows at its first positions, and labels those at its second.
@@ -45,23 +46,26 @@ def unconfirmed_clusters(
     ours = labels[compared]
     weights = sizes[ours] / np.bincount(ours)[ours]
     n = count_draws(len(labels), groups)
-    refits, size = _REFITS_ON_HALVES, min(n // 2, MOST_ROWS_IN_REFIT)
+    refits, forgiven, size = _REFITS_ON_HALVES, 0, min(n // 2, MOST_ROWS_IN_REFIT)
     if n_columns <= _FEW_COLUMNS:
-        refits, size = _SMALL_REFITS, min(size, int(np.clip(n // 4, *_ROWS_IN_SMALL_REFIT)))
+        refits, forgiven = _SMALL_REFITS, _MISSES_FORGIVEN
+        size = min(size, int(np.clip(n // 4, *_ROWS_IN_SMALL_REFIT)))
     pilots = [np.sort(rng.permutation(counted)[:MOST_ROWS_IN_REFIT])]
     pilots += [split_rows(len(labels), size, rng, groups).pilot for _ in range(refits)]
 
     if not proven[compared].any():
         return tuple(range(n_clusters))
 
-    confirmed = np.ones(n_clusters, dtype=bool)
-    for pilot in track(pilots, "Checking labels on other rows", len(pilots)):
+    confirmed, misses = np.ones(n_clusters, dtype=bool), np.zeros(n_clusters)
+    for turn, pilot in track(enumerate(pilots), "Checking labels on other rows", len(pilots)):
         theirs = renumbered(refit(pilot, compared), ours)
         overlap = partial(
             jaccard_score, ours, theirs, labels=range(n_clusters), average=None, zero_division=0
         )
-        confirmed &= overlap(sample_weight=weights) >= _OVERLAP_OF_ALL
-        confirmed &= overlap(sample_weight=weights * proven[compared]) >= _OVERLAP_OF_PROVEN
+        found = overlap(sample_weight=weights) >= _OVERLAP_OF_ALL
+        found &= overlap(sample_weight=weights * proven[compared]) >= _OVERLAP_OF_PROVEN
+        misses += ~found
+        confirmed &= misses <= (forgiven if turn else 0)
         # One cluster alone divides nothing, and a few among many may come back by chance.
         if confirmed.sum() < 2 or sizes[confirmed].sum() < sizes.sum() / 3:
             return tuple(range(n_clusters))
