@@ -147,6 +147,10 @@ OPTIONS = (
           is_input=True),
     Entry("group_by_folder", SWITCH, _IMAGE_DRAWS, "each sub-folder below the class is a group; in cluster "
           "and spectrum, each first-level one if none is so deep", "groups"),
+    Entry("assume_independent", SWITCH, f"{_IMAGE_DRAWS} audit regress", "take the rows as they are, and "
+          "look for no copies, unnamed groups or series; the certificate says so", "groups"),
+    Entry("ordered", YES_OR_NO, "train regress certify audit", "whether the rows are a series, in the order "
+          "of their dates or else of the file (default: if rows near in time are alike)", "groups"),
 
     Entry("max_error", _share(0.02), group="promises",
           train="accept only answers of which at most this share is wrong",

@@ -12,8 +12,9 @@ from kernelpac.certificates.split import Budget, Split, count_draws, split_by_ra
 from kernelpac.core.digests import name_digests, scrambled
 from kernelpac.notices import KernelpacWarning, warn
 
-# How often, in all, the checks send independent rows another way. It is paid for out of δ.
-_FALSE_ALARMS = 0.001
+# How often, in all, the checks send independent rows another way. It is paid for out of δ, and a part of it
+# is for the ways in which columns may be read.
+_FALSE_ALARMS, _READINGS = 0.001, 0.0001
 _GROUPS_IN_WORDS = {"row": "a row with its copies", "run": "a run of neighbouring rows"}
 
 
@@ -68,7 +69,7 @@ class Evidence:
     assumption, scope : str
         Sentences for the certificate.
     settled_by : ndarray or None
-        Rows that shaped the model by how a column is read. Unless one is in the pilot, that costs δ.
+        Rows that decide how one of ``n_columns`` columns is read. Unless one is in the pilot, that costs δ.
     """
 
     notice: KernelpacWarning | None = None
@@ -82,6 +83,7 @@ class Evidence:
     assumption: str = ""
     scope: str = ""
     settled_by: np.ndarray | None = None
+    n_columns: int = 1
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -262,12 +264,10 @@ class DrawPlan:
     def budget(self, confidence: float, pilot: np.ndarray | None = None) -> Budget:
         """δ, less what the choices that saw all the rows have cost."""
         share = max(1 - _FALSE_ALARMS / (1 - confidence), 0.5) if self.tested else 1.0
-        unsettled = [e.settled_by for e in self.evidence if e.settled_by is not None and pilot is not None]
-        if n_columns := sum(not np.isin(rows, pilot).any() for rows in unsettled):  # type: ignore[arg-type]
-            # Over all the sets of columns that could have been read so, these shares add up to under 1%.
-            share *= 0.01 * (2.0 * max(len(self.columns), 1)) ** -n_columns
-        elif self.columns:
-            share *= 0.99
+        for found in self.evidence if pilot is not None else ():
+            if found.settled_by is not None and not np.isin(found.settled_by, np.asarray(pilot)).any():
+                # Over all the sets of columns that could have been read so, these shares add up to under 1.
+                share = min(share, _READINGS / max(1 - confidence, 0.05)) / (2 * found.n_columns)
         return Budget(confidence, share)
 
     def stated_in(self, certificate: Any) -> Any:

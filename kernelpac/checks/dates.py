@@ -22,7 +22,7 @@ _MOST_TIMELINES = 3
 def timelines(table: pd.DataFrame | None) -> list[Timeline]:
     """The orders in time that a table's columns give, the surest first."""
     found = []
-    sure = [] if table is None else surely_measurements(list(table), table.iloc[:500])
+    sure: Any = [] if table is None else surely_measurements(list(table), table.iloc[:500])
     for at, name in enumerate(() if table is None else table):
         assert table is not None
         if _BIRTH.search(name) or (

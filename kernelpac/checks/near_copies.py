@@ -20,6 +20,9 @@ def near_copies(sample: Sample) -> Evidence | None:
     if (found := near_duplicates(sample.numbers, sample.y)) is None:
         return None
     for groups in linked_copies(sample.numbers):
+        # Small classes that stand apart are no copies.
+        if sample.has_classes and groups.max() < 2 * sample.y.max() + 1:
+            return None
         rest = sample.take(np.sort(np.unique(groups, return_index=True)[1]))
         if near_duplicates(rest.numbers, rest.y) is None:
             return counting_once(groups, sample, "nearly equal another")

@@ -30,8 +30,11 @@ _SIGNIFICANCE = 1e-5
 _LABEL_DIMENSIONS = 5
 # Keeps the squares of fill values, such as the largest float, finite.
 _FARTHEST = 1e150
-# How much further the first stranger must lie than a row's last copy. The safest link is tried first.
-_GAPS = (4.0, 2.5, 1.7, 1.3, 1.12)
+# How much further the first stranger must lie than a row's last copy. The loosest link is tried first.
+_GAPS = (1.12, 1.3, 1.7, 2.5, 4.0)
+# The surprise of a gap that links a pair or a larger set, and of one that shows sets of many versions.
+_PAIR, _SET, _CLUMP = 3, 7, 12
+_MOST_VERSIONS, _FEWEST_CLUMPS = 60, 25
 _MOST_COPIES, _MOST_LINKED_ROWS, _LINKING_COLUMNS = 100, 100_000, 128
 # A larger set is a chain through different items.
 _LARGEST_SET = 0.1
@@ -83,11 +86,21 @@ def near_duplicates(
         if suspects is not None:
             clearest = int(np.where(suspects, surprise, -np.inf).argmax())
             return NearDuplicates(float(suspects.mean()), int(chosen[clearest]), int(neighbours[clearest, 0]))
+    if within and y is not None and (most := min(_MOST_VERSIONS, len(rows) // _FEWEST_CLUMPS)) > 1:
+        # Most rows lie in small clumps that stand apart, as the many visits of each patient do.
+        gaps = distances[:, 1:] / distances[:, :-1]
+        clumped = ((_gap_surprises(gaps) > _CLUMP) & (gaps > _GAPS[0]))[:, :most].any(axis=1) & (
+            distances[:, 1] > resolution
+        )
+        if clumped.mean() > 0.5:
+            return NearDuplicates(
+                float(clumped.mean()), int(chosen[clumped.argmax()]), int(neighbours[clumped.argmax(), 0])
+            )
     return None
 
 
 def linked_copies(rows: Rows) -> Iterator[np.ndarray]:
-    """Ever looser groupings of the rows that each lie before a gap in the other's distances."""
+    """Ever stricter groupings of the rows that each lie before a gap in the other's distances."""
     from sklearn.neighbors import NearestNeighbors
 
     if (n := len(rows)) > _MOST_LINKED_ROWS:
@@ -102,6 +115,7 @@ def linked_copies(rows: Rows) -> Iterator[np.ndarray]:
     distances, neighbours = search.fit(points - np.median(points, axis=0)).kneighbors()
     distances = np.maximum(distances, max(resolution / 100, 1 / _FARTHEST))
     gaps = distances[:, 1:] / distances[:, :-1]
+    gaps[_gap_surprises(gaps) < np.where(np.arange(gaps.shape[1]), _SET, _PAIR)] = 1
     for least in _GAPS:
         # The last wide gap, so that exact copies do not hide edited ones beyond them.
         before = np.flip(np.cumsum(np.flip(gaps >= least, axis=1), axis=1), axis=1) > 0
@@ -109,10 +123,14 @@ def linked_copies(rows: Rows) -> Iterator[np.ndarray]:
             (np.ones(before.sum()), (np.nonzero(before)[0], neighbours[:, :-1][before])), shape=(n, n)
         )
         groups = connected_components(links.multiply(links.T), directed=False)[1]
-        if np.bincount(groups).max() > max(_LARGEST_SET * n, 5):
-            return
-        if groups.max() + 1 < n:
+        if 1 < np.bincount(groups).max() <= max(_LARGEST_SET * n, 5):
             yield groups
+
+
+def _gap_surprises(gaps: np.ndarray) -> np.ndarray:
+    """In D dimensions, D·j times the logarithm of the j-th gap is exponential. Their median shows D."""
+    scaled = np.log(gaps) * np.arange(1, gaps.shape[1] + 1)
+    return np.asarray(scaled * np.log(2) / max(np.median(scaled[scaled > 0]) if scaled.any() else 0, 1e-3))
 
 
 def _along(columns: np.ndarray, axes: np.ndarray, block: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Rows whose level or size lingers, as that of daily returns does, though neighbours need not be close."""
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from kernelpac.certificates.draws import Evidence, Timeline
@@ -24,6 +25,8 @@ def persistence(sample: Sample) -> Evidence | None:
         ((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)) & steps.any(axis=0)
     ).any() or is_sorted_by_target(sample):
         return None
+    if _is_sorted_by_text(sample):
+        return None
     if sample.losses is not None:
         losses = sample.losses[head]
         # The test's law needs more than a few mistakes.
@@ -36,6 +39,13 @@ def persistence(sample: Sample) -> Evidence | None:
         first = rows @ np.linalg.eigh(units.T @ units)[1][:, -1]
         series = [lengths, first, np.abs(first)]
     return Evidence(timeline=Timeline.of_file(sample.plan)) if series and _autocorrelated(*series) else None
+
+
+def _is_sorted_by_text(sample: Sample) -> bool:
+    """Whether each of a few categories comes in one stretch."""
+    texts = () if sample.table is None else sample.table.select_dtypes(exclude=["number", "datetime"]).items()
+    codes = (pd.factorize(column.astype(str))[0] for _, column in texts)
+    return any(0 < code.max() < len(code) / 20 and (np.diff(code) >= 0).all() for code in codes)
 
 
 def _autocorrelated(*series: np.ndarray) -> bool:

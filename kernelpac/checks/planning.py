@@ -67,7 +67,7 @@ def examined(sample: Sample, purpose: Purpose) -> DrawPlan:
 
 
 def _timeline(sample: Sample, groups: Evidence | None, names: np.ndarray | None) -> Timeline | None:
-    """The dates to go by, if rows depend on them and their groups, if any, are better followed through time."""
+    """The dates to go by, if rows depend on them and any groups are better followed through time."""
     codes = group_codes(names, len(sample))
     if codes is not None:
         line = next(iter(timelines(sample.table)), None)
@@ -108,8 +108,8 @@ def _in_file_order(sample: Sample, line: Timeline, purpose: Purpose) -> DrawPlan
     if purpose == "period" and plan.draws is None:
         return _in_time(sample, whole, purpose)
     found = _among_draws(sample, plan, lambda draws: runs(draws, line))
-    assert found is not None and found.groups is not None
-    few = len(np.unique(found.groups)) < _ENOUGH_RUNS
+    assert found is not None
+    few = len(np.unique(np.asarray(found.groups))) < _ENOUGH_RUNS
     if few and purpose in ("fit", "count") and plan.names is None and not is_sorted_by_target(sample):
         return _in_time(sample, whole, purpose)
     plan = plan.given(found)

@@ -101,7 +101,7 @@ class Sample:
         return self._digests
 
     def keys(self) -> np.ndarray:
-        """A number for each item, which no label and no other row changes. An image's is that of its pixels."""
+        """A number for each item, which no label and no other row changes. An image's is of its pixels."""
         return (
             self.digests() if self.plan.pictures is None else self.plan.pictures["digest"].astype(np.uint64)
         )

@@ -77,7 +77,14 @@ def follow_one_another(rows: Rows, y: np.ndarray | None = None) -> bool:
         return True
     # Long clips of a still scene show only from further away, where only classes tell them from sorting.
     usable = alike[2] & alike[5]
-    return has_classes and _closer((after - here)[usable], (far - here)[usable], _ORDINARY_LONG_SHARE)
+    if y is None or not has_classes:
+        return False
+    # Labels that come in many runs are themselves a sign of clips, so less is asked of the features.
+    by_chance = n * (1 - np.sum(np.square(np.unique(y, return_counts=True)[1] / n)))
+    in_runs = not _is_by_class(y) and _stretches(y) < by_chance / 2
+    return _closer(
+        (after - here)[usable], (far - here)[usable], _ORDINARY_SHARE if in_runs else _ORDINARY_LONG_SHARE
+    )
 
 
 def _long_lag(classes: np.ndarray) -> int:

@@ -16,7 +16,7 @@ _FEWEST_ROWS, _FEWEST_DATES = 30, 8
 
 
 def patterns_in_time(sample: Sample, within: np.ndarray | None = None) -> Evidence | None:
-    """Features or targets depend on a column of dates. ``within`` are groups whose own levels do not count."""
+    """Features or targets depend on a column of dates. ``within`` are groups whose levels do not count."""
     lines = [line for line in timelines(sample.table) if line.steps.max() + 1 >= _FEWEST_DATES]
     if not lines or len(sample) < _FEWEST_ROWS:
         return None
@@ -59,7 +59,7 @@ def _columns(sample: Sample) -> np.ndarray:
 def _apart_from_clocks(ordered: np.ndarray, sample: Sample | None) -> np.ndarray:
     """Without the features that only restate the date, as a tenure does."""
     steps = np.diff(ordered, axis=0)
-    is_clock = (steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)
+    is_clock = np.asarray((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0))
     if sample is not None and sample.y is not None:
         is_clock[0] = False
     return np.asarray(ordered[:, ~is_clock])
@@ -77,7 +77,7 @@ def _beats_shuffles(ordered: np.ndarray, shuffles: int, rng: np.random.Generator
 
 
 def _pattern_strength(cells: np.ndarray) -> float:
-    """The strongest of several patterns, each roughly in standard errors: slow swings, and a change of level."""
+    """The strongest of several patterns, roughly in standard errors: slow swings, and a change of level."""
     n, sums = len(cells), np.cumsum(cells, axis=0)
     found = [np.einsum("ij,ij->j", cells[1:], cells[:-1]) / np.sqrt(n)]
     for width in (width for width in (4, 16, 64, 256) if 4 * width <= n):

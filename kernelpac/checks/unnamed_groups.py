@@ -36,7 +36,7 @@ _MOST_NUMBER_COLUMNS = 60
 
 
 def unnamed_groups(sample: Sample) -> Evidence | None:
-    """A repeated column names things. Or else it holds many categories, which the claim is then limited to."""
+    """A repeated column names things. Or else it holds many categories, to which the claim is limited."""
     kept, found = [], []
     for name, column in _repeated_columns(sample):
         codes = pd.factorize(column)[0]
@@ -49,11 +49,7 @@ def unnamed_groups(sample: Sample) -> Evidence | None:
         elif _names_things(words):
             is_group = True
         elif column.dtype.kind in "iuf":
-            # A measurement's neighbouring values lie close too, and an identifier's do not.
-            is_group = (
-                in_features < _ALIKE
-                and _likeness(sample, name, _next_values(column))[0] > (1 + in_features) / 2
-            )
+            is_group = in_features < _ALIKE and not _is_measurement(sample, name, column, in_features)
         else:
             is_code = all(_CODE.fullmatch(level) for level in as_levels(column.dropna().iloc[:200]))
             is_group = in_features < (1 if is_code else _ALIKE) or (is_code and in_target < _ALIKE)
@@ -120,19 +116,23 @@ def _repeated_columns(sample: Sample) -> Iterator[tuple[str, pd.Series]]:
             present = (column := table.iloc[:, at]).dropna()
             if dtype.kind == "O" and not all(np.isscalar(cell) for cell in present.iloc[:20]):
                 continue
-            whole = dtype.kind != "f" or bool((present == present.round()).all())
+            # A table of answers keeps its numbers as text.
+            if (
+                dtype.kind == "O"
+                and pd.to_numeric(present.iloc[:200], errors="coerce").notna().mean() > 0.9
+                and not _names_things(_words(name))
+            ):
+                present = (column := pd.to_numeric(column, errors="coerce")).dropna()
+            whole = column.dtype.kind != "f" or bool((present == present.round()).all())
             if whole and 1 < present.nunique() < len(present) and not is_date(name, column):
                 yield name, column
 
 
-def _next_values(column: pd.Series) -> np.ndarray:
-    """Codes that join one row of each value with one row of the next value."""
-    firsts = (
-        column.reset_index(drop=True).dropna().sample(frac=1, random_state=0).drop_duplicates().sort_values()
-    )
-    codes = np.full(len(column), -1)
-    codes[firsts.index] = np.arange(len(firsts)) // 2
-    return codes
+def _is_measurement(sample: Sample, name: str, column: pd.Series, likeness: float) -> bool:
+    """Whether rows with neighbouring values lie close too, as those of an identifier do not."""
+    values = column.reset_index(drop=True).dropna().sample(frac=1, random_state=0)
+    rows = sample.summary(without=name)[values.drop_duplicates().sort_values().index]
+    return bool(np.square(np.diff(rows, axis=0)).mean() < (1 + likeness) * rows.var(axis=0).mean())
 
 
 def _lies_within(inner: pd.Series, outer: pd.Series) -> bool:
@@ -150,7 +150,7 @@ def _likeness(sample: Sample, name: str, codes: np.ndarray) -> tuple[float, floa
     # Pairs share no row, so that they are independent.
     paired = rng.permutation(np.flatnonzero(np.diff(codes[grouped])[::2] == 0))[:_MOST_PAIRS]
     first, second = grouped[2 * paired], grouped[2 * paired + 1]
-    if len(first) < min(_FEWEST_PAIRS, FEWEST_GROUPS // 2 if codes.min() < 0 else _FEWEST_PAIRS):
+    if len(first) < _FEWEST_PAIRS:
         return 1.0, 1.0
 
     def share(values: np.ndarray | None, are_classes: bool = False) -> float:

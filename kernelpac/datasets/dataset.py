@@ -95,6 +95,10 @@ class Dataset:
         Each row's date as it is written, if the rows are in time order.
     n_lost_reviews : int
         How many images were drawn for a person's review and are not among the rows as such.
+    other_columns : DataFrame or None
+        A table's columns that are neither features nor the target, and may yet hold groups or dates.
+    assume_independent, ordered : bool or None
+        What the user knows of the rows.
     files : sequence of str
         The paths that were read.
     """
@@ -118,6 +122,9 @@ class Dataset:
     unlabelled: Any = None
     files: Sequence[str] = ()
     dates: np.ndarray | None = None
+    other_columns: Any = None
+    assume_independent: bool = False
+    ordered: bool | None = None
     n_lost_reviews: int = 0
 
     def __len__(self) -> int:
@@ -173,6 +180,9 @@ class Dataset:
             items=items,
             labels=None if self.labels is None else self.labels[positions],
             groups=None if self.groups is None else self.groups[positions],
+            other_columns=None
+            if self.other_columns is None
+            else self.other_columns.iloc[positions].reset_index(drop=True),
             dates=None if self.dates is None else self.dates[positions],
             copies=None if self.copies is None else pd.factorize(self.copies[positions])[0],
             pictures=None if self.pictures is None else self.pictures[positions],

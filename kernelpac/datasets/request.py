@@ -58,12 +58,20 @@ class Request:
     encoding: str | None = None
     sheet: str | int | None = None
     scheduler: str | None = None
+    assume_independent: bool = False
+    ordered: bool | None = None
 
     @classmethod
     def of(cls, arguments: dict[str, Any]) -> "Request":
         """The request within all the ``arguments`` of a job, by name."""
         own = {field.name: arguments[field.name] for field in fields(cls) if field.name in arguments}
-        return cls(**own, **arguments["reading"], find_copies=not arguments["no_copy_detection"])
+        as_they_are = arguments.get("no_copy_detection", True) or arguments["assume_independent"]
+        return cls(**own, **arguments["reading"], find_copies=not as_they_are)
+
+    @property
+    def told(self) -> dict[str, Any]:
+        """What the user knows of the rows, as fields of a dataset."""
+        return {"assume_independent": self.assume_independent, "ordered": self.ordered}
 
     def __post_init__(self) -> None:
         for name in ("data", "labels", "groups", "features", "model"):

@@ -123,4 +123,6 @@ def read_dataset(
             data = read_folder(request, labels, parts)
         case "image":
             data = read_one_image(request.data, labels, _FORMS)
-    return replace(data, files=request.files)
+    return replace(
+        data, files=request.files, test=data.test and replace(data.test, **request.told), **request.told
+    )

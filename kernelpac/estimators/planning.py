@@ -60,7 +60,7 @@ def keep_reading(model: Any, plan: DrawPlan) -> None:
 
 
 def without_group_column(step: Any, plan: DrawPlan) -> Any:
-    """An unfitted `TableFeatures` that sets aside the column which names the groups. Other steps stay as is."""
+    """An unfitted `TableFeatures` that sets aside the column which names the groups. Other steps stay."""
     if not isinstance(step, TableFeatures) or not plan.group_column:
         return step
     return clone(step).set_params(groups=plan.group_column)

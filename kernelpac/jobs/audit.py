@@ -1,14 +1,18 @@
 """Certify any classifier from a table of its labels, predictions and scores."""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from kernelpac.certificates.classification import FRESH, class_error_limits, holdout_certificate
+from kernelpac.blocks import Rows
+from kernelpac.certificates.classification import class_error_limits, new_rows_certificate
 from kernelpac.certificates.decisions.given_scores import certified_threshold
-from kernelpac.certificates.risk import RiskCertificate
-from kernelpac.certificates.split import Budget, Split
+from kernelpac.certificates.overlap import Overlap
+from kernelpac.certificates.split import Budget
+from kernelpac.checks.planning import examined
+from kernelpac.checks.sample import Sample
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.tables.answers import Answers, read_answers
@@ -31,6 +35,8 @@ def audit(
     score: Column | None = None,
     max_error: float | None = None,
     groups: Any = None,
+    assume_independent: bool = False,
+    ordered: bool | None = None,
     seed: int = 0,
     confidence: float = 0.95,
     **reading: Unpack[ReadingOptions],
@@ -60,33 +66,35 @@ def audit(
         raise InputError(
             "", "Name the column of labels with {target}, and that of answers with {prediction}."
         )
-    data, answers, scores = read_answers(
-        Request(data, target=target, groups=groups, **reading), prediction, score
-    )
-    plan = plan_of(data)
-    wrong, draws = answers.wrong, plan.draws
-    split, threshold, rule = Split.counting_all(len(data), draws), None, ""
-    certificate: RiskCertificate = holdout_certificate(wrong, split, Budget(confidence), FRESH)
-    if scores is not None and max_error is not None:
+    data, answers, scores = read_answers(Request.of(locals()), prediction, score)
+    wrong, given, nothing = answers.wrong, plan_of(data), np.zeros(len(data), bool)
+    table = data.rows.assign(**{" prediction": answers.predicted})
+    plan = examined(replace(Sample.of(Rows(table), given, answers.truth, table), losses=1.0 * wrong), "count")
+    overlap = Overlap(plan, nothing, nothing, given=given)
+    split, threshold, rule = overlap.offered, None, ""
+    certificate, rows = new_rows_certificate(wrong, overlap, confidence), split.counted
+    if scores is not None and max_error is not None and not plan.is_doubted:
         threshold, certificate = certified_threshold(
-            wrong, scores.to_numpy(), draws, max_error, Budget(confidence), generator(seed)
+            wrong[rows], scores.to_numpy()[rows], split, max_error, plan.budget(confidence), generator(seed)
         )
+        certificate = plan.stated_in(certificate)
         if threshold is not None:
             # Every digit is given, since a rounded threshold is another rule.
             rule = f"Accept an answer if its {scores.name!r} is at least {threshold!r}."
-    certificate = plan.stated_in(certificate)
     evaluation = Evaluation(
         part="fresh",
         items=items_of(data),
         positions=split.counted,
         classes=answers.names,
-        truth=answers.truth,
-        predicted=answers.predicted,
-        probability=None if scores is None else scores.fillna(-np.inf).to_numpy(),
-        accepted=None if scores is None or threshold is None else (scores >= threshold).to_numpy(),
-        class_bounds=class_error_limits(wrong, answers.truth, answers.n_classes, split, Budget(confidence)),
+        truth=answers.truth[rows],
+        predicted=answers.predicted[rows],
+        probability=None if scores is None else scores.fillna(-np.inf).to_numpy()[rows],
+        accepted=None if scores is None or threshold is None else (scores >= threshold).to_numpy()[rows],
+        class_bounds=class_error_limits(
+            wrong[rows], answers.truth[rows], answers.n_classes, split, Budget(confidence)
+        ),
         confidence=confidence,
-        groups=draws,
+        groups=split.draws,
     )
     details = {
         "classes": np.unique(np.asarray(data.labels)).tolist(),

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 from kernelpac.certificates.claims import Outcomes
 from kernelpac.certificates.overlap import Overlap
+from kernelpac.certificates.regression import clipped_squares
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.verdict import verdict_on
 from kernelpac.datasets.dataset import Dataset
@@ -36,6 +37,8 @@ def certify(
     labels: Any = None,
     target: Column | None = None,
     groups: Any = None,
+    assume_independent: bool = False,
+    ordered: bool | None = None,
     group_by_folder: bool = False,
     parts: bool | None = None,
     features: Any = None,
@@ -90,12 +93,13 @@ def _certify_classifier(opened: OpenedModel, model: Any, data: Dataset) -> Resul
 def _certify_regressor(opened: OpenedModel, model: Any, data: Dataset) -> Result:
     rows = rows_for(model, data)
     with blamed_on(data.source):
-        overlap = overlap_with_training(model, rows, plan_of(data), y=data.labels, source=data.source)
         predicted, y = model.predict(rows), checked_target(data.labels, len(data))
         intervals = model.predict_interval(rows) if model.error_scale_ is not None else None
+        losses = clipped_squares(y, predicted, model.clip_)
+        overlap = overlap_with_training(model, rows, plan_of(data), y=y, losses=losses, source=data.source)
     certificate = fresh_certificate(model, predicted, intervals, y, overlap)
     seen = "" if certificate.n else " on these training rows"
-    observed = amount(certificate.observed_unclipped**0.5)  # type: ignore[operator]
+    observed = amount((certificate.observed_unclipped or 0) ** 0.5)
     details, rest = _verdict(opened, model, certificate, Outcomes(y, predicted, sets=intervals), overlap)
     return Result(
         command="certify",
@@ -124,8 +128,7 @@ def _verdict(
         "model": opened.whole,
         "saves_model": False,
         "n_groups": overlap.plan.n_groups,
-        "conclusion": str(verdict)
-        + " It shares the doubt above." * (fresh.may_not_hold and bool(verdict.checks)),
+        "conclusion": str(verdict),
         "alarm": "These data contradict the model's certificate."
         if verdict.outcome == "contradicted"
         else None,

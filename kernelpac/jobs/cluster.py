@@ -50,6 +50,7 @@ def cluster(
     stability: bool = False,
     review: int = 0,
     groups: Any = None,
+    assume_independent: bool = False,
     group_by_folder: bool = False,
     parts: bool | None = None,
     features: Any = "auto",

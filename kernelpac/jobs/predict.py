@@ -89,7 +89,7 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
                 f"does not cover them. Label some, and certify or train again."
             )
             certificate = certificate and certificate.qualified(
-                doubts=["this batch comes from another source"]
+                doubts=["this batch comes from another source"], remedy="Label some of it, and certify."
             )
     table.insert(0, "item", data.items)
     return Result(

@@ -53,6 +53,8 @@ def regress(
     labels: Any = None,
     target: Column | None = None,
     groups: Any = None,
+    assume_independent: bool = False,
+    ordered: bool | None = None,
     regressor: str = "additive",
     coverage: float | None = None,
     log_target: bool = False,
@@ -79,7 +81,7 @@ def regress(
     """
     if regressor == "kernel" and draws is not None:
         raise InputError("The kernel regressor has no chains.", "Leave out {draws}.")
-    data = _read(Request(data, labels, target, groups, **reading))
+    data = _read(Request.of(locals()))
     assert data.labels is not None
     settings: dict[str, Any] = {
         "certificate": None if certificate == "none" else certificate,

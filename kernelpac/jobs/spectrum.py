@@ -39,6 +39,7 @@ def spectrum(
     ordered: bool | None = None,
     weights: Any = None,
     groups: Any = None,
+    assume_independent: bool = False,
     group_by_folder: bool = False,
     features: Any = "auto",
     model: Any = None,

@@ -7,8 +7,9 @@ import pandas as pd
 from sklearn.preprocessing import StandardScaler
 
 from kernelpac.datasets.dataset import Dataset
+from kernelpac.estimators.planning import plan_draws
 from kernelpac.estimators.spectra.kernel_spectrum import KernelSpectrum
-from kernelpac.estimators.spectra.robust_covariance import RobustCovariance
+from kernelpac.estimators.spectra.robust_covariance import MOST_ORDERED_COLUMNS, RobustCovariance
 from kernelpac.jobs.preparing.plans import plan_of_originals
 from kernelpac.jobs.preparing.standardizing import pilot_scaler
 from kernelpac.notices import blamed_on
@@ -29,6 +30,14 @@ def fit_spectrum(
         # Scaled rows lose their names.
         columns=tuple(map(str, getattr(fitted.rows, "columns", ()))),
     )
+    if not ordered:
+        may_be_period = isinstance(model, RobustCovariance) and fitted.rows.shape[1] <= MOST_ORDERED_COLUMNS
+        plan = plan_draws(
+            fitted.X,
+            None,
+            plan,
+            purpose="period" if may_be_period else "describe",
+        )
     scaler, scaling = None, None
     if standardize:
         scaler, rest = pilot_scaler(fitted, plan, seed, ordered=ordered)

@@ -49,6 +49,8 @@ def train(
     labels: Any = None,
     target: Column | None = None,
     groups: Any = None,
+    assume_independent: bool = False,
+    ordered: bool | None = None,
     group_by_folder: bool = False,
     parts: bool | None = None,
     unlabelled: Any = None,
@@ -146,7 +148,7 @@ def train_on(data: Dataset, model: Any, *, companion: bool, checked: np.ndarray 
     plan = plan_of(data, remember_pictures=True).given(*text_by_few_cells(data))
     with blamed_on(data.source):
         if checked is None:
-            if getattr(model, "certificate", "auto") is not None or companion:
+            if getattr(model, "certificate", "auto") is not None:
                 plan = plan_draws(data.X, labels, plan)
             model.fit(
                 data.X, labels, plan, **({} if data.unlabelled is None else {"unlabelled": data.unlabelled})
@@ -156,15 +158,16 @@ def train_on(data: Dataset, model: Any, *, companion: bool, checked: np.ndarray 
             disputed = fit_and_count_review(model, data.X, labels, plan, checked, data.n_lost_reviews)
     svm, review = getattr(model, "estimator_", model), LabelReview(items_of(data), model.classes_, disputed)
     table_facts = note_fitted_table(model, model.preprocessor_, data)
-    if data.test is None:
-        test_certificate, evaluation = None, evaluate_own_rows(model, data, plan)
-    else:
+    test_certificate, evaluation = None, None
+    if data.test is not None:
         test_plan = _plan_of_test(data, data.test)
         test_certificate, evaluation, *_ = certify_and_evaluate(
             model, data.test, "test", test_plan, "the test data"
         )
+    if evaluation is None or (test_certificate is not None and test_certificate.doubts):
+        evaluation = evaluate_own_rows(model, data, plan)
     # Beside a person's check, the companion's bound would be about our own guesses.
-    wanted = companion and svm.certificate != "margin" and checked is None
+    wanted = companion and svm.certificate != "margin" and checked is None and not plan.is_doubted
     findings = ClassifierFindings(
         certificate=model.certificate_,
         evaluation=evaluation,
@@ -200,7 +203,7 @@ def train_on(data: Dataset, model: Any, *, companion: bool, checked: np.ndarray 
 
 def _plan_of_test(data: Dataset, test: Dataset) -> DrawPlan:
     plan = plan_of(test)
-    if test.pictures is None or any(found.doubt for found in plan.evidence):
+    if test.pictures is None or plan.is_doubted or plan.assume_independent:
         return plan
     training, own_plan = plan_of_originals(data)
     classes = np.unique(

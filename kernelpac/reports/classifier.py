@@ -165,7 +165,10 @@ def classifier_finding(findings: ClassifierFindings) -> str:
     unseen = not (decisions and evaluation.part == "held-out")
     rows = f"{noun} that it never saw" if unseen and findings.own_model else f"{evaluation.part} {noun}"
     text = f"Of {n:,} {rows}, the model gets {right} right"
-    if evaluation.groups is not None and evaluation.groups.max() + 1 < 0.9 * n:
+    unit = findings.certificate.unit if findings.certificate and evaluation.part != "test" else ""
+    if unit == "row":
+        text += ", counting copies once"
+    elif unit != "stretch" and evaluation.groups is not None and evaluation.groups.max() + 1 < 0.9 * n:
         text += " in an average group"
     weakest = _weakest_class(evaluation)
     if evaluation.favoured:
@@ -205,7 +208,8 @@ def classifier_lines(findings: ClassifierFindings) -> list[str]:
         )
     if review is not None and review.n_likely_wrong:
         lines.append(
-            f"Labels that look wrong: {review.n_likely_wrong:,} of {len(review.items.names):,}, in "
+            f"Labels that look wrong: {review.n_likely_wrong:,} of the {review.disputed.n_judged:,} "
+            f"judged, in "
             f"mistakes.csv."
         )
     if findings.test_certificate is not None:

@@ -44,6 +44,11 @@ def render(template: str, run: Run, certificate: Certificate | None, **context: 
     )
 
 
+def refusal_report(certificate: Certificate, run: Run) -> str:
+    """The page of a job whose rows support no figure: the cause and the remedy alone."""
+    return render("refusal.html", run, certificate)
+
+
 def sentence_of(certificate: Certificate | None) -> str:
     """The certificate as a sentence, or the sentence that there is none."""
     if certificate is None:

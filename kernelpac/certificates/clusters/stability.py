@@ -1,7 +1,7 @@
 """A certificate on how often two fits of a clustering disagree."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -48,6 +48,9 @@ class StabilityCertificate(Certificate):
         StabilityCertificate
         """
         return replace(self, bound=1.0, why_withheld=reason)
+
+    def _withdrawn(self) -> dict[str, Any]:
+        return {"bound": 1.0, "observed": 1.0}
 
     def _sentence(self) -> str:
         if self.why_withheld:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -116,6 +117,10 @@ class ClusterCertificate(SpectrumCertificate):
             return reason
         # So small a sample may hide a gap that a larger one would show.
         return f"there are too few {self._draws} to set any aside, and judging by these few, {reason}"
+
+    def _withdrawn(self) -> dict[str, Any]:
+        shares = {"share_lower": 0 * self.share_lower, "share_upper": np.ones(len(self.share_upper))}
+        return super()._withdrawn() | shares | {"sin_angle": 1.0, "n_needed": None}
 
     def _limits(self) -> list[Limit]:
         shares = enumerate(zip(self.share_lower, self.share_upper, strict=True))

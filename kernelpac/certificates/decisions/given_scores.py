@@ -11,7 +11,7 @@ from kernelpac.certificates.split import Budget, Split, decision_pilot_size, spl
 def certified_threshold(
     wrong: np.ndarray,
     scores: np.ndarray,
-    groups: np.ndarray | None,
+    whole: Split,
     max_error: float,
     budget: Budget,
     rng: np.random.Generator,
@@ -21,7 +21,6 @@ def certified_threshold(
     A score of NaN is never accepted. The plain error owes nothing to the pilot, so its bound counts all rows.
     """
     delta = Targets(max_error).deltas(budget, ("max_error", "share", "bound"))
-    whole = Split.counting_all(len(wrong), groups)
     draws = whole.random_row_of_each_draw()
     split = split_rows(whole.n, decision_pilot_size(whole.n, max_error, recall=False, prefit=True), rng)
     pilot, tested = draws[split.pilot][~np.isnan(scores[draws[split.pilot]])], draws[split.counted]
@@ -42,7 +41,7 @@ def certified_threshold(
         assumptions=(independence(whole), *FRESH, GIVEN_LABELS),
         bound=error_limit(wrong, whole, delta["bound"]),
         observed=float(whole.weights @ wrong),
-        grouped=groups is not None,
+        grouped=whole.draws is not None,
         accepted_bound=max_error,
         accepted_share=found.share,
         shortfalls=found.shortfalls,

@@ -48,6 +48,7 @@ class DisputedLabels:
     probability: np.ndarray
     label_probability: np.ndarray
     likely_wrong: np.ndarray
+    n_judged: int
 
 
 def disputed_labels(
@@ -56,28 +57,19 @@ def disputed_labels(
     groups: np.ndarray | None,
     kernel: Kernel,
     rng: np.random.Generator,
-    better: Judge | None = None,
 ) -> DisputedLabels:
-    """Judge every row. Classes and groups are coded 0, 1, …, and a group never lies in two folds.
-
-    ``better`` is a model to prefer on the rows that it never saw.
-    """
+    """Judge every row. Classes and groups are coded 0, 1, …, and a group never lies in two folds."""
     owners = np.arange(len(rows)) if groups is None else groups
     folds = (rng.permutation(owners.max() + 1) % _FOLDS)[owners]
     suggested, probability, label_probability = codes.copy(), np.zeros(len(rows)), np.zeros(len(rows))
     # A single group leaves nothing to learn from.
     judges = _fold_models(rows, codes, folds, kernel, rng) if folds.any() else []
-    panels = [judges]
-    if better is not None:
-        panels = [[(np.setdiff1d(unseen, better[0]), model) for unseen, model in judges], [better]]
-    for panel in panels:
-        panel = [(unseen, model) for unseen, model in panel if len(unseen)]
-        sharpness = _sharpness(rows, codes, panel, rng) if panel else 1.0
-        for unseen, model in track(panel, "Looking for wrong labels", len(panel)):
-            blocks = model.on(rows[unseen]).each(partial(_verdicts, sharpness), codes[unseen])
-            suggested[unseen], probability[unseen], label_probability[unseen] = map(
-                np.concatenate, zip(*blocks, strict=True)
-            )
+    sharpness = _sharpness(rows, codes, judges, rng) if judges else 1.0
+    for unseen, model in track(judges, "Looking for wrong labels", len(judges)):
+        blocks = model.on(rows[unseen]).each(partial(_verdicts, sharpness), codes[unseen])
+        suggested[unseen], probability[unseen], label_probability[unseen] = map(
+            np.concatenate, zip(*blocks, strict=True)
+        )
     sizes = np.bincount(codes)
     usual, recall = (
         np.bincount(codes, label_probability) / sizes,
@@ -88,7 +80,7 @@ def disputed_labels(
     likely = probability[found] >= np.maximum(usual[suggested[found]], _LEAST_LIKELY)
     likely &= recall[codes[found]] >= 0.5
     return DisputedLabels(
-        found, codes[found], suggested[found], probability[found], label_probability[found], likely
+        found, codes[found], suggested[found], probability[found], label_probability[found], likely, len(rows)
     )
 
 

@@ -64,9 +64,8 @@ def _with_codes(data: Dataset, codes: np.ndarray) -> Dataset:
         warn(
             DependenceWarning(
                 f"One picture, {_name(data, data.originals[sizes.argmax()])}, occurs {sizes.max():,} times. "
-                "If the source itself repeats it, or these are different items that look alike, counting it "
-                "once voids the certificate.",
-                "In that case, use {no_copy_detection=True}.",
+                "It counts once.",
+                "If the source itself repeats it, use {no_copy_detection=True}.",
             )
         )
     if data.labels is not None:

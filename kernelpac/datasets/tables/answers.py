@@ -6,8 +6,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from kernelpac.certificates.draws import DrawPlan, Evidence
-from kernelpac.checks.unnamed_groups import repeated_items
+from kernelpac.certificates.draws import Evidence
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import Column, Request
 from kernelpac.datasets.tables.opening import is_table, names_in_words, open_any_table, read_columns
@@ -117,12 +116,9 @@ def read_answers(
                 f"rows."
             )
         )
-        data = data.noting(Evidence(doubt="the predictions may be a copy of the labels"))
+        data = data.noting(Evidence(assumption="The predictions were not copied from the labels."))
+    data = replace(data, other_columns=data.other_columns.drop(columns=prediction))
     unused = [name for name in table if name not in (*roles.names, prediction, score)]
-    naming = data.rows[[*filter(None, [roles.id]), *unused]]
-    data = data.noting(
-        repeated_items(naming, DrawPlan.of(data.groups, len(data)), roles.id, answers.n_classes)
-    )
     scores = None if score is None else _scores(data.rows[score], answers, source)
     return (
         replace(data, rows=data.rows[[name for name in table if name in (score, *unused)]]),

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kernelpac.certificates.draws import Evidence
+from kernelpac.columns.frames import index_columns
 from kernelpac.datasets.dataset import Dataset, Labels, TableLayout
 from kernelpac.datasets.request import Column, Request
 from kernelpac.datasets.tables.far_values import note_far_values
@@ -113,12 +114,17 @@ def table_dataset(
     if request.guesses_codes:
         note_far_values(rows, target, kept)
     decimals = dict(table.attrs["decimals"])
+    used = [roles.target, roles.groups, *(() if rows is table else getattr(rows, "columns", ()))]
     data = Dataset(
         source=source,
         rows=rows,
         items=range(len(table)) if roles.id is None else table[roles.id].fillna("").tolist(),
         layout=TableLayout(table.shape[1], roles.target, roles.groups, categorical, decimals, codes or None),
         files=request.files,
+        other_columns=pd.concat(
+            [table.loc[:, ~table.columns.isin(used)], index_columns(request.data)], axis=1
+        ),
+        **request.told,
     )
     missing = np.zeros(len(table), bool)
     if target is not None:

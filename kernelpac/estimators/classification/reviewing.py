@@ -18,7 +18,6 @@ from kernelpac.estimators.memory import overlap_with_training
 from kernelpac.estimators.planning import keep_reading
 from kernelpac.notices import DependenceWarning
 
-_FEWEST_TO_CALIBRATE = 200
 _BLIND_CHECK = (
     "The person who labelled the review images saw no guess for them, and no label, of those or of the "
     "other images, was changed to suit a model's answers or mistakes on them."
@@ -26,25 +25,23 @@ _BLIND_CHECK = (
 
 
 def labels_in_dispute(model: Any, X: Any, y: np.ndarray, plan: DrawPlan) -> DisputedLabels:
-    """The disputed labels in the data of a fitted `MarginSVC`, bare or with rules. Nothing is changed."""
+    """The disputed labels in the data of a fitted `MarginSVC`, bare or with rules. Nothing is changed.
+
+    Counted rows are neither judged nor learned from, so following the suggestions cannot flatter a bound.
+    """
     svc = getattr(model, "estimator_", model)
-    rows = inputs.preprocessed(inputs.rows_of(svc, X, reset=False), svc.preprocessor_, keep=True)
-    # Class weights tilt the model's scores on purpose, which would cast doubt on good labels.
-    can_judge = (
-        model.certificate_ is not None
-        and model.certificate_.method == "holdout"
-        and len(model.counted_rows_) >= _FEWEST_TO_CALIBRATE
-        and len(svc.known_) == len(model.classes_)
-        and svc.class_weight is None
-    )
-    return disputed_labels(
-        svc._in_kernel_space(rows),
-        codes_among(model.classes_, y),
-        plan.draws,
-        svc.scores_.basis.kernel,
-        np.random.default_rng(model.random_state),
-        (model.counted_rows_, svc.scores_) if can_judge else None,
-    )
+    pilot = getattr(svc, "first_pilot_rows_", np.delete(np.arange(len(y)), model.counted_rows_))
+    rows = inputs.preprocessed(inputs.rows_of(svc, X, reset=False)[pilot], svc.preprocessor_, keep=True)
+    present, codes = np.unique(codes_among(model.classes_, y[pilot]), return_inverse=True)
+    rng, draws = np.random.default_rng(model.random_state), plan.for_inner_fit(pilot).draws
+    found = disputed_labels(svc._in_kernel_space(rows), codes, draws, svc.scores_.basis.kernel, rng)
+    return _among_all(found, pilot, present)
+
+
+def _among_all(found: DisputedLabels, rows: np.ndarray, classes: np.ndarray) -> DisputedLabels:
+    """From positions among some ``rows`` and some ``classes`` to positions among all."""
+    codes = {name: classes[getattr(found, name)] for name in ("labelled", "suggested")}
+    return replace(found, positions=rows[found.positions], **codes)
 
 
 def fit_and_count_review(
@@ -91,19 +88,12 @@ def fit_and_count_review(
     given, encoded = model._given_and_encoded(X)
     model.counted_rows_, model.seen_ = (
         asked[counted],
-        SeenRows.of(given, encoded, plan.names, mostly_single=True),
+        SeenRows.of(given, encoded, plan, mostly_single=True),
     )
     if not has_rules:
         model._learn_what_is_familiar(encoded, plan, model.counted_rows_)
     keep_reading(model, plan)
-    # The judged rows had positions among the rest, and the review's classes may add to theirs.
-    classes = codes_among(model.classes_, svm.classes_)
-    return replace(
-        disputed,
-        positions=rest[disputed.positions],
-        labelled=classes[disputed.labelled],
-        suggested=classes[disputed.suggested],
-    )
+    return _among_all(disputed, rest, codes_among(model.classes_, svm.classes_))
 
 
 def _relatives(n: int) -> Evidence | None:

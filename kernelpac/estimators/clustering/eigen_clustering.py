@@ -19,7 +19,7 @@ from kernelpac.certificates.grouped_rows import (
     equal_rows_of_each_group,
     split_counting_one_row_a_group,
 )
-from kernelpac.certificates.split import Budget, count_draws, fewest_for_clusters
+from kernelpac.certificates.split import fewest_for_clusters
 from kernelpac.core.clustering.cluster_count import MOST_CLUSTERS, clarity_by_count
 from kernelpac.core.clustering.graph_embedding import GraphEmbedding, neighbor_graph
 from kernelpac.core.clustering.linear_embedding import LinearEmbedding, better_embedding
@@ -40,7 +40,7 @@ from kernelpac.estimators.clustering.reproducibility import renumbered, reproduc
 from kernelpac.estimators.clustering.stability import stability_of
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel_settings, gamma_of
-from kernelpac.estimators.planning import keep_reading, plan_draws
+from kernelpac.estimators.planning import keep_reading, plan_draws, without_group_column
 from kernelpac.notices import ScarceDataWarning, caught, warn
 
 _EXTRA_DIRECTIONS = 30
@@ -86,6 +86,8 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         Landmarks drawn from the rows, or random frequencies of the Gaussian kernel.
     n_basis : "auto" or int
         Number of landmarks or frequencies.
+    assume_independent : bool
+        Take the rows as they are. By default, copies, unnamed groups and series change what counts as a draw.
     confidence : float
         The statement is true with at least this probability.
     preprocessor : transformer, optional
@@ -133,6 +135,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         gamma: Any = "auto",
         feature_map: str = "nystrom",
         n_basis: int | str = "auto",
+        assume_independent: bool = False,
         confidence: float = 0.95,
         preprocessor: Any = None,
         random_state: Any = None,
@@ -145,6 +148,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         self.gamma = gamma
         self.feature_map = feature_map
         self.n_basis = n_basis
+        self.assume_independent = assume_independent
         self.confidence = confidence
         self.preprocessor = preprocessor
         self.random_state = random_state
@@ -187,13 +191,14 @@ class EigenClustering(ClusterMixin, BaseEstimator):
             raise ValueError(
                 f"n_clusters={self.n_clusters} needs at least as many rows, but n_samples={len(rows)}."
             )
-        plan = plan_draws(X, None, groups, rows=rows, steps=self.preprocessor)
+        plan = plan_draws(
+            X, None, groups, rows=rows, steps=self.preprocessor, assume_independent=self.assume_independent
+        )
         keep_reading(self, plan)
-        groups = plan.draws
         method = "kernel clusters" if self._asked_affinity() == "kernel" else "neighbor clusters"
-        learned = self._fit_and_certify(rows, groups, method, rng)
+        learned = self._fit_and_certify(rows, plan, method, rng)
         if method == "neighbor clusters" and not self.certificate_.n:
-            learned = self._adopt_half_fit_if_as_good(rows, groups, rng) or learned
+            learned = self._adopt_half_fit_if_as_good(rows, plan, rng) or learned
         stated = plan.stated_in(self.certificate_)
         self.certificate_ = PixelCertificate.of(stated) if plan.unit == "pixel" else stated
         return learned
@@ -361,15 +366,16 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         plain = self.kernel != "gaussian" or not inputs.is_auto(self.gamma)
         return self.affinity if self.affinity != "auto" else "kernel" if plain else "neighbors"
 
-    def _fit_and_certify(
-        self, rows: Rows, groups: np.ndarray | None, method: str, rng: np.random.Generator
-    ) -> _Learned:
+    def _fit_and_certify(self, rows: Rows, plan: DrawPlan, method: str, rng: np.random.Generator) -> _Learned:
         """Split as ``method`` does, learn on the pilot, certify and label."""
         self.affinity_ = self._asked_affinity()
+        groups = plan.draws
         split = split_counting_one_row_a_group(method, len(rows), groups, rng)
         pilot = equal_rows_of_each_group(split.pilot, groups, rng, wanted=_ROWS_FROM_FEW_GROUPS)
 
-        self.preprocessor_ = inputs.fit_preprocessor(self.preprocessor, rows[pilot], None, rng)
+        self.preprocessor_ = inputs.fit_preprocessor(
+            without_group_column(self.preprocessor, plan), rows[pilot], None, rng
+        )
         prepared = inputs.preprocessed(rows, self.preprocessor_, keep=True)
         rows, directions = self._fit_partition(prepared, pilot, 0 if split.n else _EXTRA_FUNCTIONS, rng)
 
@@ -381,7 +387,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
             rows[split.counted],
             kernel if self.embedding_ is None else f"{kernel} on the learned neighbour embedding",
             fewest_for_clusters(method, self.n_clusters_),
-            Budget(self.confidence),
+            plan.budget(self.confidence),
             rng,
         )
         self.certificate_ = replace(
@@ -393,19 +399,19 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         return _Learned(prepared, groups, split.counted, scores)
 
     def _adopt_half_fit_if_as_good(
-        self, rows: Rows, groups: np.ndarray | None, rng: np.random.Generator
+        self, rows: Rows, plan: DrawPlan, rng: np.random.Generator
     ) -> _Learned | None:
         """Swap this uncertified fit on all rows for a certified one on half of them, if little is lost.
 
         The choice may look at every row, since the other outcome is a certificate that cannot be false.
         """
-        if count_draws(len(rows), groups) < fewest_for_clusters("few clusters", self.n_clusters_):
+        if plan.n_draws < fewest_for_clusters("few clusters", self.n_clusters_):
             return None
         half_fit = clone(self)
         try:
             # A stream of its own, since the first fit drew from `rng` after seeing the rows counted here.
             with caught():
-                learned = half_fit._fit_and_certify(rows, groups, "few clusters", rng.spawn(1)[0])
+                learned = half_fit._fit_and_certify(rows, plan, "few clusters", rng.spawn(1)[0])
         except ValueError:  # A user's preprocessor may need all the rows, to know every category.
             return None
         if (

@@ -13,7 +13,7 @@ from kernelpac.certificates.grouped_rows import (
     equal_rows_of_each_group,
     split_counting_one_row_a_group,
 )
-from kernelpac.certificates.split import Budget, count_draws, split_rows
+from kernelpac.certificates.split import count_draws, split_rows
 from kernelpac.estimators import inputs
 from kernelpac.estimators.planning import plan_draws
 
@@ -28,7 +28,14 @@ def stability_of(estimator: Any, X: Any, groups: Any = None, *, quick: bool = Fa
     """
     inputs.check_confidence(estimator.confidence)
     rows, rng = inputs.rows_of(clone(estimator), X, reset=True), inputs.generator(estimator.random_state)
-    plan = counted = plan_draws(X, None, groups, rows=rows, steps=estimator.preprocessor)
+    plan = counted = plan_draws(
+        X,
+        None,
+        groups,
+        rows=rows,
+        steps=estimator.preprocessor,
+        assume_independent=estimator.assume_independent,
+    )
     if (n := plan.n_draws) < _FEWEST_ROWS:
         unit = "rows" if plan.draws is None else "groups"
         raise ValueError(f"Stability needs at least {_FEWEST_ROWS} {unit} to split in three, not {n}.")
@@ -51,7 +58,7 @@ def stability_of(estimator: Any, X: Any, groups: Any = None, *, quick: bool = Fa
     np.add.at(together, tuple(labels(equal_rows_of_each_group(split.pilot, groups, rng))), 1)
     partner = linear_sum_assignment(together, maximize=True)[1]
     first, second = labels(split.counted)
-    found = stability_certificate(partner[first] != second, Budget(estimator.confidence))
+    found = stability_certificate(partner[first] != second, plan.budget(estimator.confidence))
     counts = [fit.n_clusters_ for fit in fits]
     if min(counts) == 1:
         found = found.withheld("a fit on part of the data finds only one cluster, which proves nothing")

@@ -56,8 +56,11 @@ def certify_and_evaluate(
 ) -> tuple[RiskCertificate, Evaluation, Outcomes, Overlap]:
     """The certificate and the answers from the rows that are new to the model; then how it did on all."""
     with blamed_on(data.source):
-        overlap = overlap_with_training(model, data.X, plan, y=data.labels, source=source)
-    answers, truth = model.answers(data.X), codes_among(model.classes_, labels_for(model, data))
+        answers = model.answers(data.X)
+    truth = codes_among(model.classes_, labels_for(model, data))
+    overlap = overlap_with_training(
+        model, data.X, plan, y=data.labels, losses=1.0 * (truth != answers.code), source=source
+    )
     outcomes = Outcomes(truth, answers.code, model.classes_.tolist(), answers.accepted, answers.set)
     part, split = "training" if overlap.dropped.all() else part, overlap.measured
     evaluation = _evaluation(model, data, truth[split.counted], answers.at(split.counted), part, split)

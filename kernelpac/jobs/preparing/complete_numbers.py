@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kernelpac.blocks import Rows
 from kernelpac.certificates.draws import DrawPlan, Evidence
+from kernelpac.checks.sample import Sample
+from kernelpac.checks.unnamed_groups import unnamed_groups
 from kernelpac.columns.kinds import FEWEST_FOR_IDENTIFIER, is_date, is_identifier
 from kernelpac.columns.measurements import surely_measurements
 from kernelpac.datasets.dataset import Dataset
@@ -36,6 +39,7 @@ def complete_numbers(data: Dataset, seed: int) -> tuple[Dataset, dict[str, Any]]
                 f"Column {name!r} of {source} is infinite in row {infinite.idxmax()}. Correct the cell."
             )
     reasons = {name: why for name, column in doubtful.items() if (why := _unusable(name, column))}
+    reasons |= dict.fromkeys(_group_column(data), "groups")
     _check_some_left(data, reasons)
 
     rows = table.drop(columns=list(reasons)).astype(np.float64)
@@ -60,7 +64,12 @@ def complete_numbers(data: Dataset, seed: int) -> tuple[Dataset, dict[str, Any]]
             reasons[name] = why
     reasons = {name: reasons[name] for name in table if name in reasons}
     _check_some_left(data, reasons)
-    data = replace(complete, rows=complete.rows.drop(columns=list(reasons), errors="ignore"))
+    aside = table.loc[~incomplete, list(reasons)].reset_index(drop=True)
+    data = replace(
+        complete,
+        rows=complete.rows.drop(columns=list(reasons), errors="ignore"),
+        other_columns=pd.concat([aside, complete.other_columns], axis=1),
+    )
 
     note_set_aside(reasons)
     if incomplete.any():
@@ -75,6 +84,14 @@ def complete_numbers(data: Dataset, seed: int) -> tuple[Dataset, dict[str, Any]]
         "n_equal_rows": note_equal_rows(data.rows, data),
     }
     return data, facts
+
+
+def _group_column(data: Dataset) -> list[str]:
+    """The column that names groups, if one does. Numbers or not, it is no measurement."""
+    if data.groups is not None or data.assume_independent or data.rows.shape[1] < 2:
+        return []
+    found = unnamed_groups(Sample.of(Rows(data.rows), DrawPlan(n_rows=len(data)), X=data.rows))
+    return [found.subject] if found is not None and found.subject else []
 
 
 def _doubtful(table: pd.DataFrame) -> pd.DataFrame:

@@ -10,13 +10,13 @@ from sklearn.pipeline import Pipeline
 
 from kernelpac.blocks.scheduler import is_connected
 from kernelpac.certificates.draws import DrawPlan, Evidence
-from kernelpac.columns.kinds import MOST_LEVELS
+from kernelpac.columns.kinds import MOST_LEVELS, is_date
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor
 from kernelpac.estimators.table_features import TableFeatures
 from kernelpac.images.copies.memory import as_text
 from kernelpac.io.table import is_missing, read_number
-from kernelpac.notices import SetupWarning, warn
+from kernelpac.notices import DependenceWarning, SetupWarning, warn
 
 DETECTED_COPIES = (
     "Copies of one image count as one draw. This needs that each original was drawn once and copied "
@@ -45,10 +45,14 @@ def plan_of(data: Dataset, *, remember_pictures: bool = False) -> DrawPlan:
         pictures=data.pictures,
         group_options="{groups}" if data.images is None else "{groups} or {group_by_folder=True}",
         reading=reading,
+        other_columns=data.other_columns,
+        assume_independent=data.assume_independent,
+        ordered=data.ordered,
     )
     return plan.given(
         *data.evidence,
         _skipped_images(data),
+        _repeated_ids(data),
         _copies(data),
         Evidence(assumption=GUESSED_FEATURES) if data.features_guessed else None,
     )
@@ -84,8 +88,9 @@ def text_by_few_cells(data: Dataset) -> list[Evidence]:
         codes, levels = pd.factorize(data.rows[name])
         words = [at for at, cell in enumerate(map(str, levels[:MOST_LEVELS])) if _is_word(cell)]
         if 0 < len(words) < len(levels) < MOST_LEVELS:
-            doubt = f"column {name!r} is read as text only because of cells among the counted rows"
-            found.append(Evidence(doubt=doubt, settled_by=np.flatnonzero(np.isin(codes, words))))
+            found.append(
+                Evidence(settled_by=np.flatnonzero(np.isin(codes, words)), n_columns=data.rows.shape[1])
+            )
     return found
 
 
@@ -106,6 +111,22 @@ def deployable(data: Dataset, **steps: Any) -> Any:
 
 def _is_word(cell: str) -> bool:
     return not (is_missing(cell) or cell.lower() in ("true", "false") or read_number(cell, ".") is not None)
+
+
+def _repeated_ids(data: Dataset) -> Evidence | None:
+    """Rows that the user gave one name are one item, unless those names are dates."""
+    if data.layout is None or data.assume_independent or data.ordered or not isinstance(data.items[0], str):
+        return None
+    names = pd.Series(data.items).replace("", None)
+    if not (repeats := int(names.dropna().duplicated().sum())) or is_date("", names):
+        return None
+    fact = (
+        f"Rows that repeat an earlier id: {repeats:,} of {len(data):,}. The rows of each count as one draw."
+    )
+    codes = pd.factorize(names)[0]
+    return Evidence(
+        notice=DependenceWarning(fact), groups=np.where(codes < 0, -1 - np.arange(len(codes)), codes)
+    )
 
 
 def _skipped_images(data: Dataset) -> Evidence | None:

@@ -11,7 +11,7 @@ from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.tables.giveaways import note_giveaways
 from kernelpac.datasets.tables.opening import in_words
 from kernelpac.estimators.table_features import TableFeatures
-from kernelpac.notices import DependenceWarning, ReadingWarning, warn
+from kernelpac.notices import ReadingWarning, warn
 
 # The encoder sees pilot rows alone, so it cannot speak for the whole column.
 _REASONS = {"constant": "constant in the pilot rows", "empty": "empty in the pilot rows"}
@@ -82,12 +82,9 @@ def note_equal_rows(rows: pd.DataFrame, data: Dataset) -> int:
         if data.labels is not None:
             clashes = int((pd.Series(data.labels).groupby(digests).nunique() > 1).sum())
         warn(
-            DependenceWarning(
-                f"Rows equal to an earlier one in every column used: {repeats:,} of {len(rows):,}, all kept. "
-                + (f"Sets of equal rows that differ in their target: {clashes:,}. " if clashes else "")
-                + "If they are copies of one item, "
-                + ("remove them" if data.groups is None else "they must share a group")
-                + ", or the certificate is too optimistic."
+            ReadingWarning(
+                f"Rows equal to an earlier one in every column used: {repeats:,} of {len(rows):,}, all kept."
+                + f" Sets of equal rows that differ in their target: {clashes:,}." * bool(clashes)
             )
         )
     return repeats

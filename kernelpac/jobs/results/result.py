@@ -7,6 +7,7 @@ import json
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ import pandas as pd
 from kernelpac import __version__
 from kernelpac.blocks import stage
 from kernelpac.certificates.base import Certificate
+from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.io.atomic import atomic_write
 from kernelpac.io.csv_output import write_csv
@@ -22,7 +24,16 @@ from kernelpac.io.model_file import save
 from kernelpac.jobs.results.export import Export
 from kernelpac.jobs.results.output_folder import OutputFolder
 from kernelpac.notices import KernelpacWarning, Spelling, as_keyword
-from kernelpac.reports.page import Run, sentence_of
+from kernelpac.reports.page import Run, refusal_report, sentence_of
+
+_OBSERVED = {
+    "evaluation",
+    "majority_error",
+    "companion_certificate",
+    "held_out",
+    "by_prediction",
+    "noise_std",
+}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -67,6 +78,13 @@ class Result:
     export: Callable[[Path], None] | None = None
     parts: dict[str, Result] = field(default_factory=dict)
     notices: list[KernelpacWarning] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        measures_error = self.command != "predict" and isinstance(self.certificate, RiskCertificate)
+        if measures_error and self.certificate.doubts:
+            # The error that such rows show is as flattering as their bound would be.
+            self.finding, self.lines, self.report = "", [], partial(refusal_report, self.certificate)
+            self.details |= dict.fromkeys(_OBSERVED & self.details.keys())
 
     @property
     def table(self) -> pd.DataFrame | None:
