@@ -24,7 +24,7 @@ def near_copies(sample: Sample) -> Evidence | None:
         if sample.has_classes and groups.max() < 2 * sample.y.max() + 1:
             return None
         rest = sample.take(np.sort(np.unique(groups, return_index=True)[1]))
-        if near_duplicates(rest.numbers, rest.y) is None:
+        if near_duplicates(rest.numbers, rest.y, wary=True) is None:
             return counting_once(groups, sample, "nearly equal another")
     doubt = (
         f"about {found.share:.0%} of the rows look like edited copies of others, and the sets cannot be "

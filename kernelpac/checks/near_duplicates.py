@@ -27,7 +27,7 @@ _FEW_VALUES = 10
 _ORDINARY_SHARES = ((6, 0.015), (3, 0.09))
 _SIGNIFICANCE = 1e-5
 # In fewer dimensions, a label that changes quickly looks as it does among copies.
-_LABEL_DIMENSIONS = 5
+_LABEL_DIMENSIONS = 3.5
 # Keeps the squares of fill values, such as the largest float, finite.
 _FARTHEST = 1e150
 # How much further the first stranger must lie than a row's last copy. The loosest link is tried first.
@@ -50,11 +50,11 @@ class NearDuplicates:
 
 
 def near_duplicates(
-    rows: Rows, y: np.ndarray | None = None, others: Rows | None = None, others_y: np.ndarray | None = None
+    rows: Rows, y: np.ndarray | None = None, others: Rows | None = None, others_y: np.ndarray | None = None, *, wary: bool = False
 ) -> NearDuplicates | None:
     """Evidence that ``rows`` hold near copies of each other, or of ``others``; None if there is none.
 
-    ``y`` holds classes, or floats for a numeric target.
+    ``y`` holds classes, or floats for a numeric target. If ``wary``, as after copies were found, less will do.
     """
     within = others is None
     if others is None:
@@ -80,9 +80,9 @@ def near_duplicates(
         dimension = np.log(3) / np.maximum(growth, max(np.median(growth), 1e-3))
         surprise = -dimension * np.log(ratio) - np.log(rank)
         suspects = _too_close(np.where(ratio <= largest_ratio, surprise, 0))
-        if suspects is None and y is not None and np.median(dimension) >= _LABEL_DIMENSIONS:
+        if suspects is None and y is not None and (wary or np.median(dimension) >= _LABEL_DIMENSIONS):
             assert others_y is not None
-            suspects = _too_alike(surprise, y[chosen], others_y, neighbours, rank)
+            suspects = _too_alike(surprise, y[chosen], others_y, neighbours, rank, 0.5 if wary else 0.2)
         if suspects is not None:
             clearest = int(np.where(suspects, surprise, -np.inf).argmax())
             return NearDuplicates(float(suspects.mean()), int(chosen[clearest]), int(neighbours[clearest, 0]))
@@ -147,7 +147,7 @@ def _too_close(surprise: np.ndarray) -> np.ndarray | None:
 
 
 def _too_alike(
-    surprise: np.ndarray, own: np.ndarray, y: np.ndarray, neighbours: np.ndarray, rank: int
+    surprise: np.ndarray, own: np.ndarray, y: np.ndarray, neighbours: np.ndarray, rank: int, faded: float
 ) -> np.ndarray | None:
     """A mask of probes whose nearest neighbour tells their label while further ones do not, if many."""
     theirs = y[neighbours[:, [0, *range(rank - 1, 3 * rank // 2)]]]
@@ -171,7 +171,7 @@ def _too_alike(
         clear = lead.mean() > 4.5 * lead.std() / np.sqrt(len(lead))
         # Any large set of photos has a few look-alikes of one class, so a small subset must be nearly pure.
         needed = 0.3 if among.mean() >= 0.25 else 0.9
-        if clear and near_gain > needed * chance and far_gain < 0.2 * near_gain:
+        if clear and near_gain > needed * chance and far_gain < faded * near_gain:
             return np.asarray(among & (near < far))
     return None
 
