@@ -48,9 +48,13 @@ class CategoryColumn:
 
     @classmethod
     def of(cls, name: str, position: int, column: pd.Series) -> "CategoryColumn":
-        """Learn the commonest levels."""
+        """Learn the commonest levels. One that a single row has may name it, and teaches nothing."""
         levels, counts = np.unique(as_levels(column), return_counts=True)
-        return cls(name, position, tuple(sorted(levels[np.argsort(-counts, kind="stable")[:MOST_LEVELS]])))
+        if len(column) >= FEWEST_FOR_IDENTIFIER:
+            shared = (counts > 1) | (levels == "")
+            levels, counts = levels[shared], counts[shared]
+        commonest = levels[np.argsort(-counts, kind="stable")[:MOST_LEVELS]]
+        return cls(name, position, tuple(sorted(commonest)) or ("",))
 
     @property
     def suffixes(self) -> list[str]:

@@ -67,6 +67,7 @@ class Nystrom(KernelTransformer):
     Attributes
     ----------
     landmarks_ : ndarray
+        Rows of ``X``, as they are. A saved ``Nystrom`` gives them away.
     gamma_ : float or None
 
     Examples
@@ -114,7 +115,7 @@ class Nystrom(KernelTransformer):
             inputs.check_count("n_components", self.n_components)
         rows, rng = inputs.rows_of(self, X, reset=True), inputs.generator(self.random_state)
         size = (self.n_components or 1000) if inputs.is_auto(self.n_basis) else int(self.n_basis)
-        basis = Basis.drawn(single_kernel(rows, self.kernel, self.gamma, rng), rows, size, rng)
+        basis = Basis.of_rows(single_kernel(rows, self.kernel, self.gamma, rng), rows, size, rng)
 
         values, vectors = np.linalg.eigh(basis.gram())
         values, vectors = values[::-1], vectors[:, ::-1]

@@ -16,7 +16,7 @@ from kernelpac.io.atomic import atomic_write
 from kernelpac.io.model_state import Incompatible
 
 FORMAT = "kernelpac-model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_MANIFEST_BYTES = 64 * 2**20
 
@@ -26,28 +26,40 @@ _FOREIGN = "it is not a kernelpac model file. Give a file written by kernelpac, 
 
 
 def write_archive(
-    path: str | os.PathLike[str], content: Mapping[str, Any], arrays: Mapping[str, np.ndarray]
-) -> None:
-    """Write the JSON values ``content`` and the named arrays, atomically."""
+    path: str | os.PathLike[str],
+    content: Mapping[str, Any],
+    arrays: Mapping[str, np.ndarray],
+    kind: str = FORMAT,
+    permissions: int | None = None,
+) -> str:
+    """Write the JSON values ``content`` and the named arrays, atomically. Returns the archive's seal."""
     digests = {}
-    with atomic_write(path, "wb") as file, zipfile.ZipFile(file, "w") as archive:
+    with atomic_write(path, "wb", permissions) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             buffer = io.BytesIO()
             # A view keeps its order in memory, on which the rounding of matrix products depends.
             np.save(buffer, array.copy(order="K"), allow_pickle=False)
             digests[name] = hashlib.sha256(buffer.getbuffer()).hexdigest()
             archive.writestr(_member(name), buffer.getvalue())
-        manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, **content, "arrays": digests}
+        manifest = {"format": kind, "format_version": FORMAT_VERSION, **content, "arrays": digests}
         # With an indent, json would take seconds over the columns of a wide table.
         text = json.dumps(manifest, allow_nan=False).encode()
         archive.writestr(_member(_MANIFEST), text)
-        archive.writestr(_member(_SEAL), hashlib.sha256(text).hexdigest())
+        archive.writestr(_member(_SEAL), seal := hashlib.sha256(text).hexdigest())
         # Never leave a file that `load` would refuse.
         _check_limits(archive)
+    return seal
+
+
+def seal_of(archive: zipfile.ZipFile) -> str:
+    """The checksum of an open archive's manifest, which covers all else in it."""
+    return archive.read(_SEAL).decode()
 
 
 @contextmanager
-def open_archive(path: str | os.PathLike[str]) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any]]]:
+def open_archive(
+    path: str | os.PathLike[str], kind: str = FORMAT
+) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any]]]:
     """The archive and its checked manifest. Any fault met in the block is reported against ``path``."""
     if not os.path.exists(path):
         raise FileNotFoundError(f"{path} does not exist. Give the path of a model file, such as model.kpac.")
@@ -59,7 +71,7 @@ def open_archive(path: str | os.PathLike[str]) -> Iterator[tuple[zipfile.ZipFile
             if not b"PK".startswith(file.read(2)):
                 raise Incompatible(_FOREIGN)
             with zipfile.ZipFile(file) as archive:
-                yield archive, _read_manifest(archive)
+                yield archive, _read_manifest(archive, kind)
         except Incompatible as error:
             raise ValueError(f"{path} cannot be loaded: {error}.") from None
         except (ValueError, TypeError, LookupError, AttributeError, *ARCHIVE_ERRORS) as error:
@@ -99,7 +111,7 @@ def _check_limits(archive: zipfile.ZipFile) -> None:
         )
 
 
-def _read_manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
+def _read_manifest(archive: zipfile.ZipFile, kind: str) -> dict[str, Any]:
     names = archive.namelist()
     if _MANIFEST not in names:
         raise Incompatible(_FOREIGN)
@@ -110,7 +122,7 @@ def _read_manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
     with archive.open(_MANIFEST) as member:
         text = member.read(MAX_MANIFEST_BYTES)
     manifest = json.loads(text)
-    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+    if not isinstance(manifest, dict) or manifest.get("format") != kind:
         raise Incompatible(_FOREIGN)
     # Before the checksums, which a later format may keep in another way.
     version = manifest["format_version"]

@@ -32,6 +32,7 @@ NAMES_BY_MODULE = {
     "kernelpac.core.covariance.sandwich": "Costs Plan",
     "kernelpac.core.kernels.bases": "Basis Expansion",
     "kernelpac.core.kernels.familiarity": "Familiarity",
+    "kernelpac.core.kernels.mixtures": "Mixing",
     "kernelpac.core.kernels.neighbors": "NeighborIndex",
     "kernelpac.core.kernels.normalised": "GaussianKernel CosineKernel CallableKernel FourierKernel",
     "kernelpac.core.kernels.projection": "Projection",

@@ -14,12 +14,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelpac import __version__
 from kernelpac.io.migrations import adopt_training_record
-from kernelpac.io.model_archive import open_archive, read_arrays, write_archive
-from kernelpac.io.model_state import Encoder, decode
+from kernelpac.io.model_archive import open_archive, read_arrays, seal_of, write_archive
+from kernelpac.io.model_private import SplittingEncoder, read_private, write_private
+from kernelpac.io.model_state import decode
 
 
 def save(model: Any, path: str | os.PathLike[str], metadata: Mapping[str, Any] | None = None) -> None:
     """Write a fitted model to a file, which appears whole or not at all.
+
+    What a classifier or regressor keeps to notice edited copies of its training rows could give those rows
+    away. It goes into a second file, named as the first with ``.private`` added, which need not be shared.
 
     Parameters
     ----------
@@ -38,13 +42,13 @@ def save(model: Any, path: str | os.PathLike[str], metadata: Mapping[str, Any] |
     """
     if not isinstance(model, BaseEstimator):
         raise ValueError(f"save(model, path) takes a fitted estimator first, not a {type(model).__name__}.")
-    encoder = Encoder()
+    encoder = SplittingEncoder()
     try:
         tree = encoder.encode(model, type(model).__name__)
         _check_fitted(model)
         versions = {"kernelpac": __version__, "numpy": np.__version__, "scikit-learn": sklearn.__version__}
         content = {"written_by": versions, "metadata": _plain(metadata or {}), "model": tree}
-        write_archive(path, content, encoder.arrays)
+        write_private(path, write_archive(path, content, encoder.arrays), encoder.private)
     except ValueError as error:
         refusal = NotFittedError if isinstance(error, NotFittedError) else ValueError
         raise refusal(f"{path} cannot be saved: {error}.") from None
@@ -52,6 +56,8 @@ def save(model: Any, path: str | os.PathLike[str], metadata: Mapping[str, Any] |
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a model written by `save`. No code from the file runs.
+
+    Its ``.private`` file is read too, if that lies beside it and was written with it.
 
     Parameters
     ----------
@@ -79,7 +85,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     ImageFeatures(kind='pixels')
     """
     with open_archive(path) as (archive, manifest):
-        model = decode(manifest["model"], read_arrays(archive, manifest))
+        private = read_private(path, seal_of(archive))
+        model = decode(manifest["model"], read_arrays(archive, manifest), private)
         if not isinstance(model, BaseEstimator):
             raise ValueError("it holds no estimator")
         adopt_training_record(model, manifest["metadata"])

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import PurePath
@@ -98,34 +98,39 @@ def _refusal(value: Any, where: str) -> str:
     )
 
 
-def decode(node: Any, arrays: Mapping[str, np.ndarray]) -> Any:
-    """The value of a tree. No constructor and no ``__setstate__`` of a model's classes runs."""
+def decode(node: Any, arrays: Mapping[str, np.ndarray], private: Sequence[Any] = ()) -> Any:
+    """The value of a tree. No constructor and no ``__setstate__`` of a model's classes runs.
+
+    ``private`` holds the values of the model's private file, if that is at hand.
+    """
     if isinstance(node, list):
-        return [decode(item, arrays) for item in node]
+        return [decode(item, arrays, private) for item in node]
     if not isinstance(node, dict):
         return node
     match node["type"]:
         case "float":
             return float(node["value"])
         case "tuple":
-            return tuple(decode(node["items"], arrays))
+            return tuple(decode(node["items"], arrays, private))
         case "dict":
-            return dict(decode(node["items"], arrays))
+            return dict(decode(node["items"], arrays, private))
         case "scalar":
-            return _dtype(node).type(decode(node["value"], arrays))
+            return _dtype(node).type(decode(node["value"], arrays, private))
         case "array":
             return arrays[node["member"]]
         case "objects":
-            items = decode(node["items"], arrays)
+            items = decode(node["items"], arrays, private)
             return np.fromiter(items, object, len(items)).reshape(node["shape"])
         case "dtype":
             return _dtype(node)
         case "scalar_type":
             return _dtype(node).type
         case "RandomState" | "Generator":
-            return _random(node["type"], decode(node["state"], arrays))
+            return _random(node["type"], decode(node["state"], arrays, private))
+        case "private":
+            return private[node["item"]] if private else decode(node["otherwise"], arrays)
         case "instance":
-            return _instance(node, arrays)
+            return _instance(node, arrays, private)
     raise ValueError(f"unknown type {node['type']!r}")
 
 
@@ -155,7 +160,7 @@ def _defaults(cls: type) -> dict[str, Any]:
     return {p.name: p.default for p in parameters if p.default is not p.empty}
 
 
-def _instance(node: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
+def _instance(node: dict[str, Any], arrays: Mapping[str, np.ndarray], private: Sequence[Any]) -> Any:
     cls = storable_class(node["class"])
     if cls is None:
         raise Incompatible(
@@ -163,7 +168,7 @@ def _instance(node: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> Any:
             "If a newer kernelpac wrote it, upgrade"
         )
     # A parameter added since the file was written takes its default.
-    stored = {name: decode(item, arrays) for name, item in node["state"].items()}
+    stored = {name: decode(item, arrays, private) for name, item in node["state"].items()}
     state = _defaults(cls) | upgraded_state(cls.__name__, stored)
     if is_dataclass(cls) and state.keys() != {field.name for field in fields(cls)}:
         raise Incompatible(

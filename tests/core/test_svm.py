@@ -54,7 +54,9 @@ def test_the_squared_hinge_and_its_gradient():
 
 
 @pytest.mark.parametrize("tol", [0.5, 0.03, 1e-6])
-def test_the_duality_gap_brackets_an_independent_solve(tol):
+def test_the_duality_gap_brackets_an_independent_solve(tol, monkeypatch):
+    # With every row as a landmark, the two problems are the same.
+    monkeypatch.setattr(svm.Basis, "drawn", svm.Basis.of_rows)
     X, y = SOURCE.draw(60, np.random.default_rng(0))
     found, optimum = fit(X, y, 60, tol), dual_optimum(X, y)
     assert found.solution.gap <= tol

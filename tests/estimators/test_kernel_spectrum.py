@@ -26,7 +26,7 @@ def test_scores_are_along_orthonormal_directions_whose_energies_are_the_eigenval
 
 def test_psi_changes_the_result(monkeypatch):
     # Three far rows make a direction of their own, which ψ trusts less than the mean does.
-    rows = np.vstack([0.1 * X, np.full((3, 2), 30.0)])
+    rows = np.vstack([0.1 * X, 30 + np.array([[0, 0], [0.04, 0], [0, 0.04]])])
     model = KernelSpectrum(4, gamma=0.1, n_basis=len(rows), random_state=0)
     robust = model.fit(rows).eigenvalues_
     monkeypatch.setattr(moments, "robust_gram", lambda scores: scores.T @ scores / len(scores))

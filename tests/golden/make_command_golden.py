@@ -160,4 +160,5 @@ if __name__ == "__main__":
                 assert main([*fit.split(), "-o", name, "--quiet"]) == 0
                 text = json.dumps(answers(Path(name, "model.kpac"), uses, f"{name}-used"), indent=1)
                 file.with_suffix(".json").write_text(text + "\n", encoding="utf-8")
-                shutil.copyfile(Path(name, "model.kpac"), file)
+                for written in Path(name).glob("model.kpac*"):
+                    shutil.copyfile(written, golden / written.name.replace("model", name, 1))

@@ -103,7 +103,7 @@ def train_over_kernels(
         if _MOST_GAIN * min(trial(at).estimated_bound, 1) > to_beat:
             return trial(at)
         kernel = kernels[at]
-    solver = Solver(Basis.drawn(kernel, counted.rows, n_basis, rng))
+    solver = Solver.measured(Basis.drawn(kernel, counted.rows, n_basis, rng), counted.rows)
     return _train_from_zero(solver, counted, n_classes, rng, rounds=_ROUNDS)
 
 

@@ -4,10 +4,15 @@ import numpy as np
 from scipy import sparse
 
 from kernelpac.blocks import Rows
+from kernelpac.core.kernels.mixtures import mixtures
 from kernelpac.core.kernels.neighbors import nearest
 
 _ROWS_PER_LANDMARK = 7
 _LLOYD_STEPS = 2
+# A mean shows a row if it lies this much nearer to it than to the rest of its neighbourhood.
+_APART = 0.3
+# A class with fewer rows finds its neighbours among all the classes.
+_FEW = 12
 
 
 def boundary_landmarks(
@@ -16,7 +21,7 @@ def boundary_landmarks(
     """``size`` rows, drawn in proportion to ``need``, which stands for their weight in the exact SVM.
 
     With ``average``, each then moves to the weighted mean of the rows of its class that lie nearest,
-    and so stands for several support vectors.
+    and so stands for several support vectors. Any that would still show a row is mixed with its neighbours.
     """
     # The smallest of these keys are a weighted draw without replacement.
     drawn = np.argsort(rng.exponential(size=len(rows)) / need)[
@@ -26,7 +31,7 @@ def boundary_landmarks(
     points, codes, need = rows[drawn[order]].collect(), codes[drawn[order]], need[drawn[order]]
     landmarks, owners = points[order < size], codes[order < size]
     if not average:
-        return landmarks
+        return mixtures(landmarks, landmarks)
 
     center = np.median(landmarks, axis=0).astype(np.float64)
     landmarks = landmarks - center
@@ -37,4 +42,6 @@ def boundary_landmarks(
             tally = sparse.csr_array((weights, (cells, np.arange(len(cells)))), (mine.sum(), len(cells)))
             totals = tally.sum(axis=1)[:, None]
             landmarks[mine] = np.divide(tally @ members, totals, out=landmarks[mine], where=totals > 0)
+        pool = members if len(members) >= _FEW else points - center
+        landmarks[mine] = mixtures(landmarks[mine], pool, apart=_APART)
     return np.asarray(landmarks + center)

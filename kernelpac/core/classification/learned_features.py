@@ -9,7 +9,6 @@ from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.core.clustering.graph_embedding import GraphEmbedding, neighbor_graph
 from kernelpac.core.clustering.partition import unit_rows
 from kernelpac.core.kernels.bases import Basis, Expansion
-from kernelpac.core.kernels.neighbors import NeighborIndex
 from kernelpac.core.kernels.normalised import MEDIAN_SAMPLE, GaussianKernel, Kernel, median_gamma
 from kernelpac.core.spectra.eigenfunctions import sample_eigenfunctions
 
@@ -18,7 +17,6 @@ COUNTS = (2, 4, 8, 12, 16, 24, 32, 48, 64, 96)
 _LANDMARKS, _PRINCIPAL_ROWS = 600, 6000
 # Each further eigenvector of a large graph is slower to find than the last.
 _MOST_GRAPH_FEATURES = 48
-_NEIGHBORS = 6
 _JUDGED_ROWS = 800
 _RIDGES = (1e-3, 1e-2, 0.1, 1.0)
 # Learned features must lower the loss by more than a lucky pick among them would.
@@ -70,14 +68,10 @@ def principal_features(rows: Rows, kernel: Kernel, rng: np.random.Generator) -> 
 
 def graph_features(rows: Rows, rng: np.random.Generator) -> LearnedFeatures:
     """The smoothest functions on the rows' neighbour graph, each weighted by how smooth it is."""
-    graph = neighbor_graph(rows, rng)
-    spectrum = graph.spectrum(_MOST_GRAPH_FEATURES, rng)
+    spectrum = neighbor_graph(rows, rng).spectrum(_MOST_GRAPH_FEATURES, rng)
     roughness = spectrum.values + spectrum.values[:10].max() + 1e-12
-    whole = len(spectrum.kept) == len(graph)
-    index = graph.index if whole else NeighborIndex.of(graph.index.points[spectrum.kept], rng)
     vectors = unit_rows(spectrum.vectors / np.sqrt(roughness))
-    embedding = GraphEmbedding(graph.projection, index, vectors, min(graph.n_neighbors, _NEIGHBORS))
-    return LearnedFeatures(embedding, vectors.shape[1])
+    return LearnedFeatures(spectrum.extended(vectors, rng), vectors.shape[1])
 
 
 def most_helpful(

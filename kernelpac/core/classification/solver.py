@@ -55,6 +55,13 @@ class Solver:
         self._covariance: np.ndarray | None = None
         self._conditioner: tuple[float, Triangle] | None = None
 
+    @classmethod
+    def measured(cls, basis: Basis, rows: Rows) -> "Solver":
+        """A solver for mixed landmarks, which lie closer together than rows and so stand for them poorly."""
+        solver = cls(basis)
+        solver.condition_on(rows, rows_per_vector=2)
+        return solver
+
     def design(self, rows: Rows) -> Rows:
         """The rows' inner products with the basis, kept in memory if they fit."""
         if self._covariance is None:

@@ -106,7 +106,7 @@ def fit_svm(
 ) -> SvmFit:
     """Train on all ``rows``, whose classes are coded 0 to ``n_classes`` − 1."""
     if len(rows) * n_basis < _SCREEN_FROM or n_basis <= _SCOUT_BASIS or len(rows) < 2 * n_basis:
-        solver = Solver(Basis.drawn(kernel, rows, n_basis, rng, INTERCEPT))
+        solver = Solver.measured(Basis.drawn(kernel, rows, n_basis, rng, INTERCEPT), rows)
         start = np.zeros((len(solver.basis), n_classes))
         solution = solve_svm(
             solver, solver.design(rows), codes, start, C, tol=tol, max_iter=max_iter, label="Training"
@@ -200,7 +200,7 @@ def _scout(
 ) -> Expansion:
     """The scores of a small, quick model."""
     kernel = kernel.gaussian if isinstance(kernel, FourierKernel) else kernel
-    solver = Solver(Basis.drawn(kernel, rows, _SCOUT_BASIS, rng, INTERCEPT), rough=True)
+    solver = Solver(Basis.of_rows(kernel, rows, _SCOUT_BASIS, rng, INTERCEPT), rough=True)
     start = np.zeros((len(solver.basis), n_classes))
     solution = solve_svm(solver, solver.design(rows), codes, start, C, tol=0, max_iter=_SCOUT_STEPS)
     return _scores(solver, solution)

@@ -11,6 +11,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh, splu
 from kernelpac.blocks import Rows, stage
 from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.core.clustering.partition import unit_rows
+from kernelpac.core.kernels.mixtures import Mixing
 from kernelpac.core.kernels.neighbors import NeighborIndex, nearest
 from kernelpac.core.kernels.projection import Projection, principal_axes
 
@@ -32,7 +33,10 @@ _CLEAR_JUMP = 3.0
 
 @dataclass(frozen=True, eq=False)
 class GraphEmbedding:
-    """Sends a row to the mean of its nearest pilot rows' vectors, scaled to length 1."""
+    """Sends a row to the mean of its nearest references' vectors, scaled to length 1.
+
+    Each reference mixes a pilot row with two of its neighbours.
+    """
 
     projection: Projection
     index: NeighborIndex
@@ -57,6 +61,8 @@ class NeighborGraph:
     adjacency: sparse.csr_array
     n_neighbors: int
     thin: bool
+    # Each point's partners among its neighbours. None for a graph of one point.
+    mixing: Mixing | None = None
 
     def __len__(self) -> int:
         return len(self.index.points)
@@ -122,13 +128,22 @@ class GraphSpectrum:
 
     def embedding(self, k: int, extra: int, rng: np.random.Generator) -> GraphEmbedding:
         """The map for k clusters, with ``extra`` further functions that fade if the k-th gap is wide."""
-        graph, index, vectors = self.graph, self.graph.index, self.coordinates(k)
+        graph, vectors = self.graph, self.coordinates(k)
         reliable = len(graph) >= _FEWEST_FOR_EXTRA and not graph.thin
         if extra and reliable and self.pieces.max() + 1 < k < len(self.values):
             roughness = self.values[: k + extra] + self.values[k - 1] / 2 + 1e-12
             vectors = unit_rows(self.vectors[:, : k + extra] / np.sqrt(roughness))
-        if len(self.kept) < len(graph):
-            index = NeighborIndex.of(index.points[self.kept], rng)
+        return self.extended(vectors, rng)
+
+    def extended(self, vectors: np.ndarray, rng: np.random.Generator) -> GraphEmbedding:
+        """The map that carries these vectors of the kept points over to any row, and keeps no point."""
+        graph, points = self.graph, self.graph.index.points[self.kept]
+        if graph.mixing is not None:
+            # Pieces are kept whole, so a kept point's partners are kept too.
+            partners = np.searchsorted(self.kept, graph.mixing.partners[self.kept])
+            mixing = Mixing(partners, graph.mixing.weights[self.kept])
+            points, vectors = mixing(points, points), mixing(vectors, vectors)
+        index = NeighborIndex.of(points, rng)
         return GraphEmbedding(graph.projection, index, vectors, min(graph.n_neighbors, _NEIGHBORS))
 
 
@@ -163,7 +178,8 @@ def _joined(
         # In few dimensions distances measure density, and weakening sparse links deepens the valleys.
         weights *= np.clip(np.median(reach) / np.maximum(reach[:, None], reach[numbers]), 0.1, 1) ** 6
     directed = sparse.csr_array((weights.ravel(), numbers.ravel(), np.arange(n + 1) * k), shape=(n, n))
-    return NeighborGraph(projection, index, sparse.csr_array((directed + directed.T) / 2), k, thin)
+    adjacency = sparse.csr_array((directed + directed.T) / 2)
+    return NeighborGraph(projection, index, adjacency, k, thin, Mixing.among(numbers, squared))
 
 
 def _graph_axes(pilot: Rows, rng: np.random.Generator) -> Projection:

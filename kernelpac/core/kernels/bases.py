@@ -9,7 +9,11 @@ from numpy.typing import DTypeLike
 from scipy import linalg
 
 from kernelpac.blocks import Rows
+from kernelpac.core.kernels.mixtures import mixtures
 from kernelpac.core.kernels.normalised import FourierKernel, Kernel
+
+# Further rows among which landmarks find their neighbours.
+_NEIGHBOURHOOD = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +31,19 @@ class Basis:
     def drawn(
         cls, kernel: Kernel, rows: Rows, size: int, rng: np.random.Generator, intercept: float = 0.0
     ) -> "Basis":
-        """A basis for ``kernel``, with ``size`` of ``rows`` as landmarks if it needs any."""
+        """A basis for ``kernel``. Any landmarks are ``size`` of ``rows``, each mixed with its neighbours."""
+        if (anchors := cls.of_rows(kernel, rows, size, rng).landmarks) is None:
+            return cls(kernel, None, intercept)
+        pool = anchors
+        if len(rows) > size:
+            pool = np.vstack([anchors, rows.sample(_NEIGHBOURHOOD, np.random.default_rng(0)).collect()])
+        return cls(kernel, mixtures(anchors, pool), intercept)
+
+    @classmethod
+    def of_rows(
+        cls, kernel: Kernel, rows: Rows, size: int, rng: np.random.Generator, intercept: float = 0.0
+    ) -> "Basis":
+        """The same with the rows themselves as landmarks, which a saved model would give away."""
         if isinstance(kernel, FourierKernel):
             return cls(kernel, None, intercept)
         return cls(kernel, rows.sample(size, rng).collect(), intercept)

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from kernelpac.blocks import Rows
+from kernelpac.core.kernels.mixtures import Mixing
 
 _MOST_REFERENCES, _MOST_REFERENCE_NUMBERS = 2000, 2_000_000
 _NEIGHBOURS = 3
@@ -22,7 +23,7 @@ class Familiarity:
     Attributes
     ----------
     references : ndarray
-        Pilot rows, less ``center`` and divided by ``scale``.
+        Mixtures of neighbouring pilot rows, less ``center`` and divided by ``scale``.
     """
 
     center: np.ndarray
@@ -32,7 +33,7 @@ class Familiarity:
 
     @classmethod
     def of(cls, pilot: Rows, groups: np.ndarray | None, rng: np.random.Generator) -> Self:
-        """Take references from the pilot, and a reach that few of them exceed among other groups."""
+        """Take references from the pilot, and a reach that few rows exceed among those of other groups."""
         width = pilot[np.arange(1)].collect().shape[1]
         size = min(_MOST_REFERENCES, max(200, _MOST_REFERENCE_NUMBERS // width))
         chosen = np.sort(rng.permutation(len(pilot))[:size])
@@ -42,8 +43,14 @@ class Familiarity:
         )
         center = np.median(sample, axis=0)
         scale = float(np.median(np.abs(sample - center).max(axis=1))) or 1.0
-        references = np.clip((sample - center) / scale, -_FARTHEST, _FARTHEST).astype(np.float32)
-        own = _distances(references, references, owners[:, None] == owners)
+        points = np.clip((sample - center) / scale, -_FARTHEST, _FARTHEST)
+        mixing = Mixing.of(points, points)
+        references = mixing(points, points).astype(np.float32)
+        # A new row is part of no reference, so a pilot row is measured against those without its group.
+        shared = owners[:, None] == owners
+        for partners, weights in zip(mixing.partners.T, mixing.weights.T[1:], strict=True):
+            shared |= (owners[:, None] == owners[partners]) & (weights > 0)
+        own = _distances(points, references, shared)
         # The margin keeps a row that ties with the reach, as discrete rows do, on one side in any batch.
         return cls(
             center, scale, references, float(np.quantile(own, 1 - _FLAGGED, method="higher")) * 1.0001 + 1e-5
@@ -60,9 +67,11 @@ class Familiarity:
 
 def _distances(points: np.ndarray, references: np.ndarray, excluded: np.ndarray | None = None) -> np.ndarray:
     a, b = points.astype(np.float64), references.astype(np.float64)
-    squared = (b * b).sum(axis=1) - 2 * a @ b.T
+    squared = (-2 * a) @ b.T
+    squared += (b * b).sum(axis=1)
     if excluded is not None:
         squared[excluded] = np.inf
     k = min(_NEIGHBOURS, max(1, len(b) - 1))
-    nearest = np.partition(squared, k - 1, axis=1)[:, :k] + (a * a).sum(axis=1)[:, None]
+    squared.partition(k - 1, axis=1)
+    nearest = squared[:, :k] + (a * a).sum(axis=1)[:, None]
     return np.asarray(np.sqrt(np.maximum(nearest, 0)).mean(axis=1))

@@ -103,7 +103,7 @@ def learn_terms(
         a, b, c, d = (float(values[span.start]) for values in (low, high, center, width))
         gaps = span.stop - span.start > 1
         raws.append(
-            Levels(total[span] / total[span].sum()) if is_category else Curve(a, b, c, d, gaps, count)
+            Levels(total[span] / (total[span].sum() or 1)) if is_category else Curve(a, b, c, d, gaps, count)
         )
 
     moments = rows.sum(partial(_raw_moments, raws, spans), label="Building the basis")

@@ -8,10 +8,13 @@ from scipy.special import ndtri
 from scipy.stats import chi2
 
 from kernelpac.blocks import Rows
+from kernelpac.core.kernels.mixtures import mixtures
 from kernelpac.core.regression.gaussian_gibbs import GaussianGibbs, LinearFeatures, fit_gaussian_gibbs
 
 _MOST_COLUMNS, _LANDMARKS, _KNOTS = 16, 200, 200
 _FEWEST_ROWS = 40
+# With a knot for each row, the knots would list a column's values.
+_ROWS_PER_KNOT = 5
 _GAMMAS = (0.1, 0.4, 1.6)
 _SCORING_STEPS = 3
 # In one step an error counts for at most this many scales, so that one wild row cannot widen its region.
@@ -105,13 +108,15 @@ def _relevance(column: np.ndarray, logs: np.ndarray, n_columns: int) -> float:
 
 
 def _features(table: np.ndarray, gammas: np.ndarray, landmark_rows: np.ndarray) -> ScaleFeatures:
-    levels = (np.arange(_KNOTS) + 0.5) / _KNOTS
+    count = min(_KNOTS, len(table) // _ROWS_PER_KNOT)
+    levels = (np.arange(count) + 0.5) / count
     knots, scores = [], []
     for column, gamma in zip(table.T, gammas, strict=True):
         values, tied = np.unique(np.quantile(column, levels), return_inverse=True)
         knots.append(values)
         scores.append(np.sqrt(gamma) * np.bincount(tied, ndtri(levels)) / np.bincount(tied))
-    landmarks = _placed(table[landmark_rows], knots, scores)
+    placed = _placed(table[landmark_rows], knots, scores)
+    landmarks = mixtures(placed, placed)
     energies, axes = np.linalg.eigh(_kernel(landmarks, landmarks))
     kept = energies > 1e-6 * energies[-1]
     return ScaleFeatures(knots, scores, landmarks, axes[:, kept] / np.sqrt(energies[kept]))

@@ -17,10 +17,11 @@ from kernelpac.notices import InputError
 
 # What a run wrote, so that a forced save removes those files and never the user's.
 _LISTING = ".kernelpac-files"
+_MODEL_FILES = ("model.kpac", "model.kpac.private")
 _RESULTS = (
     "report.html",
     "result.json",
-    "model.kpac",
+    *_MODEL_FILES,
     "predictions.csv",
     "mistakes.csv",
     "clusters.csv",
@@ -121,7 +122,11 @@ class OutputFolder:
 
     def _merge(self, staging: Path, names: list[str]) -> None:
         # A model is costly, and may be this run's input, so only a new one displaces it.
-        stale = _listed(self.path) - {*names, "model.kpac"}
+        kept = () if "model.kpac" in names else _MODEL_FILES
+        stale = _listed(self.path) - {*names, *kept}
+        # A private file that stays is still ours, to be removed when its model is replaced.
+        listing = sorted({*names, *_listed(self.path).intersection(kept)})
+        (staging / _LISTING).write_text(json.dumps(listing), encoding="ascii")
         for name in (OUTPUT_MARKER, *names, _LISTING):
             if os.path.lexists(staging / name):
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,72 @@
+"""The file beside a model file that holds what could be turned back into training rows."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kernelpac.checks.overlap import SeenRows
+from kernelpac.io.model_archive import open_archive, read_arrays, write_archive
+from kernelpac.io.model_state import Encoder, decode
+
+SUFFIX = ".private"
+_FORMAT = "kernelpac-private"
+
+
+class SplittingEncoder(Encoder):
+    """Encodes what may be shared, and collects in ``private`` the whole of each value that it cut down."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.private: list[Any] = []
+
+    def encode(self, value: Any, where: str) -> Any:
+        if (shared := _cut_down(value, where)) is None:
+            return super().encode(value, where)
+        self.private.append(value)
+        return {"type": "private", "item": len(self.private) - 1, "otherwise": super().encode(shared, where)}
+
+
+def without_pictures(record: Mapping[str, Any]) -> dict[str, Any]:
+    """A job's record of its training data, less the coarse likeness of each picture."""
+    return {key: value for key, value in record.items() if key != "pictures"}
+
+
+def _cut_down(value: Any, where: str) -> Any:
+    """The part of ``value`` that may be shared, or None if all of it may."""
+    if isinstance(value, SeenRows) and (value.sketch is not None or value.outline is not None):
+        return replace(value, sketch=None, outline=None, withheld=True)
+    if where.endswith(".training_data_") and isinstance(value, dict) and "pictures" in value:
+        return without_pictures(value)
+    return None
+
+
+def write_private(model_path: str | os.PathLike[str], seal: str, values: list[Any]) -> None:
+    """Write ``values`` beside the model file that has this ``seal``, for their owner's eyes alone."""
+    path = _beside(model_path)
+    if values:
+        encoder = Encoder()
+        content = {"model_sha256": seal, "items": encoder.encode(values, "private")}
+        write_archive(path, content, encoder.arrays, _FORMAT, permissions=0o600)
+        return
+    # An earlier model's rows must not stay behind, but a file of the user's with this name does.
+    with suppress(OSError, ValueError):
+        with open_archive(path, _FORMAT):
+            pass
+        os.unlink(path)
+
+
+def read_private(model_path: str | os.PathLike[str], seal: str) -> list[Any]:
+    """The values written beside this model. Empty if their file is absent, unreadable or another model's."""
+    with suppress(OSError, ValueError), open_archive(_beside(model_path), _FORMAT) as (archive, manifest):
+        if manifest["model_sha256"] == seal:
+            arrays: dict[str, np.ndarray] = read_arrays(archive, manifest)
+            return list(decode(manifest["items"], arrays))
+    return []
+
+
+def _beside(model_path: str | os.PathLike[str]) -> str:
+    return os.path.realpath(model_path) + SUFFIX
