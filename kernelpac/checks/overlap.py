@@ -13,6 +13,8 @@ from kernelpac.checks.row_sketch import RowSketch
 from kernelpac.core.digests import name_digests, row_digests
 from kernelpac.notices import DependenceWarning
 
+_WITHHELD = "Without the model's private file, edited copies of its training rows could not be checked."
+
 
 @dataclass(frozen=True, eq=False)
 class SeenRows:
@@ -30,6 +32,8 @@ class SeenRows:
         Whether nearly all the pilot's groups were single rows.
     outline : RowOutline or None
         For rows that come back edited.
+    withheld : bool
+        Whether the sketch and the outline stayed in a private file that was not at hand on loading.
     """
 
     rows: np.ndarray
@@ -37,6 +41,7 @@ class SeenRows:
     groups: np.ndarray | None = None
     mostly_single: bool = False
     outline: RowOutline | None = None
+    withheld: bool = False
 
     @classmethod
     def of(cls, given: Rows, encoded: Rows, groups: Any = None, mostly_single: bool = False) -> Self:
@@ -61,6 +66,7 @@ class SeenRows:
         if self.groups is not None and plan.names is not None:
             known = np.isin(name_digests(plan.names), self.groups)
         plan = plan.given(None if self.groups is None else groups_left_out(plan))
+        plan = plan.given(Evidence(scope=_WITHHELD) if self.withheld else None)
         return Overlap(plan, self.knows(given, encoded), known, self.mostly_single)
 
 

@@ -413,7 +413,8 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         n_frequencies = size if self.feature_map == "fourier" else None
 
         def eigenpairs(kernel: Kernel) -> tuple[np.ndarray, Expansion]:
-            basis = Basis.drawn(kernel, pilot, size, rng)
+            # An embedded row holds only its place among the clusters, and so needs no mixing.
+            basis = (Basis.of_rows if embedded else Basis.drawn)(kernel, pilot, size, rng)
             if embedded and basis.landmarks is not None and inputs.is_auto(self.n_basis):
                 basis = replace(basis, landmarks=covering_every_cluster(basis.landmarks, pilot.collect(), k))
             return sample_eigenfunctions(pilot, basis, k + _EXTRA_DIRECTIONS)

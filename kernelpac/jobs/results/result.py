@@ -19,6 +19,7 @@ from kernelpac.datasets.dataset import Dataset
 from kernelpac.io.atomic import atomic_write
 from kernelpac.io.csv_output import write_csv
 from kernelpac.io.model_file import save
+from kernelpac.io.model_private import without_pictures
 from kernelpac.jobs.results.export import Export
 from kernelpac.jobs.results.output_folder import OutputFolder
 from kernelpac.notices import KernelpacWarning, Spelling, as_keyword
@@ -208,7 +209,7 @@ class Result:
             part._write(folder / name, spelling, excel)
         if self.saves_model:
             last = self.model[-1] if hasattr(self.model, "steps") else self.model
-            save(self.model, folder / "model.kpac", last.training_data_)
+            save(self.model, folder / "model.kpac", without_pictures(last.training_data_))
         for name, table in self.tables.items():
             write_csv(folder / name, table.columns, table.itertuples(index=False), excel=excel)
         if self.data.skipped:
