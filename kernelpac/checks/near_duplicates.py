@@ -50,11 +50,17 @@ class NearDuplicates:
 
 
 def near_duplicates(
-    rows: Rows, y: np.ndarray | None = None, others: Rows | None = None, others_y: np.ndarray | None = None, *, wary: bool = False
+    rows: Rows,
+    y: np.ndarray | None = None,
+    others: Rows | None = None,
+    others_y: np.ndarray | None = None,
+    *,
+    wary: bool = False,
 ) -> NearDuplicates | None:
     """Evidence that ``rows`` hold near copies of each other, or of ``others``; None if there is none.
 
-    ``y`` holds classes, or floats for a numeric target. If ``wary``, as after copies were found, less will do.
+    ``y`` holds classes, or floats for a numeric target. If ``wary``, as after copies were found, less will
+    do.
     """
     within = others is None
     if others is None:

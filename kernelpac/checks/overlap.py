@@ -15,6 +15,8 @@ from kernelpac.checks.row_sketch import RowSketch
 from kernelpac.core.digests import name_digests, row_digests
 from kernelpac.notices import DependenceWarning
 
+_WITHHELD = "Without the model's private file, edited copies of its training rows could not be checked."
+
 
 @dataclass(frozen=True, eq=False)
 class SeenRows:
@@ -40,6 +42,8 @@ class SeenRows:
         The rows that occurred once. None if the rows were not independent, and so say nothing of chance.
     repeats : tuple of int
         How many rows there were, how many distinct ones occurred twice, and the sum of all their digests.
+    withheld : bool
+        Whether the sketch and the outline stayed in a private file that was not at hand on loading.
     """
 
     rows: np.ndarray
@@ -51,6 +55,7 @@ class SeenRows:
     last_time: float | None = None
     singles: np.ndarray | None = None
     repeats: tuple[int, int, int] = (0, 0, 0)
+    withheld: bool = False
 
     @classmethod
     def of(cls, given: Rows, encoded: Rows, groups: Any = None, mostly_single: bool = False) -> Self:
@@ -90,6 +95,7 @@ class SeenRows:
         if self.groups is not None and plan.names is not None:
             known = np.isin(name_digests(plan.names), self.groups)
         plan = plan.given(None if self.groups is None else groups_left_out(plan))
+        plan = plan.given(Evidence(scope=_WITHHELD) if self.withheld else None)
         seen = self.knows(given, encoded)
         if seen.any() and self._chance_explains(seen, _digests(given, encoded)[-1]):
             seen = np.zeros(len(seen), bool)
