@@ -37,8 +37,9 @@ def unconfirmed_clusters(
 ) -> tuple[int, ...]:
     """The clusters that the refits do not find, judged on their ``proven`` rows and on all.
 
-    The first refit learns from the ``counted`` rows, which the model never saw, and the others from random
-    parts of all. ``refit`` learns from the rows at its first positions, and labels those at its second.
+    The first refit learns from the ``counted`` rows, which the model never saw. The others learn from
+    random parts of all, and show that it did not agree by chance.
+    ``refit`` learns from the rows at its first positions, and labels those at its second.
     """
     members = [np.flatnonzero(labels == label) for label in range(n_clusters)]
     samples = [rng.permutation(rows)[:_MOST_COMPARED_IN_CLUSTER] for rows in members]
@@ -62,10 +63,12 @@ def unconfirmed_clusters(
         overlap = partial(
             jaccard_score, ours, theirs, labels=range(n_clusters), average=None, zero_division=0
         )
-        found = overlap(sample_weight=weights) >= _OVERLAP_OF_ALL
-        found &= overlap(sample_weight=weights * proven[compared]) >= _OVERLAP_OF_PROVEN
-        misses += ~found
-        confirmed &= misses <= (forgiven if turn else 0)
+        misses += overlap(sample_weight=weights) < _OVERLAP_OF_ALL
+        if turn == 0:
+            confirmed = (misses == 0) & (
+                overlap(sample_weight=weights * proven[compared]) >= _OVERLAP_OF_PROVEN
+            )
+        confirmed &= misses <= forgiven
         # One cluster alone divides nothing, and a few among many may come back by chance.
         if confirmed.sum() < 2 or sizes[confirmed].sum() < sizes.sum() / 3:
             return tuple(range(n_clusters))
