@@ -27,7 +27,8 @@ def square_on_blue(height=24, width=36):
 
 
 def test_the_shell_and_python_give_the_same_upright_full_size_masks(run, monkeypatch):
-    monkeypatch.setattr(pixel_features, "MOST_CELLS", 900)
+    # On a coarser grid the blended border is wide, fits differ about it, and the regions are withheld.
+    monkeypatch.setattr(pixel_features, "MOST_CELLS", 3750)
     photo, mask = square_on_blue(100, 150)
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
@@ -46,7 +47,7 @@ def test_the_shell_and_python_give_the_same_upright_full_size_masks(run, monkeyp
     assert '<h1 class="finding">The photo falls into 2 regions.' in page
     assert (page.count("<img"), "&lt;b&gt;.png" in page, "<b>.png" in page) == (3, True, False)
 
-    features = result.data.grid.features[result.data.grid.at_full_size(np.arange(24 * 36)).ravel()[::7]]
+    features = result.data.grid.features[result.data.grid.at_full_size(np.arange(50 * 75)).ravel()[::7]]
     assert_array_equal(result.model.is_certified(features), result.certified.ravel()[::7])
     kernelpac.save(result.model, "model.kpac")
     assert kernelpac.load("model.kpac").certificate_ == result.certificate
