@@ -7,39 +7,140 @@ import numpy as np
 import pandas as pd
 
 from kernelpac.certificates.draws import Timeline
-from kernelpac.columns.kinds import as_levels, is_date
+from kernelpac.columns.kinds import as_levels, is_date, is_identifier
 from kernelpac.columns.measurements import surely_measurements
 from kernelpac.notices import muted
 
 _BIRTH = re.compile(r"birth|born|\bdob\b", re.IGNORECASE)
 _SURELY_TIME = re.compile(r"(?i:(^|[\W_])(date|datetime|timestamp)($|[\W_]))|[a-z](Date|Timestamp)$")
-_MAYBE_TIME = re.compile(
-    r"t|time|day|week|month|year|hour|period|epoch|frame|(time_?)?step|ts", re.IGNORECASE
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_CALENDAR = re.compile(
+    r"year|yr|quarter|season|month|mnth|mo|week|wk|day|weekday|weekend|dayof(week|year)|weekofyear|do[wy]|hour|hr"
 )
-_MOST_TIMELINES = 3
+_MAYBE_TIME = re.compile(
+    rf"{_CALENDAR.pattern}|t|time|period|epoch|frame|(time)?step|ts|elapsed|seconds?|minute|cycle|tick|"
+    r"created|updated|at|when|dt"
+)
+_COUNTER = re.compile(r"id|index|row|unnamed|seq|sequence")
+# From the coarsest. With the year, each further one places a row more finely.
+_DATE_PARTS = ("year|yr", "month|mnth|mo", "week|wk", "day", "hour|hr")
+# A year with its week or quarter, either way round; and a month's name with its year.
+_PERIOD = re.compile(r"(?i)(?:FY)?(\d{4})[-_ /]?[WQM](\d\d?)|[WQ](\d\d?)[-_ /](\d{4})")
+_MONTH = re.compile(r"(?i)(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- /]\d{4}|\d\d?/\d{4}")
+_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?")
+_NUMBERED = re.compile(r"(?i)(?:week|wk|w|day|month|period)[-_ ]?(\d+)")
+# Seconds since 1970 of the years 1995 to 2039.
+_UNIX_TIMES = (8e8, 2.2e9)
+_MOST_TIMELINES, _MOST_PANEL_COLUMNS = 3, 30
+_REMEDY = "If the rows are independent all the same, use {ordered=False}."
 
 
 def timelines(table: pd.DataFrame | None) -> list[Timeline]:
     """The orders in time that a table's columns give, the surest first."""
-    found = []
-    sure: Any = [] if table is None else surely_measurements(list(table), table.iloc[:500])
-    for at, name in enumerate(() if table is None else table):
-        assert table is not None
-        if _BIRTH.search(name) or (
-            sure[at] and not _SURELY_TIME.search(name) and not _MAYBE_TIME.fullmatch(name)
-        ):
+    if table is None:
+        return []
+    table = _with_numbers(table)
+    found, counters, sure = [], [], surely_measurements(list(table), table.iloc[:500])
+    for at, name in enumerate(table):
+        is_named = _is_called(name, _MAYBE_TIME)
+        if _BIRTH.search(name) or (sure[at] and not is_named and not _SURELY_TIME.search(name)):
             continue
-        column = table.iloc[:, at]
+        if (column := table.iloc[:, at]).dtype.kind == "m":
+            continue
         is_number = column.dtype.kind in "iuf"
-        is_certain = is_date(name, column) or (is_number and bool(_SURELY_TIME.search(name)))
-        if column.dtype.kind == "m" or not (is_certain or (is_number and _MAYBE_TIME.fullmatch(name))):
-            continue
-        if (times := as_times(column)).notna().mean() > 0.5:
-            finding = f"Rows that are near in {name!r} resemble each other"
-            remedy = "If the rows are independent all the same, use {ordered=False}."
-            steps = pd.factorize(times, sort=True)[0]
-            found.append(Timeline(steps, _as_written(column), finding, remedy, name, is_certain))
-    return sorted(found, key=lambda line: not line.is_certain)[:_MOST_TIMELINES]
+        if holds_dates(name, column) or (is_number and _SURELY_TIME.search(name)):
+            found.append(_line(name, column, is_certain=True))
+        elif (is_number and is_named) or _written_as(column, _CLOCK, _NUMBERED):
+            found.append(_line(name, column, is_certain=_paces_a_panel(table, at)))
+        elif is_number and _is_called(name, _COUNTER) and is_identifier(name, column):
+            # A shuffled export keeps its old order in its row numbers.
+            is_shuffled = not (column.is_monotonic_increasing or column.is_monotonic_decreasing)
+            counters.append(_line(name, column, is_certain=False) if is_shuffled else None)
+    if not any(line and line.is_certain for line in found):
+        found.append(_from_parts(table))
+    lines = [line for line in found + counters if line is not None]
+    return sorted(lines, key=lambda line: (not line.is_certain, line.steps.max() < 7))[:_MOST_TIMELINES]
+
+
+def words_of(name: str) -> list[str]:
+    """The words of a column's name, in lower case."""
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def is_calendar(name: str) -> bool:
+    """Whether a column is called after a part of a date, as ``order_month`` is."""
+    return _is_called(name, _CALENDAR)
+
+
+def holds_dates(name: str, column: pd.Series) -> bool:
+    """Whether a column surely holds dates, be they weeks, quarters or seconds since 1970."""
+    if is_date(name, column) or _written_as(column, _PERIOD, _MONTH):
+        return True
+    if column.dtype.kind not in "iuf" or not _is_called(name, _MAYBE_TIME) or column.isna().all():
+        return False
+    low, high = float(column.min()), float(column.max())
+    return any(_UNIX_TIMES[0] < low / unit <= high / unit < _UNIX_TIMES[1] for unit in (1, 1e3, 1e6, 1e9))
+
+
+def _with_numbers(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with times and row numbers as numbers, which a table of answers keeps as text."""
+    table = table.copy(deep=False)
+    for at, (name, dtype) in enumerate(table.dtypes.items()):
+        if dtype.kind == "O" and (_is_called(name, _MAYBE_TIME) or _is_called(name, _COUNTER)):
+            numbers = pd.to_numeric(table.iloc[:, at].astype(str), errors="coerce")
+            if numbers.notna().mean() > 0.9 and not is_date(name, table.iloc[:, at]):
+                table.isetitem(at, numbers)
+    return table
+
+
+def _is_called(name: str, word: re.Pattern[str]) -> bool:
+    return any(map(word.fullmatch, words_of(name)))
+
+
+def _written_as(column: pd.Series, *forms: re.Pattern[str]) -> bool:
+    cells = column.dropna().iloc[:200] if column.dtype.kind == "O" else ()
+    return bool(len(cells)) and any(all(form.fullmatch(str(cell)) for cell in cells) for form in forms)
+
+
+def _line(name: str, column: pd.Series, *, is_certain: bool) -> Timeline | None:
+    if (times := as_times(column)).notna().mean() <= 0.5:
+        return None
+    finding = f"Rows that are near in {name!r} resemble each other"
+    return Timeline(
+        pd.factorize(times, sort=True)[0], _as_written(column), finding, _REMEDY, name, is_certain
+    )
+
+
+def _paces_a_panel(table: pd.DataFrame, at: int) -> bool:
+    """Whether some column's values each come once a step, as shops do by week. No duration does that."""
+    steps = pd.factorize(table.iloc[:, at])[0] + 1
+    if 2 * steps.max() > len(table):
+        return False
+    others = [other for other, dtype in enumerate(table.dtypes) if dtype.kind in "Oiu" and other != at]
+    for other in others[:_MOST_PANEL_COLUMNS]:
+        codes = pd.factorize(table.iloc[:, other].astype(str))[0]
+        fills_grid = (codes.max() + 1) * steps.max() <= 3 * len(table)
+        if fills_grid and len(np.unique(codes * (steps.max() + 1) + steps)) >= 0.98 * len(table):
+            return True
+    return False
+
+
+def _from_parts(table: pd.DataFrame) -> Timeline | None:
+    """The order of dates that are spread over columns, such as a year, a month and a day."""
+    numbers = [name for name, dtype in table.dtypes.items() if dtype.kind in "iuf"]
+    parts = [
+        next((name for name in numbers if re.fullmatch(part, name, re.IGNORECASE)), None)
+        for part in _DATE_PARTS
+    ]
+    names = [name for name in parts if name is not None]
+    if parts[0] is None or len(names) < 2:
+        return None
+    steps = table.groupby(names).ngroup().fillna(-1).to_numpy(np.intp)
+    if np.mean(steps >= 0) <= 0.5:
+        return None
+    dates = np.array([*map("-".join, zip(*(as_levels(table[name]) for name in names), strict=True))], object)
+    finding = f"Rows that are near in {' and '.join(map(repr, names))} resemble each other"
+    return Timeline(steps, dates, finding, _REMEDY)
 
 
 def as_times(column: pd.Series) -> pd.Series:
@@ -50,6 +151,16 @@ def as_times(column: pd.Series) -> pd.Series:
         return numbers
     if column.dtype.kind in "iuf":
         return column.astype(float)
+    if _written_as(column, _PERIOD):
+        year, part, early_part, late_year = column.astype(str).str.extract(_PERIOD).astype(float).T.to_numpy()
+        return pd.Series(np.fmax(100 * year + part, 100 * late_year + early_part))
+    if _written_as(column, _NUMBERED):
+        return column.astype(str).str.extract(_NUMBERED)[0].astype(float)
+    if _written_as(column, _CLOCK):
+        clock = (
+            column.astype(str).str.extract(r"(\d+):(\d+):?([\d.]+)?").apply(pd.to_numeric, errors="coerce")
+        )
+        return 3600 * clock[0] + 60 * clock[1] + clock[2].fillna(0)
     codes, distinct = pd.factorize(column)
     values = pd.Series(np.asarray(distinct, object))
     with muted(UserWarning):

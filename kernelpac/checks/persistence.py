@@ -30,7 +30,7 @@ def persistence(sample: Sample) -> Evidence | None:
     if sample.losses is not None:
         losses = sample.losses[head]
         # The test's law needs more than a few mistakes.
-        series = [losses] * (np.sum(losses != np.median(losses)) ** 2 >= 10 * len(losses))
+        series = [losses] if np.sum(losses != np.median(losses)) ** 2 >= 10 * len(losses) else []
     else:
         rows = rows - np.median(rows, axis=0)
         lengths = np.linalg.norm(rows, axis=1)

@@ -12,7 +12,7 @@ from kernelpac.checks.near_copies import near_copies
 from kernelpac.checks.persistence import persistence
 from kernelpac.checks.repeats import equal_rows
 from kernelpac.checks.sample import Sample
-from kernelpac.checks.sequence import is_sorted_by_target, rows_in_sequence
+from kernelpac.checks.sequence import is_sorted_by_target, rows_in_sequence, sources_in_sequence
 from kernelpac.checks.stretches import latest_stretch, runs
 from kernelpac.checks.time_patterns import patterns_in_time, told_order
 from kernelpac.checks.unnamed_groups import FEWEST_GROUPS, names_people, same_values, unnamed_groups
@@ -63,6 +63,8 @@ def examined(sample: Sample, purpose: Purpose) -> DrawPlan:
     ):
         assert series.timeline is not None
         return _in_file_order(replace(sample, plan=plan), series.timeline, purpose)
+    if plan.ordered is None and plan.draws is None and (rounds := sources_in_sequence(sample)):
+        return _in_time(replace(sample, plan=plan), rounds, purpose)
     return plan.given(_among_draws(sample, plan, near_copies))
 
 

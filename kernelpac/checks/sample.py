@@ -1,5 +1,6 @@
 """What a check looks at."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -9,6 +10,7 @@ import pandas as pd
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates.draws import DrawPlan
+from kernelpac.checks.dates import is_calendar
 from kernelpac.columns.frames import as_pandas, index_columns, is_frame
 from kernelpac.columns.kinds import kind_of
 from kernelpac.columns.measurements import scaled_and_missing, surely_measurements, varying_number_columns
@@ -79,6 +81,18 @@ class Sample:
         """Whether ``y`` holds classes."""
         return self.y is not None and self.y.dtype.kind != "f"
 
+    @property
+    def calendar(self) -> list[str]:
+        """Features such as a month or a weekday, which follow the date even among independent rows."""
+        if (table := self.table) is None:
+            return []
+        named = filter(is_calendar, self.names)
+        return [
+            name
+            for name in named
+            if (pd.to_numeric(table[name], errors="coerce").astype(float) % 1).max() == 0
+        ]
+
     def __len__(self) -> int:
         return self.plan.n_rows
 
@@ -107,10 +121,10 @@ class Sample:
         )
 
     def summary(
-        self, rows: np.ndarray | None = None, *, most: int = 32, without: str | None = None
+        self, rows: np.ndarray | None = None, *, most: int = 32, without: Collection[str] = ()
     ) -> np.ndarray:
         """Some rows in at most ``most`` standardised columns: their own, or else random mixtures of them."""
-        whole = self._narrow if without not in self.names else self._narrow_without(self.names.index(without))
+        whole = self._narrow_without([at for at, name in enumerate(self.names) if name in without])
         whole = whole if rows is None else whole[rows]
         if whole.shape[1] > most:
             whole = whole @ np.random.default_rng(0).normal(size=(whole.shape[1], most))
@@ -128,8 +142,8 @@ class Sample:
         axes = np.eye(width) if width <= _NARROW else np.random.default_rng(0).normal(size=(width, _NARROW))
         return self.numbers.through(partial(_projected, axes)).collect()
 
-    def _narrow_without(self, at: int) -> np.ndarray:
-        return np.delete(self._narrow, at, axis=1) if len(self.names) <= _NARROW else self._narrow
+    def _narrow_without(self, at: list[int]) -> np.ndarray:
+        return np.delete(self._narrow, at, axis=1) if at and len(self.names) <= _NARROW else self._narrow
 
 
 def _projected(axes: np.ndarray, block: np.ndarray) -> np.ndarray:

@@ -4,12 +4,16 @@ A row is compared with the next and with one a little further on. Among independ
 likely to be the closer. Sorting by a class or a column barely changes that, as both lie so near in the order.
 """
 
+from collections.abc import Iterator
+from itertools import chain, islice
+
 import numpy as np
 from scipy.special import bdtrc
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates.draws import Evidence, Timeline
 from kernelpac.checks.sample import Sample
+from kernelpac.checks.unnamed_groups import sources
 
 _PROBES = 400
 _LAG, _LONG_LAG = 8, 40
@@ -18,6 +22,7 @@ _FEWEST_ROWS = 50
 # In a short sorted file, a few rows span a bend in any column that depends on the sorted one.
 _FEWEST_SORTED_ROWS = 500
 _FEW_VALUES = 10
+_MOST_SOURCES, _ROWS_FOR_TURNS, _LEAST_ECHO = 3, 2000, 0.2
 # How often the next row may be the closer in an ordinary file, such as one sorted by an unnamed class.
 _ORDINARY_SHARE, _ORDINARY_LONG_SHARE = 0.62, 0.75
 _SIGNIFICANCE = 1e-4
@@ -28,8 +33,43 @@ def rows_in_sequence(sample: Sample) -> Evidence | None:
     """Rows resemble their neighbours in the file."""
     return (
         Evidence(timeline=Timeline.of_file(sample.plan))
-        if follow_one_another(sample.numbers, sample.y)
+        if follow_one_another(_apart_from_calendar(sample), sample.y)
         else None
+    )
+
+
+def sources_in_sequence(sample: Sample) -> Timeline | None:
+    """Several series take turns in the file, so that a row resembles the last one of its source."""
+    long_enough = (codes for codes in sources(sample) if 4 * _LAG * codes.max() <= len(codes))
+    for codes in chain(islice(long_enough, _MOST_SOURCES), _unnamed_turns(sample)):
+        order = np.argsort(codes, kind="stable")
+        if follow_one_another(
+            _apart_from_calendar(sample)[order], None if sample.y is None else sample.y[order]
+        ):
+            # A step is one round of the sources, since losses linger from round to round.
+            return Timeline.of_file(sample.plan)._replace(steps=np.arange(len(codes)) // codes.max())
+    return None
+
+
+def _unnamed_turns(sample: Sample) -> Iterator[np.ndarray]:
+    """Codes of sources that no column names, if rows echo those a fixed way back and not the last one."""
+    head = np.arange(min(len(sample), _ROWS_FOR_TURNS))
+    if (longest := len(head) // (4 * _LAG)) < 2:
+        return
+    rows = sample.take(head).summary(without=sample.calendar)
+    echoes = np.array([np.mean(rows[lag:] * rows[:-lag]) for lag in range(1, longest + 1)])
+    if echoes.max() > echoes[0] + _LEAST_ECHO:
+        yield 1 + np.arange(len(sample)) % (1 + np.argmax(echoes > (echoes.max() + echoes[0]) / 2))
+
+
+def _apart_from_calendar(sample: Sample) -> Rows:
+    """Without a month or an hour that is read off the date, which a file sorted by date keeps in runs."""
+    calendar = sample.calendar
+    kept = [at for at, name in enumerate(sample.names) if name not in calendar]
+    return (
+        sample.numbers
+        if len(kept) in (0, len(sample.names))
+        else sample.numbers.through(lambda block: block[:, kept])
     )
 
 
@@ -65,7 +105,7 @@ def follow_one_another(rows: Rows, y: np.ndarray | None = None) -> bool:
     target_is_key = y is not None and not has_classes and _is_sorted(y[at + 1] - y[at])
     if is_key.any() or target_is_key:
         # Second differences take out a trend along the sorted column; its smooth functions are left out.
-        rough = ~is_key & (((here - before) * (after - here) > 0).mean(axis=0) < 0.7)
+        rough = ~_is_sorted(after - here) & (((here - before) * (after - here) > 0).mean(axis=0) < 0.7)
         near, further = before + after - 2 * here, earlier + later - 2 * here
         usable &= alike[1] == alike[3]
         # In a file sorted by class first, the sorted column starts again with each class.
@@ -73,6 +113,9 @@ def follow_one_another(rows: Rows, y: np.ndarray | None = None) -> bool:
         return n >= pieces * _FEWEST_SORTED_ROWS and _closer(
             near[usable][:, rough], further[usable][:, rough]
         )
+    # A second key of the sort, or a day of the month, starts again too often to rise over a longer lag.
+    if 2 * np.sum(restarts := _is_sorted(after - here)) <= len(restarts):
+        here, after, later, far = (values[:, ~restarts] for values in (here, after, later, far))
     if _closer((after - here)[usable], (later - here)[usable]):
         return True
     # Long clips of a still scene show only from further away, where only classes tell them from sorting.

@@ -1,6 +1,7 @@
 """Notice that rows near in time resemble each other, in a table with dates."""
 
 import numpy as np
+import pandas as pd
 from scipy.stats import rankdata
 
 from kernelpac.blocks import Rows
@@ -12,6 +13,7 @@ from kernelpac.checks.sequence import follow_one_another
 # The test is exact: it finds a pattern only if this many shuffles all show less.
 _SHUFFLES = 1999
 _MOST_CELLS, _MOST_COLUMNS, _MOST_CLASSES = 2000, 12, 4
+_MOST_CLOCK_COLUMNS = 64
 _FEWEST_ROWS, _FEWEST_DATES = 30, 8
 
 
@@ -21,19 +23,21 @@ def patterns_in_time(sample: Sample, within: np.ndarray | None = None) -> Eviden
     if not lines or len(sample) < _FEWEST_ROWS:
         return None
     # A stream of its own, so that looking changes nothing else in a fit.
-    rng, columns = np.random.default_rng(0), _columns(sample)
-    if within is not None:
-        columns -= np.column_stack([np.bincount(within, c) / np.bincount(within) for c in columns.T])[within]
+    rng = np.random.default_rng(0)
     for line in lines:
         # Rows of one date come in a random order, so that sorting the file shows as no pattern.
         shuffled = rng.permutation(np.flatnonzero(line.steps >= 0))
         order = shuffled[np.argsort(line.steps[shuffled], kind="stable")]
+        clocks = _clocks(sample, order)
         if line.is_certain:
-            found = _beats_shuffles(_apart_from_clocks(columns[order], sample), _SHUFFLES * len(lines), rng)
+            columns = _columns(sample, clocks)
+            if within is not None:
+                levels = [np.bincount(within, column) / np.bincount(within) for column in columns.T]
+                columns -= np.column_stack(levels)[within]
+            found = _beats_shuffles(columns[order], _SHUFFLES * len(lines), rng)
         else:
             # A number called "time" may be a duration, on which the target depends as on any other column.
-            others = _apart_from_clocks(sample.summary()[order], None)
-            found = follow_one_another(Rows(others), None)
+            found = follow_one_another(Rows(sample.summary(order, without=clocks)), None)
         if found:
             return Evidence(timeline=line)
     return None
@@ -45,9 +49,9 @@ def told_order(sample: Sample) -> Timeline:
     return line._replace(finding="The rows are said to be in time order", remedy="")
 
 
-def _columns(sample: Sample) -> np.ndarray:
-    """The target and some features, as ranks. The target comes first."""
-    features = sample.summary(most=_MOST_COLUMNS)
+def _columns(sample: Sample, clocks: list[str]) -> np.ndarray:
+    """The target and some features, as ranks."""
+    features = sample.summary(most=_MOST_COLUMNS, without=clocks)
     targets = [values for values in (sample.y, sample.losses) if values is not None]
     if sample.has_classes:
         targets[:1] = [sample.y == code for code in np.argsort(-np.bincount(sample.y))[:_MOST_CLASSES]]
@@ -56,13 +60,18 @@ def _columns(sample: Sample) -> np.ndarray:
     return np.asarray(rankdata(np.column_stack([*targets, features, sizes]), axis=0))
 
 
-def _apart_from_clocks(ordered: np.ndarray, sample: Sample | None) -> np.ndarray:
-    """Without the features that only restate the date, as a tenure does."""
-    steps = np.diff(ordered, axis=0)
-    is_clock = np.asarray((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0))
-    if sample is not None and sample.y is not None:
-        is_clock[0] = False
-    return np.asarray(ordered[:, ~is_clock])
+def _clocks(sample: Sample, order: np.ndarray) -> list[str]:
+    """The features that only restate the date, as a tenure or a weekday does, even among independent rows."""
+    # Wider rows are looked at only in mixtures, from which no column can be left out.
+    if sample.table is None or len(sample.names) > _MOST_CLOCK_COLUMNS:
+        return []
+    rows, found = sample.table.iloc[order[:: 1 + len(order) // _MOST_CELLS]], sample.calendar
+    for name in sample.names:
+        values = pd.to_numeric(rows[name], errors="coerce").dropna().to_numpy(float)
+        steps = np.diff(values)
+        if (steps >= 0).all() or (steps <= 0).all():
+            found.append(name)
+    return found
 
 
 def _beats_shuffles(ordered: np.ndarray, shuffles: int, rng: np.random.Generator) -> bool:

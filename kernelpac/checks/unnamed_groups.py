@@ -7,17 +7,23 @@ import numpy as np
 import pandas as pd
 
 from kernelpac.certificates.draws import Evidence
+from kernelpac.checks.dates import holds_dates, words_of
 from kernelpac.checks.sample import Sample
-from kernelpac.columns.kinds import as_levels, is_date
+from kernelpac.columns.kinds import as_levels
 from kernelpac.notices import DependenceWarning
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PEOPLE = re.compile(
     r"(patient|pat|pt|subject|subj|participant|person|individual|respondent|speaker|animal)s?"
 )
 _THINGS = re.compile(
     r"(user|customer|cust|client|member|account|student|employee|household|family|author|writer|player|case|"
+    r"buyer|shopper|subscriber|borrower|donor|guest|visitor|pupil|learner|worker|athlete|"
     r"session|video|recording|device|machine|engine|specimen|lesion|slide|group|item|file|image|img|path|mrn)s?"
+)
+# New rows may well come from the same ones, so these stay features, and the claim keeps to them.
+_SOURCES = re.compile(
+    r"school|classroom|teacher|shop|store|branch|outlet|site|hospital|clinic|cent(er|re)|doctor|lab|sensor|"
+    r"station|meter|probe|turbine|vehicle|farm|plant|batch|lot|company|firm|ticker|seller|vendor|team"
 )
 _KEY = re.compile(r"id|uid|uuid|guid|pid|key|identifier")
 _NUMBERING = re.compile(r"no|nr|nbr|num|number|code|name|ref|hash")
@@ -28,6 +34,7 @@ _CATEGORIES = re.compile(
 _CODE = re.compile(r"[A-Za-z]{1,4}[-_ ]?\d+|\d+[-_][0-9A-Za-z-]*[A-Za-z]|[0-9a-fA-F-]{8,}")
 # Fewer values are ordinary categories, which new rows will have too.
 FEWEST_GROUPS = 20
+_FEWEST_LEVELS, _MANY_LEVELS, _FEWEST_AT_A_LEVEL = 8, 15, 4
 _FEWEST_PAIRS, _MOST_PAIRS = 30, 4000
 # Of how much any two rows differ, the most that two rows of one group may, if nothing else speaks for groups.
 _ALIKE = 0.6
@@ -55,7 +62,7 @@ def unnamed_groups(sample: Sample) -> Evidence | None:
             is_group = in_features < (1 if is_code else _ALIKE) or (is_code and in_target < _ALIKE)
         if is_group:
             found.append((not names_people(name), n_values, name, column))
-        elif _names_things(words) or (column.dtype.kind == "O" and n_values >= 15 and in_target < 1):
+        elif _names_things(words) or _is_source(words) or _has_levels(sample, column, in_features, in_target):
             kept.append(name)
     if not found:
         return Evidence(scope=same_values(kept)) if kept else None
@@ -92,7 +99,7 @@ def same_values(names: list[str]) -> str:
 
 
 def _words(name: str) -> list[str]:
-    words = [word.lower() for word in _WORD.findall(name)]
+    words = words_of(name)
     joined = re.fullmatch(r"(.+?)(id|name|path|no)", words[0]) if len(words) == 1 else None
     is_known = joined and (_PEOPLE.fullmatch(joined[1]) or _THINGS.fullmatch(joined[1]))
     return list(joined.groups()) if joined and is_known else words
@@ -105,6 +112,38 @@ def _names_things(words: list[str]) -> bool:
     return any(map(_KEY.fullmatch, words)) or (
         bool(nouns) and known and words[0] == nouns[0] and not words[-1].endswith("s")
     )
+
+
+def sources(sample: Sample) -> Iterator[np.ndarray]:
+    """The codes of each column whose values may take turns in the file, as sensors do in a log."""
+    for name, column in _repeated_columns(sample):
+        codes, words = pd.factorize(column)[0] + 1, _words(name)
+        by_chance = np.sum(np.square(np.bincount(codes))) / len(codes)
+        takes_turns = np.sum(np.diff(codes) == 0) < by_chance - _SIGNIFICANT * np.sqrt(by_chance)
+        if takes_turns or _is_source(words) or _names_things(words):
+            yield codes
+
+
+def _is_source(words: list[str]) -> bool:
+    nouns = [word for word in words if not _NUMBERING.fullmatch(word)]
+    return len(nouns) == 1 and bool(_SOURCES.fullmatch(nouns[0]))
+
+
+def _has_levels(sample: Sample, column: pd.Series, in_features: float, in_target: float) -> bool:
+    """Whether each of many values has a target of its own, which tells nothing of a new value's."""
+    if in_target == 1 or column.nunique() < (_FEWEST_LEVELS if in_features < 1 else _MANY_LEVELS):
+        return False
+    if column.dtype.kind not in "iuf":
+        return True
+    if column.value_counts().median() < _FEWEST_AT_A_LEVEL:
+        return False
+    target = sample.losses if sample.losses is not None else sample.y
+    if sample.losses is None and sample.has_classes:
+        target = target == np.bincount(target).argmax()
+    # Along a measurement the target changes gradually, and from one code to the next it jumps.
+    means = pd.Series(target, dtype=float).groupby(column.to_numpy(float, na_value=np.nan)).mean().to_numpy()
+    means = means - means.mean()
+    return bool(np.mean(means[1:] * means[:-1]) < (1 - in_target) * np.var(target) / 3)
 
 
 def _repeated_columns(sample: Sample) -> Iterator[tuple[str, pd.Series]]:
@@ -124,14 +163,14 @@ def _repeated_columns(sample: Sample) -> Iterator[tuple[str, pd.Series]]:
             ):
                 present = (column := pd.to_numeric(column, errors="coerce")).dropna()
             whole = column.dtype.kind != "f" or bool((present == present.round()).all())
-            if whole and 1 < present.nunique() < len(present) and not is_date(name, column):
+            if whole and 1 < present.nunique() < len(present) and not holds_dates(name, column):
                 yield name, column
 
 
 def _is_measurement(sample: Sample, name: str, column: pd.Series, likeness: float) -> bool:
     """Whether rows with neighbouring values lie close too, as those of an identifier do not."""
     values = column.reset_index(drop=True).dropna().sample(frac=1, random_state=0)
-    rows = sample.summary(without=name)[values.drop_duplicates().sort_values().index]
+    rows = sample.summary(without=[name])[values.drop_duplicates().sort_values().index]
     return bool(np.square(np.diff(rows, axis=0)).mean() < (1 + likeness) * rows.var(axis=0).mean())
 
 
@@ -170,4 +209,6 @@ def _likeness(sample: Sample, name: str, codes: np.ndarray) -> tuple[float, floa
             else 1.0
         )
 
-    return share(sample.summary(without=name)), min(share(sample.y, sample.has_classes), share(sample.losses))
+    return share(sample.summary(without=[name])), min(
+        share(sample.y, sample.has_classes), share(sample.losses)
+    )
