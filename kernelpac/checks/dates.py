@@ -28,9 +28,10 @@ _DATE_PARTS = ("year|yr", "month|mnth|mo", "week|wk", "day", "hour|hr")
 _PERIOD = re.compile(r"(?i)(?:FY)?(\d{4})[-_ /]?[WQM](\d\d?)|[WQ](\d\d?)[-_ /](\d{4})")
 _MONTH = re.compile(r"(?i)(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- /]\d{4}|\d\d?/\d{4}")
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?")
-_NUMBERED = re.compile(r"(?i)(?:week|wk|w|day|month|period)[-_ ]?(\d+)")
+_NUMBERED = re.compile(r"(?i)(?:week|wk|day|month|period)[-_ ]?(\d+)")
 # Seconds since 1970 of the years 1995 to 2039.
 _UNIX_TIMES = (8e8, 2.2e9)
+FEWEST_DATES = 8
 _MOST_TIMELINES, _MOST_PANEL_COLUMNS = 3, 30
 _REMEDY = "If the rows are independent all the same, use {ordered=False}."
 
@@ -50,16 +51,20 @@ def timelines(table: pd.DataFrame | None) -> list[Timeline]:
         is_number = column.dtype.kind in "iuf"
         if holds_dates(name, column) or (is_number and _SURELY_TIME.search(name)):
             found.append(_line(name, column, is_certain=True))
-        elif (is_number and is_named) or _written_as(column, _CLOCK, _NUMBERED):
-            found.append(_line(name, column, is_certain=_paces_a_panel(table, at)))
+        elif (is_number and is_named) or _written_as(column, _CLOCK):
+            found.append(
+                _line(name, column, is_certain=_counts_time(name, column) or _paces_a_panel(table, at))
+            )
         elif is_number and _is_called(name, _COUNTER) and is_identifier(name, column):
             # A shuffled export keeps its old order in its row numbers.
             is_shuffled = not (column.is_monotonic_increasing or column.is_monotonic_decreasing)
             counters.append(_line(name, column, is_certain=False) if is_shuffled else None)
-    if not any(line and line.is_certain for line in found):
-        found.append(_from_parts(table))
+    if not any(line and line.is_certain and not is_calendar(line.column) for line in found):
+        found.insert(0, _from_parts(table))
     lines = [line for line in found + counters if line is not None]
-    return sorted(lines, key=lambda line: (not line.is_certain, line.steps.max() < 7))[:_MOST_TIMELINES]
+    return sorted(lines, key=lambda line: (not line.is_certain, line.steps.max() + 1 < FEWEST_DATES))[
+        :_MOST_TIMELINES
+    ]
 
 
 def words_of(name: str) -> list[str]:
@@ -74,7 +79,7 @@ def is_calendar(name: str) -> bool:
 
 def holds_dates(name: str, column: pd.Series) -> bool:
     """Whether a column surely holds dates, be they weeks, quarters or seconds since 1970."""
-    if is_date(name, column) or _written_as(column, _PERIOD, _MONTH):
+    if is_date(name, column) or _written_as(column, _PERIOD, _MONTH, _NUMBERED):
         return True
     if column.dtype.kind not in "iuf" or not _is_called(name, _MAYBE_TIME) or column.isna().all():
         return False
@@ -111,10 +116,16 @@ def _line(name: str, column: pd.Series, *, is_certain: bool) -> Timeline | None:
     )
 
 
+def _counts_time(name: str, column: pd.Series) -> bool:
+    """Whether a column numbers the weeks or days. A day up to 31 may be that of the month."""
+    words = [word for word in words_of(name) if word not in ("no", "nr", "num", "number", "index", "id")]
+    return words in (["week"], ["wk"]) or (words == ["day"] and column.nunique() > 31)
+
+
 def _paces_a_panel(table: pd.DataFrame, at: int) -> bool:
     """Whether some column's values each come once a step, as shops do by week. No duration does that."""
     steps = pd.factorize(table.iloc[:, at])[0] + 1
-    if 2 * steps.max() > len(table):
+    if not FEWEST_DATES <= steps.max() <= len(table) / 2:
         return False
     others = [other for other, dtype in enumerate(table.dtypes) if dtype.kind in "Oiu" and other != at]
     for other in others[:_MOST_PANEL_COLUMNS]:

@@ -13,19 +13,31 @@ from kernelpac.notices import DependenceWarning, OverlapWarning
 
 # Look-alikes of training images below this share are those that any source holds.
 _ORDINARY_SHARE = 0.005
+_MOST_CONFLICTS = 0.03
 
 
 def near_copies(sample: Sample) -> Evidence | None:
     """Too many rows have a neighbour far closer than chance allows. Sets that stand apart become groups."""
     if (found := near_duplicates(sample.numbers, sample.y)) is None:
         return None
+    loosest = None
     for groups in linked_copies(sample.numbers):
         # Small classes that stand apart are no copies.
         if sample.has_classes and groups.max() < 2 * sample.y.max() + 1:
             return None
-        rest = sample.take(np.sort(np.unique(groups, return_index=True)[1]))
-        if near_duplicates(rest.numbers, rest.y, wary=True) is None:
+        first = np.unique(groups, return_index=True)[1]
+        rest = sample.take(np.sort(first))
+        if near_duplicates(rest.numbers, rest.y, wary=True) is not None:
+            if loosest is not None:
+                break
+            continue
+        # Links across classes join strangers, if stricter ones leave no copies behind and cross far fewer.
+        conflicts = np.sum(sample.y != sample.y[first[groups]]) if sample.has_classes else 0
+        if conflicts <= _MOST_CONFLICTS * (len(groups) - len(first)):
             return counting_once(groups, sample, "nearly equal another")
+        loosest = groups if loosest is None else loosest
+    if loosest is not None:
+        return counting_once(loosest, sample, "nearly equal another")
     doubt = (
         f"about {found.share:.0%} of the rows look like edited copies of others, and the sets cannot be "
         f"told apart"

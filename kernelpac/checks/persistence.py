@@ -6,7 +6,8 @@ from scipy import stats
 
 from kernelpac.certificates.draws import Evidence, Timeline
 from kernelpac.checks.sample import Sample
-from kernelpac.checks.sequence import is_sorted_by_target
+from kernelpac.checks.sequence import is_sorted_by_target, rounds_of
+from kernelpac.checks.unnamed_groups import sources
 
 _LAGS = 10
 _FALSE_ALARM = 3e-4
@@ -39,6 +40,18 @@ def persistence(sample: Sample) -> Evidence | None:
         first = rows @ np.linalg.eigh(units.T @ units)[1][:, -1]
         series = [lengths, first, np.abs(first)]
     return Evidence(timeline=Timeline.of_file(sample.plan)) if series and _autocorrelated(*series) else None
+
+
+def persistence_by_round(sample: Sample) -> Timeline | None:
+    """A given model's losses linger from round to round, in a file whose sources come in a fixed rota."""
+    for codes in sources(sample) if sample.losses is not None else ():
+        size = int(codes.max())
+        if len(codes) >= 5 * _LAGS * size and np.mean(codes[size:] == codes[:-size]) > 0.8:
+            line = rounds_of(sample, size)
+            means = np.bincount(line.steps, sample.losses) / np.bincount(line.steps)
+            is_varied = np.sum(means != np.median(means)) ** 2 >= 10 * len(means)
+            return line if is_varied and _autocorrelated(means) else None
+    return None
 
 
 def _is_sorted_by_text(sample: Sample) -> bool:

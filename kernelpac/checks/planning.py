@@ -9,7 +9,7 @@ import numpy as np
 from kernelpac.certificates.draws import DrawPlan, Evidence, Timeline, group_codes
 from kernelpac.checks.dates import timelines
 from kernelpac.checks.near_copies import near_copies
-from kernelpac.checks.persistence import persistence
+from kernelpac.checks.persistence import persistence, persistence_by_round
 from kernelpac.checks.repeats import equal_rows
 from kernelpac.checks.sample import Sample
 from kernelpac.checks.sequence import is_sorted_by_target, rows_in_sequence, sources_in_sequence
@@ -63,7 +63,11 @@ def examined(sample: Sample, purpose: Purpose) -> DrawPlan:
     ):
         assert series.timeline is not None
         return _in_file_order(replace(sample, plan=plan), series.timeline, purpose)
-    if plan.ordered is None and plan.draws is None and (rounds := sources_in_sequence(sample)):
+    if (
+        plan.ordered is None
+        and plan.draws is None
+        and (rounds := sources_in_sequence(sample) or persistence_by_round(sample))
+    ):
         return _in_time(replace(sample, plan=plan), rounds, purpose)
     return plan.given(_among_draws(sample, plan, near_copies))
 

@@ -46,9 +46,13 @@ def sources_in_sequence(sample: Sample) -> Timeline | None:
         if follow_one_another(
             _apart_from_calendar(sample)[order], None if sample.y is None else sample.y[order]
         ):
-            # A step is one round of the sources, since losses linger from round to round.
-            return Timeline.of_file(sample.plan)._replace(steps=np.arange(len(codes)) // codes.max())
+            return rounds_of(sample, int(codes.max()))
     return None
+
+
+def rounds_of(sample: Sample, n_sources: int) -> Timeline:
+    """The file's order with a round of the sources as one step, since losses linger from round to round."""
+    return Timeline.of_file(sample.plan)._replace(steps=np.arange(len(sample)) // n_sources)
 
 
 def _unnamed_turns(sample: Sample) -> Iterator[np.ndarray]:

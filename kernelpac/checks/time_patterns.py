@@ -6,7 +6,7 @@ from scipy.stats import rankdata
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates.draws import Evidence, Timeline
-from kernelpac.checks.dates import timelines
+from kernelpac.checks.dates import FEWEST_DATES, timelines
 from kernelpac.checks.sample import Sample
 from kernelpac.checks.sequence import follow_one_another
 
@@ -14,12 +14,12 @@ from kernelpac.checks.sequence import follow_one_another
 _SHUFFLES = 1999
 _MOST_CELLS, _MOST_COLUMNS, _MOST_CLASSES = 2000, 12, 4
 _MOST_CLOCK_COLUMNS = 64
-_FEWEST_ROWS, _FEWEST_DATES = 30, 8
+_FEWEST_ROWS = 30
 
 
 def patterns_in_time(sample: Sample, within: np.ndarray | None = None) -> Evidence | None:
     """Features or targets depend on a column of dates. ``within`` are groups whose levels do not count."""
-    lines = [line for line in timelines(sample.table) if line.steps.max() + 1 >= _FEWEST_DATES]
+    lines = [line for line in timelines(sample.table) if line.steps.max() + 1 >= FEWEST_DATES]
     if not lines or len(sample) < _FEWEST_ROWS:
         return None
     # A stream of its own, so that looking changes nothing else in a fit.
