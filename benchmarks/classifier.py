@@ -185,5 +185,5 @@ def rare(folder: Path) -> None:
 
 if __name__ == "__main__":
     # spambase repeats rows by nature.
-    warnings.filterwarnings("ignore", "About .* near-duplicates")
+    warnings.filterwarnings("ignore", "Far more rows .*equal another")
     run_parts(__doc__, (bounds, small_margins, few_labels, splits, published, tables, small, rare))

@@ -31,7 +31,12 @@ def fit_spectrum(
         columns=tuple(map(str, getattr(fitted.rows, "columns", ()))),
     )
     if not ordered:
-        may_be_period = isinstance(model, RobustCovariance) and fitted.rows.shape[1] <= MOST_ORDERED_COLUMNS
+        # Images come folder by folder, which would pass for a drift in time.
+        may_be_period = (
+            isinstance(model, RobustCovariance)
+            and fitted.images is None
+            and fitted.rows.shape[1] <= MOST_ORDERED_COLUMNS
+        )
         plan = plan_draws(
             fitted.X,
             None,

@@ -46,7 +46,11 @@ def assert_same(model, expected):
     found, wanted = model.certificate_.to_dict(), expected.certificate_.to_dict()
     assert not wanted["vacuous"]
     for name, value in wanted.items():
-        if name not in ("assumptions", "sentence", "method", "kernel", "unit") and value is not None:
+        if name == "sentence":
+            continue
+        if np.asarray(value).dtype.kind == "U":
+            assert name in ("assumptions", "kernel") or found[name] == value, name
+        elif value is not None:
             assert found[name] == pytest.approx(value, rel=1e-7), name
     method = next(m for m in ("decision_function", "cluster_scores", "transform") if hasattr(model, m))
     assert_allclose(getattr(model, method)(X), getattr(expected, method)(X), atol=1e-7)

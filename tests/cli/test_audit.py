@@ -9,7 +9,7 @@ from scipy.stats import beta
 import kernelpac
 from kernelpac import InputError, ReadingWarning, certify_predictions
 from kernelpac.certificates.decisions.given_scores import certified_threshold
-from kernelpac.certificates.split import Budget
+from kernelpac.certificates.split import Budget, Split
 
 COLUMNS = {"target": "label", "prediction": "guess"}
 
@@ -72,17 +72,20 @@ def test_a_missing_prediction_is_an_error_and_a_missing_label_is_named(run, tmp_
     assert "1 of 11 have none" in found["certificate"]["sentence"]
 
 
-def test_repeated_ids_are_one_draw_or_a_doubt(answers):
+def test_repeated_ids_are_one_draw(answers):
     thrice = pd.concat([answers[:200].assign(image_id=range(200))] * 3)
     assert kernelpac.audit(thrice, **COLUMNS, id="image_id").certificate.n == 200
     assert kernelpac.audit(thrice, **COLUMNS, groups="image_id").certificate.n == 200
     assert certify_predictions(thrice.label, thrice.guess, thrice.image_id).n == 200
-    assert kernelpac.audit(thrice, **COLUMNS).certificate.may_not_hold
+    unnamed = kernelpac.audit(thrice, **COLUMNS).certificate
+    assert (unnamed.n, unnamed.subject) == (200, "image_id")
     assert not kernelpac.audit(thrice, **COLUMNS, ignore="image_id").certificate.may_not_hold
 
 
-def test_a_copy_of_the_labels_is_doubted(answers):
-    assert kernelpac.audit(answers.assign(guess=answers.label), **COLUMNS).certificate.may_not_hold
+def test_a_copy_of_the_labels_is_noticed(answers):
+    found = kernelpac.audit(answers.assign(guess=answers.label), **COLUMNS)
+    assert "equals the labels in every row" in found.summary()
+    assert "The predictions were not copied from the labels." in found.certificate.assumptions
 
 
 def test_a_useless_score_accepts_nothing_and_says_so(answers):
@@ -125,7 +128,12 @@ def test_all_claims_of_a_threshold_hold_together(copies):
             np.repeat(x, copies) for x in (rng.random(1000) < risk[level], scores, np.arange(1000))
         )
         threshold, found = certified_threshold(
-            wrong, scores, groups if copies > 1 else None, 0.1, Budget(0.8), rng
+            wrong,
+            scores,
+            Split.counting_all(len(wrong), groups if copies > 1 else None),
+            0.1,
+            Budget(0.8),
+            rng,
         )
         taken = levels >= (np.inf if threshold is None else threshold)
         shares.append(found.accepted_share)

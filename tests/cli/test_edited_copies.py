@@ -50,7 +50,9 @@ def test_turned_and_cropped_pictures_put_a_doubt_in_the_sentence():
     rng = np.random.default_rng(0)
     images = stacked(turned_and_cropped(image, rng) for image in scenes(100) * 3)
     certificate = kernelpac.train(images, labels=np.tile(coins(100), 3), **QUICK).certificate
-    assert "look like copies of others, so this may not hold" in str(certificate)
+    assert str(certificate).startswith("No guarantee can be given")
+    assert "look like edited copies of others" in str(certificate)
+    assert certificate.vacuous
     assert certificate.to_dict()["may_not_hold"]
 
 
@@ -83,13 +85,14 @@ def test_repeated_pictures_are_named_as_the_population():
         "RobustCovariance",
     ],
 )
-def test_every_estimator_doubts_repeated_rows(name):
+def test_every_estimator_counts_repeated_rows_once(name):
     rng = np.random.default_rng(0)
     X, y = np.tile(rng.standard_normal((80, 6)), (3, 1)), np.tile(coins(80), 3)
     settings = {"affinity": "kernel"} if name == "EigenClustering" else {}
-    with pytest.warns(DependenceWarning, match="near-duplicates"):
+    with pytest.warns(DependenceWarning, match="160 of 240. Each set of copies counts as one draw"):
         model = getattr(kernelpac, name)(random_state=0, **settings).fit(X, y)
-    assert model.certificate_.may_not_hold
+    once = getattr(kernelpac, name)(random_state=0, **settings).fit(X[:80], y[:80])
+    assert 0 < model.certificate_.n == once.certificate_.n
 
 
 def test_labels_reveal_copies_that_distances_alone_do_not():

@@ -140,7 +140,7 @@ def test_the_librarys_remedies_become_flags(run):
     np.save("x.npy", np.repeat(rng.normal(size=(30, 6)), 3, axis=0) + rng.normal(0, 1e-3, (90, 6)))
     np.save("y.npy", np.repeat(np.arange(30) % 2, 3))
     said = run("regress", "x.npy", "--labels", "y.npy", "--draws", 8).err
-    assert "keep copies together with --groups" in said
+    assert "use --assume-independent" in said
     assert "raise --draws" in said
 
 

@@ -1,11 +1,13 @@
-"""A sentence names what was left out, and doubts a choice that counted rows made."""
+"""A sentence names what was left out, and pays for a choice that counted rows made."""
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import kernelpac
+from kernelpac.core.binomial import binomial_upper
 
 QUICK = {"no_margin_bound": True}
 
@@ -26,13 +28,16 @@ def test_unreadable_images_narrow_the_sentence_and_other_files_do_not(run, make_
     assert "could be read and used: 1 were skipped" in str(kernelpac.train("data", **QUICK).certificate)
 
 
-def test_a_column_that_counted_cells_turn_into_text_is_doubted(run, blobs):
+def test_a_column_that_counted_cells_turn_into_text_is_paid_for(run, blobs):
     table = pd.DataFrame(blobs[0], columns=list("abc")).assign(
         member=["true", "false", "true"] * 20, y=blobs[1]
     )
-    counted = kernelpac.train(table, target="y", **QUICK).model.counted_rows_
-    for row, doubted in ((counted[0], True), (np.setdiff1d(range(60), counted)[0], False)):
+    sides = set()
+    for row in range(8):
         table.assign(member=table["member"].mask(table.index == row, "maybe")).to_csv("t.csv", index=False)
         result = kernelpac.train("t.csv", target="y", **QUICK)
-        assert result.to_dict()["certificate"]["may_not_hold"] is doubted
-        assert ('class="certificate doubted"' in result.to_html()) is doubted
+        found, counted = result.certificate, row in result.model.counted_rows_
+        delta = 0.0001 / (2 * 4) if counted else 0.049
+        assert found.bound == pytest.approx(binomial_upper(round(found.observed * found.n), found.n, delta))
+        sides.add(counted)
+    assert sides == {True, False}

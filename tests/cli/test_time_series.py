@@ -46,10 +46,13 @@ def test_dates_in_order_choose_the_period_however_they_are_written(run, returns)
     assert kernelpac.spectrum(returns, standardize=True).certificate.period[0] > "2020-04-30"
 
 
-def test_prices_are_noticed_and_the_warning_of_dependence_points_to_the_option(returns):
+def test_prices_are_noticed_whether_or_not_they_are_taken_as_a_series(returns):
     prices = kernelpac.spectrum(np.exp(returns.cumsum()), ordered=False)
     assert any("look like prices" in str(notice) for notice in prices.notices)
-    assert "ordered" in [notice.option for notice in prices.notices]
+    assert "not to be a series because it was told to" in str(prices.certificate)
+    undated = kernelpac.spectrum(np.exp(returns.cumsum()).to_numpy())
+    assert undated.certificate.ordered
+    assert any("look like prices" in str(notice) for notice in undated.notices)
     assert not any("prices" in str(notice) for notice in kernelpac.spectrum(returns).notices)
 
 

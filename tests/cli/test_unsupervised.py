@@ -98,8 +98,8 @@ def test_demo_runs_three_jobs_and_shows_both_bounds(run, monkeypatch):
 def test_stability_is_a_statement_of_its_own(run, blobs):
     np.save("x.npy", blobs[0])
     said = run("cluster", "x.npy", "-k", 2, "--stability", "-o", "out").out
-    # No disagreement among 12 rows: 1 − 0.05^(1/12), rounded up.
-    sentence = "two fits on disjoint rows disagree about at most 22.1% of new points"
+    # No disagreement among 12 rows: 1 − 0.049^(1/12), rounded up.
+    sentence = "two fits on disjoint rows disagree about at most 22.3% of new points"
     assert f"Stability, separately: With 95% confidence, {sentence}" in said
     assert sentence in Path("out/report.html").read_text(encoding="utf-8")
     assert sentence in run("cluster", "x.npy", "-k", 2, "--json").result["stability"]["sentence"]

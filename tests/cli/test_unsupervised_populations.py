@@ -72,7 +72,9 @@ def test_counted_rows_cannot_change_the_columns_or_the_colour():
     others = ~np.isin(np.arange(90), pilot)
     table = pd.DataFrame({"x": rng.normal(size=90), "order_id": rng.permutation(90) + 500})
     table.loc[others, "order_id"] = 7
-    assert kp.spectrum(table).to_dict()["set_aside"] == {"order_id": "identifier"}
+    assert kp.spectrum(table, assume_independent=True).to_dict()["set_aside"] == {"order_id": "identifier"}
+    # Rows of one order are one draw, and the column is still no feature.
+    assert kp.spectrum(table).to_dict()["set_aside"] == {"order_id": "groups"}
 
     images = np.repeat(rng.integers(0, 255, (90, 8, 8, 1), dtype=np.uint8), 3, axis=3)
     in_colour = []

@@ -31,7 +31,7 @@ def test_weights_find_the_class_that_the_warning_names():
         assert all(np.mean(predicted[truth == name] == name) > 0.55 for name in model.classes_)
         assert (model.classes_[model.predict_proba(fresh).argmax(axis=1)] == predicted).all()
         wrong = (model.predict(X) != y)[model.counted_rows_]
-        assert model.certificate_.bound == pytest.approx(binomial_upper(wrong.sum(), len(wrong), 0.05))
+        assert model.certificate_.bound == pytest.approx(binomial_upper(wrong.sum(), len(wrong), 0.049))
 
 
 def test_the_job_names_its_own_option():

@@ -41,7 +41,7 @@ def test_stability_is_tight_for_clear_blobs_and_large_for_an_arbitrary_cut():
     blobs = make_blobs(1000, centers=3 * np.array(TRIANGLE), random_state=0)[0]
     clear = EigenClustering(3, random_state=0).stability(blobs)
     assert (clear.n, clear.observed) == (200, 0)
-    assert clear.bound == pytest.approx(1 - 0.05 ** (1 / 200))
+    assert clear.bound == pytest.approx(1 - 0.049 ** (1 / 200))
     cloud = np.random.default_rng(0).normal(size=(1000, 8))
     assert EigenClustering(3, random_state=0).stability(cloud).bound > 0.2
 

@@ -143,9 +143,12 @@ def test_copies_in_groups_are_not_certified_below_chance():
 
 
 @every_method
-def test_copies_without_groups_get_a_warning(method):
-    with pytest.warns(UserWarning, match="near-duplicates"):
-        fit(*copied_points(0)[:2], certificate=method)
+def test_copies_without_groups_are_kept_together(method):
+    rows, labels, groups = copied_points(0)
+    with pytest.warns(UserWarning, match="counts as one draw"):
+        model = fit(rows, labels, certificate=method)
+    assert set(np.bincount(groups[model.counted_rows_])) == {0, 3}
+    assert model.certificate_.bound >= 0.5
 
 
 def test_certify_changes_nothing_and_counts_new_labels_as_errors():

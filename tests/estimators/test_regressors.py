@@ -197,10 +197,12 @@ def test_copies_in_groups_are_not_mistaken_for_an_absence_of_noise():
     assert model.certificate_.clipped_share < 0.05
 
 
-def test_copies_across_the_split_are_reported():
+def test_copies_stay_on_one_side_of_the_split():
     X, y, _ = paper(100, 4)
-    with pytest.warns(UserWarning, match="pass groups"):
-        GibbsRegressor(kernel="linear", random_state=0).fit(np.tile(X, (2, 1)), np.tile(y, 2))
+    with pytest.warns(UserWarning, match="Each set of copies counts as one draw"):
+        model = GibbsRegressor(kernel="linear", random_state=0).fit(np.tile(X, (2, 1)), np.tile(y, 2))
+    assert np.count_nonzero(np.bincount(model.counted_rows_ % 100) == 2) == model.certificate_.n
+    assert len(model.counted_rows_) == 2 * model.certificate_.n > 0
 
 
 @pytest.mark.parametrize(

@@ -102,13 +102,15 @@ def test_the_kurtosis_search_finds_a_hidden_direction():
         RobustCovariance(kurtosis_bound=5, random_state=0).fit(X)
 
 
-def test_garch_returns_are_flagged():
+def test_garch_returns_are_certified_for_their_period():
     returns, variance = gaussian(2500, 3), 1.0
     for row in returns:
         row *= np.sqrt(variance)
         variance = 0.05 + 0.1 * row[0] ** 2 + 0.85 * variance
-    with pytest.warns(UserWarning, match="do not look independent"):
-        assert "serially dependent" in str(RobustCovariance().fit(returns).certificate_)
+    with pytest.warns(UserWarning, match="the limits are about their period"):
+        found = RobustCovariance().fit(returns).certificate_
+    assert found.serially_dependent
+    assert "This describes that period, and is no forecast" in str(found)
 
 
 def test_a_saved_model_keeps_its_certificate(tmp_path):
@@ -168,7 +170,8 @@ def test_a_contradicted_kurtosis_bound_gives_no_upper_limit():
     with pytest.warns(UserWarning, match="kurtosis"):
         found = RobustCovariance(kurtosis_bound=1, assume_centered=True, random_state=0).fit(X).certificate_
     assert found.upper[0] == np.inf
-    assert "contradict" in str(found)
+    assert found.vacuous
+    assert "kurtosis clearly exceeds the bound" in str(found)
 
 
 def test_the_forecast_allows_for_many_columns():

@@ -66,10 +66,12 @@ def test_a_huge_column_does_not_drown_the_informative_one(tmp_path):
 
 def test_scaling_inside_the_guarantee_never_sees_counted_rows():
     table, y = patients()
-    model = MarginSVC(preprocessor=TableFeatures(), random_state=0).fit(table, y)
+    # Named rows keep their sides when their cells are edited.
+    names = np.arange(len(table))
+    model = MarginSVC(preprocessor=TableFeatures(), random_state=0).fit(table, y, groups=names)
     changed = table.copy()
     changed.loc[model.counted_rows_, "marker"] *= 50
-    other = MarginSVC(preprocessor=TableFeatures(), random_state=0).fit(changed, y)
+    other = MarginSVC(preprocessor=TableFeatures(), random_state=0).fit(changed, y, groups=names)
     np.testing.assert_array_equal(other.decision_function(table), model.decision_function(table))
 
 

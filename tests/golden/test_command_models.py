@@ -5,8 +5,10 @@ from contextlib import chdir
 
 import pytest
 from golden.make_command_golden import CASES, answers, folder_of, write_data
+from golden.withdrawal import as_loaded
 
 import kernelpac as kp
+from kernelpac.checks.unnamed_groups import same_values
 from kernelpac.io.model_archive import FORMAT_VERSION
 
 FILES = [(v, file.stem) for v in range(1, FORMAT_VERSION + 1) for file in sorted(folder_of(v).glob("*.kpac"))]
@@ -47,6 +49,10 @@ def test_a_command_model_answers_as_when_it_was_saved(version, name, data_folder
     recorded = json.loads(file.with_suffix(".json").read_text(encoding="utf-8"))
     with chdir(data_folder):
         found = answers(file, CASES[name][1:], tmp_path)
+    recorded["certificate"] = as_loaded(recorded["certificate"])
+    if not recorded.get("certify", {}).get("scope", True) and "--ignore patient" in CASES[name][0]:
+        # The fresh rows repeat their patients, to whom the claim is now limited.
+        recorded["certify"]["scope"] = [same_values(["patient"])]
     assert_holds(json.loads(json.dumps(found)), recorded, f"format-{version}/{name}")
 
 

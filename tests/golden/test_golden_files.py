@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from golden.withdrawal import as_loaded
 
 from kernelpac import load
 from kernelpac.images import pretrained
@@ -31,5 +32,5 @@ def test_a_golden_file_answers_as_when_it_was_saved(file):
     else:
         assert output.tolist() == saved["output"]
     last = model[-1] if hasattr(model, "steps") else model
-    for name, value in saved["certificate"].items():
+    for name, value in as_loaded(saved["certificate"]).items():
         assert name == "sentence" or last.certificate_.to_dict()[name] == value

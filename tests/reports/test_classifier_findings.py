@@ -65,9 +65,14 @@ def test_a_shortfall_is_shown_once():
     assert result.to_html().count("false alarms may reach") == 1
 
 
-def test_a_doubt_shows_in_the_headline():
-    assert "may not hold" not in headline(rare_event_page())
-    assert "may not hold" in headline(rare_event_page(RISK.qualified(doubts=["the rows look alike"])))
+def test_a_doubt_leaves_no_figure_on_the_page():
+    X, codes = blobs(150, 2, gap=1.5)
+    result = kernelpac.train(X, labels=codes, **QUICK)
+    assert "% right" in headline(result.to_html())
+    page = replace(result, certificate=result.certificate.qualified(doubts=["rows look alike"])).to_html()
+    assert "No guarantee can be given, because rows look alike" in page
+    assert "% right" not in page
+    assert "%" not in headline(page)
 
 
 @pytest.mark.parametrize("certificate", [None, replace(RISK, bound=1.0)])
@@ -88,16 +93,18 @@ def test_planted_labels_come_first_with_their_values_and_text_stays_text(tmp_pat
     labels = names[(codes + np.isin(np.arange(600), planted)) % 3]
     table = pd.DataFrame(X.round(3), columns=["<i>", "b", "c", "d"]).assign(y=labels)
     result = kernelpac.train(table, target="y", **QUICK)
-    first = result.table.head(15)
+    suggested = np.setdiff1d(planted, result.model.counted_rows_)
+    assert 0 < len(suggested) < 15
+    first = result.table.head(len(suggested))
     rows = [list(result.data.items).index(item) for item in first["item"]]
-    assert sorted(rows) == planted.tolist()
-    assert 0 < np.isin(planted, result.model.counted_rows_).sum() < 15
+    assert sorted(rows) == suggested.tolist()
+    assert not np.isin(result.table["item"], result.model.counted_rows_).any()
     assert first["suggested"].tolist() == names[codes[rows]].tolist()
     assert result.table["label_probability"].is_monotonic_increasing
 
     page = result.to_html()
     assert f"<td>{table['b'][rows[0]]:g}</td>" in page
-    assert "flatters the next" in page
+    assert "so that corrections cannot flatter it" in page
     assert "<i>" not in page
     assert "<b>a" not in page
     assert ",=b()" not in (result.save(tmp_path / "out") / "mistakes.csv").read_text()

@@ -160,7 +160,7 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
             certificate = self._fit_independent(rows, count, plan, rng)
         keep_reading(self, plan)
         self.certificate_ = plan.stated_in(replace(certificate, columns=names))
-        if self.ordered or certificate.serially_dependent:
+        if self.ordered or certificate.serially_dependent or plan.ordered is False:
             _warn_of_prices(rows, names)
         return self
 
