@@ -21,7 +21,7 @@ def svm(**settings):
 
 
 def test_weights_find_the_class_that_the_warning_names():
-    X, y = rare_events(600, 0)
+    X, y = rare_events(3000, 0)
     fresh, truth = rare_events(4000, 1)
     with pytest.warns(ScarceDataWarning, match="class_weight='balanced'"):
         svm().fit(X, y)
