@@ -24,7 +24,8 @@ def test_weights_find_the_class_that_the_warning_names():
     X, y = rare_events(3000, 0)
     fresh, truth = rare_events(4000, 1)
     with pytest.warns(ScarceDataWarning, match="class_weight='balanced'"):
-        svm().fit(X, y)
+        svm().fit(*rare_events(600, 0))
+    assert np.mean(svm().fit(X, y).predict(fresh[truth == "rare"]) == "rare") < 0.1
     for class_weight in ("balanced", {"rare": 19}):
         model = svm(class_weight=class_weight).fit(X, y)
         predicted = model.predict(fresh)
