@@ -21,17 +21,18 @@ def svm(**settings):
 
 
 def test_weights_find_the_class_that_the_warning_names():
-    X, y = rare_events(600, 0)
+    X, y = rare_events(3000, 0)
     fresh, truth = rare_events(4000, 1)
     with pytest.warns(ScarceDataWarning, match="class_weight='balanced'"):
-        svm().fit(X, y)
+        svm().fit(*rare_events(600, 0))
+    assert np.mean(svm().fit(X, y).predict(fresh[truth == "rare"]) == "rare") < 0.1
     for class_weight in ("balanced", {"rare": 19}):
         model = svm(class_weight=class_weight).fit(X, y)
         predicted = model.predict(fresh)
         assert all(np.mean(predicted[truth == name] == name) > 0.55 for name in model.classes_)
         assert (model.classes_[model.predict_proba(fresh).argmax(axis=1)] == predicted).all()
         wrong = (model.predict(X) != y)[model.counted_rows_]
-        assert model.certificate_.bound == pytest.approx(binomial_upper(wrong.sum(), len(wrong), 0.05))
+        assert model.certificate_.bound == pytest.approx(binomial_upper(wrong.sum(), len(wrong), 0.049))
 
 
 def test_the_job_names_its_own_option():
