@@ -58,9 +58,7 @@ def examined(sample: Sample, purpose: Purpose) -> DrawPlan:
         if plan.names is None
         else _among_draws(sample, plan, equal_rows)
     )
-    if plan.ordered is None and (
-        series := _among_draws(sample, plan, rows_in_sequence) or _lingering(sample, plan, purpose)
-    ):
+    if plan.ordered is None and (series := _series(replace(sample, plan=plan), purpose)):
         assert series.timeline is not None
         return _in_file_order(replace(sample, plan=plan), series.timeline, purpose)
     return plan.given(_among_draws(sample, plan, near_copies))
@@ -116,8 +114,19 @@ def _in_file_order(sample: Sample, line: Timeline, purpose: Purpose) -> DrawPlan
     return plan.given(_among_draws(sample, plan, near_copies))
 
 
-def _lingering(sample: Sample, plan: DrawPlan, purpose: Purpose) -> Evidence | None:
-    return _among_draws(sample, plan, persistence) if purpose in ("period", "count") else None
+def _series(sample: Sample, purpose: Purpose) -> Evidence | None:
+    """The evidence that draws resemble their neighbours in the file."""
+
+    def among(rows: np.ndarray) -> Evidence | None:
+        draws = sample.take(rows)
+        return rows_in_sequence(draws) or (persistence(draws) if purpose in ("period", "count") else None)
+
+    plan = sample.plan
+    found = among(plan.first_rows)
+    if found is None or plan.draws is None:
+        return found
+    # In a shuffled file large groups begin earlier than small ones, but a random row may lie anywhere.
+    return among(np.sort(plan.counting(np.arange(len(sample))).random_row_of_each_draw())) and found
 
 
 def _among_draws(

@@ -107,7 +107,8 @@ def overlap_with_training(
         )
     found.warn(source)
     plan = found.plan
-    if found.new.n and not plan.examined:
+    # One doubt already withholds the bound, and further causes would bury its remedy.
+    if found.new.n and not plan.examined and not plan.is_doubted:
         plan = examined(replace(sample, plan=plan), "count")
         new = Sample(encoded, encoded, plan).take(found.new.counted)
         if not plan.assume_independent:

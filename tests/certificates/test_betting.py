@@ -10,6 +10,8 @@ from kernelpac.certificates.split import Budget, split_rows
 from kernelpac.core.betting import betting_upper
 from kernelpac.core.binomial import binomial_upper, mean_upper
 
+# What a fit has left of δ = 0.05 after paying for its checks.
+FIT_DELTA = 0.049
 LOSSES = {
     "coin": (0.2, lambda rng, n: 1.0 * (rng.random(n) < 0.2)),
     "skewed": (0.1, lambda rng, n: rng.beta(0.5, 4.5, n)),
@@ -59,4 +61,4 @@ def test_one_duplicate_does_not_widen_a_classifiers_bound():
     y = X[:, 0] + 0.5 * rng.normal(size=400) > 0
     rows = np.append(np.arange(400), 0)
     found = MarginSVC(random_state=0).fit(X[rows], y[rows], groups=rows).certificate_
-    assert found.bound == pytest.approx(binomial_upper(round(found.observed * found.n), found.n, 0.05))
+    assert found.bound == pytest.approx(binomial_upper(round(found.observed * found.n), found.n, FIT_DELTA))

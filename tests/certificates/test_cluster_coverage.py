@@ -19,6 +19,7 @@ from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import CosineKernel
 from kernelpac.estimators.inputs import generator
 
+# A population repeats its rows, which would pass for copies. Fits to them are told that they are independent.
 TIGHT = Population.of(blobs(200, np.random.default_rng(0), spread=0.5)[0])
 LOOSE = Population.of(blobs(200, np.random.default_rng(0), spread=1.0)[0])
 TOUCHING = Population.of(blobs(200, np.random.default_rng(0), spread=1.25)[0])
@@ -72,7 +73,9 @@ def truth_of(model, population):
 def test_all_claims_hold_together(population, n, settings, certified):
     def fit(seed):
         model = EigenClustering(3, confidence=0.9, random_state=seed, working_memory=4, n_basis=40)
-        return model.set_params(**settings).fit(population.draw(n, np.random.default_rng(seed)))
+        return model.set_params(assume_independent=True, **settings).fit(
+            population.draw(n, np.random.default_rng(seed))
+        )
 
     models = [fit(seed) for seed in range(12)]
     truths = [truth_of(model, population) for model in models]
@@ -86,7 +89,8 @@ def test_all_claims_hold_together(population, n, settings, certified):
 def test_all_claims_hold_on_small_sets_whichever_fit_is_kept():
     def fit(seed):
         X = TOUCHING.draw(240, np.random.default_rng(seed))
-        return EigenClustering(3, n_basis=40, confidence=0.7, random_state=seed, working_memory=4).fit(X)
+        model = EigenClustering(3, n_basis=40, confidence=0.7, random_state=seed, working_memory=4)
+        return model.set_params(assume_independent=True).fit(X)
 
     models = [fit(seed) for seed in range(30)]
     assert_covers(sum(not truth_of(model, TOUCHING).holds for model in models), 30, 0.3)
@@ -117,8 +121,8 @@ def test_no_turn_by_the_angle_overturns_a_rows_lead_and_one_comes_close(angle):
 @pytest.mark.parametrize("affinity", ["kernel", "neighbors"])
 def test_clear_clusters_get_a_small_angle_and_narrow_shares(affinity):
     X = TIGHT.draw(20_000, np.random.default_rng(0))
-    model = EigenClustering(3, affinity=affinity, n_basis=60, random_state=0, working_memory=8).fit(X)
-    certificate = model.certificate_
+    model = EigenClustering(3, affinity=affinity, n_basis=60, random_state=0, working_memory=8)
+    certificate = model.set_params(assume_independent=True).fit(X).certificate_
     assert certificate.sin_angle < 0.08
     assert model.certified_.mean() > 0.99
     assert np.all(certificate.share_upper - certificate.share_lower < 0.035)

@@ -1,4 +1,4 @@
-"""Series, tables saved several times and edited training rows give no clean certificate."""
+"""Series, tables saved several times and edited training rows are counted as fewer draws, or get no bound."""
 
 import pickle
 
@@ -14,7 +14,6 @@ from kernelpac.checks.sequence import follow_one_another
 from kernelpac.notices import DependenceWarning, OverlapWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-SERIAL = "the rows look serially dependent"
 
 
 def series(n, seed=0):
@@ -26,18 +25,26 @@ def classifier():
 
 
 @pytest.mark.parametrize("name", ["MarginSVC", "GibbsRegressor", "KernelSpectrum"])
-def test_a_series_is_doubted(name):
+def test_a_series_is_counted_in_blocks(name):
     X = series(200)
-    with pytest.warns(DependenceWarning, match="time series"):
+    with pytest.warns(DependenceWarning, match="resemble their neighbours"):
         model = getattr(kernelpac, name)(random_state=0).fit(X, (X[:, 0] > 0).astype(int))
-    assert model.certificate_.doubts == (SERIAL,)
+    found = model.certificate_
+    assert not found.doubts
+    # The latest 80 rows are counted, and no row is a block by itself.
+    assert found.n <= 80 / 2
+    assert found.vacuous if name == "KernelSpectrum" else found.unit == "stretch"
 
 
-def test_stretches_as_groups_lift_the_doubt_and_certify_has_it_too():
+def test_stretches_as_groups_are_kept_and_certify_notices_a_series_too():
     X, later = series(2000), series(200, seed=1)
     model = classifier().fit(X, X[:, 0] > 0, np.arange(2000) // 20)
-    assert not model.certificate_.may_not_hold
-    assert SERIAL in model.certify(later, later[:, 0] > 0).doubts
+    assert (model.certificate_.n, model.certificate_.doubts) == (50, ())
+    assert model.certify(later, later[:, 0] > 0).vacuous
+    rows = np.random.default_rng(0).standard_normal((200, 5))
+    found = classifier().fit(rows, rows[:, 0] > 0).certify(later, later[:, 0] > 0)
+    assert found.unit == "stretch"
+    assert found.n <= 200 / 2
 
 
 def test_long_clips_and_a_series_beside_its_time_are_noticed():
@@ -58,10 +65,12 @@ def test_sorting_is_no_series(n):
         assert not follow_one_another(Rows(X[order]), y[order])
 
 
-def test_a_coarse_table_saved_three_times_is_doubted():
+def test_a_coarse_table_saved_three_times_counts_once():
     rng = np.random.default_rng(0)
     X, y = rng.integers(3, size=(60, 6)), rng.integers(2, size=60)
-    assert "saved 3 times" in str(classifier().fit(np.tile(X, (3, 1)), np.tile(y, 3)).certificate_)
+    found = classifier().fit(np.tile(X, (3, 1)), np.tile(y, 3)).certificate_
+    assert found.n == classifier().fit(X, y).certificate_.n
+    assert "a new distinct row" in str(found)
 
 
 def test_a_source_that_repeats_rows_was_not_saved_twice():
@@ -69,16 +78,17 @@ def test_a_source_that_repeats_rows_was_not_saved_twice():
     assert {times_repeated(rng.integers(m, size=2000)) for m in range(5, 3000, 25)} == {1}
 
 
-def test_certify_doubts_jittered_training_rows_and_its_own_repeats(tmp_path):
+def test_certify_doubts_jittered_training_rows_and_counts_its_own_repeats_once(tmp_path):
     rng = np.random.default_rng(0)
     X, fresh, y = *rng.standard_normal((2, 200, 50)), rng.integers(2, size=200)
     fitted = classifier().fit(X, y)
     kernelpac.save(fitted, tmp_path / "model.kpac")
     for model in (pickle.loads(pickle.dumps(fitted)), kernelpac.load(tmp_path / "model.kpac")):
         with pytest.warns(OverlapWarning, match="edited copies"):
-            assert model.certify(X + 0.2 * fresh, y).may_not_hold
-        assert model.certify(np.tile(fresh, (3, 1)), np.tile(y, 3)).may_not_hold
-        assert not model.certify(fresh, y).may_not_hold
+            assert model.certify(X + 0.2 * fresh, y).vacuous
+        once, thrice = model.certify(fresh, y), model.certify(np.tile(fresh, (3, 1)), np.tile(y, 3))
+        assert not once.vacuous
+        assert (thrice.n, thrice.bound) == (200, pytest.approx(once.bound))
 
 
 def test_training_rows_are_known_in_a_polars_frame():
@@ -90,7 +100,7 @@ def test_training_rows_are_known_in_a_polars_frame():
 
 
 @pytest.mark.parametrize("kind", [str, int])
-def test_a_column_of_patients_that_was_not_named_as_groups_is_doubted(kind):
+def test_a_column_of_patients_that_was_not_named_as_groups_gives_them(kind):
     rng = np.random.default_rng(0)
     patient = rng.integers(30, size=200)
     names = [f"p{i}" for i in patient] if kind is str else patient
@@ -98,8 +108,10 @@ def test_a_column_of_patients_that_was_not_named_as_groups_is_doubted(kind):
         {"patient": names, "x": rng.standard_normal(200), "y": rng.integers(2, size=30)[patient]}
     )
     quick = {"target": "y", "no_margin_bound": True}
-    assert "'patient' seems to name groups" in str(kernelpac.train(table, **quick).certificate)
-    assert not kernelpac.train(table, groups="patient", **quick).certificate.may_not_hold
+    found = kernelpac.train(table, **quick).certificate
+    named = kernelpac.train(table, groups="patient", **quick).certificate
+    assert "new groups (values of 'patient')" in str(found)
+    assert (found.n, found.bound, found.doubts) == (15, pytest.approx(named.bound), ())
     assert not kernelpac.train(table.assign(y=table.x > 0), **quick).certificate.may_not_hold
 
 

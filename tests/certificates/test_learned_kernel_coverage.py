@@ -59,7 +59,7 @@ def test_the_learned_bound_is_recomputed_from_the_deployed_model_and_is_tight():
     lead = np.where(y[rows] == 1, 1, -1) * model.decision_function(X[rows])
     norm, dimension = np.sum(model.scores_.coefficients**2), model.embedding_.count
     divergence = min((norm / v + dimension * (np.log(v) + 1 / v - 1)) / 2 for v in PRIOR_VARIANCES)
-    delta = 0.05 / 2 / 3 / len(COUNTS) / len(PRIOR_VARIANCES) / len(MARGINS)
+    delta = (0.05 - 0.001) / 2 / 3 / len(COUNTS) / len(PRIOR_VARIANCES) / len(MARGINS)
     price = (divergence + np.log(2 * np.sqrt(len(rows)) / delta)) / len(rows)
     bounds = [kl_upper(ndtr((t - lead) / 2**0.5).mean(), price) / ndtr(t / 2**0.5) for t in MARGINS]
     assert np.isclose(bounds, model.certificate_.bound, rtol=1e-4).any()
@@ -74,6 +74,7 @@ def test_the_wide_prior_s_divergence_is_that_of_two_gaussians():
     assert least_divergence(98, 0) == (49, 1)
 
 
+@pytest.mark.usefixtures("sides_by_position")
 def test_counted_rows_do_not_reach_a_model_taught_by_unlabelled_rows():
     (X, y), extra = moons(200, 0), moons(1500, 1)[0]
     first = MarginSVC(random_state=0).fit(X, y, unlabelled=extra)

@@ -108,7 +108,9 @@ def test_new_visits_of_training_groups_and_groups_with_a_seen_row_are_dropped():
     assert (found.n, found.n_overlap) == (30, 30)
     found = model.certify(np.vstack([X[:1], NEW[1:]]), NEW_Y, GROUPS + 100)
     assert (found.n, found.n_overlap, found.may_not_hold) == (39, 3, False)
-    assert "may not hold" in str(model.certify(NEW, NEW_Y))
+    ungrouped = model.certify(NEW, NEW_Y)
+    assert ungrouped.vacuous
+    assert "trained on groups" in str(ungrouped)
 
 
 def test_the_jobs_compare_groups_by_name_and_never_the_numbers_of_copies():
@@ -133,8 +135,8 @@ def test_an_older_file_uses_what_it_has_and_says_what_it_lacks(n_training, tmp_p
     record = {"table": None, "grouped": False, "embeddings": False, "fingerprint": digests[:1000]}
     kernelpac.save(model, tmp_path / "m.kpac", record if n_training else None)
     found = kernelpac.load(tmp_path / "m.kpac").certify(rows[-600:], np.arange(len(rows[-600:])) % 2)
-    assert ("could not be checked" in str(found)) == (n_training != 300)
-    assert found.may_not_hold == (n_training == 5000)
+    assert ("could not be checked" in str(found)) == (n_training == 0)
+    assert ("only some of those could be dropped" in str(found)) == found.vacuous == (n_training == 5000)
     assert found.n_overlap == pytest.approx({0: 0, 300: 300, 5000: 60}[n_training], rel=0.3)
 
 

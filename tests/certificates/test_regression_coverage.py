@@ -40,7 +40,8 @@ def test_the_bound_covers_the_true_clipped_error(template, copies):
 
     def missed(seed):
         chosen = np.random.default_rng([1, seed]).integers(3000, size=80)[groups]
-        model = clone(template).set_params(random_state=seed)
+        # The source repeats its rows, which would pass for copies.
+        model = clone(template).set_params(assume_independent=True, random_state=seed)
         found = model.fit(X[chosen], Y[chosen], groups if copies > 1 else None).certificate_
         assert (found.n, found.grouped) == (40, copies > 1)
         assert found.bound < found.clip
@@ -81,6 +82,7 @@ def test_the_bound_is_tight_with_many_rows(template):
     ids=["linear", "nystrom", "fourier", "additive"],
 )
 @pytest.mark.parametrize("groups", [None, np.arange(120) // 3], ids=["rows", "groups"])
+@pytest.mark.usefixtures("sides_by_position")
 def test_nothing_leaks_from_the_counted_rows(template, groups):
     table, y = pd.DataFrame(X[:120], columns=list("abc")), Y[:120].copy()
     if template is ADDITIVE:

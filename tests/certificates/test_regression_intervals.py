@@ -44,6 +44,7 @@ def test_both_claims_hold_together(population, copies, scale):
     for seed in range(60):
         chosen = rng.integers(len(y), size=90)[groups]
         model = clone(LINEAR).set_params(coverage=0.7, confidence=0.8, target_scale=scale, random_state=seed)
+        model.set_params(assume_independent=True)  # The source repeats its rows, which would pass for copies.
         found = model.fit(rows[chosen], y[chosen], groups if copies > 1 else None).certificate_
         assert (found.n, found.interval_coverage) == (45, 0.7)
         risk = np.minimum((y - model.predict(rows)) ** 2, found.clip).mean()
@@ -102,7 +103,8 @@ def test_counted_rows_set_the_stretch_alone(template, groups):
 
 def test_delta_is_halved_only_for_intervals():
     both = clone(LINEAR).fit(X[:300], Y[:300]).certificate_
-    alone = clone(LINEAR).set_params(coverage=None, confidence=0.975).fit(X[:300], Y[:300])
+    # Each fit first pays 0.001 for its checks.
+    alone = clone(LINEAR).set_params(coverage=None, confidence=1 - 0.049 / 2 - 0.001).fit(X[:300], Y[:300])
     assert alone.certificate_.bound == pytest.approx(both.bound)
     assert alone.certificate_.interval_coverage is None
     with pytest.raises(InputError, match="no intervals"):

@@ -12,6 +12,7 @@ import kernelpac
 from kernelpac import CertifiedClassifier, GibbsRegressor, KernelSpectrum, MarginSVC, TableFeatures
 from kernelpac.certificates.split import Split
 from kernelpac.certificates.stretches import mean_limit
+from kernelpac.core.binomial import binomial_upper
 from kernelpac.estimators.planning import plan_draws
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -204,7 +205,12 @@ def test_customers_without_activity_are_counted_though_training_had_them():
 
     result = train(customers(0, 1000))
     assert 0.25 <= result.certificate.bound < 0.33
-    assert 0.25 <= kernelpac.certify(result, customers(1, 2000)).certificate.bound < 0.3
+    fresh = customers(1, 2000)
+    found = kernelpac.certify(result, fresh).certificate
+    assert found.n == 2000
+    assert (
+        0.25 <= found.bound == pytest.approx(binomial_upper(round(2000 * error(result, fresh)), 2000, 0.05))
+    )
 
 
 def test_rows_between_those_of_a_training_series_are_not_counted():

@@ -20,6 +20,8 @@ from kernelpac.core.classification.margin_bounds import PRIOR_VARIANCES
 from kernelpac.estimators.classification import margin_search
 
 TWO, FIVE = GaussianClasses(2), GaussianClasses(5, radius=3)
+# What a fit has left of δ = 0.05 after paying for its checks.
+FIT_DELTA = 0.049
 
 
 @pytest.fixture
@@ -162,9 +164,9 @@ def test_the_holdout_bound_is_clopper_pearson_on_what_predict_does():
     X, y = X[model.counted_rows_], y[model.counted_rows_]
     wrong = model.predict(X) != y
     assert (model.certificate_.n, model.certificate_.observed) == (len(y), pytest.approx(wrong.mean()))
-    assert model.certificate_.bound == pytest.approx(beta.ppf(0.95, wrong.sum() + 1, (~wrong).sum()))
+    assert model.certificate_.bound == pytest.approx(beta.ppf(1 - FIT_DELTA, wrong.sum() + 1, (~wrong).sum()))
     model.seen_ = SeenRows(np.arange(0))  # It would drop these rows, which were given to fit.
-    assert model.certify(X, y).bound == model.certificate_.bound
+    assert model.certify(X, y).bound == pytest.approx(beta.ppf(0.95, wrong.sum() + 1, (~wrong).sum()))
     expected = [beta.ppf(0.99, wrong[y == c].sum() + 1, (~wrong[y == c]).sum()) for c in range(5)]
     assert_allclose(model.class_bounds(X, y), expected)
     assert model.class_bounds(X[y > 0], y[y > 0])[0] == 1
@@ -175,7 +177,7 @@ def test_a_grouped_holdout_averages_within_groups_and_uses_the_kl_limit():
     model = fit(X, y, "holdout", groups=groups)
     wrong = model.predict(X) != y
     means = [wrong[groups == group].mean() for group in set(groups[model.counted_rows_])]
-    assert model.certificate_.bound == pytest.approx(mean_upper(np.mean(means), len(means), 0.05))
+    assert model.certificate_.bound == pytest.approx(mean_upper(np.mean(means), len(means), FIT_DELTA))
     assert "new group" in str(model.certificate_)
 
 
@@ -201,7 +203,7 @@ def test_margin_bounds_recomputed_from_the_deployed_model(method, choices, state
     def perturbed(scale, margin):
         risk = np.where(y[counted] == 2, 1, ndtr((margin - scale * lead) / np.sqrt(2))).mean()
         divergence = scale**2 * np.trace(shift.T @ matrix @ shift) / 2
-        return kl_upper(risk, (divergence + np.log(2 * np.sqrt(n) * choices * len(MARGINS) / 0.05)) / n)
+        return kl_upper(risk, (divergence + np.log(2 * np.sqrt(n) * choices * len(MARGINS) / FIT_DELTA)) / n)
 
     certificate = model.certificate_
     assert certificate.bound == pytest.approx(
@@ -236,6 +238,7 @@ def with_other_counted_rows(X, y, counted):
     ],
     ids=lambda settings: "-".join(settings),
 )
+@pytest.mark.usefixtures("sides_by_position")
 def test_counted_rows_do_not_reach_a_holdout_model(settings):
     X, y = FIVE.draw(300, np.random.default_rng(0))
     first = fit(X, y, "auto", **settings)
@@ -247,6 +250,7 @@ def test_counted_rows_do_not_reach_a_holdout_model(settings):
 
 
 @pytest.mark.filterwarnings("ignore:.*[Rr]are classes")
+@pytest.mark.usefixtures("sides_by_position")
 def test_counted_rows_do_not_reach_the_principal_axes():
     rng = np.random.default_rng(0)
     X, y = FIVE.draw(6500, rng)
@@ -259,6 +263,7 @@ def test_counted_rows_do_not_reach_the_principal_axes():
 
 @pytest.mark.filterwarnings("ignore:.*[Rr]are classes")
 @pytest.mark.parametrize("feature_map", ["nystrom", "fourier"])
+@pytest.mark.usefixtures("sides_by_position")
 def test_counted_rows_only_pick_a_margin_kernel_from_a_grid_that_is_paid_for(
     feature_map, stated, monkeypatch
 ):
@@ -285,13 +290,14 @@ def test_counted_rows_only_pick_a_margin_kernel_from_a_grid_that_is_paid_for(
         choices = len(grids[1]) * (2 if feature_map == "nystrom" else 1)
     else:
         choices = 2 * 2 * len(COUNTS) * len(PRIOR_VARIANCES)
-    assert stated[-1][1].delta == pytest.approx(0.05 / choices / len(MARGINS))
+    assert stated[-1][1].delta == pytest.approx(FIT_DELTA / choices / len(MARGINS))
     for one, other in zip(families[:2], families[2:], strict=True):
         assert_array_equal(one(X), other(X))
     assert -1 not in second.predict(X)
 
 
 @pytest.mark.filterwarnings("ignore:.*[Rr]are classes")
+@pytest.mark.usefixtures("sides_by_position")
 def test_counted_rows_do_not_reach_a_learned_prior(stated):
     X, y = TWO.draw(300, np.random.default_rng(0))
     counted = fit(X, y, "prior").counted_rows_

@@ -126,7 +126,9 @@ def test_the_error_above_a_threshold():
         # Above a score of t, the error is 0.2·(1 − t).
         scores = rng.random(2000)
         wrong = rng.random(2000) < 0.4 * (1 - scores)
-        threshold, _ = certified_threshold(wrong, scores, None, 0.1, Budget(CONFIDENCE), rng)
+        threshold, _ = certified_threshold(
+            wrong, scores, Split.counting_all(2000, None), 0.1, Budget(CONFIDENCE), rng
+        )
         return threshold is not None and threshold < 0.5
 
     check(missed, 150)

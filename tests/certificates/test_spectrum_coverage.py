@@ -103,7 +103,8 @@ def test_all_limits_together_spend_delta_once(monkeypatch):
     deltas, original = [], kernel_spectrum.energy_limits
     monkeypatch.setattr(kernel_spectrum, "energy_limits", lambda *a: deltas.append(a[4]) or original(*a))
     KernelSpectrum(5, random_state=0).fit(SCATTER)
-    assert deltas == [pytest.approx(0.05 / 10)]
+    # The checks of the rows take 0.001.
+    assert deltas == [pytest.approx(0.049 / 10)]
 
 
 @pytest.mark.parametrize("feature_map", ["nystrom", "fourier"])

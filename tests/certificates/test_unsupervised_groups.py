@@ -56,8 +56,17 @@ def test_limits_cover_with_groups_and_miss_without(name):
     assert "a random row of a new group" in str(found)
     assert INDEPENDENT_GROUPS in found.assumptions
     assert INDEPENDENT_ROWS not in found.assumptions
-    lower, upper = limits(make(0).fit(X))
+    # Among rows the rarer kind has a kurtosis of 5, and a smaller bound would be refused.
+    ungrouped = make(0).set_params(**({"kurtosis_bound": 6} if name == "covariance" else {}))
+    lower, upper = limits(ungrouped.fit(X))
     assert not lower <= truth <= upper
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_large_groups_that_begin_early_in_a_shuffled_file_are_no_series(name):
+    X, groups = two_kinds(900, np.random.default_rng(1))
+    checked, told = (CASES[name][0](0).set_params(assume_independent=told) for told in (False, True))
+    assert checked.fit(X, groups=groups).certificate_.n == told.fit(X, groups=groups).certificate_.n
 
 
 def test_estimates_weigh_groups_equally():
