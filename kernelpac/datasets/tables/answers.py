@@ -108,15 +108,13 @@ def read_answers(
             f"{names_in_words(answers.names[: answers.n_classes])}.",
             "Name the classes alike in both columns, or give {prediction} another.",
         )
-    if not answers.wrong.any():
-        fact = f"Column {prediction!r} equals the labels in every row."
-        warn(
-            AssumptionWarning(
-                f"{fact} Check that neither was copied from the other, and that the model never saw these "
-                f"rows."
-            )
+    if not answers.wrong.any() and not data.assume_independent:
+        notice = AssumptionWarning(
+            f"Column {prediction!r} equals the labels in every row.",
+            "If neither was copied from the other, and the model never saw these rows, use "
+            "{assume_independent=True}.",
         )
-        data = data.noting(Evidence(assumption="The predictions were not copied from the labels."))
+        data = data.noting(Evidence(notice=notice, doubt="the predictions may be a copy of the labels"))
     data = replace(data, other_columns=data.other_columns.drop(columns=prediction))
     unused = [name for name in table if name not in (*roles.names, prediction, score)]
     scores = None if score is None else _scores(data.rows[score], answers, source)
