@@ -84,7 +84,7 @@ def test_repeated_ids_are_one_draw(answers):
 
 def test_a_copy_of_the_labels_is_noticed(answers):
     found = kernelpac.audit(answers.assign(guess=answers.label), **COLUMNS)
-    assert "equals the labels in every row" in found.summary()
+    assert "may be a copy of the labels" in found.summary()
     assert found.certificate.vacuous
     told = kernelpac.audit(answers.assign(guess=answers.label), **COLUMNS, assume_independent=True)
     assert told.certificate.bound < 0.01

@@ -87,11 +87,11 @@ def test_repeated_pictures_are_named_as_the_population():
 )
 def test_every_estimator_counts_repeated_rows_once(name):
     rng = np.random.default_rng(0)
-    X, y = np.tile(rng.standard_normal((80, 6)), (3, 1)), np.tile(coins(80), 3)
+    X, y = np.tile(rng.standard_normal((200, 6)), (3, 1)), np.tile(coins(200), 3)
     settings = {"affinity": "kernel"} if name == "EigenClustering" else {}
-    with pytest.warns(DependenceWarning, match="160 of 240. Each set of copies counts as one draw"):
+    with pytest.warns(DependenceWarning, match="400 of 600. Each set of copies counts as one draw"):
         model = getattr(kernelpac, name)(random_state=0, **settings).fit(X, y)
-    once = getattr(kernelpac, name)(random_state=0, **settings).fit(X[:80], y[:80])
+    once = getattr(kernelpac, name)(random_state=0, **settings).fit(X[:200], y[:200])
     assert 0 < model.certificate_.n == once.certificate_.n
 
 
