@@ -184,10 +184,12 @@ OPTIONS = (
           "linear gives the covariance (default: linear for rows, gaussian for images)"),
     Entry("kurtosis_bound", _above(math.nextafter(1, 0), "K", "a number from 1, which is 3 for a Gaussian"),
           "spectrum", "a limit on the kurtosis in every direction, 3 for a Gaussian; implies linear "
-          "(default: estimated)"),
+          "(default: none, and the farthest rows are capped)"),
     Entry("gamma", _above(0, "G"), "spectrum",
           "G in the kernel exp(-G |x - y|^2); implies gaussian (default: chosen from the data)"),
-    Entry("standardize", SWITCH, "spectrum", "scale the columns, by a pilot of rows that is then left out"),
+    Entry("standardize", SWITCH, "spectrum", "scale the columns; linear then gives the correlation matrix"),
+    Entry("shrinkage", _one_of("auto", "none"), "spectrum", "steady the estimate, for few rows or for a "
+          "portfolio of least variance; alone it means auto; implies linear", form="bare"),
     Entry("ordered", YES_OR_NO, "spectrum", "whether the rows are a time series, so that the limits are "
           "about their period; implies linear (default: if dates are in order)"),
     Entry("weights", Kind("path, DataFrame, dict or array", "FILE"), "spectrum", "a table of portfolios or "

@@ -29,6 +29,8 @@ _FEWEST_IN_CLUSTER = 50
 _FEWEST_IN_CLASS = 10
 # From this many labels on the bound is close to the error, however many classes share them.
 _ALWAYS_ENOUGH_LABELS = 600
+# These only give a centre and a scale, and no limit covers them.
+_MOST_BEFORE_PERIOD = 20
 _FEWEST_FOR_GRAPH, _ENOUGH_FOR_GRAPH = 1000, 20_000
 
 
@@ -148,7 +150,9 @@ def direction_pilot_size(n_pilot: int, n_counted: int, count: int) -> int:
 
 def split_in_time(n_rows: int) -> Split:
     """The first rows are the pilot, so that all it fixes is in the past of every counted row."""
-    n_pilot = n_rows if n_rows < fewest_to_split("covariance") else round(min(n_rows / 3, 4 * n_rows**0.5))
+    n_pilot = (
+        n_rows if n_rows < fewest_to_split("covariance") else min(round(n_rows**0.5), _MOST_BEFORE_PERIOD)
+    )
     return Split(np.arange(n_pilot), np.arange(n_pilot, n_rows))
 
 

@@ -29,6 +29,7 @@ _SIGNIFICANCE = 1e-5
 # In fewer dimensions, a label that changes quickly looks as it does among copies.
 _LABEL_DIMENSIONS = 3.5
 # Keeps the squares of fill values, such as the largest float, finite.
+_PILE = 16
 _FARTHEST = 1e150
 # How much further the first stranger must lie than a row's last copy. The loosest link is tried first.
 _GAPS = (1.12, 1.3, 1.7, 2.5, 4.0)
@@ -216,9 +217,22 @@ def _nearest(
     block: np.ndarray,
     positions: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    points = np.clip(block[:, columns] - center, -_FARTHEST, _FARTHEST)
-    squared = (-2 * probes) @ points.T
-    squared += (points * points).sum(axis=1)
+    points = block.take(columns, axis=1) - center
+    squared = (-2 * probes) @ points.clip(-_FARTHEST, _FARTHEST, out=points).T
+    squared += np.einsum("ij,ij->i", points, points)
     squared[itself[:, None] == positions] = np.inf
-    kept = np.argpartition(squared, min(k, len(block)) - 1, axis=1)[:, :k]
+    kept = _smallest(squared, k)
     return np.take_along_axis(squared, kept, 1) + (probes * probes).sum(axis=1)[:, None], positions[kept]
+
+
+def _smallest(values: np.ndarray, k: int) -> np.ndarray:
+    """The positions of each row's ``k`` smallest values. They lie in the k piles with the smallest minima."""
+    n, n_piles = values.shape[1], values.shape[1] // _PILE
+    if n_piles < 4 * k:
+        return np.argpartition(values, min(k, n) - 1, axis=1)[:, :k]
+    minima = values[:, : n_piles * _PILE].reshape(len(values), _PILE, n_piles).min(axis=1)
+    piles = np.argpartition(minima, k - 1, axis=1)[:, :k]
+    rest = np.tile(np.arange(n_piles * _PILE, n), (len(values), 1))
+    places = np.hstack([*(piles + n_piles * layer for layer in range(_PILE)), rest])
+    best = np.argpartition(np.take_along_axis(values, places, 1), k - 1, axis=1)[:, :k]
+    return np.take_along_axis(places, best, 1)

@@ -124,8 +124,11 @@ class Sample:
         self, rows: np.ndarray | None = None, *, most: int = 32, without: Collection[str] = ()
     ) -> np.ndarray:
         """Some rows in at most ``most`` standardised columns: their own, or else random mixtures of them."""
-        whole = self._narrow_without([at for at, name in enumerate(self.names) if name in without])
-        whole = whole if rows is None else whole[rows]
+        if rows is not None and 2 * len(rows) < len(self) and not without:
+            whole = _narrowed(self.numbers[rows])
+        else:
+            whole = self._narrow_without([at for at, name in enumerate(self.names) if name in without])
+            whole = whole if rows is None else whole[rows]
         if whole.shape[1] > most:
             whole = whole @ np.random.default_rng(0).normal(size=(whole.shape[1], most))
         spread = whole.std(axis=0)
@@ -138,12 +141,16 @@ class Sample:
 
     @cached_property
     def _narrow(self) -> np.ndarray:
-        width = self.numbers[np.arange(1)].collect().shape[1]
-        axes = np.eye(width) if width <= _NARROW else np.random.default_rng(0).normal(size=(width, _NARROW))
-        return self.numbers.through(partial(_projected, axes)).collect()
+        return _narrowed(self.numbers)
 
     def _narrow_without(self, at: list[int]) -> np.ndarray:
         return np.delete(self._narrow, at, axis=1) if at and len(self.names) <= _NARROW else self._narrow
+
+
+def _narrowed(numbers: Rows) -> np.ndarray:
+    width = numbers[np.arange(1)].collect().shape[1]
+    axes = np.eye(width) if width <= _NARROW else np.random.default_rng(0).normal(size=(width, _NARROW))
+    return numbers.through(partial(_projected, axes)).collect()
 
 
 def _projected(axes: np.ndarray, block: np.ndarray) -> np.ndarray:

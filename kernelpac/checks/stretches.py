@@ -38,7 +38,7 @@ def latest_stretch(sample: Sample, line: Timeline, *, learns: bool) -> Evidence:
         length = math.ceil(_BLOCK_MULTIPLE * _memory_of_losses(sample, pilot, steps))
         first = end + min(length, (n_steps - end) // 3)
     elif sample.losses is not None:
-        length = math.ceil(_BLOCK_MULTIPLE * _memory(_by_step(sample.losses[dated], steps[dated])))
+        length = math.ceil(_BLOCK_MULTIPLE * memory_of(_by_step(sample.losses[dated], steps[dated])))
     length = max(length, (n_steps - first) // _MOST_BLOCKS)
     # Counted blocks are of equal length, so that none is a short remainder.
     length_in_steps = (n_steps - first) / max(1, (n_steps - first) // length)
@@ -117,7 +117,7 @@ def _memory_of_losses(sample: Sample, pilot: np.ndarray, steps: np.ndarray) -> f
         tried.append(
             guessed.argmax(axis=1) != y if sample.has_classes else np.minimum(squares, 16 * squares.mean())
         )
-    return _memory(_by_step(min(tried, key=np.mean), steps[rows]))
+    return memory_of(_by_step(min(tried, key=np.mean), steps[rows]))
 
 
 def _by_step(losses: np.ndarray, steps: np.ndarray) -> np.ndarray:
@@ -125,7 +125,7 @@ def _by_step(losses: np.ndarray, steps: np.ndarray) -> np.ndarray:
     return np.asarray(np.bincount(codes, losses) / np.bincount(codes))
 
 
-def _memory(series: np.ndarray) -> float:
+def memory_of(series: np.ndarray) -> float:
     """The integrated autocorrelation time, summed until pairs of lags stop being positive (Geyer, 1992)."""
     if len(series) < 4 or not np.ptp(series):
         return 1.0

@@ -120,7 +120,7 @@ def _add_option(section: Any, entry: Entry, command: str) -> None:
     forms: dict[str, dict[str, Any]] = {
         "required": {"required": True},
         "repeated": {"action": _Gather, "help": f"{text}; may be repeated"},
-        "bare": {"nargs": "?", "const": True},
+        "bare": {"nargs": "?", "const": kind.choices[0] if kind.choices else True},
     }
     settings = {"help": text} | forms.get(entry.form, {})
     section.add_argument(name, type=kind.parse, metavar=kind.metavar, choices=kind.choices, **settings)

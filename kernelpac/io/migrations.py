@@ -65,6 +65,8 @@ def upgraded_state(name: str, state: dict[str, Any]) -> dict[str, Any]:
         state["certificate_"] = certificate.qualified(
             remedy="" if certificate.remedy else "Fit the model again."
         )
+    if name == "RobustCovariance":
+        state = {"shrinkage": None, "standardize": False} | state
     # An estimator may be stored unfitted, as another's parameter.
     if not any(key.endswith("_") for key in state):
         return state
@@ -81,6 +83,11 @@ def upgraded_state(name: str, state: dict[str, Any]) -> dict[str, Any]:
         "GibbsRegressor": regressor,
         "SparseAdditiveRegressor": regressor,
         "EigenClustering": {"runner_up_": None},
+        "RobustCovariance": {
+            "cap_": None,
+            "scale_": np.ones(state.get("n_features_in_", 0)),
+            "shrinkage_": 0.0,
+        },
         "TableFeatures": {"gap_codes_": {}},
     }
     return dict(added.get(name, {}) | state)

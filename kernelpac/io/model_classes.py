@@ -27,6 +27,7 @@ NAMES_BY_MODULE = {
     "kernelpac.core.clustering.cluster_count": "_Candidate",
     "kernelpac.core.clustering.graph_embedding": "GraphEmbedding NeighborGraph GraphSpectrum",
     "kernelpac.core.clustering.linear_embedding": "LinearEmbedding",
+    "kernelpac.core.covariance.cap": "Cap",
     "kernelpac.core.covariance.diagnostics": "Kurtosis",
     "kernelpac.core.covariance.moments": "Moments",
     "kernelpac.core.covariance.sandwich": "Costs Plan",

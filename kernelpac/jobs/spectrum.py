@@ -16,12 +16,13 @@ from kernelpac.estimators.spectra.kernel_spectrum import KernelSpectrum
 from kernelpac.jobs.covariance import USUAL_EIGENVALUES, grey_if_colourless, linear_spectrum
 from kernelpac.jobs.preparing.complete_numbers import complete_numbers
 from kernelpac.jobs.preparing.plans import deployable, plan_of
+from kernelpac.jobs.preparing.standardizing import pilot_scaler
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
-from kernelpac.jobs.spectrum_fit import fit_spectrum, limits_table, spectrum_details
-from kernelpac.notices import InputError, ReadingWarning, warn
+from kernelpac.jobs.spectrum_fit import limits_table, planned, spectrum_details
+from kernelpac.notices import InputError, ReadingWarning, blamed_on, warn
 from kernelpac.reports.items import Items
-from kernelpac.reports.spectrum import spectrum_lines, spectrum_report
+from kernelpac.reports.spectrum import Scaling, spectrum_lines, spectrum_report
 
 # A kernel's basis grows with the count, and the work as its cube.
 MOST_EIGENVALUES = 1000
@@ -36,6 +37,7 @@ def spectrum(
     kurtosis_bound: float | None = None,
     gamma: float | None = None,
     standardize: bool = False,
+    shrinkage: str | None = None,
     ordered: bool | None = None,
     weights: Any = None,
     groups: Any = None,
@@ -66,7 +68,9 @@ def spectrum(
     if (k or 0) > MOST_EIGENVALUES:
         raise InputError(f"{k} is above the limit of {MOST_EIGENVALUES} eigenvalues.", "Lower {k}.")
     kernel = _kernel_asked_for(
-        kernel, gamma, kurtosis_bound is not None or bool(ordered) or weights is not None
+        kernel,
+        gamma,
+        kurtosis_bound is not None or bool(ordered) or weights is not None or shrinkage == "auto",
     )
     # Only components of pixels can be drawn as images.
     auto = "pixels" if kernel == "linear" else None
@@ -75,6 +79,7 @@ def spectrum(
     if ordered is None and date_column is not None and data.groups is None:
         ordered = _is_series(dated, date_column, kurtosis_bound)
     data = dated if ordered else data
+    with_gaps = data
     if data.layout is not None:
         data, facts = complete_numbers(data, seed)
     shared: dict[str, Any] = {
@@ -86,7 +91,9 @@ def spectrum(
         result = linear_spectrum(
             grey_if_colourless(data, seed),
             k,
+            with_gaps=with_gaps if data.layout is not None else None,
             kurtosis=kurtosis_bound,
+            shrinkage=shrinkage == "auto",
             ordered=bool(ordered),
             weights=weights,
             **shared,
@@ -107,7 +114,13 @@ def gaussian_spectrum(
 ) -> Result:
     """Fit ``k`` eigenvalues of the Gaussian kernel. Without ``gamma``, the data set the bandwidth."""
     model = KernelSpectrum(k, gamma=gamma or "auto", confidence=confidence, random_state=seed)
-    fitted, scaler, scaling = fit_spectrum(model, data, standardize, seed)
+    (fitted, plan), scaler, scaling = planned(model, data), None, None
+    if standardize:
+        scaler, rest = pilot_scaler(fitted, plan, seed)
+        scaling = Scaling(len(fitted) - len(rest), scaler.scale_)
+        fitted, plan = fitted.take(rest, scaler.transform), plan.take(rest)
+    with blamed_on(data.source):
+        model.fit(fitted.X, groups=plan)
     certificate, estimates = model.certificate_, model.eigenvalues_
     scores = None if data.images is None else model.transform(fitted.X)
     return Result(
@@ -162,7 +175,7 @@ def _kernel_asked_for(kernel: str | None, gamma: float | None, needs_linear: boo
     if len(asked) > 1:
         raise InputError(
             "",
-            "{gamma} belongs to {kernel=gaussian}, and {kurtosis_bound}, {ordered} and {weights} to "
-            "{kernel=linear}. Choose one.",
+            "{gamma} belongs to {kernel=gaussian}, and {kurtosis_bound}, {ordered}, {shrinkage} and "
+            "{weights} to {kernel=linear}. Choose one.",
         )
     return asked.pop() if asked else None

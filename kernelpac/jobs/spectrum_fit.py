@@ -1,28 +1,21 @@
-"""What the two kinds of spectrum share: the fit, and its figures."""
+"""What the two kinds of spectrum share: the plan, and the figures."""
 
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
-from sklearn.preprocessing import StandardScaler
 
+from kernelpac.certificates.draws import DrawPlan
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.estimators.planning import plan_draws
 from kernelpac.estimators.spectra.kernel_spectrum import KernelSpectrum
 from kernelpac.estimators.spectra.robust_covariance import MOST_ORDERED_COLUMNS, RobustCovariance
 from kernelpac.jobs.preparing.plans import plan_of_originals
-from kernelpac.jobs.preparing.standardizing import pilot_scaler
-from kernelpac.notices import blamed_on
 from kernelpac.reports.spectrum import Scaling
 
 
-def fit_spectrum(
-    model: KernelSpectrum | RobustCovariance,
-    data: Dataset,
-    standardize: bool,
-    seed: int,
-) -> tuple[Dataset, StandardScaler | None, Scaling | None]:
-    """Fit ``model``, and return the data as it saw them."""
+def planned(model: KernelSpectrum | RobustCovariance, data: Dataset) -> tuple[Dataset, DrawPlan]:
+    """The rows to fit ``model`` on, which are no copies of pictures, and their draws."""
     (fitted, plan), ordered = plan_of_originals(data), getattr(model, "ordered", False)
     plan = replace(
         plan,
@@ -43,14 +36,7 @@ def fit_spectrum(
             plan,
             purpose="period" if may_be_period else "describe",
         )
-    scaler, scaling = None, None
-    if standardize:
-        scaler, rest = pilot_scaler(fitted, plan, seed, ordered=ordered)
-        scaling = Scaling(len(fitted) - len(rest), scaler.scale_, "first" if ordered else "random")
-        fitted, plan = fitted.take(rest, scaler.transform), plan.take(rest)
-    with blamed_on(data.source):
-        model.fit(fitted.X, groups=plan)
-    return fitted, scaler, scaling
+    return fitted, plan
 
 
 def spectrum_details(

@@ -12,12 +12,12 @@ from kernelpac.certificates.spectra.covariance import CovarianceCertificate
 from kernelpac.reports.figures import scree_plot, signed_picture
 from kernelpac.reports.items import Items
 from kernelpac.reports.page import Run, percent, render
-from kernelpac.reports.spectrum import Scaling, component_ends, separation, spectrum_lines
+from kernelpac.reports.spectrum import component_ends, separation
 
 _LOADED_COMPONENTS = 8
 _LOADED_COLUMNS = 30
 _EIGEN_IMAGES = 12
-_DOWN_WEIGHTED = 12
+_DOWN_WEIGHTED, _MOST_CAPPED = 12, 100
 _FULL_WEIGHT = 0.99
 
 
@@ -29,8 +29,14 @@ class CovarianceFindings:
     ----------
     estimates, components : ndarray of shapes (k,) and (k, d)
     location, variances : ndarray of shape (d,)
-    weights, items, rows
+    weights, items, rows, is_capped
         One for each row of the fit.
+    rank : int
+        How many components seem to stand out from noise.
+    scales : ndarray or None
+        The columns' standard deviations, if the components are those of their correlations.
+    bands : ndarray of shape (2, k, d) or None
+        The ends of each loading, by resampling.
     columns : list of str or None
         The columns' names, unless the rows describe images.
     image_shape : tuple or None
@@ -49,49 +55,74 @@ class CovarianceFindings:
     weights: np.ndarray
     items: Items
     rows: np.ndarray
+    is_capped: np.ndarray
+    rank: int
+    shrinkage: float
     columns: list[str] | None = None
     image_shape: tuple[int, ...] | None = None
     scores: np.ndarray | None = None
-    scaling: Scaling | None = None
+    scales: np.ndarray | None = None
+    bands: np.ndarray | None = None
     spreads: pd.DataFrame | None = None
+
+    @property
+    def total(self) -> float:
+        """The sum of all the eigenvalues."""
+        return float(np.sum(self.variances if self.scales is None else self.variances / self.scales**2))
 
 
 def covariance_finding(findings: CovarianceFindings) -> str:
-    """How many components certainly stand above the rest, and how much of the variance they explain."""
-    certificate, total = findings.certificate, findings.variances.sum()
+    """How many components seem real, and how much of the variance they explain."""
+    total, rank = findings.total, findings.rank
     if len(findings.variances) == 1 or total <= 0:
-        return f"The standard deviation is about {math.sqrt(total):.3g}."
-    count = certificate.n_above_rest
-    share = percent(min(1, findings.estimates[: max(count, 1)].sum() / total))
-    assert certificate.explained_lower is not None
-    assert certificate.explained_upper is not None
-    least, most = (
-        certificate.explained_lower[max(count, 1) - 1],
-        certificate.explained_upper[max(count, 1) - 1],
+        return f"The standard deviation is about {math.sqrt(findings.variances.sum()):.3g}."
+    shown = min(max(rank, 1), len(findings.estimates))
+    share = f"about {percent(min(1, findings.estimates[:shown].sum() / total))} of the variance"
+    if rank < 2:
+        some = "one" if rank else "no"
+        return f"By an estimate, {some} component stands out from noise. The first explains {share}."
+    which = (
+        "Together they explain"
+        if shown == rank
+        else f"The first {shown} explain"
+        if shown > 1
+        else "The first explains"
     )
-    explained = (
-        f"about {share} of the variance"
-        + f" (between {percent_down(least)} and {percent_up(most)})" * bool(least > 0 or most < 1)
-    )
-    if count == 1:
-        return f"One component certainly stands above the rest. It explains {explained}."
-    if count:
-        return f"{count} components certainly stand above the rest. Together they explain {explained}."
-    compared = ", but no component certainly stands above the rest" * (len(findings.estimates) > 1)
-    return f"The first component explains {explained}{compared}."
+    return f"By an estimate, {rank} components stand out from noise. {which} {share}."
+
+
+def certain_share(certificate: CovarianceCertificate) -> list[str]:
+    """How many components certainly stand above the rest, and the limits on their share of the variance."""
+    if (
+        certificate.explained_lower is None
+        or certificate.explained_upper is None
+        or certificate.n_columns < 2
+    ):
+        return []
+    count = max(certificate.n_above_rest, 1)
+    least, most = certificate.explained_lower[count - 1], certificate.explained_upper[count - 1]
+    if least <= 0 and most >= 1:
+        return []
+    subject = ("The first component explains", "One component certainly stands above the rest, and explains")
+    many = f"{count} components certainly stand above the rest, and explain"
+    share = f"between {percent_down(least)} and {percent_up(most)} of the variance"
+    return [f"{many if count > 1 else subject[certificate.n_above_rest]} {share}, {certificate.condition}."]
 
 
 def covariance_lines(findings: CovarianceFindings) -> list[str]:
     """The findings for a terminal, to follow the certificate."""
-    lines = spectrum_lines(findings.certificate, findings.scaling)
+    condition = findings.certificate.condition
+    lines = [*certain_share(findings.certificate), separation(findings.certificate)]
     for count, degrees in _angles(findings)[:3]:
         subject = "The first component is" if count == 1 else f"The span of the first {count} components is"
-        lines.append(f"{subject} within {rounded_up(degrees)} degrees of the true one.")
+        lines.append(f"{subject} within {rounded_up(degrees)} degrees of the true one, {condition}.")
     for name, lower, estimate, upper in (
         [] if findings.spreads is None else findings.spreads.itertuples(index=False)
     ):
         limits = f"between {rounded_down(lower)} and {rounded_up(upper)}"
-        lines.append(f"The standard deviation of {name!r} is about {estimate:.3g}, and {limits}.")
+        lines.append(
+            f"The standard deviation of {name!r} is about {estimate:.3g}, and {limits}, {condition}."
+        )
     return lines
 
 
@@ -107,12 +138,16 @@ def covariance_report(findings: CovarianceFindings, run: Run) -> str:
         found=covariance_finding(findings),
         spreads=[] if findings.spreads is None else findings.spreads.to_dict("records"),
         estimates=findings.estimates,
-        total=findings.variances.sum(),
+        total=findings.total,
+        certain_share=certain_share(certificate),
+        shrinkage=findings.shrinkage,
+        above_cap=bool(np.any(findings.estimates > certificate.upper)),
+        n_capped=int(findings.is_capped.sum()),
         separation=separation(certificate),
         scree=scree_plot(certificate, findings.estimates),
         unbounded=bool(np.isinf(certificate.upper).any()),
         angles=_angles(findings),
-        scaling=findings.scaling,
+        standardized=findings.scales is not None,
         noun=findings.items.noun,
         loadings=_loadings(findings, components[:_LOADED_COMPONENTS]),
         n_columns=len(findings.variances),
@@ -131,15 +166,15 @@ def _angles(findings: CovarianceFindings) -> list[tuple[int, float]]:
 
 
 def _loadings(findings: CovarianceFindings, components: np.ndarray) -> list[dict[str, Any]]:
-    if findings.columns is None or not len(components):
+    if findings.columns is None or findings.bands is None or not len(components):
         return []
     # Each component gets its heaviest columns in turn, so that the later ones cannot crowd out the first.
     ranked = np.argsort(-np.abs(components), axis=1, kind="stable").T.ravel().tolist()
     return [
         {
             "name": findings.columns[at],
-            "scale": None if findings.scaling is None else findings.scaling.scales[at],
-            "loadings": components[:, at].tolist(),
+            "scale": None if findings.scales is None else findings.scales[at],
+            "loadings": np.vstack([components[:, at], findings.bands[:, : len(components), at]]).T.tolist(),
         }
         for at in sorted(list(dict.fromkeys(ranked))[:_LOADED_COLUMNS])
     ]
@@ -147,13 +182,18 @@ def _loadings(findings: CovarianceFindings, components: np.ndarray) -> list[dict
 
 def _lightest_rows(findings: CovarianceFindings) -> list[dict[str, Any]]:
     lightest = np.argsort(findings.weights, kind="stable")[:_DOWN_WEIGHTED]
-    lightest = lightest[findings.weights[lightest] < _FULL_WEIGHT]
+    capped = np.flatnonzero(findings.is_capped)
+    capped = capped[np.argsort(findings.weights[capped], kind="stable")[:_MOST_CAPPED]]
+    lightest = np.append(
+        capped, lightest[(findings.weights[lightest] < _FULL_WEIGHT) & ~findings.is_capped[lightest]]
+    )
     spreads = np.sqrt(np.where(findings.variances > 0, findings.variances, np.inf))
     deviations = (findings.rows[lightest] - findings.location) / spreads
     farthest = np.abs(deviations).argmax(axis=1)
     return [
         {
             "tile": tile,
+            "capped": findings.is_capped[lightest[i]],
             "weight": findings.weights[lightest[i]],
             "column": None if findings.columns is None else findings.columns[farthest[i]],
             "deviation": deviations[i, farthest[i]],

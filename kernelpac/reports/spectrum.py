@@ -19,14 +19,11 @@ class Scaling:
 
     n_rows: int
     scales: np.ndarray
-    # How those rows were picked.
-    chosen: str = "random"
 
     def __str__(self) -> str:
         return (
-            f"Each column is divided by its standard deviation in {self.n_rows:,} {self.chosen} rows, which "
-            f"the fit leaves out. The certificate is about the columns so scaled. Those scales are "
-            f"estimates, so it is not about the true correlations."
+            f"Each column is divided by its standard deviation in {self.n_rows:,} random rows, which the fit "
+            f"leaves out. The certificate is about the columns so scaled."
         )
 
 

@@ -1,5 +1,6 @@
 """The certificate of a covariance matrix."""
 
+import math
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,10 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kernelpac.certificates.base import rounded_down
+from kernelpac.certificates.base import percent_up, rounded_down
 from kernelpac.certificates.spectra.statement import SpectrumCertificate
 from kernelpac.core.covariance import sandwich
-from kernelpac.core.covariance.period import FOURTH_MOMENT_MARGIN
 
 KURTOSIS_EXCEEDED = "the sample's kurtosis clearly exceeds the bound"
 
@@ -20,8 +20,8 @@ KURTOSIS_EXCEEDED = "the sample's kurtosis clearly exceeds the bound"
 class CovarianceCertificate(SpectrumCertificate):
     """Limits on a covariance's eigenvalues, energies and eigenspaces, which all hold together.
 
-    Lower limits need nothing of the tails. Upper limits, angles and both limits on a share need the
-    kurtosis bound.
+    Lower limits need nothing of the tails. Upper limits, angles and both limits on a share are about the
+    capped rows, or else need the kurtosis bound.
 
     Attributes
     ----------
@@ -29,9 +29,15 @@ class CovarianceCertificate(SpectrumCertificate):
     sin_angles : ndarray
         Entry k − 1 bounds the sine of the largest angle between the first k of ``components_`` and
         the true leading eigenspace. It is 1 where nothing is certified.
+    capped_share : float or None
+        At most this share of the source's rows is pulled in to the cap. None if there is no cap.
     kurtosis_bound : float
+        Infinite if none was given.
     kurtosis_estimated : bool
-        If so, the certificate is conditional on an estimate that no sample can confirm.
+        True only in older model files, whose upper limits rest on an estimate that no sample can confirm.
+    standardized : bool
+        Whether eigenvalues, shares and angles are those of the correlation matrix. The two matrices and
+        `energy_interval` stay in the columns' own units.
     serially_dependent : bool
         Whether the rows, in their order, fail a test of independence.
     n_needed : int or None
@@ -45,16 +51,17 @@ class CovarianceCertificate(SpectrumCertificate):
         Entry k − 1 limits the share of the total variance in the first k eigenvalues. Older files have None.
     ordered : bool
         Whether it is about the average over a period of rows in time order, and needs no independence.
-        With an estimated bound, such a certificate limits fourth moments, and ``kurtosis_bound`` is infinite.
     period : tuple of str, or None
         The first and the last row of that period.
     """
 
     sin_angles: np.ndarray
     kurtosis_bound: float
-    kurtosis_estimated: bool
-    serially_dependent: bool
-    n_needed: int | None
+    capped_share: float | None = None
+    kurtosis_estimated: bool = False
+    standardized: bool = False
+    serially_dependent: bool = False
+    n_needed: int | None = None
     lower_matrix: np.ndarray | None
     upper_matrix: np.ndarray | None
     columns: tuple[str, ...] = ()
@@ -93,8 +100,22 @@ class CovarianceCertificate(SpectrumCertificate):
 
         lower = 0.0 if self.lower_matrix is None else min(energy(self.lower_matrix, -1), sys.float_info.max)
         # No direction has more variance than the first eigenvalue.
-        upper = float(self.upper[0]) * float(unit @ unit) * size * size if unit.any() else 0.0
+        top = math.inf if self.standardized else float(self.upper[0])
+        upper = top * float(unit @ unit) * size * size if unit.any() else 0.0
         return lower, upper if self.upper_matrix is None else min(upper, energy(self.upper_matrix, 1))
+
+    @property
+    def condition(self) -> str:
+        """The words that must go with each upper limit, share and angle."""
+        when = "" if self.period is None else "from {} to {}, ".format(*self.period)
+        if self.capped_share is not None:
+            return f"{when}with the farthest rows pulled in to a cap"
+        if math.isinf(self.kurtosis_bound):
+            return f"{when}provided that its expected fourth moments are at most 3 times those observed"
+        # A condition is rounded down: the certificate was proved for no larger a kurtosis.
+        source = "estimated from the sample" if self.kurtosis_estimated else "as given"
+        most = rounded_down(self.kurtosis_bound)
+        return f"{when}provided that no direction's kurtosis exceeds {most} ({source})"
 
     @property
     def n_above_rest(self) -> int:
@@ -116,7 +137,14 @@ class CovarianceCertificate(SpectrumCertificate):
         return (
             super()._withdrawn()
             | dict.fromkeys(
-                ("lower_matrix", "upper_matrix", "explained_lower", "explained_upper", "n_needed")
+                (
+                    "lower_matrix",
+                    "upper_matrix",
+                    "explained_lower",
+                    "explained_upper",
+                    "n_needed",
+                    "capped_share",
+                )
             )
             | {
                 "sin_angles": np.ones(len(self.sin_angles)),
@@ -140,33 +168,29 @@ class CovarianceCertificate(SpectrumCertificate):
             raise ValueError(f"theta names {unknown[0]!r}, which is not among the fitted columns.")
         raise ValueError("A column's name is repeated, so give theta as a vector in the columns' order.")
 
-    def _period_sentence(self, first: str, last: str) -> str:
-        if not self.n:
-            return "There are too few rows to set a period aside, so no eigenvalue is certified."
-        claim = self._claim(f"{self.kernel} from {first} to {last}")
-        if self.vacuous:
-            return f"{claim}."
-        condition = (
-            f"its expected fourth moments are at most {FOURTH_MOMENT_MARGIN} times those observed"
-            if self.kurtosis_estimated
-            else f"no direction's kurtosis over it exceeds {rounded_down(self.kurtosis_bound)} (as given)"
-        )
-        return f"{claim}, provided that {condition}. This describes that period, and is no forecast."
-
     def _sentence(self) -> str:
-        if self.period is not None:
-            return self._period_sentence(*self.period)
-        source = "estimated from the sample" if self.kurtosis_estimated else "as given"
-        # A condition is rounded down: the certificate was proved for no larger a kurtosis.
-        kurtosis = f"{rounded_down(self.kurtosis_bound)} ({source})"
-        if not self.vacuous:
-            sentence = f"{self._claim(self.kernel)}, provided that no direction's kurtosis exceeds {kurtosis}"
-        elif self.n_needed:
-            sentence = f"{self._claim(self.kernel)}, with a kurtosis bound of {kurtosis}"
-            sentence += f"; roughly {self.n_needed:,} {self._draws} would do"
+        if self.period is not None and not self.n:
+            return "There are too few rows to set a period aside, so no eigenvalue is certified."
+        if self.vacuous:
+            return self._why_vacuous()
+        when = "" if self.period is None else " from {} to {}".format(*self.period)
+        condition = self.condition.removeprefix(f"{when[1:]}, ")
+        if self.capped_share is None:
+            sentence = f"{self._claim(self.kernel + when)}, {condition}."
         else:
-            sentence = (
-                f"{self._opening}, no eigenvalue of {self.kernel} can be bracketed: the rows show no spread, "
-                f"or they contradict the kurtosis bound of {kurtosis}"
-            )
-        return sentence + "."
+            sentence = f"{self._claim(f'{self.kernel}{when}, {condition},')}. "
+            sentence += f"The cap moves at most {percent_up(self.capped_share)} of the rows"
+            sentence += "." if self.standardized else ", and the lower limits hold without it too."
+        return sentence + " This describes that period, and is no forecast." * bool(when)
+
+    def _why_vacuous(self) -> str:
+        if self.period is not None:
+            return self._claim("{} from {} to {}".format(self.kernel, *self.period)) + "."
+        bound = (
+            f"kurtosis bound of {rounded_down(self.kurtosis_bound)}" if self.kurtosis_bound < math.inf else ""
+        )
+        if self.n_needed:
+            claim = self._claim(self.kernel) + (bound and f", with a {bound}")
+            return f"{claim}; roughly {self.n_needed:,} {self._draws} would do."
+        cause = "the rows show no spread" + (bound and f", or they contradict the {bound}")
+        return f"{self._opening}, no eigenvalue of {self.kernel} can be bracketed: {cause}."

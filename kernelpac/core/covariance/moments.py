@@ -29,15 +29,18 @@ class Moments:
 def robust_moments(rows: Rows, *, centered: bool, polarise: bool = True, label: str | None = None) -> Moments:
     """The mean (zero if ``centered``), and the matrix by polarisation where that is affordable."""
     n = len(rows)
-    sample = rows[np.arange(0, n, max(1, n // _START_ROWS))].collect().astype(np.float64)
+    sample = rows[np.arange(0, n, max(1, 3 * n // _START_ROWS))].collect().astype(np.float64)
     location = np.zeros(sample.shape[1]) if centered else np.median(sample, axis=0)
     # The first whitening must be robust itself, or a far row would look ordinary.
     matrix = np.diag(energies((sample - location).T))
-    for _ in range(_PASSES):
+    for left in reversed(range(_PASSES)):
+        # The earlier passes only find the whitening, for which some rows will do.
+        step = max(1, n // max(_START_ROWS, 50 * len(matrix))) if left else 1
+        some = rows[np.arange(0, n, step)] if step > 1 else rows
         whiten = Projection(location, whitener(matrix, ridge=min(1, len(matrix) / n)))
-        lengths = rows.through(whiten).through(partial(np.linalg.norm, axis=1)).collect()
+        lengths = some.through(whiten).through(partial(np.linalg.norm, axis=1)).collect()
         weights = influence_weights(lengths, len(matrix))
-        total, gram = rows.sum(partial(_weighted_sums, location), weights, label=label)
+        total, gram = some.sum(partial(_weighted_sums, location), weights, label=label)
         shift = np.zeros_like(location) if centered else total / weights.sum()
         location, matrix = location + shift, gram / weights.sum() - np.outer(shift, shift)
     if polarise and n * len(matrix) ** 2 <= _POLARISATION_BUDGET:

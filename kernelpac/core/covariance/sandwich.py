@@ -8,6 +8,9 @@ from functools import partial
 import numpy as np
 
 from kernelpac.blocks import Rows
+from kernelpac.core.covariance.cap import LARGEST_SIZE
+from kernelpac.core.covariance.cap_planning import far_quantile
+from kernelpac.core.covariance.directional import Draws
 from kernelpac.core.covariance.robust import psi, weighted_gram
 from kernelpac.core.kernels.projection import Projection
 
@@ -43,23 +46,37 @@ class Plan:
 
 
 def plan_on_pilot(
-    pilot: np.ndarray, center: np.ndarray, gram: np.ndarray, count: int, kurtosis: float, costs: Costs
-) -> Plan:
-    """Choose the ridge τ and the rates that promise the best first ``count`` intervals."""
+    pilot: np.ndarray, center: np.ndarray, gram: np.ndarray, count: int, kurtosis: float | None, costs: Costs
+) -> tuple[Plan, np.ndarray]:
+    """Choose the ridge τ and the rates that promise the best first ``count`` intervals.
+
+    Without a ``kurtosis`` the upper rate is that of a cap. Also returns ‖z‖² for new rows like the pilot's.
+    """
     values, axes = np.linalg.eigh(gram)
     # A pilot without spread has no scale to offer, and any positive one is valid.
     values = np.maximum(values, 0) if values[-1] > 1e-280 else np.ones(len(values))
     squares, wanted = np.square((pilot - center) @ axes), values[::-1][:count]
     smallest = max(values[0] / 100, ROUNDING * values[-1])
-    best = (-np.inf, 0.0, 0.0, 0.0)
+    if kurtosis is None and values[0] < 10 * ROUNDING * values[-1]:
+        # A rare column that the pilot missed must not make its rows look far.
+        smallest = values[values >= 10 * ROUNDING * values[-1]][0]
+    best: tuple[float, Plan, np.ndarray] | None = None
     for ridge in np.geomspace(smallest, 10 * values[-1], 30):
         sizes = squares @ (1 / (values + ridge))
         # New rows are longer than the pilot's own under its whitening, as in leave-one-out.
         sizes /= np.maximum(1 - sizes / len(pilot), 1 / len(pilot)) if len(pilot) < 50 * len(values) else 1
-        trace, kept = max(float(sizes.mean()), 1e-12), (wanted / (wanted + ridge) + 1e-300)[:, None]
+        far = max(float(far_quantile(sizes)) or sizes.max(), 1e-12) if kurtosis is None else np.inf
+        trace, kept = (
+            max(float(sizes.clip(max=far).mean()), 1e-12),
+            (wanted / (wanted + ridge) + 1e-300)[:, None],
+        )
+        spread = 2 * kept.max() + float(np.mean(sizes.clip(max=far) ** 2)) / trace
         # Each rate is given by the bias b that it causes.
-        upper_rates = 2 * _RATES / (kurtosis * trace * min(costs.trace_factor(kurtosis), 10))
-        lower_rates = 2 * _RATES / min(kurtosis * trace, 2 * kept.max() + float(np.mean(sizes**2)) / trace)
+        lower_rates = 2 * _RATES / min((kurtosis or np.inf) * trace, spread)
+        if kurtosis is None:
+            upper_rates = np.minimum(lower_rates, LARGEST_SIZE / far)
+        else:
+            upper_rates = 2 * _RATES / (kurtosis * trace * min(costs.trace_factor(kurtosis), 10))
         with np.errstate(over="ignore"):
             highs = (1 - _RATES) / (1 + costs.upper / (upper_rates * kept))
             lows = 1 / (1 + _RATES) - costs.lower / (lower_rates * kept)
@@ -67,16 +84,21 @@ def plan_on_pilot(
         low = int(np.argmax(np.maximum(lows, 0).sum(axis=0) + 1e-6 * lows[0]))
         usable = np.maximum(lows[:, low], 0) + 1e-6 * np.eye(1, len(wanted))[0]
         high = int(np.argmax(usable @ highs))
-        best = max(best, (float(usable @ highs[:, high]), ridge, lower_rates[low], upper_rates[high]))
-    return Plan(center, axes, np.sqrt(values + best[1]), *map(float, best[2:]))
+        if best is None or usable @ highs[:, high] >= best[0]:
+            plan = Plan(
+                center, axes, np.sqrt(values + ridge), float(lower_rates[low]), float(upper_rates[high])
+            )
+            best = usable @ highs[:, high], plan, sizes
+    assert best is not None
+    return best[1:]
 
 
-def lower_matrix(rows: Rows, plan: Plan, cost: float, *, paired: bool) -> np.ndarray:
-    """L, from the rows or, if their mean is unknown, from pairs. It assumes nothing about the tails."""
-    draws, n = (rows.through(pair_differences), len(rows) // 2) if paired else (rows, len(rows))
-    whiten = Projection(np.zeros_like(plan.center), plan.axes / plan.spreads)
-    total, _ = draws.through(whiten).sum(partial(_soft_gram, np.log1p, plan.lower_rate), label="Certifying")
-    return in_original_units((total / n - cost * np.eye(len(total))) / plan.lower_rate, plan)
+def lower_matrix(draws: Draws, plan: Plan, cost: float) -> np.ndarray:
+    """L. It assumes nothing about the tails."""
+    white = draws.rows.through(Projection(np.zeros_like(plan.center), plan.axes / plan.spreads))
+    sums = white.sum(partial(_soft_gram, np.log1p, plan.lower_rate), label="Certifying")
+    total = sums[0] if sums else 0
+    return in_original_units((total / draws.n - cost * np.eye(len(plan.axes))) / plan.lower_rate, plan)
 
 
 def upper_matrix(rows: Rows, plan: Plan, kurtosis: float, costs: Costs) -> np.ndarray | None:
@@ -88,11 +110,6 @@ def upper_matrix(rows: Rows, plan: Plan, kurtosis: float, costs: Costs) -> np.nd
         return None
     matrix = (total / len(rows) + costs.upper * np.eye(len(total))) / (plan.upper_rate * (1 - bias))
     return in_original_units(matrix, plan)
-
-
-def pair_differences(block: np.ndarray) -> np.ndarray:
-    """(x − x′)/√2 for neighbouring rows: draws with mean zero and the rows' covariance."""
-    return np.asarray(np.subtract(block[1::2], block[:-1:2], dtype=np.float64) / math.sqrt(2))
 
 
 def eigenspace_sines(lower: np.ndarray, upper: np.ndarray | None, axes: np.ndarray, count: int) -> np.ndarray:

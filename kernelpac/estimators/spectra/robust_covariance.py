@@ -1,5 +1,6 @@
 """A covariance matrix for heavy tails, with certified eigenvalues."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -8,9 +9,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.covariance import EmpiricalCovariance
+from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks import Rows
+from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.certificates.draws import DrawPlan, Timeline
 from kernelpac.certificates.grouped_rows import (
     about_groups,
@@ -18,10 +21,12 @@ from kernelpac.certificates.grouped_rows import (
     split_counting_one_row_a_group,
 )
 from kernelpac.certificates.spectra.covariance import KURTOSIS_EXCEEDED, CovarianceCertificate
-from kernelpac.certificates.spectra.covariance_bounds import covariance_certificate, estimated_kurtosis
+from kernelpac.certificates.spectra.covariance_bounds import covariance_certificate
 from kernelpac.certificates.spectra.period_bounds import period_certificate
+from kernelpac.certificates.spectra.subject import Subject
 from kernelpac.certificates.split import Budget, split_in_time
-from kernelpac.core.covariance.diagnostics import Kurtosis, columns_like_prices, sample_kurtosis
+from kernelpac.core.covariance.diagnostics import columns_like_prices, sample_kurtosis
+from kernelpac.core.covariance.estimates import estimated_rank, shrunk
 from kernelpac.core.covariance.leading import leading_components
 from kernelpac.core.covariance.moments import robust_moments, whitener
 from kernelpac.core.kernels.projection import Projection
@@ -33,6 +38,7 @@ from kernelpac.notices import AssumptionWarning, DependenceWarning, InputError, 
 # With more, no matrix of all the columns is formed.
 MOST_COLUMNS = 10_000
 MOST_ORDERED_COLUMNS = 2000
+_FEW_COLUMNS = 300
 
 
 class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, EmpiricalCovariance):
@@ -46,13 +52,19 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
     n_components : int, optional
         How many eigenvalues to report and certify; all by default. Over 10,000 columns need a number.
     kurtosis_bound : "auto" or float
-        κ with E⟨θ, x − mean⟩⁴ ≤ κ·Var(⟨θ, x⟩)² in every direction θ. It is 3 for a Gaussian, so it
-        is not pandas' excess kurtosis. ``"auto"`` estimates it, and makes the certificate conditional.
+        ``"auto"`` assumes nothing about the tails, and certifies the rows as `capped` gives them. A number κ
+        certifies the uncapped rows, if E⟨θ, x − mean⟩⁴ ≤ κ·Var(⟨θ, x⟩)² in every direction θ. It is 3 for
+        a Gaussian, so it is not pandas' excess kurtosis.
+    shrinkage : None or "auto"
+        ``"auto"`` draws the estimate toward a multiple of the identity, which helps with few rows for the
+        columns and wherever it is inverted. The certificate stays the same.
+    standardize : bool
+        Eigenvalues, components and their limits are those of the correlation matrix.
     assume_centered : bool
         Take the mean to be zero. The certificate is then about E[x xᵀ].
     ordered : bool
-        The rows are in time order, oldest first, and need not be independent. The first few are the pilot.
-        The estimate and the certificate are about the average over the period of the others.
+        The rows are in time order, oldest first, and need not be independent. The certificate is about
+        the average over their period, without at most its first 20 rows.
     assume_independent : bool
         Take the rows as they are. By default, copies, unnamed groups and series change what counts as a draw.
     confidence : float
@@ -69,11 +81,17 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         With over 10,000 columns both are None, as is ``rank_``.
     variances_ : ndarray
         The diagonal of the estimate.
-    location_ : ndarray
+    location_, scale_ : ndarray
+        What `transform` subtracts and divides by. The scale is 1 unless ``standardize`` is set.
     eigenvalues_ : ndarray
         Descending.
     components_ : ndarray of shape (n_components, d)
     rank_ : int
+    estimated_rank_ : int
+        An estimate of how many components stand out from noise.
+    shrinkage_ : float
+        The identity's share in the estimate.
+    cap_ : Cap or None
     weights_ : ndarray
         For each row, its weight in (0, 1]. Rows far out get small ones. It takes no account of groups.
     certificate_ : CovarianceCertificate
@@ -94,6 +112,8 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         n_components: int | None = None,
         *,
         kurtosis_bound: float | str = "auto",
+        shrinkage: str | None = None,
+        standardize: bool = False,
         assume_centered: bool = False,
         ordered: bool = False,
         assume_independent: bool = False,
@@ -103,6 +123,8 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
     ) -> None:
         self.n_components = n_components
         self.kurtosis_bound = kurtosis_bound
+        self.shrinkage = shrinkage
+        self.standardize = standardize
         self.assume_centered = assume_centered
         self.ordered = ordered
         self.assume_independent = assume_independent
@@ -133,36 +155,9 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         rows, rng = inputs.rows_of(self, X, reset=True), inputs.generator(self.random_state)
         count = self._checked_count(self.n_features_in_)
         inputs.check_squarable("X", max(rows.each(_peak)), rows.source.dtype)
-        plan = DrawPlan.of(groups, len(rows))
-        if self.ordered and plan.draws is not None:
-            raise InputError("Rows in time order need no independence,", "so leave {groups} out.")
-        names = plan.columns or tuple(map(str, getattr(X, "columns", ())))
-        if not self.ordered:
-            purpose: Any = "period" if self.n_features_in_ <= MOST_ORDERED_COLUMNS else "describe"
-            plan = plan_draws(
-                X, None, plan, rows=rows, purpose=purpose, assume_independent=self.assume_independent
-            )
-        if self.ordered:
-            certificate = self._fit_period(
-                rows,
-                count,
-                Timeline.of_file(_with_dates(plan, getattr(X, "index", None))),
-                Budget(self.confidence),
-                rng,
-            )
-        elif (line := plan.timeline) is not None:
-            warn(DependenceWarning(f"{line.finding}, so the limits are about their period.", line.remedy))
-            certificate = replace(
-                self._fit_period(rows, count, line, plan.budget(self.confidence), rng),
-                serially_dependent=True,
-            )
-        else:
-            certificate = self._fit_independent(rows, count, plan, rng)
-        keep_reading(self, plan)
-        self.certificate_ = plan.stated_in(replace(certificate, columns=names))
-        if self.ordered or certificate.serially_dependent or plan.ordered is False:
-            _warn_of_prices(rows, names)
-        return self
+        # Between passes, idle BLAS threads would spin on the cores that the blocks need.
+        with single_threaded_blas() if self.n_features_in_ <= _FEW_COLUMNS else nullcontext():
+            return self._fit(X, rows, count, DrawPlan.of(groups, len(rows)), rng)
 
     def transform(self, X: Any) -> np.ndarray:
         """Scores along ``components_``, about ``location_``.
@@ -179,7 +174,45 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
         """
         check_is_fitted(self)
         rows = inputs.rows_of(self, X, reset=False)
-        return rows.through(Projection(self.location_, self.components_.T)).collect()
+        return rows.through(Projection(self.location_, (self.components_ / self.scale_).T)).collect()
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """The rows that have these scores, and nothing outside ``components_``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components)
+            Scores, as from `transform`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            Rows in the columns' own units.
+        """
+        check_is_fitted(self)
+        scores = check_array(X)
+        if scores.shape[1] != len(self.components_):
+            raise ValueError(
+                f"X has {scores.shape[1]} columns, but there are {len(self.components_)} components."
+            )
+        return np.asarray(scores @ (self.components_ * self.scale_) + self.location_)
+
+    def capped(self, X: Any) -> np.ndarray:
+        """The rows that the certificate is about: far ones are pulled toward the centre.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with the columns seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            Rows within the cap are unchanged, as are all if a ``kurtosis_bound`` was given.
+        """
+        check_is_fitted(self)
+        rows = inputs.rows_of(self, X, reset=False)
+        return (rows if self.cap_ is None else rows.through(self.cap_)).collect()
 
     def mahalanobis(self, X: Any) -> np.ndarray:
         """Squared Mahalanobis distances from ``location_``.
@@ -208,100 +241,127 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
     def _n_features_out(self) -> int:
         return len(self.components_)
 
+    def _fit(self, X: Any, rows: Rows, count: int, plan: DrawPlan, rng: np.random.Generator) -> Self:
+        if self.ordered and plan.draws is not None:
+            raise InputError("Rows in time order need no independence,", "so leave {groups} out.")
+        names = plan.columns or tuple(map(str, getattr(X, "columns", ())))
+        if not self.ordered:
+            purpose: Any = "period" if self.n_features_in_ <= MOST_ORDERED_COLUMNS else "describe"
+            plan = plan_draws(
+                X, None, plan, rows=rows, purpose=purpose, assume_independent=self.assume_independent
+            )
+        # Each pass does little to a row, so it is quicker on blocks that stay in the processor's cache.
+        rows = replace(rows, width=min(16 * self.n_features_in_, 2000))
+        if self.ordered:
+            certificate = self._fit_period(
+                rows,
+                count,
+                Timeline.of_file(_with_dates(plan, getattr(X, "index", None))),
+                Budget(self.confidence),
+                rng,
+            )
+        elif (line := plan.timeline) is not None:
+            warn(DependenceWarning(f"{line.finding}, so the limits are about their period.", line.remedy))
+            certificate = replace(
+                self._fit_period(rows, count, line, plan.budget(self.confidence), rng),
+                serially_dependent=True,
+            )
+        else:
+            certificate = self._fit_independent(rows, count, plan, rng)
+        keep_reading(self, plan)
+        self.certificate_ = plan.stated_in(replace(certificate, columns=names))
+        if self.ordered or certificate.serially_dependent or plan.ordered is False:
+            _warn_of_prices(rows, names)
+        return self
+
     def _fit_independent(
         self, rows: Rows, count: int, plan: DrawPlan, rng: np.random.Generator
     ) -> CovarianceCertificate:
-        centered, estimated = bool(self.assume_centered), inputs.is_auto(self.kurtosis_bound)
         every_row, groups = np.arange(len(rows)), plan.draws
         split = split_counting_one_row_a_group("covariance", len(rows), groups, rng)
         pilot = equal_rows_of_each_group(split.pilot, groups, rng)
         # The diagnostics see every row, so they must not share a stream with the pilot's plan.
         diagnostic_rng, rng = rng.spawn(2)
 
-        values, axes, self.weights_ = self._estimate(rows, count, centered, diagnostic_rng)
+        values, subject, self.weights_ = self._estimate(rows, len(rows), count, diagnostic_rng)
         if groups is not None:
             balanced = equal_rows_of_each_group(every_row, groups, diagnostic_rng, wanted=len(rows))
-            values, axes, *_ = self._estimate(rows[balanced], count, centered, diagnostic_rng)
-        draws = equal_rows_of_each_group(every_row, groups, diagnostic_rng)
-        along_axes = rows[draws].through(Projection(self.location_, axes))
-        seen = sample_kurtosis(
-            along_axes if self.covariance_ is None else rows[draws], centered, diagnostic_rng
+            values, subject, _ = self._estimate(rows[balanced], plan.n_draws, count, diagnostic_rng)
+        certificate, self.cap_ = covariance_certificate(
+            rows, replace(split, pilot=pilot), subject, values, plan.budget(self.confidence), rng
         )
-        kurtosis = estimated_kurtosis(seen.largest) if estimated else float(self.kurtosis_bound)
-        doubts = _kurtosis_doubts(seen, kurtosis)
-        certificate = covariance_certificate(
-            rows,
-            replace(split, pilot=pilot),
-            values,
-            axes,
-            count,
-            centered=centered,
-            kurtosis=kurtosis,
-            estimated=estimated,
-            serially_dependent=False,
-            budget=plan.budget(self.confidence),
-            rng=rng,
-        )
-        return about_groups(
-            certificate.qualified(doubts=doubts, remedy="Raise {kurtosis_bound}, or leave it out."), groups
-        )
+        draws = rows[equal_rows_of_each_group(every_row, groups, diagnostic_rng)]
+        if self.covariance_ is None:
+            draws = draws.through(Projection(self.location_, subject.axes / self.scale_[:, None]))
+        return about_groups(_unless_contradicted(certificate, draws, subject, diagnostic_rng), groups)
 
     def _fit_period(
         self, rows: Rows, count: int, line: Timeline, budget: Budget, rng: np.random.Generator
     ) -> CovarianceCertificate:
-        order = np.argsort(line.steps, kind="stable")
-        rows = rows[order]
-        split, centered = split_in_time(len(rows)), bool(self.assume_centered)
-        centre = robust_moments(rows[split.pilot], centered=centered, polarise=False).location
-        rows, period = rows.through(partial(_less, centre)), split.counted if split.n else split.pilot
-        _, axes, weights = self._estimate(rows[period], count, True, rng)
-        self.location_, self.weights_ = (
-            centre,
-            np.pad(weights, (len(rows) - len(period), 0), constant_values=1)[np.argsort(order)],
+        _, subject, self.weights_ = self._estimate(rows, len(rows), count, rng)
+        order, split = np.argsort(line.steps, kind="stable"), split_in_time(len(rows))
+        pilot, period = order[split.pilot], order[split.counted]
+        first, last = line.ends(period if split.n else pilot)
+        certificate, self.cap_ = period_certificate(
+            rows[pilot].collect().astype(np.float64), rows[period], subject, (first, last), budget
         )
-        kurtosis = None if inputs.is_auto(self.kurtosis_bound) else float(self.kurtosis_bound)
-        doubts = (
-            [] if kurtosis is None else _kurtosis_doubts(sample_kurtosis(rows[period], True, rng), kurtosis)
-        )
-        first, last = line.ends(order[period])
-        return period_certificate(
-            rows[split.pilot],
-            rows[split.counted],
-            axes,
-            count,
-            centered=centered,
-            kurtosis=kurtosis,
-            ends=(first, last),
-            budget=budget,
-        ).qualified(doubts=doubts, remedy="Raise {kurtosis_bound}, or leave it out.")
+        return _unless_contradicted(certificate, rows[period] if split.n else rows, subject, rng)
 
     def _estimate(
-        self, rows: Rows, count: int, centered: bool, rng: np.random.Generator
-    ) -> tuple[np.ndarray, ...]:
-        """Set the estimate. Returns all its eigenvalues and axes, and each row's weight."""
+        self, rows: Rows, n_draws: int, count: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, Subject, np.ndarray]:
+        """Set the estimate. Returns all its eigenvalues, what to certify, and each row's weight."""
+        centered, d = bool(self.assume_centered), self.n_features_in_
         found: Any
-        if self.n_features_in_ > MOST_COLUMNS:
+        self.scale_, self.shrinkage_ = np.ones(d), 0.0
+        if d > MOST_COLUMNS:
             found = leading_components(rows, count, rng, centered=centered)
-            values, axes, self.variances_ = found.values, found.axes, found.variances
+            self.location_, self.variances_ = found.location, found.variances
+            if self.standardize:
+                self.scale_ = _spreads(found.variances)
+                found = leading_components(
+                    rows.through(partial(_times, 1 / self.scale_)), count, rng, centered=centered
+                )
+            values, axes = found.values, found.axes
             self.covariance_ = self.precision_ = self.rank_ = None
+            self.estimated_rank_ = estimated_rank(values, found.variances.sum(), n_draws, d)
         else:
             found = robust_moments(rows, centered=centered, label="Estimating")
-            values, axes = np.linalg.eigh(found.matrix)
-            values, axes, white = np.maximum(values[::-1], 0), axes[:, ::-1], whitener(found.matrix)
-            self.covariance_, self.variances_ = found.matrix, np.diag(found.matrix).copy()
+            self.location_ = found.location
+            if self.standardize:
+                self.scale_ = _spreads(found.matrix.diagonal())
+            units = np.outer(self.scale_, self.scale_)
+            matrix = found.matrix / units
+            values, axes = np.linalg.eigh(matrix)
+            values, axes = np.maximum(values[::-1], 0), axes[:, ::-1]
+            self.estimated_rank_ = estimated_rank(
+                values, values.sum(), n_draws, np.count_nonzero(matrix.diagonal())
+            )
+            if self.shrinkage is not None:
+                lengths = rows.through(
+                    lambda block: np.linalg.norm((block - found.location) / self.scale_, axis=1)
+                )
+                matrix, self.shrinkage_ = shrunk(matrix, lengths.collect() * np.sqrt(found.weights))
+                values = values + self.shrinkage_ * (values.mean() - values)
+            self.covariance_, white = matrix * units, whitener(matrix * units)
+            self.variances_ = self.covariance_.diagonal().copy()
             self.precision_, self.rank_ = white @ white.T, white.shape[1]
         axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
-        self.location_, self.eigenvalues_, self.components_ = (
-            found.location,
-            values[:count],
-            axes[:, :count].T.copy(),
+        self.eigenvalues_, self.components_ = values[:count], axes[:, :count].T.copy()
+        kurtosis = None if inputs.is_auto(self.kurtosis_bound) else float(self.kurtosis_bound)
+        subject = Subject(
+            axes=axes, count=count, centered=centered, correlation=bool(self.standardize), kurtosis=kurtosis
         )
-        return values, axes, found.weights
+        return values, subject, found.weights
 
     def _checked_count(self, d: int) -> int:
         inputs.check_confidence(self.confidence)
-        for name in ("assume_centered", "ordered"):
+        for name in ("assume_centered", "ordered", "standardize"):
             inputs.check_choice(name, getattr(self, name), (True, False, np.True_, np.False_))
+        inputs.check_choice("shrinkage", self.shrinkage, (None, "auto"))
+        if self.shrinkage is not None and d > MOST_COLUMNS:
+            fact = f"With over {MOST_COLUMNS:,} columns there is no matrix to shrink,"
+            raise InputError(fact, "so leave {shrinkage} out.")
         if not inputs.is_auto(self.kurtosis_bound):
             inputs.check_positive("kurtosis_bound", self.kurtosis_bound)
             if float(self.kurtosis_bound) < 1:
@@ -334,18 +394,22 @@ def _with_dates(plan: DrawPlan, index: Any) -> DrawPlan:
     return replace(plan, items=index.astype(str).tolist())
 
 
-def _kurtosis_doubts(seen: Kurtosis, kurtosis: float) -> list[str]:
-    if seen.at_least <= kurtosis:
-        return []
-    warn(
-        AssumptionWarning(
-            f"The sample's kurtosis reaches {seen.largest:.3g}, which clearly exceeds the kurtosis bound of "
-            f"{kurtosis:g}, so the upper limits cannot be trusted. The bound is over all directions, and is "
-            f"3 for a Gaussian.",
-            "Raise {kurtosis_bound}, or leave it to be estimated.",
-        )
+def _unless_contradicted(
+    certificate: CovarianceCertificate, draws: Rows, subject: Subject, rng: np.random.Generator
+) -> CovarianceCertificate:
+    """The certificate, withdrawn if the sample denies the user's kurtosis bound."""
+    if (
+        subject.kurtosis is None
+        or (seen := sample_kurtosis(draws, subject.centered, rng)).at_least <= subject.kurtosis
+    ):
+        return certificate
+    remedy = "Raise {kurtosis_bound}, or leave it out."
+    fact = (
+        f"The sample's kurtosis reaches {seen.largest:.3g}, which clearly exceeds the kurtosis bound of "
+        f"{subject.kurtosis:g}. The bound is over all directions, and is 3 for a Gaussian."
     )
-    return [KURTOSIS_EXCEEDED]
+    warn(AssumptionWarning(fact, remedy))
+    return certificate.qualified(doubts=[KURTOSIS_EXCEEDED], remedy=remedy)
 
 
 def _warn_of_prices(rows: Rows, names: tuple[str, ...]) -> None:
@@ -361,8 +425,12 @@ def _warn_of_prices(rows: Rows, names: tuple[str, ...]) -> None:
         )
 
 
-def _less(centre: np.ndarray, block: np.ndarray) -> np.ndarray:
-    return np.asarray(block - centre)
+def _spreads(variances: np.ndarray) -> np.ndarray:
+    return np.where(variances > 0, np.sqrt(variances), 1.0)
+
+
+def _times(factors: np.ndarray, block: np.ndarray) -> np.ndarray:
+    return np.asarray(block * factors)
 
 
 def _peak(block: np.ndarray) -> float:

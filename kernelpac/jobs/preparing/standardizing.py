@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.preprocessing import StandardScaler
 
 from kernelpac.certificates.draws import DrawPlan
-from kernelpac.certificates.split import count_draws, fewest_to_split, pilot_size, split_in_time, split_rows
+from kernelpac.certificates.split import count_draws, fewest_to_split, pilot_size, split_rows
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.tables.opening import names_in_words
 from kernelpac.estimators.inputs import generator
@@ -20,18 +20,11 @@ def shared_pilot(plan: DrawPlan, seed: int) -> np.ndarray:
     return split_rows(plan.n_rows, size, generator(seed), plan.draws).pilot
 
 
-def pilot_scaler(
-    data: Dataset, plan: DrawPlan, seed: int, *, ordered: bool = False
-) -> tuple[StandardScaler, np.ndarray]:
-    """A scaler fitted on random rows or groups, and the positions of the other rows, in the file's order.
-
-    The order matters because it is what shows serial dependence. If ``ordered``, the first rows
-    give the scales.
-    """
+def pilot_scaler(data: Dataset, plan: DrawPlan, seed: int) -> tuple[StandardScaler, np.ndarray]:
+    """A scaler for a kernel, fitted on random rows or groups, and the positions of the other rows."""
     groups = plan.draws
     n, draws = count_draws(len(data), groups), "rows" if groups is None else "groups"
     split = split_rows(len(data), pilot_size("covariance", n), generator(seed), groups)
-    split = split_in_time(n) if ordered else split
     if not split.n:
         raise InputError(
             f"{data.source} has {n:,} {draws}, too few to spare some for learning scales.",
