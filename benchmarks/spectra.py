@@ -108,60 +108,88 @@ def returns(folder: Path) -> None:
 def periods(_: Path) -> None:
     """Share of 100 series of 1,000 × 3 in which 95% limits cover the period's first eigenvalue"""
 
-    def series(kind: str, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        shocks = _draw(3 if kind == "Student, 3" else 6, 1000, 3, seed) * np.sqrt([1, 0.3, 0.1])
+    def run(kind: str, seed: int) -> list[bool]:
+        possible = _draw(3 if kind == "Student, 3" else 6, 1000, 3, seed) * np.sqrt([1, 0.3, 0.1])
+        possible[0, 0] += 50 * (kind == "rare crashes")
+        shocks = np.random.default_rng(seed).choice(possible, 1000)
         variances = np.where((np.arange(1000) >= 500) & (kind == "a tenfold jump"), 100.0, 1.0)
-        if kind == "GARCH":
-            for t in range(1, 1000):
-                variances[t] = 0.03 + (0.1 * shocks[t - 1, 0] ** 2 + 0.87) * variances[t - 1]
+        for t in range(1, 1000 * (kind == "GARCH")):
+            variances[t] = 0.03 + (0.1 * shocks[t - 1, 0] ** 2 + 0.87) * variances[t - 1]
         X = shocks * np.sqrt(variances)[:, None]
-        if kind == "rare crashes":
-            X[:, 0] += 50 * np.random.default_rng([seed, 1]).choice([-1, 0, 1], 1000, p=[5e-4, 0.999, 5e-4])
-            variances += 2.5
-        return X, variances
+        model = RobustCovariance(1, ordered=True).fit(X)
+        found = model.certificate_
+        source = (np.sqrt(variances[-found.n :: 5, None, None]) * possible).reshape(-1, 3)
+        low, high = _bootstrap(X[-found.n :] - model.location_, 1, 20, seed).ravel()
+        target, truth = _eigenvalues(model.capped(source))[0], _eigenvalues(source)[0]
+        return [found.lower[0] <= target <= found.upper[0], low <= truth <= high]
+
+    kinds = ("GARCH", "a tenfold jump", "Student, 3", "rare crashes")
+    rows = ((kind, *np.mean([run(kind, seed) for seed in range(100)], axis=0)) for kind in kinds)
+    print_table(("series", "ours, capped", "block bootstrap, uncapped"), rows)
+
+
+def capped(folder: Path) -> None:
+    """Default limits beside a bootstrap: medians over 20 seeds, and the share of runs that cover"""
+    diamonds = pd.read_csv(folder / "tables" / "diamonds.csv.gz")[["x", "y", "z"]].to_numpy()
 
     def rows() -> Any:
-        for kind in ("GARCH", "a tenfold jump", "Student, 3", "rare crashes"):
-            covered = []
-            for seed in range(100):
-                X, variances = series(kind, seed)
-                found = RobustCovariance(1, ordered=True, assume_centered=True).fit(X).certificate_
-                truth, (low, high) = (
-                    variances[-found.n :].mean(),
-                    _bootstrap(X[-found.n :], 1, 20, seed).ravel(),
-                )
-                covered.append([found.lower[0] <= truth <= found.upper[0], low <= truth <= high])
-            yield kind, *np.mean(covered, axis=0)
-
-    print_table(("series", "ours", "block bootstrap"), rows())
-
-
-def coverage(_: Path) -> None:
-    """Share of 200 runs in which all ten 95% intervals cover, with kurtosis_bound="auto" """
-
-    def rows() -> Any:
-        for name, law, true in (
-            ("Student, 5", 5, 9),
-            ("Student, 4.5", 4.5, 15),
-            ("log-normal", "log-normal", 114),
+        for name, law, n, d, count in (
+            ("Gaussian", "Gaussian", 10_000, 10, 10),
+            ("Student, 5", 5, 10_000, 10, 10),
+            ("Student, 5", 5, 2500, 100, 3),
+            ("diamonds", None, 1000, 3, 3),
         ):
-            for n in (500, 2500):
-                models = (RobustCovariance(random_state=seed) for seed in range(200))
-                fits = [
-                    m.fit(_draw(law, n, 10, m.random_state) * np.sqrt(TRUTH)).certificate_ for m in models
-                ]
-                covered = [np.all((c.lower <= TRUTH) & (c.upper >= TRUTH)) for c in fits]
-                kurtosis = np.median([c.kurtosis_bound for c in fits])
-                yield name, n, np.mean(covered), np.mean([c.vacuous for c in fits]), kurtosis, true
+            source = (
+                diamonds if law is None else _draw(law, 4_000_000 // d, d, 99) / np.sqrt(np.arange(1, d + 1))
+            )
+            truth, found = _eigenvalues(source)[:count], []
+            for seed in range(20):
+                rng = np.random.default_rng(seed)
+                X = source[rng.choice(len(source), n, replace=False)]
+                model = RobustCovariance(count, random_state=seed).fit(X)
+                limits, target = model.certificate_, _eigenvalues(model.capped(source))[:count]
+                low, high = _bootstrap(X - X.mean(axis=0), count, 1, seed)
+                ours = np.max(limits.upper / target), np.min(target / truth), limits.capped_share
+                covers = np.all((limits.lower <= target) & (target <= limits.upper))
+                found.append([*ours, np.max(high / truth), covers, np.all((low <= truth) & (truth <= high))])
+            yield name, n, d, *np.median(found, axis=0)[:4], *np.mean(found, axis=0)[4:]
 
-    print_table(("data", "n", "coverage", "vacuous", "median estimated kurtosis", "true"), rows())
+    header = ("upper ÷ capped truth", "capped ÷ true", "capped_share", "bootstrap's upper ÷ truth")
+    print_table(("data", "rows", "columns", *header, "our coverage", "its coverage"), rows())
+
+
+def _eigenvalues(X: np.ndarray) -> np.ndarray:
+    return np.linalg.eigvalsh(np.cov(X.T))[::-1]
+
+
+def estimates(folder: Path) -> None:
+    """How often the estimated rank is right; the least-variance portfolio of industries"""
+    for planted in ([20, 12, 8, 5, 3], []):
+        spreads = np.sqrt(np.r_[planted, np.ones(50 - len(planted))])
+        fits = (RobustCovariance().fit(_draw("Gaussian", 200, 50, seed) * spreads) for seed in range(20))
+        print(f"rank {len(planted)}: {sum(fit.estimated_rank_ == len(planted) for fit in fits)} of 20")
+    months = pd.read_csv(folder / "tables" / "industries.csv", index_col=0)
+    months = months[(months > -99).all(axis=1)].to_numpy()
+
+    def volatility(model: Any) -> float:
+        held = []
+        for start in range(120, len(months), 12):
+            weights = model.fit(months[start - 120 : start]).precision_.sum(axis=1)
+            held += list(months[start : start + 12] @ weights / weights.sum())
+        return float(np.std(held) * np.sqrt(12))
+
+    ours = [RobustCovariance(ordered=True, shrinkage=shrinkage) for shrinkage in (None, "auto")]
+    models = [*ours, EmpiricalCovariance(), LedoitWolf()]
+    print_table(("estimator", "volatility, %"), ((repr(model), volatility(model)) for model in models))
 
 
 def covariance_speed(_: Path) -> None:
-    """Seconds to fit 100,000 × 100 Student rows"""
+    """Seconds to fit 100,000 × 100 Student rows, medians of seven"""
     X = _draw(5, 100_000, 100, 0)
-    ours, theirs = (timed(model.fit, X)[1] for model in (RobustCovariance(), MinCovDet(random_state=0)))
-    print_table(("RobustCovariance", "MinCovDet", "ratio"), [(ours, theirs, theirs / ours)])
+    ours, theirs = np.median(
+        [(timed(RobustCovariance().fit, X)[1], timed(np.cov, X.T)[1]) for _ in range(7)], axis=0
+    )
+    print_table(("RobustCovariance", "np.cov", "ratio"), [(ours, theirs, ours / theirs)])
 
 
 def _fashion_spectrum(folder: Path) -> KernelSpectrum:
@@ -192,4 +220,6 @@ def kernel_speed(folder: Path) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run_parts(__doc__, (widths, errors, returns, periods, coverage, covariance_speed, kernel, kernel_speed))
+    run_parts(
+        __doc__, (widths, errors, returns, periods, capped, estimates, covariance_speed, kernel, kernel_speed)
+    )

@@ -11,7 +11,7 @@ from kernelpac.checks.unnamed_groups import sources
 
 _LAGS = 10
 _FALSE_ALARM = 3e-4
-_MOST_ROWS, _MOST_COLUMNS = 20_000, 128
+_MOST_ROWS, _MOST_COLUMNS = 10_000, 128
 
 
 def persistence(sample: Sample) -> Evidence | None:

@@ -38,28 +38,50 @@ def test_a_table_is_taken_as_it_stands(run):
     assert page.split("Farthest out in")[1].split("row ")[1].startswith("77<")
 
 
-def test_scales_come_from_rows_that_the_fit_leaves_out(run, monkeypatch):
-    fit, seen = kernelpac.RobustCovariance.fit, []
-    monkeypatch.setattr(
-        kernelpac.RobustCovariance,
-        "fit",
-        lambda model, X, groups: fit(model, seen.append(X) or X, groups=groups),
+def test_standardize_gives_the_correlation_matrix_whatever_the_seed():
+    table = returns(900).assign(d=lambda t: t["c"] + t["<b>"] / 3)
+    truth = [2, 1, 1, 0]
+    first, second = (kernelpac.spectrum(table, standardize=True, seed=seed) for seed in (0, 1))
+    assert first.table["estimate"].tolist() == second.table["estimate"].tolist()
+    assert first.table["estimate"].tolist() == pytest.approx(np.linalg.eigvalsh(table.corr())[::-1], abs=0.01)
+    assert pd.Series(truth).between(first.table["lower"], first.table["upper"]).all()
+    assert "the correlation matrix" in str(first.certificate)
+
+
+def test_every_derived_line_names_the_cap():
+    lines = kernelpac.spectrum(returns(4000), weights=[1, 1, 0]).lines
+    for subject in ("of the variance", "degrees", "standard deviation"):
+        found = [line for line in lines if subject in line]
+        assert found
+        assert all("pulled in to a cap" in line for line in found)
+
+
+def test_rows_with_a_few_gaps_get_scores_and_loadings_get_bands(run):
+    rng = np.random.default_rng(0)
+    whole = pd.DataFrame(
+        rng.normal(size=(300, 1)) * [1, 1, 1, 1, 0] + 0.1 * rng.normal(size=(300, 5)), columns=[*"abcde"]
     )
-    table = returns(900).sort_values("c", ignore_index=True)
+    table = whole.copy()
+    table.loc[3, "a"] = table.loc[8, ["b", "c"]] = table.loc[9, [*"abcd"]] = np.nan
     table.to_csv("t.csv", index=False)
-    result = run("spectrum", "t.csv", "--standardize", "-o", "out", "--json").result
-    model = kernelpac.load("out/model.kpac")
-    kept = np.isin(model["scaling"].transform(table)[:, 2], seen[0][:, 2])
-    assert (result["scaling"]["n_rows"], np.sum(~kept)) == (240, 240)
-    assert np.array_equal(model["scaling"].transform(table[kept]), seen[0])
-    assert result["scaling"]["scales"] == pytest.approx(table[~kept].std(ddof=0).to_numpy())
-    assert model.transform(table).shape == (900, 3)
-    assert "about the columns so scaled" in Path("out/report.html").read_text()
+    assert run("spectrum", "t.csv", "--shrinkage", "-o", "out", "--json").result["estimated_rank"] == 1
+    scores, loadings = pd.read_csv("out/scores.csv"), pd.read_csv("out/loadings.csv")
+    expected = kernelpac.load("out/model.kpac").transform(whole)[:, 0]
+    assert scores["item"].tolist() == list(range(300))
+    assert scores["component_1"].drop(9).tolist() == pytest.approx(np.delete(expected, 9), abs=0.25)
+    assert np.isnan(scores["component_1"][9])
+    assert (
+        pd.Series([0.5, 0.5, 0.5, 0.5, 0])
+        .between(loadings["component_1_lower"] - 0.005, loadings["component_1_upper"] + 0.005)
+        .all()
+    )
+    widths = [(loadings[f"component_{k}_upper"] - loadings[f"component_{k}_lower"]).max() for k in (1, 3)]
+    assert widths[0] < 0.04 < 0.5 < widths[1]
 
 
 def test_too_few_rows_give_infinite_limits_in_every_file(run):
     np.save("x.npy", returns(25).to_numpy())
-    result = run("spectrum", "x.npy", "-k", 5, "-o", "out", "--json").result
+    result = run("spectrum", "x.npy", "--kurtosis-bound", 9, "-k", 5, "-o", "out", "--json").result
     assert result["certificate"]["upper"] == [None] * 3
     assert np.isposinf(pd.read_csv("out/spectrum.csv")["upper"]).all()
     assert "no upper limit" in Path("out/report.html").read_text()

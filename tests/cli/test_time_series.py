@@ -25,13 +25,14 @@ def test_dates_in_order_choose_the_period_however_they_are_written(run, returns)
     found = result["certificate"]
     assert (found["ordered"], found["period"], result["n_above_rest"]) == (
         True,
-        ["2020-04-30", "2022-06-18"],
+        ["2020-01-21", "2022-06-18"],
         1,
     )
     assert "'Date' are in order" in result["notices"][0]
     page = Path("out/report.html").read_text(encoding="utf-8")
     assert "One component certainly stands above the rest" in page
-    assert str(DAYS[500].date()) in page
+    assert f"{DAYS[500].date()}</td><td>yes" in page
+    assert pd.read_csv("out/scores.csv")["capped"][500]
 
     returns.set_axis(DAYS.strftime("%d/%m/%Y"))[::-1].rename_axis("day").to_csv("newest-first.csv")
     forms = [
@@ -40,10 +41,10 @@ def test_dates_in_order_choose_the_period_however_they_are_written(run, returns)
         kernelpac.spectrum(returns),
     ]
     assert all(form.certificate.upper == pytest.approx(found["upper"]) for form in forms)
-    assert forms[0].certificate.period == ("30/04/2020", "18/06/2022")
+    assert forms[0].certificate.period == ("21/01/2020", "18/06/2022")
     assert not run("spectrum", "iso.csv", "--no-ordered", "--json").result["certificate"]["ordered"]
     assert not kernelpac.spectrum(returns.sample(frac=1, random_state=0)).certificate.ordered
-    assert kernelpac.spectrum(returns, standardize=True).certificate.period[0] > "2020-04-30"
+    assert kernelpac.spectrum(returns, standardize=True).certificate.period[0] == "2020-01-21"
 
 
 def test_prices_are_noticed_whether_or_not_they_are_taken_as_a_series(returns):

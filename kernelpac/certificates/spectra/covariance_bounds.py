@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from kernelpac.core.covariance.leading import leading_components
 from kernelpac.core.covariance.moments import robust_moments
 from kernelpac.core.kernels.projection import Projection
 
-_PLANNING_ROWS = 5000
+_PLANNING_ROWS = 3000
 # Each costs an eigenvalue problem of its own. The matrices still bracket the later ones.
 _MOST_DIRECTIONS = 20
 _FEWEST_FOR_DIRECTIONS = 100
@@ -114,7 +115,7 @@ def _add_capped(task: _Task, pilot: Rows, counted: Rows) -> tuple[Cap, float]:
     )
     cap = planned_cap(Cap(center, np.ones(d), axes, np.empty(0)), sample, count, costs, form)
 
-    upper = upper_limits(counted, cap, costs, matrix_costs and matrix_costs.upper)
+    upper = upper_limits(counted, cap, costs, None if matrix_costs is None else matrix_costs.upper)
     limits.lower_to(upper.eigenvalues)
     limits.add_matrix(upper.matrix, 1)
     limits.total[1] = upper.total
@@ -178,7 +179,7 @@ def _add_least(
     limits.raise_to(
         directional.least_within(offsets @ axes, along, task.cost(shares[0], draws.n, axes.shape[1]))
     )
-    lengths = partial(np.linalg.norm, axis=1, keepdims=True)
+    lengths: Any = partial(np.linalg.norm, axis=1, keepdims=True)
     limits.total[0] = directional.least_within(
         lengths(offsets), draws.through(lengths), task.cost(shares[1], draws.n)
     )[0]

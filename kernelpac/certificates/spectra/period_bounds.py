@@ -68,7 +68,8 @@ def _limits(found: period.PeriodLimits, subject: Subject) -> Limits:
     limits, first = Limits.unknown(len(subject.axes)), subject.axes[:, 0]
     limits.total = list(found.lengths)
     if found.rate and not subject.centered:
-        limits.total[0] = max(limits.total[0] - period.farthest_mean(found.lows[0], found.highs[0]) ** 2, 0)
+        mean = min(period.farthest_mean(low, found.highs[-1]) for low in found.lows)
+        limits.total[0] = max(limits.total[0] - mean**2, 0)
     for side, moments in ((-1, found.lows), (1, found.highs)):
         matrices = moments if subject.centered else map(period.about_the_mean, moments)
         # All hold together, so the one that suits the first component may come last, and be kept.

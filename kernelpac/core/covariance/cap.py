@@ -40,7 +40,7 @@ class Cap:
 
     def offsets(self, block: np.ndarray) -> np.ndarray:
         """Rows about the centre, in the cap's units."""
-        offsets = np.subtract(block, self.center, dtype=np.float64)
+        offsets = np.subtract(np.asarray(block), self.center, dtype=np.float64)
         # Beyond this, squares would overflow.
         return np.asarray(np.divide(offsets, self.units, out=offsets).clip(-1e140, 1e140, out=offsets))
 

@@ -35,7 +35,7 @@ def upper_limits(rows: Rows, cap: Cap, costs: UpperCosts, matrix_cost: float | N
     (d, n_axes), n, n_forms = cap.axes.shape, len(rows), cap.weights.shape[1]
     count, is_narrow = n_forms - 1 - (matrix_cost is not None), n_axes == d <= min(n, LARGEST_GRAM)
     shared = is_narrow and n * d * d * count > _MOST_WORK
-    wanted = [None] if shared else list(range(1 if is_narrow else count + 1, n_forms))
+    wanted: list[int | None] = [None] if shared else [*range(1 if is_narrow else count + 1, n_forms)]
     parts, sums = [], np.zeros(len(wanted) * n_axes**2 + d)
     for block_sizes, block_sums in rows.each(partial(_one_block, cap, wanted), label="Certifying"):
         parts.append(block_sizes)

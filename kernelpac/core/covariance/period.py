@@ -50,9 +50,7 @@ def capped_period(
 ) -> PeriodLimits:
     """The limits for the cap that suits the direction ``axis``, which may have seen the period."""
     n, d = len(period), pilot.shape[1]
-    width, plain_cost = d + (not centered), math.log(10 * d / deltas.upper) / n
-    # The column of ones takes this much of a row's size.
-    ones = 0 if centered else min(0.4 * math.sqrt(plain_cost), 0.2)
+    width, plain_cost = d + (not centered), float(np.log(10 * d / deltas.upper)) / n
     lengths, along = period.through(partial(_lengths_and_scores, axis)).collect().T
     first_rate = math.sqrt(plain_cost) / (float(np.median(np.square(pilot).sum(axis=1))) or 1.0)
     step = _best_step(
@@ -62,16 +60,24 @@ def capped_period(
     kept = shrinking(rate * lengths)
     is_whole = kept == 1
 
-    # A tenth of each side's δ is for the squared length.
-    low_cost, high_cost = (
-        math.log(width / (0.9 * share * delta)) / n for delta in (deltas.lower, deltas.upper)
-    )
-    low_ones = max(ones, 4 * low_cost) * (not centered)
-    high_rate, sizes = rate * (1 - ones / LARGEST_SIZE), rate * lengths * kept
-    weights = is_whole * softened(sizes + low_ones), raised(sizes * high_rate / rate + ones)
-    low, high = period.sum(partial(_two_grams, width), np.sqrt(kept), *weights, label="Certifying")
-    low = low / n - np.diag(low_cost / np.append(np.full(d, rate), low_ones)[:width])
-    high = high / n + np.diag(high_cost / np.append(np.full(d, high_rate), ones)[:width])
+    sizes, lows, highs = rate * lengths * kept, [], []
+
+    def matrix(side: int, row_rate: float, ones: float, delta: float) -> np.ndarray:
+        """A limit for which a row's size is ``row_rate`` times its squared length, plus ``ones``."""
+        own = sizes * row_rate / rate + ones
+        weights = raised(own) if side > 0 else is_whole * softened(own)
+        (gram,) = period.sum(partial(_capped_gram, width), np.sqrt(kept), weights, label="Certifying")
+        cost = math.log(width / (share * delta)) / n
+        return np.asarray(gram / n + side * np.diag(cost / np.append(np.full(d, row_rate), ones)[:width]))
+
+    # The ones get a small size, which suits a mean near the centre, and a larger one. A tenth of each side's
+    # δ
+    # is left for the squared length.
+    for size, part in [(0.0, 0.9)] if centered else [(0.4, 0.75), (2.0, 0.15)]:
+        ones = min(size * math.sqrt(plain_cost), 0.4)
+        highs.append(matrix(1, rate * (1 - ones / LARGEST_SIZE), ones, part * deltas.upper))
+        ones = max(ones, 10 * size * plain_cost)
+        lows += [matrix(-1, rate * times, ones, part * deltas.lower / 3) for times in (1, 3, 12)]
     least, most = (math.log(10 / (share * delta)) / n for delta in (deltas.lower, deltas.upper))
     total = np.mean(is_whole * np.log1p(sizes)) - least, np.mean(sizes * raised(sizes)) + most
     moved = (np.mean(~is_whole) + math.log(1 / (share * deltas.other)) / n) / -math.expm1(-1)
@@ -150,11 +156,10 @@ def _with_ones(block: np.ndarray) -> np.ndarray:
     return np.column_stack([block, np.ones(len(block))])
 
 
-def _two_grams(
-    width: int, block: np.ndarray, factors: np.ndarray, *weights: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    capped = _with_ones(block * factors[:, None])[:, :width]
-    return tuple(weighted_gram(capped, of_rows)[0] for of_rows in weights)
+def _capped_gram(
+    width: int, block: np.ndarray, factors: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray]:
+    return weighted_gram(_with_ones(block * factors[:, None])[:, :width], weights)
 
 
 def _sums(rates: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:

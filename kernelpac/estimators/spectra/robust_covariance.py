@@ -335,7 +335,7 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
             values, axes = np.linalg.eigh(matrix)
             values, axes = np.maximum(values[::-1], 0), axes[:, ::-1]
             self.estimated_rank_ = estimated_rank(
-                values, values.sum(), n_draws, np.count_nonzero(matrix.diagonal())
+                values, values.sum(), n_draws, int(np.count_nonzero(matrix.diagonal()))
             )
             if self.shrinkage is not None:
                 lengths = rows.through(
