@@ -81,7 +81,7 @@ def capped_period(
     least, most = (math.log(10 / (share * delta)) / n for delta in (deltas.lower, deltas.upper))
     total = np.mean(is_whole * np.log1p(sizes)) - least, np.mean(sizes * raised(sizes)) + most
     moved = (np.mean(~is_whole) + math.log(1 / (share * deltas.other)) / n) / -math.expm1(-1)
-    return PeriodLimits([low], [high], (max(total[0], 0) / rate, total[1] / rate), rate, min(float(moved), 1))
+    return PeriodLimits(lows, highs, (max(total[0], 0) / rate, total[1] / rate), rate, min(float(moved), 1))
 
 
 def period_with_kurtosis(

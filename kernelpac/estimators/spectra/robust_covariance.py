@@ -342,12 +342,12 @@ class RobustCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Empiri
                     lambda block: np.linalg.norm((block - found.location) / self.scale_, axis=1)
                 )
                 matrix, self.shrinkage_ = shrunk(matrix, lengths.collect() * np.sqrt(found.weights))
-                values = values + self.shrinkage_ * (values.mean() - values)
             self.covariance_, white = matrix * units, whitener(matrix * units)
             self.variances_ = self.covariance_.diagonal().copy()
             self.precision_, self.rank_ = white @ white.T, white.shape[1]
         axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
-        self.eigenvalues_, self.components_ = values[:count], axes[:, :count].T.copy()
+        self.eigenvalues_ = values[:count] + self.shrinkage_ * (values.mean() - values[:count])
+        self.components_ = axes[:, :count].T.copy()
         kurtosis = None if inputs.is_auto(self.kurtosis_bound) else float(self.kurtosis_bound)
         subject = Subject(
             axes=axes, count=count, centered=centered, correlation=bool(self.standardize), kurtosis=kurtosis
