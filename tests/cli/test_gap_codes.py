@@ -152,3 +152,10 @@ def test_a_saved_model_remembers_the_codes(run, job, options):
     assert len({kernelpac.certify("m", data).certificate.bound for data in ("new.csv", gaps[80:])}) == 1
     direct = kernelpac.load(Path("m/model.kpac")).predict(codes.loc[80:, ["a", "b"]])
     assert direct.tolist() == pytest.approx(expected["prediction"].tolist())
+
+
+def test_a_code_of_one_column_is_a_gap_beside_wider_values_too():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"calm": rng.normal(size=300), "wild": rng.uniform(-45, 90, 300)})
+    table.loc[:9, "calm"] = table.loc[20:29, "wild"] = -99.99
+    assert kernelpac.spectrum(table).to_dict()["n_skipped"] == 20

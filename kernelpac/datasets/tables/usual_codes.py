@@ -81,13 +81,23 @@ def _found(table: pd.DataFrame) -> Iterator[tuple[str, str, int]]:
         for at in np.flatnonzero((least <= -9) | (greatest >= 77)).tolist():
             if _is_usual(least[at]) or _is_usual(greatest[at]):
                 suspects.append(names[at])
+    confirmed, unsure = set(), []
     for name in suspects:
         column = table[name].to_numpy(float, na_value=np.nan)
         values, counts = np.unique(column[np.isfinite(column)], return_counts=True)
-        for at in _code_positions(values, counts, is_money=bool(_MONEY.search(str(name)))):
+        found = _code_positions(values, counts, is_money=bool(_MONEY.search(str(name))))
+        for at in found:
             # A pixel at a picture's edge is nearly always dark, and now and then 99.
             if not (n_bytes >= _FEWEST_PIXELS and 0 < values[at] < 255):
+                confirmed.add(values[at])
                 yield name, spelled(values[at]), int(counts[at])
+        if not found and len(values) > _FEWEST_OTHER_CELLS and not _MONEY.search(str(name)):
+            apart = [(end, abs(values[end] - values[beside])) for end, beside in ((0, 1), (-1, -2))]
+            unsure += [(name, values[end], counts[end]) for end, gap in apart if gap > np.ptp(values) / 5]
+    # A file uses one code throughout, so beside wider values it need only repeat and stand apart.
+    yield from (
+        (name, spelled(code), int(count)) for name, code, count in unsure if code in confirmed and count > 2
+    )
 
 
 def _code_positions(values: np.ndarray, counts: np.ndarray, *, is_money: bool) -> list[int]:
