@@ -21,7 +21,7 @@ class CovarianceCertificate(SpectrumCertificate):
     """Limits on a covariance's eigenvalues, energies and eigenspaces, which all hold together.
 
     Lower limits need nothing of the tails. Upper limits, angles and both limits on a share are about the
-    capped rows, or else need the kurtosis bound.
+    capped rows, or else need the kurtosis bound. So are the lower limits on a correlation's eigenvalues.
 
     Attributes
     ----------
@@ -43,7 +43,8 @@ class CovarianceCertificate(SpectrumCertificate):
     n_needed : int or None
         If vacuous, roughly how many rows would give the first eigenvalue a finite, positive interval.
     lower_matrix, upper_matrix : ndarray or None
-        The covariance lies between them in the order of symmetric matrices. None is no limit.
+        The covariance lies between them in the order of symmetric matrices. None is no limit. With a cap,
+        the upper one is about the capped rows alone.
     columns : tuple of str
         The names of the columns, if a data frame was fitted.
     n_columns : int
@@ -83,7 +84,7 @@ class CovarianceCertificate(SpectrumCertificate):
         Returns
         -------
         tuple of float
-            The lower and the upper limit. The upper one may be infinite.
+            The lower and the upper limit. The upper one may be infinite, and holds under `condition`.
         """
         direction = np.asarray(self._in_column_order(theta), dtype=np.float64)
         width = self.n_columns if self.lower_matrix is None else len(self.lower_matrix)

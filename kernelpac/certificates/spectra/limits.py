@@ -70,6 +70,8 @@ class Limits:
         found.raise_to(np.fmax(self.lower / most.max(), np.eye(1, d)[0] * least.any()))
         # The columns whose variance may be least can be left out: each adds at most 1 to an eigenvalue.
         for left_out, smallest in enumerate(np.sort(least)):
+            if left_out >= found.upper[0]:
+                break
             if smallest > 0:
                 found.lower_to(self.upper / smallest + left_out)
         known = least > 0

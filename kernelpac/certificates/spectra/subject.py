@@ -10,9 +10,8 @@ from kernelpac.certificates.base import rounded_down
 from kernelpac.certificates.spectra.limits import Limits
 
 _CAPPED = (
-    "Nothing is assumed about the tails. In return the upper limits, the shares of the variance and the "
-    "angles "
-    "are about the rows as `capped` gives them, and rare far rows may make the uncapped variance much larger."
+    "Nothing is assumed about the tails. In return the {}, the shares of the variance and the angles are "
+    "about the rows as `capped` gives them, and rare far rows may make the uncapped {}."
 )
 
 
@@ -43,8 +42,11 @@ class Subject:
 
     def assumption(self, over: str = "") -> str:
         """What the upper limits rest on, in words."""
+        if self.kurtosis is None and self.correlation:
+            # A correlation's lower limits divide by upper limits on the columns' variances.
+            return _CAPPED.format("limits on both sides", "correlations quite different")
         if self.kurtosis is None:
-            return _CAPPED
+            return _CAPPED.format("upper limits", "variance much larger")
         about, most = "zero" if self.centered else "the mean", rounded_down(self.kurtosis, 6)
         return (
             f"In every direction the kurtosis about {about}{over} is at most {most}; a Gaussian's is 3. "

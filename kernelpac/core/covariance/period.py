@@ -71,8 +71,7 @@ def capped_period(
         return np.asarray(gram / n + side * np.diag(cost / np.append(np.full(d, row_rate), ones)[:width]))
 
     # The ones get a small size, which suits a mean near the centre, and a larger one. A tenth of each side's
-    # δ
-    # is left for the squared length.
+    # δ is left for the squared length.
     for size, part in [(0.0, 0.9)] if centered else [(0.4, 0.75), (2.0, 0.15)]:
         ones = min(size * math.sqrt(plain_cost), 0.4)
         highs.append(matrix(1, rate * (1 - ones / LARGEST_SIZE), ones, part * deltas.upper))
