@@ -67,7 +67,7 @@ class Limits:
         found = Limits.unknown(d)
         found.total = [float(np.count_nonzero(least)), float(d)]
         found.lower_to(d / np.arange(1, d + 1))
-        found.raise_to(np.fmax(self.lower / most.max(), np.eye(1, d)[0] * least.any()))
+        found.raise_to(np.fmax(self.lower / most.max(), np.eye(1, d)[0] * (least.any() or self.lower[0] > 0)))
         # The columns whose variance may be least can be left out: each adds at most 1 to an eigenvalue.
         for left_out, smallest in enumerate(np.sort(least)):
             if left_out >= found.upper[0]:
@@ -77,6 +77,9 @@ class Limits:
         known = least > 0
         if self.low is not None:
             found.add_matrix(self.low / np.outer(np.sqrt(most), np.sqrt(most)), -1)
+            # A sum of the columns, with signs, needs only their total variance.
+            signs = np.sign(np.linalg.eigh(self.low)[1][:, -1])
+            found.raise_to(np.array([signs @ self.low @ signs / max(self.total[1], 1e-300)]))
         if self.high is not None and known.any():
             spreads = np.sqrt(least[known])
             values = np.linalg.eigvalsh(self.high[np.ix_(known, known)] / np.outer(spreads, spreads))[::-1]
