@@ -12,7 +12,7 @@ import numpy as np
 from harness import print_table, run_parts
 from PIL import Image
 
-from kernelpac.images.pretrained import DEFAULT_MODEL
+from kernelpac.images.networks.files import DEFAULT_MODEL
 
 HEADER = ("command", "processor seconds", "the script's", "ratio")
 READ_AND_FIT = """
@@ -61,7 +61,7 @@ def photo(_: Path) -> None:
             path = Path(folder, "photos", "ab"[at % 2], f"{at}.jpg")
             path.parent.mkdir(parents=True, exist_ok=True)
             Image.fromarray(rng.integers(256, size=(12, 16, 3), dtype=np.uint8)).resize((640, 480)).save(path)
-        _processor_seconds(folder, "-m", "kernelpac", "train", "photos", "--features", "pretrained")
+        _processor_seconds(folder, "-m", "kernelpac", "train", "photos")
         print_table(HEADER, _beside(LOAD_NETWORK, folder, "predict kernelpac-train photos/a/0.jpg"))
 
 

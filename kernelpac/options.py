@@ -10,7 +10,7 @@ from os import PathLike
 from textwrap import fill
 from typing import Any, NamedTuple
 
-FEATURE_KINDS = ("auto", "gradients", "pixels", "pretrained")
+FEATURE_KINDS = ("auto", "gradients", "pixels", "pretrained", "combined")
 
 
 class Kind(NamedTuple):
@@ -206,9 +206,9 @@ OPTIONS = (
     Entry("draws", _whole_from(8), regress="draws kept from each chain of the additive regressor; more help "
           "them mix", segment="pixels drawn to find and certify the regions (default: up to 20000)"),
 
-    Entry("features", _FEATURES, _FIT_IMAGES, "how images are described: gradients, pixels, pretrained, or "
-          "FILE.npy with a row for each image in sorted path order (default: auto, which is pretrained for "
-          "photos if installed, else gradients)"),
+    Entry("features", _FEATURES, _FIT_IMAGES, "how images are described: gradients, pixels, pretrained, "
+          "combined, or FILE.npy with a row for each image in sorted path order (default: auto, which is "
+          "gradients for small drawings and the best of pretrained, gradients and both for photos)"),
     Entry("features", _FEATURES._replace(python="array or path", metavar="FILE.npy"), "predict certify",
           "for a model fitted on your own embeddings, a row for each image in sorted path order"),
     Entry("model", Kind("str or path", "NAME_OR_FOLDER"), _FIT_IMAGES,

@@ -20,3 +20,24 @@ def _one_thread_for_each_test_process():
     if "PYTEST_XDIST_WORKER" in os.environ:
         os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
         threadpool_limits(1)
+
+
+@pytest.fixture(scope="session")
+def dinov2():
+    """The default model's files, which are downloaded once."""
+    from kernelpac.images.networks.files import DEFAULT_MODEL, WEIGHTS_FILE, ModelFiles
+
+    try:
+        files = ModelFiles.find(DEFAULT_MODEL, None)
+        files.path(WEIGHTS_FILE)
+    except ValueError as error:
+        pytest.skip(str(error))
+    return files
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache_of_embeddings(tmp_path_factory):
+    # The hub's client fixes its own cache folder on import, and that one should stay shared.
+    import huggingface_hub.constants  # noqa: F401
+
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))

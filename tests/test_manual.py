@@ -10,7 +10,6 @@ import pandas as pd
 import pytest
 
 from kernelpac.cli.main import main
-from kernelpac.images import pretrained
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,10 +23,6 @@ def examples(page):
     return [text for kind, text in blocks if kind == "python"], [
         c for c in commands if c.startswith("kernelpac ")
     ]
-
-
-def can_run(example):
-    return "pretrained" not in example or pretrained.is_installed()
 
 
 @pytest.fixture
@@ -45,17 +40,17 @@ def readers_folder(tmp_path, monkeypatch):
 
 @pytest.mark.usefixtures("readers_folder")
 @pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=lambda page: page.name)
-def test_the_examples_run(page):
+def test_the_examples_run(page, request):
     code, commands = examples(page)
+    if any("pretrained" in text for text in code + commands):
+        request.getfixturevalue("dinov2")
     if any("import dask" in text for text in code):
         pytest.importorskip("dask")
     namespace = {}
-    for text in filter(can_run, code):
+    for text in code:
         exec(compile(text, str(page), "exec"), namespace)
-    for command in filter(can_run, commands):
+    for command in commands:
         assert main([*shlex.split(command, comments=True)[1:], "--quiet"]) == 0, command
-    if not all(map(can_run, code + commands)):
-        pytest.skip("one example needs the pretrained extra; the others ran")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

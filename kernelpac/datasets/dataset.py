@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -15,7 +15,7 @@ from kernelpac.blocks.scheduler import on_cluster
 from kernelpac.blocks.spill import rows_at
 from kernelpac.certificates.draws import Evidence
 from kernelpac.images.features import ImageFeatures
-from kernelpac.images.pretrained import DEFAULT_MODEL
+from kernelpac.images.networks.files import DEFAULT_MODEL
 from kernelpac.notices import InputError
 
 # What a job needs beside the rows: classes ("required" or "optional"), a number for each, or nothing.
@@ -79,6 +79,8 @@ class Dataset:
         What made the rows from the images.
     features_guessed : bool
         Whether a look at the images chose between two kinds of features.
+    named_features : dict
+        The options ``features`` and ``model``, if the user gave them.
     embeddings : str or None
         The user's file that the rows came from, in place of ``features``.
     layout : TableLayout or None
@@ -114,6 +116,7 @@ class Dataset:
     images: Any = None
     features: ImageFeatures | None = None
     features_guessed: bool = False
+    named_features: dict[str, str] = field(default_factory=dict)
     embeddings: str | None = None
     layout: TableLayout | None = None
     folder: FolderReading | None = None
@@ -159,9 +162,13 @@ class Dataset:
             return f"images, described by the rows of {self.embeddings}"
         if self.features is None:
             return f"rows of {self.rows.shape[1]:,} numbers"
-        if self.features.kind == "pretrained":
-            return f"images, described by the pretrained model {self.features.model or DEFAULT_MODEL}"
-        return f"images, described by their {self.features.kind}"
+        return self.images_described_by(self.features.kind)
+
+    def images_described_by(self, kind: str) -> str:
+        """That, in words, for one kind of features."""
+        network = f"the pretrained model {getattr(self.features, 'model', None) or DEFAULT_MODEL}"
+        words = {"pretrained": network, "combined": f"{network} and their gradients"}
+        return f"images, described by {words.get(kind, f'their {kind}')}"
 
     @property
     def column_names(self) -> list[str]:

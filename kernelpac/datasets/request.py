@@ -89,6 +89,12 @@ class Request:
         return name_of(self.data, "the data")
 
     @property
+    def named_features(self) -> dict[str, str]:
+        """The options that say how to describe images, as text, where they were not left to us."""
+        named = {"features": name_of(self.features, "an array"), "model": self.model}
+        return {name: text for name, text in named.items() if text not in (None, "auto")}
+
+    @property
     def table_options(self) -> list[str]:
         """The options given that only a table can use."""
         return [name for name in _TABLE_OPTIONS if getattr(self, name) not in (None, (), (NO_GUESS,))]

@@ -16,7 +16,6 @@ from kernelpac.datasets.request import Request
 from kernelpac.datasets.tables.opening import is_table
 from kernelpac.datasets.tables.roles import read_table
 from kernelpac.datasets.tables.usual_codes import refuse_usual_codes
-from kernelpac.images import pretrained
 from kernelpac.io.arrays import is_array_file
 from kernelpac.io.folder_walk import is_archive
 from kernelpac.io.image_folder import ImageFolder
@@ -70,17 +69,21 @@ def source_kind(request: Request) -> Kind:
 
 
 def read_for_fitting(
-    request: Request, *, labels: Labels, parts: Parts = "together", auto: str | None = None
+    request: Request,
+    *,
+    labels: Labels,
+    parts: Parts = "together",
+    auto: tuple[str, str] = ("combined", "gradients"),
 ) -> Dataset:
-    """The data for a job that fits a model. ``auto`` fixes what automatic features mean."""
+    """The data for a job that fits a model. ``auto`` has the automatic features of photos, and of other images."""
     data = read_dataset(request, labels=labels, parts=parts)
     _check_array_codes(request, data)
-    automatic = isinstance(request.features, str) and request.features == "auto" and request.model is None
     if data.images is not None:
-        features = chosen_features(request, data.source, data.images, auto)
+        features = chosen_features(request, data.source, data.images, *auto)
         data = with_rows(data, features, find_copies=request.find_copies)
-        data = replace(data, features_guessed=automatic and auto is None and pretrained.is_installed())
-    elif not automatic:
+        guessed = not request.named_features and auto[0] != auto[1]
+        data = replace(data, features_guessed=guessed, named_features=request.named_features)
+    elif request.named_features:
         warn(
             ReadingWarning(f"{data.source} holds rows, not images,", "so {features} and {model} are ignored.")
         )

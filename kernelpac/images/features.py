@@ -28,14 +28,14 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    kind : {"gradients", "pixels", "pretrained"}, default="gradients"
+    kind : {"gradients", "pixels", "pretrained", "combined"}, default="gradients"
         Histograms of gradient orientations with a coarse colour layout, which ignore an
-        image's overall brightness; the intensities, with black at 0 and white at 1; or a
-        pretrained model's embedding, which suits photos and needs the ``pretrained`` extra.
+        image's overall brightness; the intensities, with black at 0 and white at 1; a
+        pretrained model's embedding, which suits photos; or that embedding beside the gradients.
         A 16-bit, signed or float image with an offset or narrow range is first stretched to the full one.
     size : int, optional
         Every image is first resized to ``size`` × ``size``, 28 by default, whatever its proportions.
-        DINOv2 models keep the proportions, with a longer side of ``size``, by default 168 to 224.
+        DINOv2 models keep the proportions, with a longer side of ``size``, 224 by default.
         Other pretrained models default to the size of their own image processor.
     color : bool, default=True
         Whether colour counts. Grey and colour images get the same columns either way.
@@ -86,7 +86,9 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
     def descriptor_version(self) -> int:
         """The version of ``kind`` in use: the one that was fitted or saved, and otherwise the newest."""
         if not isinstance(self.kind, str) or self.kind not in DESCRIPTORS:
-            raise ValueError(f"kind must be 'gradients', 'pixels' or 'pretrained', not {self.kind!r}.")
+            raise ValueError(
+                f"kind must be 'gradients', 'pixels', 'pretrained' or 'combined', not {self.kind!r}."
+            )
         # Kept by kind, since `set_params` may change the kind after `fit`.
         return getattr(self, "version_by_kind_", {}).get(self.kind, max(DESCRIPTORS[self.kind]))
 
@@ -114,7 +116,7 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
         descriptor = newest._descriptor()
         as_images(X)
         if isinstance(descriptor, EmbeddingV1):
-            self.revision_ = descriptor.embedder().revision
+            self.revision_ = descriptor.embedder().files.revision
         self.version_by_kind_ = {self.kind: newest.descriptor_version}
         return self
 
@@ -209,7 +211,7 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
             raise ValueError(f"size must be an integer of at least {smallest}, not {self.size!r}.")
         if not isinstance(self.color, bool | np.bool_):
             raise ValueError(f"color must be True or False, not {self.color!r}.")
-        if self.model is not None and self.kind != "pretrained":
+        if self.model is not None and not isinstance(descriptor, EmbeddingV1):
             raise ValueError(f"kind={self.kind!r} uses no model, so model must be None, not {self.model!r}.")
         if not isinstance(self.working_memory, Real) or not self.working_memory > 0:
             raise ValueError(f"working_memory must be a positive number of MiB, not {self.working_memory!r}.")

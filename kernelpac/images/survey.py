@@ -1,6 +1,5 @@
 """One decoding of each image, for its features and for its signature as a possible copy."""
 
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,14 +9,8 @@ from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.images.copies.signatures import DECODED_FOR, SIGNATURE, signatures
 from kernelpac.images.decode.stacks import stacks_listed_in
 from kernelpac.images.features import ImageFeatures
-from kernelpac.images.formats import UnreadableImage
 from kernelpac.images.inputs import pixels_of
 from kernelpac.images.sequence import Skipped, read_each
-
-_PROBED = 15
-_PHOTO_SIDE = 64
-# Compression tints a grey picture by less than this share of its range.
-_FAINT_COLOUR = 0.03
 
 
 class Survey(NamedTuple):
@@ -44,23 +37,6 @@ def survey(features: ImageFeatures | None, signed: bool, block: np.ndarray) -> S
         return Survey(rows, signatures(block) if signed else None, [None] * len(block))
 
 
-def are_photos(images: Any) -> bool:
-    """Whether most of a few evenly spaced images are in colour and have a side of 64 pixels or more."""
-    votes = []
-    for at in np.linspace(0, len(images) - 1, min(_PROBED, len(images))).astype(int).tolist():
-        with suppress(UnreadableImage):
-            votes.append(_is_photo(pixels_of(images[at], _PHOTO_SIDE)))
-    return 2 * sum(votes) > len(votes)
-
-
-def _is_photo(image: np.ndarray) -> bool:
-    if image.ndim < 3 or image.shape[2] < 3 or max(image.shape[:2]) < _PHOTO_SIDE:
-        return False
-    step = max(image.shape[:2]) // _PHOTO_SIDE
-    sample = image[::step, ::step, :3].astype(np.float32)
-    return bool(np.ptp(sample, axis=2).max() > _FAINT_COLOUR * np.ptp(sample))
-
-
 def _survey_files(features: ImageFeatures | None, signed: bool, paths: list[Any]) -> Survey:
     # By identity, since an item may be an array of pixels.
     found: dict[int, np.ndarray | None] = {}
@@ -73,6 +49,7 @@ def _survey_files(features: ImageFeatures | None, signed: bool, paths: list[Any]
     else:
         # A signature must not depend on the features, so pixels decoded in another way are of no use.
         same_pixels = features.size in (None, DECODED_FOR) and features._descriptor().read is pixels_of
+        same_pixels |= features.kind == "combined"
         rows, kept, skipped = features.transform_skipping(paths, on_decode=sign if same_pixels else None)
     reasons = iter(skipped)
     faults = [None if read else next(reasons).reason for read in np.isin(np.arange(len(paths)), kept)]

@@ -52,6 +52,7 @@ NAMES_BY_MODULE = {
     "kernelpac.estimators.classification.margin_search": "MarginFit",
     "kernelpac.estimators.classification.margin_svc": "MarginSVC",
     "kernelpac.estimators.clustering.eigen_clustering": "EigenClustering",
+    "kernelpac.estimators.feature_blend": "FeatureBlend",
     "kernelpac.estimators.feature_maps": "KernelTransformer Nystrom RandomFourier",
     "kernelpac.estimators.regression.effects": "Effect",
     "kernelpac.estimators.regression.gibbs_regressor": "GibbsRegressor",

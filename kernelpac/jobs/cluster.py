@@ -20,7 +20,7 @@ from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
 from kernelpac.estimators.clustering.stability import stability_of
 from kernelpac.estimators.planning import plan_draws
 from kernelpac.images.sequence import LazyImages
-from kernelpac.jobs.preparing.plans import deployable, plan_of, plan_of_originals, table_encoder
+from kernelpac.jobs.preparing.plans import deployable, plan_of, plan_of_originals, preprocessor_for
 from kernelpac.jobs.preparing.review import set_aside_for_review
 from kernelpac.jobs.preparing.table_remarks import note_fitted_table
 from kernelpac.jobs.results.export import Export, check_links
@@ -114,7 +114,7 @@ def cluster_on(
             f"{data.source} has {len(distinct):,} {items}, too few for {k:,} clusters.", "Lower {k}."
         )
     clustering = partial(
-        EigenClustering, confidence=confidence, preprocessor=table_encoder(data), random_state=seed
+        EigenClustering, confidence=confidence, preprocessor=preprocessor_for(data), random_state=seed
     )
     model = clustering(k)
     with blamed_on(data.source):
@@ -135,7 +135,7 @@ def cluster_on(
         certificate=model.certificate_,
         items=Items(data.items, data.images),
         rows=data.rows if encoder is None else encoder.transform(data.rows),
-        table=None if encoder is None else data.rows[[column.name for column in encoder.columns_]],
+        table=None if data.layout is None else data.rows[[column.name for column in encoder.columns_]],
         classes=data.labels,
         partition=partition,
         n_certified=int(certified.sum()),

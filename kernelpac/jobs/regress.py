@@ -20,8 +20,8 @@ from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegres
 from kernelpac.jobs.preparing.plans import (
     deployable,
     plan_of,
+    preprocessor_for,
     rows_for,
-    table_encoder,
     table_settings,
     text_by_few_cells,
 )
@@ -93,7 +93,7 @@ def regress(
     }
     model: GibbsRegressor | SparseAdditiveRegressor
     if regressor == "kernel":
-        model = GibbsRegressor(preprocessor=table_encoder(data), **settings)
+        model = GibbsRegressor(preprocessor=preprocessor_for(data), **settings)
     else:
         model = SparseAdditiveRegressor(**table_settings(data), **settings)
         model.n_draws = draws or model.n_draws

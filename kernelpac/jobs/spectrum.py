@@ -73,7 +73,7 @@ def spectrum(
         kurtosis_bound is not None or bool(ordered) or weights is not None or shrinkage == "auto",
     )
     # Only components of pixels can be drawn as images.
-    auto = "pixels" if kernel == "linear" else None
+    auto = ("pixels", "pixels") if kernel == "linear" else ("pretrained", "gradients")
     data, facts = read_for_fitting(request, labels="ignored", auto=auto), dict[str, Any]()
     dated, date_column = (data, None) if ordered is False or kernel == "gaussian" else _in_date_order(data)
     if ordered is None and date_column is not None and data.groups is None:

@@ -26,7 +26,7 @@ from kernelpac.jobs.preparing.plans import (
     deployable,
     plan_of,
     plan_of_originals,
-    table_encoder,
+    preprocessor_for,
     text_by_few_cells,
 )
 from kernelpac.jobs.preparing.review import check_answered
@@ -110,7 +110,7 @@ def train(
         certificate=method,
         class_weight="balanced" if balanced else None,
         confidence=confidence,
-        preprocessor=table_encoder(found),
+        preprocessor=preprocessor_for(found),
         random_state=seed,
     )
     if not wants_rules:
@@ -243,7 +243,7 @@ def _companion_certificate(
         warn(ScarceDataWarning("Catoni's bound is left out: the random sample for it holds a single class."))
         return None
     companion = MarginSVC(
-        certificate="margin", confidence=confidence, preprocessor=table_encoder(data), random_state=seed
+        certificate="margin", confidence=confidence, preprocessor=preprocessor_for(data), random_state=seed
     )
     try:
         # Its warnings repeat those of the saved model, or would be taken to be about it.

@@ -6,7 +6,7 @@ import io
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any
 
@@ -42,6 +42,8 @@ class Sorting:
     review: np.ndarray
     copies: np.ndarray | None = None
     groups: np.ndarray | None = None
+    # The options that named the features, for labels.csv to remember.
+    named_features: dict[str, str] = field(default_factory=dict)
 
 
 def sorting_context(
@@ -67,6 +69,7 @@ def sorting_context(
     }
     # The browser keeps work under this key. The pictures' digest joins it below.
     key = hashlib.sha256(json.dumps(data).encode())
+    data["features"] = sorting.named_features
     data["colours"] = [cluster_colour(label) for label in range(n_clusters)]
     data["doubtful"] = sorting.fitted[doubtful].tolist()
 

@@ -7,8 +7,10 @@ import pytest
 from PIL import Image
 
 import kernelpac
-from kernelpac.images import pretrained
-from kernelpac.images.survey import are_photos
+from kernelpac.datasets.images.feature_choice import are_photos
+from kernelpac.estimators.feature_blend import FeatureBlend
+from kernelpac.images.networks import embedders
+from kernelpac.images.networks.files import DEFAULT_MODEL, ModelFiles
 
 
 @pytest.fixture
@@ -19,9 +21,7 @@ def photos(run):
     return "photos"
 
 
-class MeanColour(pretrained.Embedder):
-    keeps_proportions = True
-
+class MeanColour(embedders.Embedder):
     def embed(self, inputs):
         return [image.mean(axis=(1, 2)) for image in inputs]
 
@@ -34,19 +34,53 @@ def loads(monkeypatch, tmp_path):
     """The calls to load a pretrained model, for which a stand-in answers."""
     calls = []
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(pretrained, "is_installed", lambda: True)
-    monkeypatch.setattr(
-        pretrained, "load_embedder", lambda *a: calls.append(a) or MeanColour(None, "r1", 0, 1)
-    )
+    stand_in = MeanColour(ModelFiles("any", "r1"), 0, 1, None)
+    monkeypatch.setattr(embedders, "load_embedder", lambda *a: calls.append(a[:2]) or stand_in)
     return calls
 
 
 @pytest.mark.parametrize(
-    ("shape", "channels", "expected"), [((64, 40), 3, True), ((32, 32), 3, False), ((200, 200), 1, False)]
+    ("shape", "channels", "margin", "expected"),
+    [
+        ((64, 40), 3, 0, True),
+        ((32, 32), 3, 0, True),
+        ((200, 200), 1, 0, True),
+        ((48, 48), 1, 0, True),
+        ((28, 28), 1, 0, False),
+        ((32, 32), 1, 2, False),
+        ((8, 8), 3, 0, False),
+    ],
 )
-def test_photos_are_large_and_in_colour(shape, channels, expected):
+def test_small_drawings_are_no_photos(shape, channels, margin, expected):
     images = np.random.default_rng(0).random((4, *shape, channels)) * np.ones(3)
-    assert are_photos(images) is expected
+    assert are_photos(np.pad(images, [(0, 0), (margin, margin), (margin, margin), (0, 0)])) is expected
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+@pytest.mark.parametrize(("telling", "kind"), [(slice(0, 20), "pretrained"), (slice(20, 70), "gradients")])
+def test_the_blend_keeps_the_part_that_tells_the_classes_whatever_its_scale(telling, kind, labelled):
+    rng = np.random.default_rng(0)
+    y, X = rng.integers(6, size=400), rng.normal(size=(400, 70))
+    X[:, telling] += 0.7 * rng.normal(size=(6, 70))[y, telling]
+    X[:, telling] /= 100
+    blend = FeatureBlend(20).fit(X, y if labelled else None)
+    assert blend.kind_ == kind
+    assert blend.transform(X).shape == X[:, telling].shape
+
+
+def test_training_remembers_the_features_that_the_labels_were_sorted_with(run, bars):
+    items = [f"{name}/{at}.png" for name in ("across", "down") for at in range(25)]
+
+    def trained_with(features, *options, code=0):
+        lines = "".join(f"{item},{item[0]},cluster,{features}\n" for item in items)
+        Path("labels.csv").write_text(f"item,label,origin,features\n{lines}")
+        return run(
+            "train", bars, "--labels", "labels.csv", "--no-margin-bound", "--json", *options, code=code
+        )
+
+    assert trained_with("pixels").result["features"] == "pixels"
+    assert trained_with("pixels", "--features", "gradients").result["features"] == "gradients"
+    assert "--features" in trained_with("gone.npy", code=2).err
 
 
 def test_auto_embeds_photos_alone_and_pins_the_revision(run, photos, bars, loads):
@@ -56,7 +90,7 @@ def test_auto_embeds_photos_alone_and_pins_the_revision(run, photos, bars, loads
     assert kernelpac.load("out/model.kpac")[0].revision_ == "r1"
     loads.clear()
     run("predict", "out", photos)
-    assert set(loads) == {(pretrained.DEFAULT_MODEL, "r1")}
+    assert set(loads) == {(DEFAULT_MODEL, "r1")}
 
 
 def test_a_model_folder_is_saved_by_its_whole_path(run, bars, loads):
@@ -66,16 +100,14 @@ def test_a_model_folder_is_saved_by_its_whole_path(run, bars, loads):
     assert "uses none" in run("train", bars, "--model", "weights", "--features", "pixels", code=2).err
 
 
-@pytest.mark.parametrize(("installed", "words"), [(False, ".[pretrained]"), (True, "needs a network")])
-def test_only_auto_falls_back_to_gradients(run, photos, monkeypatch, installed, words):
+def test_only_auto_falls_back_to_gradients_and_tells_the_cause(run, photos, monkeypatch):
     def fail(*_):
-        raise ValueError("The model could not be loaded.")
+        raise ValueError("The model could not be loaded (the disk is full).")
 
-    monkeypatch.setattr(pretrained, "is_installed", lambda: installed)
-    monkeypatch.setattr(pretrained, "load_embedder", fail)
+    monkeypatch.setattr(embedders, "load_embedder", fail)
     done = run("spectrum", photos, "-k", 2, "--json")
     assert done.result["features"] == "gradients"
-    assert words in done.err
+    assert "the disk is full" in done.err
     assert "could not be loaded" in run("spectrum", photos, "--features", "pretrained", code=2).err
 
 

@@ -8,7 +8,6 @@ import pytest
 from golden.withdrawal import as_loaded
 
 from kernelpac import load
-from kernelpac.images import pretrained
 from kernelpac.io.model_archive import FORMAT_VERSION
 from kernelpac.io.model_file import load_metadata
 
@@ -20,13 +19,16 @@ def test_every_format_version_has_files():
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parent.name}/{file.stem}")
-def test_a_golden_file_answers_as_when_it_was_saved(file):
-    if "pretrained" in file.stem and not pretrained.is_installed():
-        pytest.skip("needs the pretrained extra")
+def test_a_golden_file_answers_as_when_it_was_saved(file, request):
+    if "pretrained" in file.stem:
+        request.getfixturevalue("dinov2")
     model, saved = load(file), load_metadata(file)
     X = pd.DataFrame(saved["input"]) if isinstance(saved["input"], dict) else np.array(saved["input"])
     output = getattr(model, saved["method"])(X)
-    if output.dtype.kind == "f":
+    if "pretrained" in file.stem and model.descriptor_version >= 3:
+        # Quantising magnifies the last bits, which differ between processors.
+        assert np.sum(output * saved["output"], axis=1).min() > 0.97
+    elif output.dtype.kind == "f":
         # Image features are float32, and their last bits differ between processors.
         np.testing.assert_allclose(output, saved["output"], atol=1e-4 if "images" in file.stem else 1e-8)
     else:

@@ -78,7 +78,7 @@ def _surveys(data: Dataset, features: ImageFeatures | None, signed: bool) -> Ite
     else:
         items = (image if isinstance(image, np.ndarray) else str(image) for image in images)
         source, size, label = np.fromiter(items, object, len(images)), _FILES_IN_BLOCK, "Reading images"
-    if embedded := features is not None and features.kind == "pretrained":
+    if embedded := features is not None and features.kind in ("pretrained", "combined"):
         size, label = min(size, _EMBEDDED_IN_BLOCK), "Embedding images"
     if is_connected() and source.ndim == 1 and os.path.exists(data.source):
         check_shared(os.path.abspath(data.source))

@@ -19,6 +19,7 @@ from kernelpac.datasets.request import Column, Request, name_of
 from kernelpac.datasets.tables.opening import is_table, open_any_table, read_columns
 from kernelpac.io.table import find_column
 from kernelpac.notices import InputError, ReadingWarning, caught, warn
+from kernelpac.options import FEATURE_KINDS
 
 GUESSED_LABELS = (
     "The labels began as kernelpac's own clusters, so this measures agreement with those guesses, as far "
@@ -44,7 +45,7 @@ def sorted_table(request: Request) -> pd.DataFrame | None:
         table = read_columns(opened, request, list(opened.names)).astype(object).fillna("").astype(str)
     item = _named(table, "item" if request.id is None else request.id) or table.columns[0]
     group = _named(table, "group")
-    spare = [name for name in table if name not in (item, origin, group)]
+    spare = [name for name in table if name not in (item, origin, group, *_feature_columns(table).values())]
     if request.target is not None:
         label = find_column(table, request.target)
     elif (label := _named(table, "label")) is None and len(spare) == 1:
@@ -84,7 +85,29 @@ def _plain_origins(cells: pd.Series) -> pd.Series:
 def without_table(request: Request, table: pd.DataFrame) -> Request:
     """The request for the images alone, without what ``table`` will give."""
     groups = request.groups if _group_column(request, table) is None else None
-    return replace(request, labels=None, target=None, groups=groups)
+    return replace(request, labels=None, target=None, groups=groups, **_remembered_features(request, table))
+
+
+def _feature_columns(table: pd.DataFrame) -> dict[str, str]:
+    return {option: column for option in ("features", "model") if (column := _named(table, option))}
+
+
+def _remembered_features(request: Request, table: pd.DataFrame) -> dict[str, str]:
+    """The features that the images were sorted with, unless the user now names others."""
+    if request.named_features:
+        return {}
+    cells = {option: table[column][table[column] != ""] for option, column in _feature_columns(table).items()}
+    named = {option: str(values.iloc[0]) for option, values in cells.items() if len(values)}
+    if (kind := named.get("features", "auto")) not in FEATURE_KINDS and not os.path.isfile(kind):
+        raise InputError(
+            f"{_file(request)} was made with your own embeddings ({kind}).",
+            "Give them again with {features}.",
+        )
+    if named:
+        warn(
+            ReadingWarning(f"The features are those named in {_file(request)}: {', '.join(named.values())}.")
+        )
+    return named
 
 
 def with_guesses(data: Dataset, request: Request, table: pd.DataFrame) -> Dataset:

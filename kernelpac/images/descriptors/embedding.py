@@ -2,28 +2,30 @@
 
 import os
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from kernelpac.blocks import track
-from kernelpac.images import pretrained
 from kernelpac.images.descriptors.base import Descriptor, Observer, describe_readable
 from kernelpac.images.descriptors.embedding_cache import cached_embeddings
-from kernelpac.images.descriptors.own_processor import with_own_processor
+from kernelpac.images.descriptors.squares import GradientsV2
 from kernelpac.images.inputs import full_range_pixels_of
+from kernelpac.images.networks import embedders, other_models
+from kernelpac.images.networks.files import DEFAULT_MODEL
 from kernelpac.images.sequence import Skipped, read_each
 
 
 class EmbeddingV1(Descriptor):
     """The unit embedding of the whole picture."""
 
-    smallest_size = 28
+    smallest_size, version = 28, 1
 
-    def embedder(self) -> pretrained.Embedder:
+    def embedder(self) -> embedders.Embedder:
         """The network with its preprocessing and pooling."""
-        name = os.fspath(self.settings.model or pretrained.DEFAULT_MODEL)
-        return pretrained.load_embedder(name, getattr(self.settings, "revision_", None))
+        name = os.fspath(self.settings.model or DEFAULT_MODEL)
+        return embedders.load_embedder(name, getattr(self.settings, "revision_", None), self.version)
 
     def n_columns(self) -> int:
         return self.embedder().width
@@ -31,13 +33,13 @@ class EmbeddingV1(Descriptor):
     def rows(self, source: Any, on_decode: Observer | None) -> Iterator[np.ndarray | Skipped]:
         embedder, size, color = self.embedder(), self.settings.size, self.settings.color
         # Reading decodes at four times the size that it is given.
-        detail = (size or pretrained.LARGEST_SIDE) // 2
+        detail = (size or embedders.LARGEST_SIDE) // 2
 
         def embed(items: list[Any]) -> list[np.ndarray | Skipped]:
             inputs = read_each(lambda item: embedder.prepared(self.read(item, detail), size, color), items)
             return describe_readable(embedder.embed, list(inputs))
 
-        recipe = f"{embedder.revision} {size} {color} {self.settings.descriptor_version}"
+        recipe = f"{embedder.files.revision} {size} {color} {self.version}"
         vectors = cached_embeddings(list(source), recipe, embed, self.settings.cache)
         yield from track(vectors, "Embedding images", len(source))
 
@@ -45,7 +47,32 @@ class EmbeddingV1(Descriptor):
 class EmbeddingV2(EmbeddingV1):
     """The unit embedding by the model's own image processor and pooled output."""
 
-    read = staticmethod(full_range_pixels_of)
+    read, version = staticmethod(full_range_pixels_of), 2
 
-    def embedder(self) -> pretrained.Embedder:
-        return with_own_processor(super().embedder(), self.settings.size)
+    def embedder(self) -> embedders.Embedder:
+        loaded = super().embedder()
+        if isinstance(loaded, other_models.TorchEmbedder):
+            return other_models.with_own_processor(loaded, self.settings.size)
+        return loaded
+
+
+class EmbeddingV3(EmbeddingV2):
+    """DINOv2 is quantised, and sees every picture at the largest side. Other models are as in version 2."""
+
+    version = 3
+
+
+class CombinedV1(EmbeddingV3):
+    """The embedding, and then the gradients at their usual size."""
+
+    def gradients(self) -> GradientsV2:
+        """The descriptor of the second part."""
+        return GradientsV2(SimpleNamespace(**vars(self.settings) | {"size": None}))
+
+    def n_columns(self) -> int:
+        return super().n_columns() + self.gradients().n_columns()
+
+    def rows(self, source: Any, on_decode: Observer | None) -> Iterator[np.ndarray | Skipped]:
+        for parts in zip(super().rows(source, None), self.gradients().rows(source, on_decode), strict=True):
+            skipped = [part for part in parts if isinstance(part, Skipped)]
+            yield skipped[0] if skipped else np.concatenate(parts)

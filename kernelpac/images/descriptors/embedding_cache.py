@@ -16,6 +16,8 @@ from kernelpac.notices import SetupWarning, warn
 
 # Results are stored this often, so an interrupted run loses little.
 _CHUNK = 64
+# In seconds. Waiting longer for a locked cache would cost more than it saves.
+_LONGEST_WAIT = 0.1
 
 
 def cached_embeddings(
@@ -70,7 +72,7 @@ def _execute(statement: str, parameters: Sequence[Sequence[Any]]) -> list[Any]:
     with suppress(OSError):
         file.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with closing(sqlite3.connect(file)) as database, database:
+            with closing(sqlite3.connect(file, timeout=_LONGEST_WAIT)) as database, database:
                 database.execute(
                     "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB, checksum)"
                 )

@@ -12,9 +12,11 @@ from kernelpac.blocks.scheduler import is_connected
 from kernelpac.certificates.draws import DrawPlan, Evidence
 from kernelpac.columns.kinds import MOST_LEVELS, is_date
 from kernelpac.datasets.dataset import Dataset
+from kernelpac.estimators.feature_blend import FeatureBlend
 from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor
 from kernelpac.estimators.table_features import TableFeatures
 from kernelpac.images.copies.memory import as_text
+from kernelpac.images.features import ImageFeatures
 from kernelpac.io.table import is_missing, read_number
 from kernelpac.notices import DependenceWarning, SetupWarning, warn
 
@@ -23,8 +25,8 @@ DETECTED_COPIES = (
     "afterwards, and that the detector of copies joins just those copies."
 )
 GUESSED_FEATURES = (
-    "The features were picked by whether a few images look like colour photos. Another sample from this "
-    "source would get the same answer; if the source is mixed, name the features."
+    "The features were picked by whether a few images look like photos or like small drawings. Another "
+    "sample from this source would get the same answer; if the source is mixed, name the features."
 )
 # A skipped file of another name, such as notes.txt, was never one of the source's pictures.
 _IMAGE_NAME = re.compile(r"\.(jpe?g|png|tiff?|webp|bmp|gif|avif|hei[cf]|jp2|p[pg]m)$", re.IGNORECASE)
@@ -67,8 +69,11 @@ def plan_of_originals(data: Dataset) -> tuple[Dataset, DrawPlan]:
     return data.take(data.originals), replace(plan, draws=None) if data.groups is None else plan
 
 
-def table_encoder(data: Dataset) -> TableFeatures | None:
+def preprocessor_for(data: Dataset) -> TableFeatures | FeatureBlend | None:
     """The estimator's ``preprocessor=``, which it fits on pilot rows, inside the guarantee."""
+    if data.features is not None and data.features.kind == "combined":
+        n_gradients = len(ImageFeatures(color=data.features.color).get_feature_names_out())
+        return FeatureBlend(data.rows.shape[1] - n_gradients, choose=not data.named_features)
     return None if data.layout is None else TableFeatures(**table_settings(data))
 
 

@@ -36,7 +36,9 @@ def set_aside_for_review(data: Dataset, n: int, seed: int) -> tuple[Dataset, Sor
     rng = np.random.default_rng(np.random.SeedSequence(seed).spawn(1)[0])
     split = split_rows(len(data), n_draws - n, rng, draws)
     asked = rng.permutation(split.counted[split.random_row_of_each_draw()])
-    sorting = Sorting(Items(data.items, data.images), split.pilot, asked, data.copies, data.groups)
+    sorting = Sorting(
+        Items(data.items, data.images), split.pilot, asked, data.copies, data.groups, data.named_features
+    )
     return data.take(split.pilot) if n else data, sorting
 
 

@@ -18,12 +18,11 @@ _REASONS = {"constant": "constant in the pilot rows", "empty": "empty in the pil
 _FIRST_COLUMNS = 200
 
 
-def note_fitted_table(model: Any, encoder: TableFeatures | None, data: Dataset) -> dict[str, Any]:
+def note_fitted_table(model: Any, encoder: Any, data: Dataset) -> dict[str, Any]:
     """Give the notices about a table that a model was fitted on, and return their facts for result.json."""
-    if encoder is None:
+    if data.layout is None:
         return {}
     note_set_aside({name: _REASONS.get(why, why) for name, why in encoder.set_aside_.items()})
-    assert data.layout is not None
     used = data.rows[[column.name for column in encoder.columns_]]
     if data.labels is not None and (is_classifier(model) or is_regressor(model)):
         note_giveaways(used, data.labels, classes=is_classifier(model))

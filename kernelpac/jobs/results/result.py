@@ -96,6 +96,12 @@ class Result:
     def _layout(self) -> str | None:
         return None if self.data.folder is None else self.data.folder.sentence
 
+    @property
+    def _blended_kind(self) -> str | None:
+        """What the model kept of combined features."""
+        last = self.model[-1] if hasattr(self.model, "steps") else self.model
+        return getattr(getattr(last, "preprocessor_", None), "kind_", None)
+
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON values.
 
@@ -114,7 +120,9 @@ class Result:
             "n_skipped": len(data.skipped),
             "n_groups": self.n_groups,
             "n_copies": len(data) - len(data.originals),
-            "features": data.embeddings if data.features is None else data.features.kind,
+            "features": data.embeddings
+            if data.features is None
+            else self._blended_kind or data.features.kind,
             "certificate": as_json(self.certificate),
             **self.details,
             **{name: part.to_dict() for name, part in self.parts.items()},
@@ -138,7 +146,7 @@ class Result:
             Run(
                 data.source,
                 data.n_read,
-                data.description,
+                data.images_described_by(self._blended_kind) if self._blended_kind else data.description,
                 data.skipped,
                 notices,
                 list(self.parts),

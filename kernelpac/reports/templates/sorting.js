@@ -101,9 +101,9 @@ function labelsCsv() {
     const fitted = data.clusters[image] !== NONE;
     const shown = fitted ? originals.get(image) ?? image : image;
     const origin = fitted ? (moved.has(shown) ? "moved" : "cluster") : asked.get(image) ?? "withheld";
-    return [name, classOf[shown] < 0 ? "" : nameOf(classOf[shown]), origin, ...(data.groups ? [data.groups[image]] : [])];
+    return [name, classOf[shown] < 0 ? "" : nameOf(classOf[shown]), origin, ...(data.groups ? [data.groups[image]] : []), ...Object.values(data.features)];
   });
-  const header = ["item", "label", "origin", ...(data.groups ? ["group"] : [])];
+  const header = ["item", "label", "origin", ...(data.groups ? ["group"] : []), ...Object.keys(data.features)];
   return [header, ...rows].map((row) => `${row.map(csvCell).join(",")}\n`).join("");
 }
 

@@ -1,0 +1,1 @@
+"""Pretrained networks: their files, DINOv2 on ONNX Runtime, and other models on transformers."""
