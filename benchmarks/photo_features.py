@@ -1,4 +1,7 @@
-"""What photos cost, and how well their features classify and cluster. `speed` and `job` need the pretrained extra."""
+"""What photos cost, and how well their features classify and cluster.
+
+`speed` and `job` need the pretrained extra.
+"""
 
 import os
 import subprocess
@@ -26,7 +29,8 @@ processor, network = (kind.from_pretrained({DEFAULT_MODEL!r}) for kind in (AutoI
 def described(part):
     paths, rows = sorted(Path(sys.argv[1], part).glob("*/*")), []
     for at in range(0, len(paths), 16):
-        batch = processor([Image.open(path).convert("RGB") for path in paths[at : at + 16]], return_tensors="pt")
+        photos = [Image.open(path).convert("RGB") for path in paths[at : at + 16]]
+        batch = processor(photos, return_tensors="pt")
         with torch.inference_mode():
             rows.append(network(**batch).pooler_output.numpy())
     return numpy.vstack(rows), [path.parent.name for path in paths]
@@ -53,7 +57,7 @@ def speed(_: Path) -> None:
 
 
 def job(folder: Path) -> None:
-    """Seconds for `train` on the clothing photos with an empty cache, beside transformers and logistic regression"""
+    """Seconds for `train` on the clothing photos with an empty cache, beside a plain script"""
     clothing = str((folder / "clothing").resolve())
     with TemporaryDirectory() as scratch:
         from huggingface_hub.constants import HF_HOME

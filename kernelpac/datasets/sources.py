@@ -75,7 +75,10 @@ def read_for_fitting(
     parts: Parts = "together",
     auto: tuple[str, str] = ("combined", "gradients"),
 ) -> Dataset:
-    """The data for a job that fits a model. ``auto`` has the automatic features of photos, and of other images."""
+    """The data for a job that fits a model.
+
+    ``auto`` has the automatic features of photos, and of other images.
+    """
     data = read_dataset(request, labels=labels, parts=parts)
     _check_array_codes(request, data)
     if data.images is not None:

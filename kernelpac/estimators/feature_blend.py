@@ -7,6 +7,7 @@ from scipy import linalg
 from scipy.sparse.csgraph import laplacian
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score, euclidean_distances
 
 from kernelpac.notices import muted
@@ -105,5 +106,5 @@ def _partitions(squares: np.ndarray) -> list[np.ndarray]:
     points = (
         vectors[:, :k] / (np.linalg.norm(vectors[:, :k], axis=1, keepdims=True) + 1e-12) for k in _COUNTS
     )
-    with muted():
+    with muted(ConvergenceWarning):
         return [KMeans(rows.shape[1], n_init=3, random_state=0).fit_predict(rows) for rows in points]

@@ -43,7 +43,10 @@ def chosen_features(request: Request, source: str, images: Any, for_photos: str,
         try:
             return _fitted(for_photos, images)
         except ValueError as error:
-            fact = f"{source} holds photos, which a pretrained model describes far better than the gradients used."
+            fact = (
+                f"{source} holds photos, which a pretrained model describes far better than the "
+                "gradients used."
+            )
             warn(SetupWarning(f"{fact} {error}"))
     return _fitted(for_others, images)
 

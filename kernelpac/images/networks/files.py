@@ -80,5 +80,6 @@ def _from_hub(name: str, file: str, revision: str | None) -> Path:
     except Exception as error:  # The hub's client raises many unrelated types.
         raise ValueError(
             f"{file} of the model {name!r} could not be loaded ({first_line(error)}). Give the name of a "
-            "vision model on huggingface.co, or a folder that holds one; the first use of a name needs a network."
+            "vision model on huggingface.co, or a folder that holds one; the first use of a name "
+            "needs a network."
         ) from error
