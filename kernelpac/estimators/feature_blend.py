@@ -12,8 +12,8 @@ from sklearn.metrics import adjusted_rand_score, euclidean_distances
 
 from kernelpac.notices import muted
 
-# The embedding's share of the variance, for each choice.
-SHARES = {"pretrained": 1.0, "combined": 0.5, "gradients": 0.0}
+# The embedding's share of the variance. Labels can tell finer steps apart than clusters can.
+_SHARES_WITH_LABELS, _SHARES_WITHOUT = (1.0, 0.8, 0.5, 0.0), (1.0, 0.5, 0.0)
 _MOST_LABELLED, _MOST_UNLABELLED, _FEWEST_ROWS = 1500, 1000, 40
 _RIDGE = 0.03
 _COUNTS, _HALVINGS, _NEIGHBOURS = (4, 6, 10), 2, 10
@@ -53,20 +53,19 @@ class FeatureBlend(TransformerMixin, BaseEstimator):
         first, second = (
             euclidean_distances(p, squared=True) / v for p, v in zip(parts, variances, strict=True)
         )
-        squares = {kind: share * first + (1 - share) * second for kind, share in SHARES.items()}
-        if not self.choose:
-            self.kind_ = "combined"
-        elif len(chosen) < _FEWEST_ROWS:
-            self.kind_ = "pretrained" if y is None else "combined"
-        elif y is None:
-            scores = {
-                kind: _reproducibility(of) - _CLEAR_LEAD * (kind != "pretrained")
-                for kind, of in squares.items()
-            }
-            self.kind_ = max(scores, key=scores.__getitem__)
+
+        def loss(share: float) -> float:
+            squares = share * first + (1 - share) * second
+            if y is None:
+                return _CLEAR_LEAD * (share < 1) - _reproducibility(squares)
+            return _left_out_loss(squares, np.asarray(y)[chosen])
+
+        if self.choose and len(chosen) >= _FEWEST_ROWS:
+            share = min(_SHARES_WITHOUT if y is None else _SHARES_WITH_LABELS, key=loss)
         else:
-            self.kind_ = min(squares, key=lambda kind: _left_out_loss(squares[kind], np.asarray(y)[chosen]))
-        shares = np.array([SHARES[self.kind_], 1 - SHARES[self.kind_]])
+            share = 1.0 if self.choose and y is None else 0.5
+        self.kind_ = {1.0: "pretrained", 0.0: "gradients"}.get(share, "combined")
+        shares = np.array([share, 1 - share])
         widths = [part.shape[1] for part in parts]
         self.scales_ = np.repeat(np.sqrt(shares * variances[0] / variances), widths).astype(np.float32)
         self.n_features_in_ = rows.shape[1]

@@ -51,7 +51,7 @@ _EMBEDDING_GAMMA = 2.0
 # Rows of one group would be each other's neighbours, so a group gives several only to reach this many.
 _ROWS_FROM_FEW_GROUPS = 500
 # The shares of labels that a small set's fit on half must certify, and have in common with the fit on all.
-_LEAST_CERTIFIED, _LEAST_AGREEMENT = 0.5, 0.97
+_LEAST_CERTIFIED, _LEAST_AGREEMENT = 0.5, 0.98
 
 
 class _Learned(NamedTuple):
