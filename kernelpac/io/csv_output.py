@@ -6,13 +6,20 @@ from collections.abc import Iterable
 from itertools import chain
 from numbers import Number
 
+import numpy as np
+import pandas as pd
+
 from kernelpac.io.atomic import atomic_write
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
+# The same in many texts at once, each after a NUL.
+_ANY_FORMULA = re.compile(rf"\0(?:{_FORMULA.pattern})")
 # A lone sign is a common class name, and no spreadsheet runs it.
 _HARMLESS = re.compile(r"[+-](([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?)?")
 # Spreadsheets in many countries split on semicolons, which the csv module would leave unquoted.
-_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+_QUOTED = '",;\t\r\n'
+_NEEDS_QUOTES = re.compile(f"[{_QUOTED}]")
+_BATCH_ROWS = 10_000
 
 
 def write_csv(
@@ -30,9 +37,37 @@ def write_csv(
     """
     with atomic_write(path, "w") as file:
         file.write("\ufeff" * excel)
-        for row in chain([header], rows):
-            # Readers drop an empty line, so a lone empty cell is quoted.
-            file.write((",".join(map(_cell, row)) or '""') + "\n")
+        file.writelines(_lines([map(_cell, row)]) for row in chain([header], rows))
+
+
+def write_table(path: str | os.PathLike[str], table: pd.DataFrame, *, excel: bool = False) -> None:
+    """The file that `write_csv` makes of the table's rows, made faster by taking a column at a time."""
+    with atomic_write(path, "w") as file:
+        file.write("\ufeff" * excel + _lines([map(_cell, table.columns)]))
+        for start in range(0, len(table), _BATCH_ROWS):
+            batch = table.iloc[start : start + _BATCH_ROWS]
+            file.write(_lines(zip(*(_cells(column) for _, column in batch.items()), strict=True)))
+
+
+def _lines(rows: Iterable[Iterable[str]]) -> str:
+    # Readers drop an empty line, so a lone empty cell is quoted.
+    return "\n".join([line or '""' for line in map(",".join, rows)] + [""])
+
+
+def _cells(column: pd.Series) -> list[str]:
+    """`_cell` of each value, with no call for those that cannot need one."""
+    # Of other types, such as Float32, `tolist` gives values that print differently.
+    values = column.tolist() if isinstance(column.dtype, np.dtype | pd.StringDtype) else list(column)
+    kinds = set(map(type, values))
+    if kinds <= {bool, int, float}:
+        return list(map(repr, values))
+    if kinds != {str}:
+        return list(map(_cell, values))
+    joined = "\0" + "\0".join(values)
+    if not _ANY_FORMULA.search(joined) and not any(mark in joined for mark in _QUOTED):
+        return values
+    cells = {text: _cell(text) for text in set(values)}
+    return [cells[text] for text in values]
 
 
 def _cell(value: object) -> str:

@@ -3,10 +3,12 @@ import errno
 import os
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from kernelpac.io import csv_output
 from kernelpac.io.atomic import atomic_write
-from kernelpac.io.csv_output import write_csv
+from kernelpac.io.csv_output import write_csv, write_table
 
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
@@ -62,3 +64,31 @@ def test_everything_else_stays_as_it_is(tmp_path, value):
 
 def test_a_file_name_that_is_not_unicode_is_escaped(tmp_path):
     assert read_back(tmp_path, "caf\udce9.jpg") == "caf\\udce9.jpg"
+
+
+TEXTS = ["=1", " \n@a", "\t", "＋x", "-1", "-", "", "a,b", 'a"', "a;b", "a\nb", "a\0=b", "caf\udce9", "plain"]
+COLUMNS = [
+    *(pd.Series(["a", text, "b", "c", text], dtype=object) for text in TEXTS),
+    pd.Series([0.0, -0.0, np.nan, -np.inf, 1e-7, 1e22, 1 / 3]),
+    pd.Series([0.1, -2.5], dtype=np.float32),
+    pd.Series([-3, 2**62]),
+    pd.Series([True, False]),
+    pd.Series([1, 1.0, True, None, "-x", np.float32(-0.1), np.str_("=a"), (1, 2)], dtype=object),
+    pd.Series([-1, None], dtype="Int64"),
+    pd.Series([0.1, None], dtype="Float32"),
+    pd.Series(["=a", "b", "c", None], dtype="string"),
+    pd.Series(["=a", "b", None], dtype="category"),
+    pd.Series(pd.to_datetime(["2020-01-02", None])),
+    pd.Series(pd.to_timedelta([-1, 1], unit="h")),
+    pd.Series([], dtype=float),
+]
+
+
+@pytest.mark.parametrize("column", COLUMNS)
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_table_is_written_as_its_rows_are(tmp_path, monkeypatch, column, width):
+    monkeypatch.setattr(csv_output, "_BATCH_ROWS", 3)
+    table = pd.concat([column] * width, axis=1, keys=["=name"] * width)
+    write_table(tmp_path / "table.csv", table, excel=width > 1)
+    write_csv(tmp_path / "rows.csv", table.columns, table.itertuples(index=False), excel=width > 1)
+    assert (tmp_path / "table.csv").read_bytes() == (tmp_path / "rows.csv").read_bytes()

@@ -19,7 +19,7 @@ from kernelpac.certificates.base import Certificate
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.io.atomic import atomic_write
-from kernelpac.io.csv_output import write_csv
+from kernelpac.io.csv_output import write_csv, write_table
 from kernelpac.io.model_file import save
 from kernelpac.io.model_private import without_pictures
 from kernelpac.jobs.results.export import Export
@@ -229,7 +229,7 @@ class Result:
             last = self.model[-1] if hasattr(self.model, "steps") else self.model
             save(self.model, folder / "model.kpac", without_pictures(last.training_data_))
         for name, table in self.tables.items():
-            write_csv(folder / name, table.columns, table.itertuples(index=False), excel=excel)
+            write_table(folder / name, table, excel=excel)
         if self.data.skipped:
             write_csv(folder / "skipped.csv", ("item", "reason"), self.data.skipped, excel=excel)
         if copies := [*_copies(self.data), *_copies(self.data.test)]:
