@@ -22,6 +22,14 @@ from kernelpac.blocks.progress import progress_to
 
 T = TypeVar("T")
 
+_BLAS_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+)
+
 
 class _Limit:
     """BLAS limits are process-wide, so overlapping users share one, and the last restores it."""
@@ -32,6 +40,11 @@ class _Limit:
         self.lock = threading.Lock()
         self.users, self.threads = 0, 1
         self.limiter: Any = None
+
+    def blas_threads(self) -> int:
+        """What BLAS may use now. Apple's Accelerate shows no pool, so there the environment is asked."""
+        counts = [pool.num_threads for pool in self.blas.lib_controllers]
+        return min(counts) if counts else _usable_cores(*_BLAS_VARIABLES)
 
 
 _limit = cache(_Limit)
@@ -44,7 +57,7 @@ def single_threaded_blas() -> Iterator[int]:
     limit = _limit()
     with limit.lock:
         if not limit.users:
-            limit.threads = min((pool.num_threads for pool in limit.blas.lib_controllers), default=1)
+            limit.threads = limit.blas_threads()
             limit.limiter = limit.blas.limit(limits=1)
         limit.users += 1
     try:
@@ -59,16 +72,19 @@ def single_threaded_blas() -> Iterator[int]:
 def allowed_threads() -> int:
     """Threads for work outside BLAS: the least of the cores, OMP_NUM_THREADS and threadpoolctl's limits."""
     limit = _limit()
-    counts = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
-    # OpenMP takes a list, with a number for each level of nesting.
-    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    if outermost.isdecimal() and int(outermost):
-        counts.append(int(outermost))
-    counts += [pool.num_threads for pool in limit.openmp.lib_controllers]
+    counts = [_usable_cores("OMP_NUM_THREADS"), *(pool.num_threads for pool in limit.openmp.lib_controllers)]
     with limit.lock:
         # While this package holds BLAS to one thread, the user's own limit is the one that it put aside.
-        counts += [limit.threads if limit.users else pool.num_threads for pool in limit.blas.lib_controllers]
+        counts.append(limit.threads if limit.users else limit.blas_threads())
     return min(counts)
+
+
+def _usable_cores(*variables: str) -> int:
+    """The cores that this process may run on, or fewer if one of these environment variables says so."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # OpenMP takes a list, with a number for each level of nesting.
+    outermost = (os.environ.get(name, "").partition(",")[0].strip() for name in variables)
+    return min([cores, *(int(count) for count in outermost if count.isdecimal() and int(count))])
 
 
 def map_in_threads(job: Callable[[Any], T], items: Sequence[Any], most: int, ahead: int = 0) -> Iterator[T]:

@@ -1,3 +1,4 @@
+import os
 import threading
 
 import numpy as np
@@ -6,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from kernelpac.blocks import Rows, progress_to, stage, track
-from kernelpac.blocks.threads import map_in_threads, single_threaded_blas
+from kernelpac.blocks import Rows, progress_to, stage, threads, track
+from kernelpac.blocks.threads import allowed_threads, map_in_threads, single_threaded_blas
 
 X = np.random.default_rng(0).standard_normal((1001, 5))
 SMALL = 0.01
@@ -99,6 +100,40 @@ def test_nested_limits_are_lifted_by_the_last_user():
                 assert allowed == min(before)
             assert blas_threads() == {1}
         assert blas_threads() == before
+
+
+@pytest.fixture
+def six_cores_and_no_visible_blas(monkeypatch):
+    limit = threads._Limit()
+    limit.blas = limit.openmp = limit.blas.select(user_api="none")
+    monkeypatch.setattr(threads, "_limit", lambda: limit)
+    monkeypatch.delattr(os, "sched_getaffinity", raising=False)
+    monkeypatch.setattr(os, "cpu_count", lambda: 6)
+    for name in threads._BLAS_VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.mark.usefixtures("six_cores_and_no_visible_blas")
+@pytest.mark.parametrize(
+    ("environment", "expected"),
+    [
+        ({}, 6),
+        ({"OMP_NUM_THREADS": "3,2"}, 3),
+        ({"OMP_NUM_THREADS": "4", "VECLIB_MAXIMUM_THREADS": "1"}, 1),
+        ({"OPENBLAS_NUM_THREADS": "2"}, 2),
+        ({"OMP_NUM_THREADS": "0", "MKL_NUM_THREADS": "many", "VECLIB_MAXIMUM_THREADS": "64"}, 6),
+    ],
+)
+def test_without_a_visible_blas_the_usable_cores_work(monkeypatch, environment, expected):
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    assert allowed_threads() == expected
+    with single_threaded_blas() as allowed:
+        assert allowed == allowed_threads() == expected
+    # The barrier opens only if that many jobs run at once.
+    barrier = threading.Barrier(expected, timeout=30)
+    workers = map_in_threads(lambda _: (barrier.wait(), threading.get_ident())[1], range(2 * expected), 99)
+    assert len(set(workers)) == expected
 
 
 def test_progress_reaches_the_listener_only_inside_its_block():
