@@ -7,6 +7,7 @@ from scipy.optimize import approx_fprime, minimize
 from kernelpac.blocks import Rows
 from kernelpac.core.classification import svm
 from kernelpac.core.classification.solver import Solver
+from kernelpac.core.classification.tangents import Tangents
 from kernelpac.core.classification.thin_algebra import Triangle
 from kernelpac.core.kernels.bases import Basis
 from kernelpac.core.kernels.normalised import FourierKernel, GaussianKernel
@@ -63,6 +64,34 @@ def test_the_duality_gap_brackets_an_independent_solve(tol, monkeypatch):
     # The jitter on the landmarks' kernel matrix raises the optimum a little.
     assert found.solution.dual <= optimum * (1 + 1e-4)
     assert optimum <= naive_objective(found.scores, X, y) <= found.solution.objective
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("scale", [1e-3, 1.0, 1e3])
+def test_tangents_limit_the_optimum_from_below_where_no_single_one_comes_close(dtype, scale):
+    rng = np.random.default_rng(0)
+    A, b = 3 * rng.normal(size=(40, 4)), scale * rng.normal(size=40)
+    best = np.linalg.solve(A.T @ A + np.eye(4), A.T @ b)
+    optimum = (best @ best + np.sum((A @ best - b) ** 2)) / 2
+    tangents, limits, singles = Tangents(4, dtype), [], []
+    for w in best + 0.03 * scale * rng.normal(size=(60, 4)):
+        loss, slope = np.sum((A @ w - b) ** 2) / 2, A.T @ (A @ w - b)
+        limits.append(tangents.limit_with(w.astype(dtype), loss, slope.astype(dtype)))
+        singles.append(loss - slope @ w - slope @ slope / 2)
+    assert max(singles) < 0.9 * optimum
+    assert 0.95 * optimum < max(limits) <= optimum
+
+
+def test_tangents_prove_the_gap_in_fewer_passes(monkeypatch):
+    X, y = GaussianClasses(3, radius=1).draw(3000, np.random.default_rng(0))
+    solver = Solver(Basis(KERNEL, X[:60] / 2, svm.INTERCEPT))
+    design, start = solver.design(Rows(X)), np.zeros((60, 3))
+    helped = svm.solve_svm(solver, design, y, start, 10.0, tol=0.05, max_iter=2000)
+    monkeypatch.setattr(Tangents, "limit_with", lambda *_: 0.0)
+    alone = svm.solve_svm(solver, design, y, start, 10.0, tol=0.05, max_iter=2000)
+    assert helped.dual <= alone.objective
+    assert helped.gap <= 0.05
+    assert helped.n_iter < alone.n_iter
 
 
 def test_blocks_and_caching_do_not_change_the_solution():

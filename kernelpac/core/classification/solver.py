@@ -14,6 +14,7 @@ from scipy import linalg, optimize, sparse
 
 from kernelpac.blocks import Rows, stage
 from kernelpac.blocks.threads import single_threaded_blas
+from kernelpac.core.classification.tangents import Tangents
 from kernelpac.core.classification.thin_algebra import LARGE_BLOCK, Triangle, thin_product
 from kernelpac.core.kernels.bases import Basis, gram_of
 
@@ -99,31 +100,42 @@ class Solver:
         tol: float,
         max_iter: int,
         label: str | None = None,
+        most_curvature: float | None = None,
     ) -> Solution:
         """Descend from ``start`` until the relative duality gap is at most ``tol``.
 
         ``curvature`` is a guess at the loss's second derivative summed over the rows; it
-        affects speed alone.
+        affects speed alone. Only a convex loss may give ``most_curvature``, the largest that this can be:
+        it sets the first step, and earlier steps then help to bound the gap.
         """
         outer = self._conditioning(curvature)
         best = Solution(start, 0.0, np.inf, 0.0, 0)
+        tangents = None if most_curvature is None else Tangents(start.size, self.dtype)
+        origin, unit = self._root.upper @ start.astype(self.dtype), 1.0
 
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            nonlocal best
-            w = outer.solve(flat.reshape(start.shape))
+            nonlocal best, unit
+            w = origin + outer.solve(unit * flat.reshape(start.shape))
             coefficients = self._root.solve(w)
             total, pull = design.sum(partial(_loss_and_pull, loss, coefficients), *aligned)
-            gradient = self._root.solve(pull, transposed=True) + w
-            value = total + _square(w) / 2
+            slope = self._root.solve(pull, transposed=True)
+            value, gradient = total + _square(w) / 2, slope + w
             # The objective is 1-strongly convex in w, so half the squared gradient is a duality gap.
             dual = max(best.dual, value - _square(gradient) / 2)
+            if tangents is not None:
+                dual = max(dual, tangents.limit_with(w, total, slope))
             kept = (coefficients, _square(w), value)
             if value >= best.objective:
                 kept = (best.coefficients, best.squared_norm, best.objective)
             best = Solution(*kept, dual, best.n_iter + 1)
             if label:
                 stage(label, best.n_iter)
-            return value, outer.solve(gradient, transposed=True).astype(np.float64).ravel()
+            gradient = outer.solve(gradient, transposed=True).astype(np.float64).ravel()
+            if most_curvature is not None and best.n_iter == 1:
+                # L-BFGS-B first tries a step of length 1, and would spend passes on finding the scale.
+                # This one cannot overshoot: a hinge would let that pass, and it takes many steps to undo.
+                unit = curvature / most_curvature * float(np.linalg.norm(gradient))
+            return value, unit * gradient
 
         def stop_if_converged(_: np.ndarray) -> None:
             if best.gap <= tol:
@@ -132,7 +144,7 @@ class Solver:
         with single_threaded_blas():
             optimize.minimize(
                 objective,
-                (outer.upper @ (self._root.upper @ start.astype(self.dtype))).astype(np.float64).ravel(),
+                np.zeros(start.size),
                 jac=True,
                 method="L-BFGS-B",
                 callback=stop_if_converged,

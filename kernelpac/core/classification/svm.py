@@ -89,6 +89,7 @@ def solve_svm(
         tol=tol,
         max_iter=max_iter,
         label=label,
+        most_curvature=2 * mean_cost * len(design) * start.shape[1],
     )
 
 
@@ -190,7 +191,7 @@ def _fit_on_working_sets(
         working = np.union1d(working, np.flatnonzero(lead < _NEAR))
         if turn == 0 and len(working) > _MEASURED_FROM * len(solver.basis):
             solver.condition_on(problem.rows[working], _MEASURED_ROWS)
-        solution, lead = problem.solve(working, solution.coefficients, 0.8 * tol, max_iter - used)
+        solution, lead = problem.solve(working, solution.coefficients, 0.9 * tol, max_iter - used)
         used += solution.n_iter
     return SvmFit(_scores(solver, solution), replace(solution, n_iter=used), unseen)
 
