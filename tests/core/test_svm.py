@@ -83,9 +83,11 @@ def test_tangents_limit_the_optimum_from_below_where_no_single_one_comes_close(d
 
 
 def test_tangents_prove_the_gap_in_fewer_passes(monkeypatch):
-    X, y = GaussianClasses(3, radius=1).draw(3000, np.random.default_rng(0))
-    solver = Solver(Basis(KERNEL, X[:60] / 2, svm.INTERCEPT))
-    design, start = solver.design(Rows(X)), np.zeros((60, 3))
+    rng = np.random.default_rng(0)
+    y = rng.integers(6, size=2000)
+    X = rng.normal(size=(6, 8))[y] + rng.normal(size=(2000, 8))
+    solver = Solver(Basis(GaussianKernel(0.05, np.zeros(8)), X[:200], svm.INTERCEPT))
+    design, start = solver.design(Rows(X)), np.zeros((200, 6))
     helped = svm.solve_svm(solver, design, y, start, 10.0, tol=0.05, max_iter=2000)
     monkeypatch.setattr(Tangents, "limit_with", lambda *_: 0.0)
     alone = svm.solve_svm(solver, design, y, start, 10.0, tol=0.05, max_iter=2000)
@@ -127,6 +129,21 @@ def test_screening_solves_the_same_problem_as_the_plain_path(kernel, monkeypatch
     assert screened.solution.dual <= whole.objective
     assert screened.solution.objective == pytest.approx(whole.objective, rel=1.1e-3)
     assert np.mean(screened.scores(X).argmax(axis=1) == plain.scores(X).argmax(axis=1)) > 0.99
+
+
+@pytest.mark.parametrize("n_added", [0, 150])
+def test_a_design_is_overwritten_with_that_of_other_rows(n_added):
+    rng = np.random.default_rng(0)
+    rows = Rows(SOURCE.draw(700, rng)[0], 0.2)
+    solver = Solver(Basis(KERNEL, rows.source[:20], svm.INTERCEPT))
+    first, kept = np.arange(500), np.sort(rng.choice(500, 300, replace=False))
+    design, added = solver.design(rows[first]), 500 + np.arange(n_added)
+    found = solver.overwritten(design, kept, rows[added])
+    assert design.block_rows() < len(kept)
+    assert np.shares_memory(found.source, design.source)
+    assert_allclose(found.collect(), solver.basis.design(rows.source[np.r_[kept, added]]))
+    uncached = solver.design(Rows(rows.source, 0.01))
+    assert solver.overwritten(uncached, kept, rows[added]) is None
 
 
 def test_a_preconditioner_measured_on_the_rows_mends_unrepresentative_landmarks():

@@ -7,6 +7,7 @@ takes the landmarks as a sample of the rows. No matrix larger than rows × basis
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,21 @@ class Solver:
                 lauum = linalg.get_lapack_funcs("lauum", (self._root.upper,))
                 self._covariance = lauum(self._root.upper)[0] / len(self.basis)
         return self._lazy_design(rows).cached(len(self.basis) * self.dtype.itemsize)
+
+    def overwritten(self, design: Rows, kept: np.ndarray, added: Rows) -> Rows | None:
+        """The ``kept`` rows of a design, by rising position, and then those of ``added``, in its memory.
+
+        None if it is not in this process's memory. It must have room for them.
+        """
+        if design.steps or not isinstance(values := design.source, np.ndarray):
+            return None
+        step, filled = design.block_rows(), 0
+        # Rows only move towards the start, so none is overwritten before it is read.
+        moved = (values[kept[at : at + step]] for at in range(0, len(kept), step))
+        for block in chain(moved, self._lazy_design(added).each(np.asarray)):
+            values[filled : filled + len(block)] = block
+            filled += len(block)
+        return Rows(values[:filled], design.working_memory)
 
     def condition_on(self, rows: Rows, rows_per_vector: int) -> None:
         """Build the preconditioner from evenly spaced rows: dearer than from landmarks, and closer."""

@@ -134,18 +134,21 @@ def fit_svm(
     return _fit_on_working_sets(problem, start, np.sort(working), aside, tol, max_iter, rng)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Problem:
     solver: Solver
     rows: Rows
     codes: np.ndarray
     C: Cost
+    # The last round's rows and their design.
+    _last: tuple[np.ndarray, Rows] | None = None
 
     def solve(
         self, chosen: np.ndarray, start: np.ndarray, tol: float, steps: int
     ) -> tuple[Solution, np.ndarray]:
         """The solution on the chosen rows with its objective over all rows, and every row's lead."""
-        design, codes = self.solver.design(self.rows[chosen]), self.codes[chosen]
+        chosen, design = self._last = self._design(chosen)
+        codes = self.codes[chosen]
         solution = solve_svm(
             self.solver, design, codes, start, self.C, tol=tol, max_iter=steps, label="Training"
         )
@@ -162,6 +165,18 @@ class _Problem:
                 lead[positions] = np.concatenate([leads for _, leads in found])
         # Rows left out have dual variables of zero, so the chosen rows' dual bounds the whole problem.
         return replace(solution, objective=objective), lead
+
+    def _design(self, chosen: np.ndarray) -> tuple[np.ndarray, Rows]:
+        """The chosen rows in some order, and their design, which takes over what it can of the last one."""
+        design = None
+        if self._last is not None and len(chosen) <= len(self._last[0]):
+            kept = np.flatnonzero(np.isin(self._last[0], chosen))
+            added = np.setdiff1d(chosen, self._last[0])
+            chosen = np.concatenate([self._last[0][kept], added])
+            design = self.solver.overwritten(self._last[1], kept, self.rows[added])
+        # Two designs may not fit in memory.
+        self._last = None
+        return chosen, self.solver.design(self.rows[chosen]) if design is None else design
 
 
 def _loss_and_leads(C: Cost, scores: np.ndarray, codes: np.ndarray) -> tuple[float, np.ndarray]:
