@@ -121,7 +121,7 @@ class Solver:
         """Descend from ``start`` until the relative duality gap is at most ``tol``.
 
         ``curvature`` is a guess at the loss's second derivative summed over the rows; it
-        affects speed alone. Only a convex loss may give ``most_curvature``, the largest that this can be:
+        affects speed alone. Only a convex loss may give ``most_curvature``, the most it is near ``start``:
         it sets the first step, and earlier steps then help to bound the gap.
         """
         outer = self._conditioning(curvature)
@@ -149,7 +149,7 @@ class Solver:
             gradient = outer.solve(gradient, transposed=True).astype(np.float64).ravel()
             if most_curvature is not None and best.n_iter == 1:
                 # L-BFGS-B first tries a step of length 1, and would spend passes on finding the scale.
-                # This one cannot overshoot: a hinge would let that pass, and it takes many steps to undo.
+                # This one is cautious: a hinge lets an overshoot pass, and that takes many steps to undo.
                 unit = curvature / most_curvature * float(np.linalg.norm(gradient))
             return value, unit * gradient
 

@@ -25,6 +25,7 @@ _FIRST_ROUND_ROWS, _FIRST_ROUND_STEPS = 40_000, 5
 # Rows whose lead is under 1 have a loss; this allows for leads that are still moving.
 _NEAR = 1.1
 _ROUNDS = 8
+_CLOSE_RIVALS = 10
 # In rows for each basis vector: on so large a working set, a preconditioner measured on a sample
 # of it costs about two steps and saves a quarter of them.
 _MEASURED_FROM, _MEASURED_ROWS = 20, 5
@@ -80,6 +81,8 @@ def solve_svm(
     # Only a row's few violated margins bend the loss, and each class meets a part of them.
     mean_cost = float(C[codes].mean()) if isinstance(C, np.ndarray) else C
     curvature = 2 * mean_cost * len(design) * min(0.5, max(2 / start.shape[1], 0.1))
+    # At zero every margin is violated, but from a trained start a row has few close rivals.
+    bent = min(start.shape[1], _CLOSE_RIVALS) if start.any() else start.shape[1]
     return solver.minimise(
         partial(squared_hinge, C),
         design,
@@ -89,7 +92,7 @@ def solve_svm(
         tol=tol,
         max_iter=max_iter,
         label=label,
-        most_curvature=2 * mean_cost * len(design) * start.shape[1],
+        most_curvature=2 * mean_cost * len(design) * bent,
     )
 
 
