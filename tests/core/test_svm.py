@@ -7,6 +7,7 @@ from scipy.optimize import approx_fprime, minimize
 from kernelpac.blocks import Rows
 from kernelpac.core.classification import svm
 from kernelpac.core.classification.solver import Solver
+from kernelpac.core.classification.tangents import Tangents
 from kernelpac.core.classification.thin_algebra import Triangle
 from kernelpac.core.kernels.bases import Basis
 from kernelpac.core.kernels.normalised import FourierKernel, GaussianKernel
@@ -65,6 +66,36 @@ def test_the_duality_gap_brackets_an_independent_solve(tol, monkeypatch):
     assert optimum <= naive_objective(found.scores, X, y) <= found.solution.objective
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("scale", [1e-3, 1.0, 1e3])
+def test_tangents_limit_the_optimum_from_below_where_no_single_one_comes_close(dtype, scale):
+    rng = np.random.default_rng(0)
+    A, b = 3 * rng.normal(size=(40, 4)), scale * rng.normal(size=40)
+    best = np.linalg.solve(A.T @ A + np.eye(4), A.T @ b)
+    optimum = (best @ best + np.sum((A @ best - b) ** 2)) / 2
+    tangents, limits, singles = Tangents(4, dtype), [], []
+    for w in best + 0.03 * scale * rng.normal(size=(60, 4)):
+        loss, slope = np.sum((A @ w - b) ** 2) / 2, A.T @ (A @ w - b)
+        limits.append(tangents.limit_with(w.astype(dtype), loss, slope.astype(dtype)))
+        singles.append(loss - slope @ w - slope @ slope / 2)
+    assert max(singles) < 0.9 * optimum
+    assert 0.95 * optimum < max(limits) <= optimum
+
+
+def test_tangents_prove_the_gap_in_fewer_passes(monkeypatch):
+    rng = np.random.default_rng(0)
+    y = rng.integers(6, size=2000)
+    X = rng.normal(size=(6, 8))[y] + rng.normal(size=(2000, 8))
+    solver = Solver(Basis(GaussianKernel(0.05, np.zeros(8)), X[:200], svm.INTERCEPT))
+    design, start = solver.design(Rows(X)), np.zeros((200, 6))
+    helped = svm.solve_svm(solver, design, y, start, 10.0, tol=0.05, max_iter=2000)
+    monkeypatch.setattr(Tangents, "limit_with", lambda *_: 0.0)
+    alone = svm.solve_svm(solver, design, y, start, 10.0, tol=0.05, max_iter=2000)
+    assert helped.dual <= alone.objective
+    assert helped.gap <= 0.05
+    assert helped.n_iter < alone.n_iter
+
+
 def test_blocks_and_caching_do_not_change_the_solution():
     X, y = SOURCE.draw(400, np.random.default_rng(0))
     assert_allclose(fit(X, y, 30, 1e-10, memory=0.05).scores(X), fit(X, y, 30, 1e-10).scores(X), atol=1e-3)
@@ -98,6 +129,21 @@ def test_screening_solves_the_same_problem_as_the_plain_path(kernel, monkeypatch
     assert screened.solution.dual <= whole.objective
     assert screened.solution.objective == pytest.approx(whole.objective, rel=1.1e-3)
     assert np.mean(screened.scores(X).argmax(axis=1) == plain.scores(X).argmax(axis=1)) > 0.99
+
+
+@pytest.mark.parametrize("n_added", [0, 150])
+def test_a_design_is_overwritten_with_that_of_other_rows(n_added):
+    rng = np.random.default_rng(0)
+    rows = Rows(SOURCE.draw(700, rng)[0], 0.2)
+    solver = Solver(Basis(KERNEL, rows.source[:20], svm.INTERCEPT))
+    first, kept = np.arange(500), np.sort(rng.choice(500, 300, replace=False))
+    design, added = solver.design(rows[first]), 500 + np.arange(n_added)
+    found = solver.overwritten(design, kept, rows[added])
+    assert design.block_rows() < len(kept)
+    assert np.shares_memory(found.source, design.source)
+    assert_allclose(found.collect(), solver.basis.design(rows.source[np.r_[kept, added]]))
+    uncached = solver.design(Rows(rows.source, 0.01))
+    assert solver.overwritten(uncached, kept, rows[added]) is None
 
 
 def test_a_preconditioner_measured_on_the_rows_mends_unrepresentative_landmarks():

@@ -7,6 +7,7 @@ takes the landmarks as a sample of the rows. No matrix larger than rows × basis
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from scipy import linalg, optimize, sparse
 
 from kernelpac.blocks import Rows, stage
 from kernelpac.blocks.threads import single_threaded_blas
+from kernelpac.core.classification.tangents import Tangents
 from kernelpac.core.classification.thin_algebra import LARGE_BLOCK, Triangle, thin_product
 from kernelpac.core.kernels.bases import Basis, gram_of
 
@@ -73,6 +75,21 @@ class Solver:
                 self._covariance = lauum(self._root.upper)[0] / len(self.basis)
         return self._lazy_design(rows).cached(len(self.basis) * self.dtype.itemsize)
 
+    def overwritten(self, design: Rows, kept: np.ndarray, added: Rows) -> Rows | None:
+        """The ``kept`` rows of a design, by rising position, and then those of ``added``, in its memory.
+
+        None if it is not in this process's memory. It must have room for them.
+        """
+        if design.steps or not isinstance(values := design.source, np.ndarray):
+            return None
+        step, filled = design.block_rows(), 0
+        # Rows only move towards the start, so none is overwritten before it is read.
+        moved = (values[kept[at : at + step]] for at in range(0, len(kept), step))
+        for block in chain(moved, self._lazy_design(added).each(np.asarray)):
+            values[filled : filled + len(block)] = block
+            filled += len(block)
+        return Rows(values[:filled], design.working_memory)
+
     def condition_on(self, rows: Rows, rows_per_vector: int) -> None:
         """Build the preconditioner from evenly spaced rows: dearer than from landmarks, and closer."""
         sample = rows[np.arange(0, len(rows), max(1, len(rows) // (rows_per_vector * len(self.basis))))]
@@ -99,31 +116,42 @@ class Solver:
         tol: float,
         max_iter: int,
         label: str | None = None,
+        most_curvature: float | None = None,
     ) -> Solution:
         """Descend from ``start`` until the relative duality gap is at most ``tol``.
 
         ``curvature`` is a guess at the loss's second derivative summed over the rows; it
-        affects speed alone.
+        affects speed alone. Only a convex loss may give ``most_curvature``, the most it is near ``start``:
+        it sets the first step, and earlier steps then help to bound the gap.
         """
         outer = self._conditioning(curvature)
         best = Solution(start, 0.0, np.inf, 0.0, 0)
+        tangents = None if most_curvature is None else Tangents(start.size, self.dtype)
+        origin, unit = self._root.upper @ start.astype(self.dtype), 1.0
 
         def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            nonlocal best
-            w = outer.solve(flat.reshape(start.shape))
+            nonlocal best, unit
+            w = origin + outer.solve(unit * flat.reshape(start.shape))
             coefficients = self._root.solve(w)
             total, pull = design.sum(partial(_loss_and_pull, loss, coefficients), *aligned)
-            gradient = self._root.solve(pull, transposed=True) + w
-            value = total + _square(w) / 2
+            slope = self._root.solve(pull, transposed=True)
+            value, gradient = total + _square(w) / 2, slope + w
             # The objective is 1-strongly convex in w, so half the squared gradient is a duality gap.
             dual = max(best.dual, value - _square(gradient) / 2)
+            if tangents is not None:
+                dual = max(dual, tangents.limit_with(w, total, slope))
             kept = (coefficients, _square(w), value)
             if value >= best.objective:
                 kept = (best.coefficients, best.squared_norm, best.objective)
             best = Solution(*kept, dual, best.n_iter + 1)
             if label:
                 stage(label, best.n_iter)
-            return value, outer.solve(gradient, transposed=True).astype(np.float64).ravel()
+            gradient = outer.solve(gradient, transposed=True).astype(np.float64).ravel()
+            if most_curvature is not None and best.n_iter == 1:
+                # L-BFGS-B first tries a step of length 1, and would spend passes on finding the scale.
+                # This one is cautious: a hinge lets an overshoot pass, and that takes many steps to undo.
+                unit = curvature / most_curvature * float(np.linalg.norm(gradient))
+            return value, unit * gradient
 
         def stop_if_converged(_: np.ndarray) -> None:
             if best.gap <= tol:
@@ -132,7 +160,7 @@ class Solver:
         with single_threaded_blas():
             optimize.minimize(
                 objective,
-                (outer.upper @ (self._root.upper @ start.astype(self.dtype))).astype(np.float64).ravel(),
+                np.zeros(start.size),
                 jac=True,
                 method="L-BFGS-B",
                 callback=stop_if_converged,

@@ -25,6 +25,7 @@ _FIRST_ROUND_ROWS, _FIRST_ROUND_STEPS = 40_000, 5
 # Rows whose lead is under 1 have a loss; this allows for leads that are still moving.
 _NEAR = 1.1
 _ROUNDS = 8
+_CLOSE_RIVALS = 10
 # In rows for each basis vector: on so large a working set, a preconditioner measured on a sample
 # of it costs about two steps and saves a quarter of them.
 _MEASURED_FROM, _MEASURED_ROWS = 20, 5
@@ -80,6 +81,8 @@ def solve_svm(
     # Only a row's few violated margins bend the loss, and each class meets a part of them.
     mean_cost = float(C[codes].mean()) if isinstance(C, np.ndarray) else C
     curvature = 2 * mean_cost * len(design) * min(0.5, max(2 / start.shape[1], 0.1))
+    # At zero every margin is violated, but from a trained start a row has few close rivals.
+    bent = min(start.shape[1], _CLOSE_RIVALS) if start.any() else start.shape[1]
     return solver.minimise(
         partial(squared_hinge, C),
         design,
@@ -89,6 +92,7 @@ def solve_svm(
         tol=tol,
         max_iter=max_iter,
         label=label,
+        most_curvature=2 * mean_cost * len(design) * bent,
     )
 
 
@@ -133,18 +137,21 @@ def fit_svm(
     return _fit_on_working_sets(problem, start, np.sort(working), aside, tol, max_iter, rng)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Problem:
     solver: Solver
     rows: Rows
     codes: np.ndarray
     C: Cost
+    # The last round's rows and their design.
+    _last: tuple[np.ndarray, Rows] | None = None
 
     def solve(
         self, chosen: np.ndarray, start: np.ndarray, tol: float, steps: int
     ) -> tuple[Solution, np.ndarray]:
         """The solution on the chosen rows with its objective over all rows, and every row's lead."""
-        design, codes = self.solver.design(self.rows[chosen]), self.codes[chosen]
+        chosen, design = self._last = self._design(chosen)
+        codes = self.codes[chosen]
         solution = solve_svm(
             self.solver, design, codes, start, self.C, tol=tol, max_iter=steps, label="Training"
         )
@@ -161,6 +168,18 @@ class _Problem:
                 lead[positions] = np.concatenate([leads for _, leads in found])
         # Rows left out have dual variables of zero, so the chosen rows' dual bounds the whole problem.
         return replace(solution, objective=objective), lead
+
+    def _design(self, chosen: np.ndarray) -> tuple[np.ndarray, Rows]:
+        """The chosen rows in some order, and their design, which takes over what it can of the last one."""
+        design = None
+        if self._last is not None and len(chosen) <= len(self._last[0]):
+            kept = np.flatnonzero(np.isin(self._last[0], chosen))
+            added = np.setdiff1d(chosen, self._last[0])
+            chosen = np.concatenate([self._last[0][kept], added])
+            design = self.solver.overwritten(self._last[1], kept, self.rows[added])
+        # Two designs may not fit in memory.
+        self._last = None
+        return chosen, self.solver.design(self.rows[chosen]) if design is None else design
 
 
 def _loss_and_leads(C: Cost, scores: np.ndarray, codes: np.ndarray) -> tuple[float, np.ndarray]:
@@ -190,7 +209,7 @@ def _fit_on_working_sets(
         working = np.union1d(working, np.flatnonzero(lead < _NEAR))
         if turn == 0 and len(working) > _MEASURED_FROM * len(solver.basis):
             solver.condition_on(problem.rows[working], _MEASURED_ROWS)
-        solution, lead = problem.solve(working, solution.coefficients, 0.8 * tol, max_iter - used)
+        solution, lead = problem.solve(working, solution.coefficients, 0.9 * tol, max_iter - used)
         used += solution.n_iter
     return SvmFit(_scores(solver, solution), replace(solution, n_iter=used), unseen)
 
