@@ -1,6 +1,7 @@
 """The entry point: parse the flags, run one job, and print its result or one line about its failure."""
 
 import errno
+import gc
 import io
 import os
 import sys
@@ -36,6 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if (command := options.pop("command")) is None:
         parser.print_help(sys.stderr)
         return BAD_INPUT
+    # Importing SciPy and pandas makes many objects and no garbage, and looking for it takes a tenth of the
+    # time.
+    gc.set_threshold(100_000)
     code = 0
     try:
         text, code = _run(command, **options)

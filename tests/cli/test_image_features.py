@@ -57,15 +57,14 @@ def test_small_drawings_are_no_photos(shape, channels, margin, expected):
 
 
 @pytest.mark.parametrize("labelled", [True, False])
-@pytest.mark.parametrize(("telling", "kind"), [(slice(0, 20), "pretrained"), (slice(20, 70), "gradients")])
-def test_the_blend_keeps_the_part_that_tells_the_classes_whatever_its_scale(telling, kind, labelled):
+@pytest.mark.parametrize("telling", [slice(0, 20), slice(20, 70)])
+def test_the_blend_keeps_the_part_that_tells_the_classes_whatever_its_scale(telling, labelled):
     rng = np.random.default_rng(0)
     y, X = rng.integers(6, size=400), rng.normal(size=(400, 70))
     X[:, telling] += 0.7 * rng.normal(size=(6, 70))[y, telling]
     X[:, telling] /= 100
     blend = FeatureBlend(20).fit(X, y if labelled else None)
-    assert blend.kind_ == kind
-    assert blend.transform(X).shape == X[:, telling].shape
+    assert (X * blend.scales_)[:, telling].var(axis=0).sum() > 0.79 * blend.transform(X).var(axis=0).sum()
 
 
 def test_training_remembers_the_features_that_the_labels_were_sorted_with(run, bars):
