@@ -76,9 +76,8 @@ def choice(folder: Path) -> None:
     """Four-fold accuracy, and that of as many clusters as classes; seed 0"""
     with np.load(folder / "cifar10.npz") as arrays:
         sets = {"CIFAR-10": (arrays["images"], arrays["labels"])}
-    for name in ("steel", "clothing/train"):
-        found = kernelpac.load_images(folder / name, verify=False)
-        sets[name] = (found.images, np.asarray(found.labels))
+    steel = kernelpac.load_images(folder / "steel", verify=False)
+    sets["steel"] = (steel.images, np.asarray(steel.labels))
 
     def rows() -> Any:
         for name, (images, y) in sets.items():
