@@ -45,6 +45,8 @@ from .jobs.audit import audit as audit
 from .jobs.certify import certify as certify
 from .jobs.certify_predictions import certify_predictions as certify_predictions
 from .jobs.cluster import cluster as cluster
+from .jobs.label import label as label
+from .certificates.collection import CollectionCertificate as CollectionCertificate
 from .jobs.predict import predict as predict
 from .jobs.regress import regress as regress
 from .jobs.segment import segment as segment

@@ -27,7 +27,8 @@ class Kind(NamedTuple):
 class Entry:
     """One option of some ``jobs``. A keyword gives one more job its own help. Braces mark other options.
 
-    Its ``form`` in a shell is "flag", "required", "positional", "repeated", or "bare" if it needs no value.
+    Its ``form`` in a shell is "flag", "required", "positional", "repeated", "bare" if it needs no value, or
+    "python" if it has no flag of its own.
     With ``is_input`` it may name a file, which results must never replace.
     """
 
@@ -86,11 +87,11 @@ _FEATURES = Kind(
     "str, array or path", "KIND", str, f"{', '.join(FEATURE_KINDS)} or a .npy file", _names_features
 )
 
-_READ_ANY = "train predict certify cluster spectrum regress"
+_READ_ANY = "label train predict certify cluster spectrum regress"
 _READ_TABLES = f"{_READ_ANY} audit"
 _LABELLED_IMAGES = "train certify cluster"
 _IMAGE_DRAWS = f"{_LABELLED_IMAGES} spectrum"
-_FIT_IMAGES = "demo train cluster spectrum"
+_FIT_IMAGES = "demo label train cluster spectrum"
 _SEEDED = f"{_FIT_IMAGES} segment regress"
 _FILES = "a CSV, TSV, xlsx or Parquet table, a .npy or .npz array, or an IDX file"
 
@@ -108,21 +109,29 @@ OPTIONS = (
           certify="a model.kpac written by train or regress, or the folder that holds it"),
     Entry("data", _DATA, _LABELLED_IMAGES, f"a folder of images (sub-folders are classes), {_FILES}",
           form="positional", is_input=True, regress=_FILES,
+          label=f"a folder of images, {_FILES}",
           predict=f"a folder of images, {_FILES}", spectrum=f"a folder of images, {_FILES}"),
     Entry("data", Kind("path or DataFrame", "TABLE"), "audit", "a CSV, TSV, xlsx or Parquet table with a "
           "row for each item; no row may have helped to fit or choose the model",
           form="positional", is_input=True),
     Entry("photo", Kind("path, array or Pillow image", "PHOTO"), "segment", "one image",
           form="positional", is_input=True),
+    Entry("ask", Kind("callable", wanted="a function", allows=callable), "label", "gets a list of items and "
+          "returns an answer for each: a class, None to skip, or an empty text for junk (default: "
+          "a page asks)",
+          form="python"),
+    Entry("output", Kind("path"), "label", "a folder whose labels.csv is resumed, and kept current "
+          "(default: kernelpac-label for the page, and else none)", form="python"),
     Entry("key", Kind("str", "KEY"), _READ_ANY, "the array to take from a .npz file"),
-    Entry("parts", YES_OR_NO, _LABELLED_IMAGES,
+    Entry("parts", YES_OR_NO, f"{_LABELLED_IMAGES} label",
           "whether the sub-folders are parts, as train/ and val/ are (default: as they look)"),
     Entry("labels", _DATA._replace(metavar="FILE"), _LABELLED_IMAGES,
           "for an array, a label for each row; for a folder, a table of paths and labels",
-          is_input=True, regress="for an array, the number to predict for each row"),
+          is_input=True, regress="for an array, the number to predict for each row",
+          label="an earlier labels.csv to resume, or a table of items and your labels"),
 
     Entry("target", _COLUMN, _LABELLED_IMAGES, "the labels, which are never a feature", "tables",
-          regress="the numbers to predict"),
+          regress="the numbers to predict", label="a column that is no feature"),
     Entry("target", _COLUMN, "audit", "the true classes", "tables", "required"),
     Entry("prediction", _COLUMN, "audit", "the model's answers; a gap counts as an error",
           "tables", "required"),
@@ -142,10 +151,11 @@ OPTIONS = (
     Entry("sheet", Kind("str or int", "NAME"), _READ_TABLES, "a workbook's sheet, by name or number from 0",
           "tables"),
 
-    Entry("groups", Kind("str, array or path", "COLUMN"), f"{_IMAGE_DRAWS} audit regress",
+    Entry("groups", Kind("str, array or path", "COLUMN"), f"{_IMAGE_DRAWS} audit regress label",
           "the column of groups, each of which is one draw; for an array, a group for each row", "groups",
           is_input=True),
-    Entry("group_by_folder", SWITCH, _IMAGE_DRAWS, "each sub-folder below the class is a group; in cluster "
+    Entry("group_by_folder", SWITCH, f"{_IMAGE_DRAWS} label",
+          "each sub-folder below the class is a group; in cluster "
           "and spectrum, each first-level one if none is so deep", "groups"),
     Entry("assume_independent", SWITCH, f"{_IMAGE_DRAWS} audit regress", "take the rows as they are, and "
           "look for no copies, unnamed groups or series; the certificate says so", "groups"),
@@ -153,6 +163,7 @@ OPTIONS = (
           "of their dates or else of the file (default: if rows near in time are alike)", "groups"),
 
     Entry("max_error", _share(0.02), group="promises",
+          label="stop once at most this share of the labels can be wrong (default: 0.05)",
           train="accept only answers of which at most this share is wrong",
           audit="find a threshold of {score} from which at most this share of answers is wrong"),
     Entry("min_recall", Kind("dict from class to float", "CLASS=P", class_and_share), "train",
@@ -172,7 +183,12 @@ OPTIONS = (
           cluster="number of clusters (default: auto)",
           segment="number of regions, which need not be connected (default: auto, the clearest from 2)"),
     Entry("review", _whole_from(0), "cluster", "leave this many random images out, to label them in the "
-          "report; train then bounds its error on those labels alone"),
+          "report; train then bounds its error on those labels alone",
+          label="also ask about this many random images, on which train then bounds its error"),
+    Entry("budget", _whole_from(0), "label", "the most answers to ask for in this run"),
+    Entry("port", _whole_from(0)._replace(wanted="a port up to 65535", allows=range(2**16).__contains__),
+          "label", "the page's port (default: any free one)"),
+    Entry("no_browser", SWITCH, "label", "only print the page's address"),
     Entry("export", _one_of("copy", "link"), "cluster",
           "on saving, fill a folder for each cluster with copies of its images, or links to them"),
     Entry("stability", SWITCH, "cluster",

@@ -17,6 +17,7 @@ from unittest.mock import patch
 import numpy as np
 from scipy.stats import binom
 
+from kernelpac.certificates import collection
 from kernelpac.certificates.clusters import bounds as cluster_bounds
 from kernelpac.certificates.spectra import covariance_bounds
 from kernelpac.core import binomial, order_statistics
@@ -55,6 +56,11 @@ def assert_covers_with_power(missed, runs, delta):
     assert_has_power(missed, runs, delta)
 
 
+def _refuted_by_the_estimate(draws, n_wrong, _):
+    found = [draw.wrong * draw.stake / draw.rate for draw in draws if draw.wrong is not None]
+    return bool(found) and n_wrong > np.mean(found)
+
+
 @contextmanager
 def without_confidence_terms():
     """Make every bound take its sample for the truth. A new kind of bound needs an entry here."""
@@ -81,6 +87,7 @@ def without_confidence_terms():
         (directional, "math", free_confidence),
         (eigenvalue_limits, "math", free_confidence),
         (period, "math", free_confidence),
+        (collection, "is_refuted", _refuted_by_the_estimate),
         (oracle_inequalities, "_surprise", lambda _: 0.0),
     ]
     with ExitStack() as stack:

@@ -216,3 +216,11 @@ class Budget:
             raise RuntimeError(f"A share of {share} of δ was asked for, but {self._unspent:.3g} is left.")
         self._unspent -= share
         return (1 - self.confidence) * self._available * share / among
+
+
+def delta_of_attempt(confidence: float, attempt: int) -> float:
+    """The share of δ for one of a collection's audits, counted from 1.
+
+    However many there are, they sum to δ.
+    """
+    return (1 - confidence) * (0.8 if attempt <= 1 else 0.2 / (attempt * (attempt - 1)))

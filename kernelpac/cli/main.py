@@ -23,6 +23,7 @@ _REMEDIES = {
     errno.EPERM: "Check its permissions.",
     errno.EISDIR: "Give a file.",
     errno.ENOSPC: "Free some space, or choose another folder with -o.",
+    errno.EADDRINUSE: "Choose another --port.",
     errno.EROFS: "Choose another folder with -o.",
 }
 
@@ -74,7 +75,10 @@ def _run(
 
     # A folder that cannot take the results is refused before the work.
     inputs = [value for name, value in options.items() if options_of(command)[name].is_input]
-    OutputFolder.checked(output, command, force=force, inputs=inputs, export=options.get("export"))
+    if command == "label":
+        options["output"] = output
+    else:
+        OutputFolder.checked(output, command, force=force, inputs=inputs, export=options.get("export"))
     with on_terminal(quiet=quiet):
         result = _job(command)(**options)
         folder = result.save(output, force=force, excel=excel, spelling=flag_of)

@@ -11,6 +11,11 @@ from kernelpac.options import GROUPS, SWITCH, YES_OR_NO, Entry, flag_named, opti
 # What each command does, then its examples.
 _COMMANDS = {
     "demo": ("run all three jobs on scikit-learn's bundled digits", "-o demo"),
+    "label": (
+        "label a folder by answering the fewest questions, and certify how many labels are wrong",
+        "photos",
+        "photos --max-error 2% --review 150",
+    ),
     "train": (
         "train a classifier and bound its error on new data",
         "photos",
@@ -94,6 +99,8 @@ def build_parser() -> ArgumentParser:
         )
         sections: dict[str | None, Any] = {None: command}
         for entry in options_of(name).values():
+            if entry.form == "python":
+                continue
             if entry.group and entry.group not in sections:
                 section = command.add_argument_group(entry.group, GROUPS[entry.group])
                 # Groups come from one place only.
@@ -129,10 +136,11 @@ def _add_option(section: Any, entry: Entry, command: str) -> None:
 def _add_output(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("output")
     default = parser.prog.replace(" ", "-")
-    group.add_argument(
-        "-o", "--output", metavar="DIR", help=f"folder for the results (default: a new folder, {default})"
-    )
-    group.add_argument("--force", action="store_true", help="replace earlier results in that folder")
-    group.add_argument("--excel", action="store_true", help="mark CSV files so that Excel shows accents")
+    resumes = default == "kernelpac-label"
+    where = f"{default}; work that it holds is resumed" if resumes else f"a new folder, {default}"
+    group.add_argument("-o", "--output", metavar="DIR", help=f"folder for the results (default: {where})")
+    if not resumes:
+        group.add_argument("--force", action="store_true", help="replace earlier results in that folder")
+        group.add_argument("--excel", action="store_true", help="mark CSV files so that Excel shows accents")
     group.add_argument("--json", action="store_true", help="print result.json in place of the summary")
     group.add_argument("--quiet", action="store_true", help="show no progress")

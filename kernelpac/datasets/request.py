@@ -65,7 +65,7 @@ class Request:
     def of(cls, arguments: dict[str, Any]) -> "Request":
         """The request within all the ``arguments`` of a job, by name."""
         own = {field.name: arguments[field.name] for field in fields(cls) if field.name in arguments}
-        as_they_are = arguments.get("no_copy_detection", True) or arguments["assume_independent"]
+        as_they_are = arguments.get("no_copy_detection", True) or arguments.get("assume_independent")
         return cls(**own, **arguments["reading"], find_copies=not as_they_are)
 
     @property

@@ -1,5 +1,6 @@
 """Tell which kind of source the data is, check that the options suit it, and read it."""
 
+import math
 import os
 from dataclasses import replace
 from typing import Literal
@@ -74,12 +75,15 @@ def read_for_fitting(
     labels: Labels,
     parts: Parts = "together",
     auto: tuple[str, str] = ("combined", "gradients"),
+    most: float = math.inf,
 ) -> Dataset:
     """The data for a job that fits a model.
 
     ``auto`` has the automatic features of photos, and of other images.
     """
     data = read_dataset(request, labels=labels, parts=parts)
+    if len(data) > most:
+        raise ValueError(f"{data.source} has {len(data):,} items, and the limit is {most:,}. Split it.")
     _check_array_codes(request, data)
     if data.images is not None:
         features = chosen_features(request, data.source, data.images, *auto)

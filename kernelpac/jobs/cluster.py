@@ -1,5 +1,6 @@
 """Partition the data and show each cluster."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -14,6 +15,7 @@ from kernelpac.certificates.clusters.stability import StabilityCertificate
 from kernelpac.certificates.draws import DrawPlan
 from kernelpac.core.clustering.partition import labels_and_leads, runners_up
 from kernelpac.datasets.dataset import Dataset
+from kernelpac.datasets.images.sorted_labels import EarlierLabels, sorted_table, without_table
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import read_for_fitting, source_kind
 from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
@@ -21,7 +23,7 @@ from kernelpac.estimators.clustering.stability import stability_of
 from kernelpac.estimators.planning import plan_draws
 from kernelpac.images.sequence import LazyImages
 from kernelpac.jobs.preparing.plans import deployable, plan_of, plan_of_originals, preprocessor_for
-from kernelpac.jobs.preparing.review import set_aside_for_review
+from kernelpac.jobs.preparing.review import SetAside, set_aside_for_review
 from kernelpac.jobs.preparing.table_remarks import note_fitted_table
 from kernelpac.jobs.results.export import Export, check_links
 from kernelpac.jobs.results.result import Result, as_json
@@ -83,18 +85,49 @@ def cluster(
         raise no_files
     if export == "link":
         check_links()
-    data = read_for_fitting(request, labels="optional")
+    data, earlier = _read(request)
     if export and not isinstance(data.images, LazyImages):
         raise no_files
-    fitted, sorting = set_aside_for_review(data, review, seed)
+    aside = set_aside_for_review(data, review, seed, earlier)
+    n_review = len(aside.review)
+    fitted, sorting = data.take(aside.fitted) if n_review else data, _sorting(data, aside, earlier)
+    if earlier is not None and np.any(fitted.labels == ""):
+        fitted = replace(fitted, labels=None)
     result = cluster_on(fitted, k, stability=stability, sorting=sorting, seed=seed, confidence=confidence)
-    result.data, result.n_groups, result.details["n_review"] = data, plan_of(data).n_groups, int(review)
-    if review:
-        result.lines.append(f"{review:,} random images are left out, for you to label in the report.")
+    result.data, result.n_groups, result.details["n_review"] = data, plan_of(data).n_groups, n_review
+    if n_review:
+        result.lines.append(f"{n_review:,} random images are left out, for you to label in the report.")
     if export:
         result.export = Export(fitted.images.paths, result.tables["clusters.csv"]["cluster"].tolist(), export)
         result.lines.append("Each cluster has a folder under clusters/, beside the report.")
     return result
+
+
+def _read(request: Request) -> tuple[Dataset, EarlierLabels | None]:
+    """All the data, and the work to resume if the labels are a page's."""
+    if (table := sorted_table(request)) is None:
+        return read_for_fitting(request, labels="optional"), None
+    data = read_for_fitting(without_table(request, table), labels="ignored")
+    earlier = EarlierLabels.of(data, request, table)
+    labels = earlier.lines["label"].to_numpy(str)
+    return replace(data, labels=labels, groups=earlier.groups, files=request.files), earlier
+
+
+def _sorting(data: Dataset, aside: SetAside, earlier: EarlierLabels | None) -> Sorting | None:
+    if data.images is None:
+        return None
+    lines = None if earlier is None else earlier.lines[["label", "origin"]].to_numpy().tolist()
+    return Sorting(
+        Items(data.items, data.images),
+        aside.fitted,
+        aside.review,
+        aside.places,
+        data.copies,
+        data.groups,
+        data.named_features,
+        earlier=lines and [line if line[1] else None for line in lines],
+        folder=data.files[0] if isinstance(data.images, LazyImages) and data.files else None,
+    )
 
 
 def cluster_on(

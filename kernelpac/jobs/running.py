@@ -37,7 +37,7 @@ def job(work: Callable[P, Result]) -> Callable[P, Result]:
     @wraps(work)
     def run(*arguments: P.args, **given: P.kwargs) -> Result:
         # Mistakes are refused before any data is read.
-        for name, value in given.items():
+        for name, value in (dict(zip(defaults, arguments, strict=False)) | given).items():
             if name not in defaults:
                 raise TypeError(f"{work.__name__}() got an unexpected keyword argument {name!r}")
             if name in kinds and not kinds[name].allows(value) and value not in (defaults[name],):

@@ -44,6 +44,11 @@ def render(template: str, run: Run, certificate: Certificate | None, **context: 
     )
 
 
+def render_bare(template: str, **context: Any) -> str:
+    """A page that reports on no run."""
+    return _environment().get_template(template).render(**context)
+
+
 def refusal_report(certificate: Certificate, run: Run) -> str:
     """The page of a job whose rows support no figure: the cause and the remedy alone."""
     return render("refusal.html", run, certificate)

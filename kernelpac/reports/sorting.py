@@ -5,7 +5,8 @@ import hashlib
 import io
 import json
 import math
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any
@@ -40,10 +41,15 @@ class Sorting:
     items: Items
     fitted: np.ndarray
     review: np.ndarray
+    # Each review image's origin in labels.csv.
+    places: Sequence[str]
     copies: np.ndarray | None = None
     groups: np.ndarray | None = None
     # The options that named the features, for labels.csv to remember.
     named_features: dict[str, str] = field(default_factory=dict)
+    # The label and origin that each image had in a file that is resumed, or None.
+    earlier: list[list[str] | None] | None = None
+    folder: str | None = None
 
 
 def sorting_context(
@@ -64,12 +70,15 @@ def sorting_context(
         "names": [str(name) for name in sorting.items.names],
         "clusters": clusters.tolist(),
         "review": sorting.review.tolist(),
+        "places": list(sorting.places),
+        "earlier": sorting.earlier,
         "copies": [[at, first] for at, first in enumerate(originals.tolist()) if at != first],
         "groups": None if sorting.groups is None else [str(group) for group in sorting.groups],
     }
     # The browser keeps work under this key. The pictures' digest joins it below.
     key = hashlib.sha256(json.dumps(data).encode())
     data["features"] = sorting.named_features
+    data["folder"] = sorting.folder and hashlib.sha256(os.fsencode(sorting.folder)).hexdigest()
     data["colours"] = [cluster_colour(label) for label in range(n_clusters)]
     data["doubtful"] = sorting.fitted[doubtful].tolist()
 
@@ -85,14 +94,23 @@ def sorting_context(
         "pictured": pictured.tolist(),
         "typicalFirst": order[np.isin(order, pictured)].tolist(),
     }
-    script = (files("kernelpac.reports") / "templates" / "sorting.js").read_text(encoding="utf-8")
     return {
         "data": data,
-        "script": script,
-        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "served": False,
+        **desk_script("stored"),
         "n_review": len(sorting.review),
         "n_shown": len(data["typicalFirst"]),
         "n_distinct": len(typical_first),
+    }
+
+
+def desk_script(work: str) -> dict[str, str]:
+    """The desk's script with its work, "stored" or "served", and the hash by which a page allows it alone."""
+    folder = files("kernelpac.reports") / "templates"
+    script = "\n".join((folder / name).read_text("utf-8") for name in ("sorting.js", f"sorting_{work}.js"))
+    return {
+        "script": script,
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     }
 
 

@@ -148,7 +148,8 @@ def test_every_group_is_as_likely_to_be_drawn_and_goes_whole():
     data = Dataset(source="", rows=KINDS[:, None], items=range(120), images=IMAGES, groups=groups)
     n_large = 0
     for seed in range(200):
-        fitted, drawn = set_aside_for_review(data, 5, seed)
+        drawn = set_aside_for_review(data, 5, seed)
+        fitted = data.take(drawn.fitted)
         assert len(set(groups[drawn.review])) == len(drawn.review) == 5
         assert set(fitted.groups) == set(groups) - set(groups[drawn.review])
         n_large += 0 in groups[drawn.review]
@@ -160,7 +161,7 @@ def test_the_bound_covers_the_true_error_of_a_model_that_learned_wrong_guesses()
     for seed in range(30):
         x = np.random.default_rng(seed).random((150, 1))
         data = Dataset(source="", rows=x, items=range(150), images=x)
-        checked = np.isin(np.arange(150), set_aside_for_review(data, 100, seed)[1].review)
+        checked = np.isin(np.arange(150), set_aside_for_review(data, 100, seed).review)
         # The person divides the line at 0.5, and the guesses at 0.7.
         labels = np.where(x[:, 0] > np.where(checked, 0.5, 0.7), "b", "a")
         model = kernelpac.MarginSVC(C=10, gamma=10, confidence=0.8, random_state=seed)
@@ -190,7 +191,7 @@ def test_no_file_gives_a_guess_for_a_review_image(run, bars, tmp_path):
 def test_images_that_do_not_fit_give_way_to_the_review_the_typical_and_the_doubtful(monkeypatch):
     monkeypatch.setattr(sorting, "_MOST_BYTES", 2_000_000)
     noise = np.random.default_rng(0).integers(0, 256, (5000, 28, 28), dtype=np.uint8)
-    every = sorting.Sorting(Items(range(5000), noise), np.arange(4990), np.arange(4990, 5000))
+    every = sorting.Sorting(Items(range(5000), noise), np.arange(4990), np.arange(4990, 5000), ())
     context = sorting.sorting_context(every, np.zeros(4990, int), 1, np.arange(4990), np.zeros(4990, bool))
     assert len(json.dumps(context["data"])) < 2_000_000
     assert context["data"]["pictured"][:24] == [*range(4990, 5000), *range(12), 4989, 4988]

@@ -35,6 +35,11 @@ NEVER_STORED = {
     "Sample",
     "Check",
     "Verdict",
+    "CollectionCertificate",
+    "Progress",
+    "Step",
+    "Geometry",
+    "Forecast",
 }
 
 

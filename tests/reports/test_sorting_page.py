@@ -47,11 +47,15 @@ def browser():
 def open_report(browser, report):
     errors, contexts = [], []
 
-    def open_report(device):
-        contexts.append(browser.new_context(offline=True, **device))
+    def open_report(device, report=report):
+        if device is not None:
+            contexts.append(browser.new_context(offline=True, **device))
         page = contexts[-1].new_page()
         page.on("pageerror", lambda error: errors.append(error))
-        page.on("dialog", lambda dialog: errors.append(dialog.message))
+        page.on(
+            "dialog",
+            lambda dialog: dialog.accept() if dialog.type == "beforeunload" else errors.append(dialog),
+        )
         page.goto(report.as_uri())
         return page
 
@@ -144,3 +148,75 @@ def test_no_other_script_may_run(open_report):
     page = open_report(DESKTOP)
     page.evaluate("document.body.appendChild(document.createElement('script')).text = 'window.ran = true'")
     assert page.evaluate("window.ran") is None
+
+
+@pytest.mark.slow
+def test_the_desk_behaves_as_a_file_manager_would(open_report, tmp_path):
+    page = open_report(DESKTOP)
+    page.fill("#name", "dress shirt")
+    page.click(".photo >> nth=0")
+    assert page.inner_text("#n-selected") == "1 selected"
+    page.drag_and_drop(".photo >> nth=3", "#classes [data-id='1']")
+    assert page.inner_text("#status").startswith("Moved 1 image ")
+
+    page.click("#classes [data-id='1']")
+    page.focus(".photo >> nth=0")
+    page.keyboard.type("mdress\n")
+    before = classes(page)
+    assert before[2].split() == ["dress", "1"]
+    page.fill("#name", "Dress shirt")
+    page.press("#name", "Enter")
+    assert len(classes(page)) == 2
+    page.keyboard.press("Control+z")
+    assert classes(page) == before
+
+    page.click("#classes [data-id='2']")
+    page.fill("#name", "left out")
+    page.press("#name", "Enter")
+    assert page.evaluate("!dispatchEvent(new Event('beforeunload', {cancelable: true}))")
+    assert {row["label"] for row in saved(page, tmp_path / "labels.csv")} == {"dress shirt", "cluster 1", ""}
+    assert page.evaluate("dispatchEvent(new Event('beforeunload', {cancelable: true}))")
+
+
+@pytest.mark.slow
+def test_a_double_click_answers_once_and_junk_is_no_error(open_report, photos, tmp_path):
+    page = open_report(DESKTOP)
+    page.click("#to-review")
+    page.dblclick("#review [data-id='-2']")
+    assert page.inner_text("#to-review") == "Review 1/6"
+    for _ in range(5):
+        page.keyboard.press("1")
+    saved(page, tmp_path / "labels.csv")
+    certificate = kernelpac.train(photos, labels=tmp_path / "labels.csv").certificate
+    assert certificate.n == 5
+    assert "junk" in str(certificate)
+
+
+@pytest.mark.slow
+def test_work_outlives_new_photos_and_a_new_clustering(open_report, photos, tmp_path):
+    folder = shutil.copytree(photos, tmp_path / "photos")
+
+    def report(name, **options):
+        return (
+            kernelpac.cluster(folder, k=2, features="pixels", **options).save(tmp_path / name) / "report.html"
+        )
+
+    page = open_report(DESKTOP, report("first"))
+    page.fill("#name", NAMES[KINDS[0]])
+    page.click(".photo >> nth=0")
+    page.keyboard.type("modd\n")
+    first = {row["item"]: row for row in saved(page, tmp_path / "labels.csv")}
+    twin = next(item for item, row in first.items() if row["label"] == "'" + NAMES[KINDS[0]])
+    Image.fromarray(np.array(Image.open(folder / twin))[::-1] // 2 + 20).save(folder / "new.png")
+
+    carried, resumed = (
+        open_report(None, again := report("again")),
+        open_report(DESKTOP, report("resumed", labels=tmp_path / "labels.csv")),
+    )
+    loaded = open_report(DESKTOP, again)
+    loaded.set_input_files("#load-file", tmp_path / "labels.csv")
+    loaded.wait_for_selector("text=Loaded labels.csv.")
+    for page in (carried, resumed, loaded):
+        rows = {row["item"]: row for row in saved(page, tmp_path / "later.csv")}
+        assert rows.pop("new.png")["label"] == first[twin]["label"]
+        assert rows == first

@@ -1,19 +1,20 @@
-"""The labels.csv that a cluster report saves: each image's label, and where that label came from.
+"""The labels.csv of a cluster report or of `label`: each item's label, and where that label came from.
 
-templates/sorting.js writes it. The column ``origin`` holds "cluster" for our guess, "moved" for a person's
-correction, "review 3 of 150" for a person's check, and "withheld" for a checked image's copies and group.
+docs/labelling.md has the format.
 """
 
 import os
 import re
 import unicodedata
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from kernelpac.certificates.classification import UNANSWERED
 from kernelpac.certificates.draws import Evidence
+from kernelpac.datasets import item_digests
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import Column, Request, name_of
 from kernelpac.datasets.tables.opening import is_table, open_any_table, read_columns
@@ -22,11 +23,65 @@ from kernelpac.notices import InputError, ReadingWarning, caught, warn
 from kernelpac.options import FEATURE_KINDS
 
 GUESSED_LABELS = (
-    "The labels began as kernelpac's own clusters, so this measures agreement with those guesses, as far "
+    "The labels began as kernelpac's own, so this measures agreement with those guesses, as far "
     "as they were corrected, and not with a person."
 )
-_REVIEW = r"^review (\d{1,9}) of (\d{1,9})$"
-_ORIGIN = rf"cluster|moved|withheld|{_REVIEW}"
+PERSONS_ORIGINS, JUNK_IN_REVIEW = ("moved", "answer"), ", left out"
+_REVIEW = rf"^review (\d{{1,9}}) of (\d{{1,9}})(?:{JUNK_IN_REVIEW})?$"
+_ORIGIN = rf"cluster|moved|withheld|answer|model|skipped|{_REVIEW}"
+_BOOKKEEPING = ("group", "features", "model", "turn", "digest", "draw", "audit")
+
+
+@dataclass(frozen=True)
+class EarlierLabels:
+    """Work to resume. ``lines`` has one for each item of the data, with empty cells for a new item."""
+
+    lines: pd.DataFrame
+    groups: np.ndarray | None
+    same_items: bool
+    n_answers_gone: int
+    # The labels of a data frame, by their text.
+    as_given: dict[str, Any]
+
+    @classmethod
+    def of(cls, data: Dataset, request: Request, table: pd.DataFrame) -> Self:
+        """Join the table to the data."""
+        joined, lines = _joined(data, request, table, resuming=True)
+        n_gone = int(
+            table["origin"].isin(PERSONS_ORIGINS).sum() - lines["origin"].isin(PERSONS_ORIGINS).sum()
+        )
+        same = len(table) == len(lines) and bool((lines["origin"] != "").all())
+        given = request.labels.get("label", ()) if isinstance(request.labels, pd.DataFrame) else ()
+        return cls(lines, joined.groups, same, n_gone, {str(label): label for label in given})
+
+    @property
+    def review(self) -> np.ndarray:
+        """The positions of the review's items, in its order."""
+        places = self.lines["origin"].str.extract(_REVIEW).dropna()[0].astype(int)
+        return np.asarray(places.sort_values().index, int)
+
+    def filled_from(self, other: Self) -> Self:
+        """With the answers that only the ``other`` has."""
+        guessed = self.lines["origin"].isin(["", "model", "cluster"])
+        lines, wanted = self.lines.copy(), guessed & other.lines["origin"].isin(PERSONS_ORIGINS)
+        lines.loc[wanted, ["label", "origin"]] = other.lines.loc[wanted, ["label", "origin"]]
+        return replace(self, lines=lines)
+
+
+def answers_table(request: Request) -> pd.DataFrame:
+    """The request's labels: a page's, or a plain table of items and a person's labels."""
+    if (table := sorted_table(request)) is not None:
+        return table
+    if is_table(request.labels):
+        opened = open_any_table(request.labels, request)
+        table = read_columns(opened, request, list(opened.names)).astype(object).fillna("").astype(str)
+        item, label = _named(table, "item"), _named(table, "label")
+        if item and label:
+            table = pd.DataFrame({"item": table[item], "label": table[label], "origin": "answer"})
+            return table[table["label"] != ""]
+    raise InputError(
+        f"{_file(request)} is no table with the columns item and label.", "Give {labels} a labels.csv."
+    )
 
 
 def sorted_table(request: Request) -> pd.DataFrame | None:
@@ -44,8 +99,9 @@ def sorted_table(request: Request) -> pd.DataFrame | None:
             return None
         table = read_columns(opened, request, list(opened.names)).astype(object).fillna("").astype(str)
     item = _named(table, "item" if request.id is None else request.id) or table.columns[0]
-    group = _named(table, "group")
-    spare = [name for name in table if name not in (item, origin, group, *_feature_columns(table).values())]
+    spare = [
+        name for name in table if name not in (item, origin) and name.strip().lower() not in _BOOKKEEPING
+    ]
     if request.target is not None:
         label = find_column(table, request.target)
     elif (label := _named(table, "label")) is None and len(spare) == 1:
@@ -58,7 +114,10 @@ def sorted_table(request: Request) -> pd.DataFrame | None:
         columns=lambda name: names.get(name, f"other {name}" if name in names.values() else name)
     )
     # The page puts an apostrophe before whatever a spreadsheet would run or a reader would trim.
-    return table.apply(lambda column: column.str.removeprefix("'"))
+    table = table.apply(lambda column: column.str.replace(r"^'(?=['\s=+\-@＝＋－＠])", "", regex=True))
+    junk = table["label"].str.strip().str.lower() == "left out"
+    table.loc[junk & table["origin"].str.fullmatch(r"review \d+ of \d+"), "origin"] += JUNK_IN_REVIEW
+    return table.assign(label=table["label"].mask(junk, ""))
 
 
 def _named(table: pd.DataFrame, wanted: Column) -> str | None:
@@ -126,14 +185,19 @@ def with_review(data: Dataset, request: Request, table: pd.DataFrame) -> tuple[D
     # Of lines that share a number, nothing tells which was drawn.
     checked = lines.index.isin(drawn.index[~drawn[0].duplicated(keep=False)])
     blank = (lines["label"] == "").to_numpy()
+    junk = checked & blank & lines["origin"].str.endswith(JUNK_IN_REVIEW).to_numpy()
+    checked &= ~junk
     if not (checked & ~blank).any():
         if checked.any():
             fact = f"No review image has a label in {_file(request)}."
             warn(ReadingWarning(fact, "Label them in the report, and save again."))
         return _labelled_only(data, request), None
-    n_drawn = max(
-        int(table["origin"].str.extract(_REVIEW).dropna().astype(int).max(axis=None)), checked.sum()
-    )
+    highest = int(table["origin"].str.extract(_REVIEW).dropna().astype(int).max(axis=None))
+    n_drawn = max(highest - junk.sum(), checked.sum())
+    if junk.any():
+        data = data.noting(
+            Evidence(scope=f"It is not about junk, of which the review left out {junk.sum():,}.")
+        )
     labels = np.where(blank, UNANSWERED, lines["label"].to_numpy(str))
     data = replace(data, labels=labels, n_lost_reviews=int(n_drawn - checked.sum()))
     used = checked | (~blank & (lines["origin"] != "withheld").to_numpy() & ~lines.index.isin(drawn.index))
@@ -149,10 +213,23 @@ def _group_column(request: Request, table: pd.DataFrame) -> str | None:
     return _named(table, column) if isinstance(column, Column) else None
 
 
-def _joined(data: Dataset, request: Request, table: pd.DataFrame) -> tuple[Dataset, pd.DataFrame]:
+def _joined(
+    data: Dataset, request: Request, table: pd.DataFrame, *, resuming: bool = False
+) -> tuple[Dataset, pd.DataFrame]:
     """The data with the table's labels and groups, and the table's lines in the order of the data."""
     lines, column = _lines_of(data, table, _file(request)), _group_column(request, table)
+    if (new := (lines["origin"] == "").to_numpy()).any():
+        fate = "join" if resuming else "are not used"
+        warn(
+            ReadingWarning(
+                f"Images of {data.source} that {_file(request)} does not name {fate}: {new.sum():,}."
+            )
+        )
     groups = data.groups if column is None else lines[column].to_numpy(str)
+    if resuming and column is not None and new.any():
+        raise InputError(
+            f"{_file(request)} has no group for the new items.", "Give {groups} or {group_by_folder} again."
+        )
     return replace(data, labels=lines["label"].to_numpy(str), groups=groups, files=request.files), lines
 
 
@@ -167,14 +244,24 @@ def _labelled_only(data: Dataset, request: Request) -> Dataset:
 
 def _lines_of(data: Dataset, table: pd.DataFrame, file: str) -> pd.DataFrame:
     """The table's line for each item of the data, in order; empty cells where it has none."""
-    table = table.set_axis([_comparable(item) for item in table["item"]])
-    items = [_comparable(item) for item in data.items]
+    names, items = [_comparable(item) for item in table["item"]], [_comparable(item) for item in data.items]
+    if len(set(items)) < len(items):
+        raise InputError(
+            f"Several items of {data.source} share a name.", "Give {id} a column of unique values."
+        )
+    if "digest" in table:
+        digests = table["digest"].str[: item_digests.LENGTH].tolist()
+        present = item_digests.present_names(names, digests, items, item_digests.item_digests(data))
+        names = [
+            f"{name}, as it was" if now is None else now for name, now in zip(names, present, strict=True)
+        ]
+    table = table.set_axis(names)
     if table.index.has_duplicates:
         raise ValueError(
             f"{file} has several rows for {table.index[table.index.duplicated()][0]!r}. Keep one."
         )
     if (absent := ~table.index.isin(items)).all():
-        raise ValueError(f"{file} names no image of {data.source}. Give the data that was clustered.")
+        raise ValueError(f"{file} names no image of {data.source}. Give the data that it was made for.")
     if absent.any():
         warn(
             ReadingWarning(
@@ -182,8 +269,6 @@ def _lines_of(data: Dataset, table: pd.DataFrame, file: str) -> pd.DataFrame:
                 f"{absent.sum():,}, the first for {table.index[absent][0]!r}."
             )
         )
-    if n_new := len(set(items).difference(table.index)):
-        warn(ReadingWarning(f"Images of {data.source} that {file} does not name are not used: {n_new:,}."))
     return table.reindex(items, fill_value="").reset_index(drop=True)
 
 

@@ -1,32 +1,48 @@
 """A person's check: draw images that the clusters never see, and see that each gets an answer."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from numbers import Integral
 
 import numpy as np
 
 from kernelpac.certificates.split import split_rows
 from kernelpac.datasets.dataset import Dataset
-from kernelpac.datasets.images.sorted_labels import UNANSWERED
+from kernelpac.datasets.images.sorted_labels import JUNK_IN_REVIEW, UNANSWERED, EarlierLabels
 from kernelpac.jobs.preparing.plans import plan_of
 from kernelpac.notices import InputError, ScarceDataWarning, warn
-from kernelpac.reports.items import Items
-from kernelpac.reports.sorting import Sorting
 
 
-def set_aside_for_review(data: Dataset, n: int, seed: int) -> tuple[Dataset, Sorting | None]:
-    """The data without ``n`` random draws, and, for images, all that the page needs to sort them.
+@dataclass(frozen=True)
+class SetAside:
+    """Positions of the items to fit and of those to review, with the latter's origins in labels.csv."""
+
+    fitted: np.ndarray
+    review: np.ndarray
+    places: Sequence[str] = ()
+
+
+def set_aside_for_review(data: Dataset, n: int, seed: int, earlier: EarlierLabels | None = None) -> SetAside:
+    """``n`` random draws, or those of the ``earlier`` work.
 
     A draw is a picture with its copies, or a group. The person is asked about one random image of each.
     """
     if not isinstance(n, Integral) or isinstance(n, bool) or n < 0:
         raise InputError(f"{n!r} is not a number of images.", "Give {review} a whole number, such as 150.")
-    if data.images is None:
-        if n:
-            raise InputError(f"{data.source} holds no images to look at.", "Leave {review} out.")
-        return data, None
+    if n and data.images is None:
+        raise InputError(f"{data.source} holds no images to look at.", "Leave {review} out.")
+    if earlier is not None and len(earlier.review):
+        return _as_before(data, earlier)
+    if not n:
+        return SetAside(np.arange(len(data)), np.empty(0, int))
+    if earlier is not None and (earlier.lines["label"] != "").any():
+        raise InputError(
+            "These labels were shaped by all the images, so none is left to test them on.",
+            "Give {review} at the start, or leave it out and certify on fresh images.",
+        )
     plan = plan_of(data)
     draws, n_draws = plan.draws, plan.n_draws
-    if n > n_draws - 2 and n:
+    if n > n_draws - 2:
         unit = "distinct images" if data.groups is None else "groups"
         raise InputError(
             f"{data.source} has {n_draws:,} {unit}, too few to review {n:,} and cluster the rest.",
@@ -36,10 +52,16 @@ def set_aside_for_review(data: Dataset, n: int, seed: int) -> tuple[Dataset, Sor
     rng = np.random.default_rng(np.random.SeedSequence(seed).spawn(1)[0])
     split = split_rows(len(data), n_draws - n, rng, draws)
     asked = rng.permutation(split.counted[split.random_row_of_each_draw()])
-    sorting = Sorting(
-        Items(data.items, data.images), split.pilot, asked, data.copies, data.groups, data.named_features
-    )
-    return data.take(split.pilot) if n else data, sorting
+    return SetAside(split.pilot, asked, [f"review {place} of {n}" for place in range(1, n + 1)])
+
+
+def _as_before(data: Dataset, earlier: EarlierLabels) -> SetAside:
+    review, draws = earlier.review, plan_of(data).draws
+    aside = (earlier.lines["origin"] == "withheld").to_numpy() | np.isin(np.arange(len(data)), review)
+    if draws is not None:
+        aside |= np.isin(draws, draws[review])
+    places = earlier.lines["origin"].iloc[review].str.removesuffix(JUNK_IN_REVIEW).tolist()
+    return SetAside(np.flatnonzero(~aside), review, places)
 
 
 def check_answered(labels: np.ndarray, n_lost: int = 0, *, all_needed: bool) -> None:

@@ -80,6 +80,7 @@ class OutputFolder:
                 raise InputError(
                     f"{given} is an input, which results in {path} could replace.", "Choose another {output}."
                 )
+        taken += ["labels.csv"] * (command == "label" and (path / "labels.csv").exists())
         # First, so that nobody is advised to force what would then be refused.
         check_export_untouched(path, _listed(path), inputs, exports_again=export is not None)
         if taken and not force:
@@ -90,6 +91,12 @@ class OutputFolder:
         if export == "link":
             check_links(nearest)
         return folder
+
+    def create(self) -> None:
+        """Make the folder now, for a job that keeps a file current as it goes."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        if not _holds_other_files(self.path):
+            (self.path / OUTPUT_MARKER).touch()
 
     @contextmanager
     def staged(self) -> Iterator[Path]:
@@ -122,7 +129,8 @@ class OutputFolder:
 
     def _merge(self, staging: Path, names: list[str]) -> None:
         # A model is costly, and may be this run's input, so only a new one displaces it.
-        kept = () if "model.kpac" in names else _MODEL_FILES
+        # A person's answers are costlier still.
+        kept = ("labels.csv", *(() if "model.kpac" in names else _MODEL_FILES))
         stale = _listed(self.path) - {*names, *kept}
         # A private file that stays is still ours, to be removed when its model is replaced.
         listing = sorted({*names, *_listed(self.path).intersection(kept)})

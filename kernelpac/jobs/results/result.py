@@ -77,6 +77,8 @@ class Result:
     # The number of draws, if rows were grouped.
     n_groups: int | None = None
     export: Callable[[Path], None] | None = None
+    # Where the job has kept its work so far. `save` completes that folder, unless it is given another.
+    folder: Path | None = None
     parts: dict[str, Result] = field(default_factory=dict)
     notices: list[KernelpacWarning] = field(default_factory=list)
 
@@ -184,6 +186,8 @@ class Result:
             The folder.
         """
         export = self.export.how if isinstance(self.export, Export) else None
+        if self.folder is not None and (output is None or Path(output) == self.folder):
+            output, force, excel = self.folder, True, True
         folder = OutputFolder.checked(
             output, self.command, force=force, inputs=self.data.files, export=export
         )

@@ -1,118 +1,29 @@
 "use strict";
-// The sorting desk of a cluster report. An image is its position in data.names. Users' text only ever
-// goes into textContent and attributes. datasets/images/sorted_labels.py reads the file that this saves.
+// The sorting desk. An image is its position in data.names. Users' text only ever goes into textContent and
+// attributes. The script that follows, sorting_stored.js or sorting_served.js, brings `work` and `paint`.
 
 const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("sorting-data").textContent);
 const PAGE = 240;
 // In place of a class: not fitted or not answered; and put aside by the person.
 const NONE = -1, LEFT_OUT = -2;
-const STORAGE_KEY = `kernelpac-sorting-${data.key}`;
-const originals = new Map(data.copies);
-const cells = new Map(data.pictured.map((image, cell) => [image, cell]));
-const doubtful = new Set(data.doubtful);
+// In milliseconds. A second tap this soon after an answer was not meant for the next image.
+const DOUBLE_TAP = 300;
 const thousands = (n) => n.toLocaleString("en");
 const images = (n) => `${thousands(n)} image${n === 1 ? "" : "s"}`;
 
-// ---- The work: a list of actions, replayed over the clusters. Undo drops the last; a reload reads the list.
-
-let actions = [], undone = [];
-// A class that was merged into another has the name null; one not yet named has "".
-let names, classOf, moved;
-
-const STEPS = {
-  name(id, name) { names[id] = name; },
-  merge(from, into) {
-    classOf = classOf.map((id) => (id === from ? into : id));
-    names[from] = null;
-  },
-  move(chosen, into) {
-    for (const image of chosen) { classOf[image] = into; moved.add(image); }
-  },
-};
-
-function apply(action) {
-  for (const [step, ...values] of action) STEPS[step](...values);
-}
-
-function replay() {
-  names = data.colours.map(() => "");
-  classOf = Int32Array.from(data.clusters);
-  moved = new Set();
-  actions.forEach(apply);
-}
-
-function act(action, message) {
-  actions.push(action);
-  undone = [];
-  apply(action);
-  changed(message);
-}
-
-function shift(from, to, message) {
-  if (!from.length) return;
-  const action = from.pop();
-  to.push(action);
-  replay();
-  const [step, chosen] = action.at(-1);
-  if (step === "move" && data.review.includes(chosen[0])) view.question = data.review.indexOf(chosen[0]);
-  changed(message);
-}
-const undo = () => shift(actions, undone, "Undone.");
-const redo = () => shift(undone, actions, "Redone.");
-
-function changed(message) {
-  try {
-    localStorage.setItem(STORAGE_KEY, JSON.stringify(actions));
-  } catch {
-    $("not-kept").hidden = false;
-  }
-  $("status").textContent = message;
-  draw();
-}
-
-function restore() {
-  try {
-    actions = JSON.parse(localStorage.getItem(STORAGE_KEY)) ?? [];
-  } catch {
-    $("not-kept").hidden = false;
-  }
-  undone = [];
-  replay();
-}
+// The work keeps these current. A class that was merged into another has the name null; one not yet named has "".
+let names, classOf, moved, doubtful, typicalFirst;
 
 const classes = () => [...names.keys()].filter((id) => names[id] !== null);
 const nameOf = (id) => (id === LEFT_OUT ? "Left out" : names[id] || `cluster ${id}`);
 const tidy = (text) => text.normalize("NFC").replace(/\s+/g, " ").trim();
-const named = (name) => classes().find((id) => nameOf(id).toLowerCase() === name.toLowerCase());
-const unanswered = () => data.review.filter((image) => classOf[image] === NONE);
+const isLeftOut = (name) => /^left out( of training)?$/i.test(name);
+const named = (name) => (isLeftOut(name) ? LEFT_OUT : classes().find((id) => nameOf(id).toLowerCase() === name.toLowerCase()));
 
-// ---- labels.csv
-
-function csvCell(text) {
-  // The apostrophe keeps a spreadsheet from running the cell, and is taken off again on reading.
-  const inert = /^['\s=+\-@＝＋－＠]/.test(text) ? `'${text}` : text;
-  return /[",;\t\r\n]/.test(inert) ? `"${inert.replaceAll('"', '""')}"` : inert;
-}
-
-function labelsCsv() {
-  const asked = new Map(data.review.map((image, at) => [image, `review ${at + 1} of ${data.review.length}`]));
-  const rows = data.names.map((name, image) => {
-    const fitted = data.clusters[image] !== NONE;
-    const shown = fitted ? originals.get(image) ?? image : image;
-    const origin = fitted ? (moved.has(shown) ? "moved" : "cluster") : asked.get(image) ?? "withheld";
-    return [name, classOf[shown] < 0 ? "" : nameOf(classOf[shown]), origin, ...(data.groups ? [data.groups[image]] : []), ...Object.values(data.features)];
-  });
-  const header = ["item", "label", "origin", ...(data.groups ? ["group"] : []), ...Object.keys(data.features)];
-  return [header, ...rows].map((row) => `${row.map(csvCell).join(",")}\n`).join("");
-}
-
-function save() {
-  const href = URL.createObjectURL(new Blob(["\ufeff", labelsCsv()], { type: "text/csv" }));
-  element("a", { href, download: "labels.csv" }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60000);
-  const open = unanswered().length;
-  $("status").textContent = open ? `Saved, with ${thousands(open)} unanswered: they count as errors.` : "Saved labels.csv.";
+function warn(text, ...more) {
+  $("warning").replaceChildren(text, ...more);
+  $("warning").hidden = !text;
 }
 
 // ---- Pictures and choices
@@ -123,20 +34,6 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-const sheetStyles = document.head.appendChild(element("style")).sheet;
-const styledSheets = new Set();
-
-function paint(target, image) {
-  const { columns } = data, cell = cells.get(image), sheet = Math.floor(cell / columns ** 2);
-  if (!styledSheets.has(sheet)) {
-    styledSheets.add(sheet);
-    sheetStyles.insertRule(`[data-sheet="${sheet}"] { background-image: url(${data.sheets[sheet]}); background-size: ${100 * columns}%; }`);
-  }
-  const percent = (at) => `${(100 * (at % columns)) / Math.max(columns - 1, 1)}%`;
-  target.dataset.sheet = sheet;
-  target.style.backgroundPosition = `${percent(cell)} ${percent(Math.floor(cell / columns))}`;
-  return target;
-}
 const picture = (image) => paint(element("span", { className: "picture" }), image);
 
 // For each class, its pictured images, the typical first; and how many files it holds.
@@ -145,11 +42,11 @@ let members, sizes;
 function tally() {
   members = new Map([...classes(), LEFT_OUT].map((id) => [id, []]));
   sizes = new Map([...members.keys()].map((id) => [id, 0]));
-  for (const image of data.typicalFirst) members.get(classOf[image]).push(image);
-  data.clusters.forEach((cluster, image) => {
-    const id = classOf[originals.get(image) ?? image];
-    if (cluster !== NONE) sizes.set(id, sizes.get(id) + 1);
-  });
+  for (const image of typicalFirst) members.get(classOf[image]).push(image);
+  for (const image of data.names.keys()) {
+    const id = work.classOfFile(image);
+    if (id !== NONE) sizes.set(id, sizes.get(id) + 1);
+  }
 }
 
 function classButton(id, nPictures, onclick) {
@@ -162,7 +59,7 @@ function classButton(id, nPictures, onclick) {
 }
 
 // Fill `holder` with a box to type in and a button for each of `ids`. `choose` gets a class and the steps that make it.
-function offer(holder, ids, choose, { allowNew = true, current = NONE } = {}) {
+function offer(holder, ids, choose, { allowNew = true, current = NONE, keys = new Map() } = {}) {
   const list = element("div", { className: "choices" });
   const prompt = allowNew ? "Type to find a class, or to add one" : "Type to find a class";
   const filter = element("input", { className: "filter", placeholder: prompt, ariaLabel: prompt, maxLength: 100, autocomplete: "off" });
@@ -172,19 +69,21 @@ function offer(holder, ids, choose, { allowNew = true, current = NONE } = {}) {
     const found = ids.filter((id) => ` ${nameOf(id)}`.toLowerCase().includes(` ${typed.toLowerCase()}`));
     found.sort((a, b) => (b === exact) - (a === exact));
     list.replaceChildren(...found.map((id) => {
-      const button = classButton(id, 1, () => choose(id, []));
+      const button = classButton(id, 1, (event) => event.detail > 1 || choose(id, []));
       button.ariaCurrent = id === current;
+      if (keys.has(id)) button.append(element("kbd", { className: "keys" }, keys.get(id)));
       return button;
     }));
+    // Enter takes the first choice, which must be what was typed.
     if (typed && allowNew && exact === undefined) {
-      list.append(element("button", { onclick: () => choose(names.length, [["name", names.length, typed]]) }, `New class “${typed}”`));
+      list.prepend(element("button", { onclick: () => choose(names.length, [["name", names.length, typed]]) }, `New class “${typed}”`));
     }
-    if (typed) list.firstChild?.classList.add("target");
+    if (typed && (found[0] === exact || list.children.length === 1 || (allowNew && exact === undefined))) list.firstChild?.classList.add("target");
   };
   filter.onkeydown = (event) => {
     if (event.key !== "Enter" || event.isComposing || !tidy(filter.value)) return;
     event.preventDefault();
-    list.firstChild?.click();
+    list.querySelector(".target")?.click();
   };
   filter.oninput();
   holder.replaceChildren(filter, list);
@@ -203,17 +102,17 @@ function ask(title, ids, choose, options) {
 
 // ---- What is on screen
 
-const view = { reviewing: false, id: 0, limit: PAGE, listed: [], selected: new Set(), anchor: 0, cursor: 0, question: 0 };
+const view = { reviewing: false, id: 0, limit: PAGE, listed: [], selected: new Set(), anchor: 0, cursor: 0 };
 
 function draw() {
   tally();
-  $("undo").disabled = !actions.length;
-  $("redo").disabled = !undone.length;
-  $("to-review").textContent = `Review ${thousands(data.review.length - unanswered().length)}/${thousands(data.review.length)}`;
+  $("undo").disabled = !work.canUndo();
+  $("redo").disabled = !work.canRedo();
+  $("to-review").textContent = work.reviewTitle();
   $("to-sort").ariaCurrent = $("review").hidden = !view.reviewing;
   $("to-review").ariaCurrent = $("sort").hidden = view.reviewing;
   if (view.reviewing) return drawReview();
-  if (!members.has(view.id)) view.id = classes()[0];
+  if (!members.has(view.id)) view.id = classes()[0] ?? LEFT_OUT;
   drawClasses();
   drawGrid();
   if ($("viewer").open) enlarge(view.cursor);
@@ -242,18 +141,21 @@ function drawGrid() {
   view.selected = new Set(view.listed.filter((image) => view.selected.has(image)));
   const hidden = size - view.listed.length, shown = view.listed.slice(0, view.limit);
   $("count").textContent = images(size) + (hidden ? `, of which ${thousands(hidden)} are copies or not pictured` : "")
-    + (shown.some((image) => doubtful.has(image)) ? ". A “?” marks a label that another sample of images could change." : ".");
-  $("grid").replaceChildren(...shown.map((image, at) => {
+    + (shown.some((image) => doubtful.has(image)) ? ". A “?” marks a doubtful label." : ".");
+  // Leaving the name box draws again, and new tiles would swallow a click that had begun on an old one.
+  const look = `${view.id} ${shown} ${moved.size}`;
+  if (look !== view.look) $("grid").replaceChildren(...shown.map((image, at) => {
     const name = data.names[image], className = doubtful.has(image) && !moved.has(image) ? "photo doubtful" : "photo";
     const tile = element("div", { className, title: name, role: "option", tabIndex: -1, draggable: true }, picture(image), element("small", {}, name.split("/").pop()));
     tile.onclick = (event) => select(at, event.shiftKey);
     tile.ondblclick = () => enlarge(at);
     tile.ondragstart = (event) => {
-      if (!view.selected.has(image)) select(at, false);
+      if (!view.selected.has(image)) selectOnly([image]);
       event.dataTransfer.setData("text/plain", images(view.selected.size));
     };
     return tile;
   }));
+  view.look = look;
   $("more").hidden = view.listed.length <= view.limit;
   $("more").textContent = `Show more (${thousands(view.listed.length - view.limit)} to go)`;
   point(view.cursor, hadFocus);
@@ -266,16 +168,23 @@ function drawSelection() {
   $("n-selected").textContent = `${thousands(view.selected.size)} selected`;
 }
 
+// A digit for each of the first classes: its own name, if that is one.
+function answerKeys() {
+  const keys = new Map(classes().filter((id) => /^\d$/.test(nameOf(id))).map((id) => [id, nameOf(id)]));
+  const free = [..."1234567890"].filter((key) => ![...keys.values()].includes(key));
+  for (const id of classes()) if (!keys.has(id) && free.length) keys.set(id, free.shift());
+  return keys;
+}
+
 function drawReview() {
-  const image = data.review[view.question], typing = $("review-choices").contains(document.activeElement);
+  const { image, marked, place, hint } = work.question();
+  $("review").classList.toggle("done", image === null);
+  $("review-place").textContent = place;
+  $("review-hint").textContent = hint;
+  if (image === null) return;
   paint($("review-picture"), image);
-  $("review-place").textContent = `${thousands(view.question + 1)} of ${thousands(data.review.length)}`;
-  $("review-back").disabled = !view.question;
-  $("review-next").disabled = view.question === data.review.length - 1;
-  $("review-next").textContent = classOf[image] === NONE ? "Skip" : "Next";
-  const inOrder = classes().sort((a, b) => nameOf(a).localeCompare(nameOf(b), undefined, { numeric: true }));
-  const filter = offer($("review-choices"), inOrder, answer, { current: classOf[image] });
-  if (typing) focusToType(filter);
+  const filter = offer($("review-choices"), [...classes(), LEFT_OUT], answer, { current: marked, keys: answerKeys() });
+  if (!classes().length) focusToType(filter);
 }
 
 // ---- What the person does
@@ -318,7 +227,7 @@ function selectOnly(chosen) {
 
 function move(chosen, id, steps) {
   if (id === view.id || !chosen.length) return drawClasses();
-  act([...steps, ["move", chosen, id]], `Moved ${images(chosen.length)} to “${steps[0]?.[2] ?? nameOf(id)}”.`);
+  work.act([...steps, ["move", chosen, id]], `Moved ${images(chosen.length)} to “${steps[0]?.[2] ?? nameOf(id)}”.`);
   if (!$("viewer").open) point(view.cursor, true);
 }
 
@@ -330,14 +239,14 @@ function askWhereTo(chosen) {
 function merge(into) {
   const from = view.id;
   view.id = into;
-  act([["merge", from, into]], `Merged “${nameOf(from)}” into “${nameOf(into)}”.`);
+  work.act([["merge", from, into]], `Merged “${nameOf(from)}” into “${nameOf(into)}”.`);
 }
 
 function rename() {
   const name = tidy($("name").value), same = named(name || `cluster ${view.id}`);
   if (name === names[view.id]) return;
   if (same !== undefined && same !== view.id) merge(same);
-  else act([["name", view.id, name]], name ? `Named “${name}”.` : "Name removed.");
+  else work.act([["name", view.id, name]], name ? `Named “${name}”.` : "Name removed.");
 }
 
 function showMore() {
@@ -356,18 +265,31 @@ function enlarge(at) {
 }
 
 function answer(id, steps) {
-  const image = data.review[view.question], open = unanswered().filter((other) => other !== image);
-  const next = open.find((other) => data.review.indexOf(other) > view.question) ?? open[0] ?? image;
-  view.question = data.review.indexOf(next);
-  const message = open.length ? `Labelled “${steps[0]?.[2] ?? nameOf(id)}”.` : "All answered. Save labels.csv.";
-  act([...steps, ["move", [image], id]], message);
+  work.answer(id, steps);
+  if (!["click", "pointerup"].includes(window.event?.type) || !window.event.isTrusted) return;
+  $("review-choices").disabled = true;
+  setTimeout(() => { $("review-choices").disabled = false; }, DOUBLE_TAP);
 }
 
-function show(changes) {
-  Object.assign(view, changes);
+function show(reviewing) {
+  view.reviewing = reviewing;
   draw();
   showTopOfDesk();
-  if (view.reviewing) focusToType($("review-choices").firstChild);
+  document.activeElement.blur();
+}
+
+function answerKey(event) {
+  const command = event.ctrlKey || event.metaKey || event.altKey;
+  if (!view.reviewing || command || event.repeat || !$("review") || event.target.tagName === "INPUT" || work.question().image === null) return;
+  const byKey = [...answerKeys()].find(([, key]) => key === event.key)?.[0], { guess } = work.question();
+  if (byKey !== undefined) answer(byKey, []);
+  else if (event.key === "Enter" && guess !== NONE && event.target.tagName !== "BUTTON") answer(guess, []);
+  else if (event.key === "Delete") answer(LEFT_OUT, []);
+  else if (event.key === "ArrowRight") work.skip();
+  // A letter goes on into the box.
+  else if (/^\p{L}$/u.test(event.key)) return $("review-choices").firstChild.focus();
+  else return;
+  event.preventDefault();
 }
 
 function gridKey(event) {
@@ -397,19 +319,21 @@ function viewerKey(event) {
 }
 
 function undoKey(event) {
-  const typing = event.target.tagName === "INPUT" && event.target.value;
+  // A name that has been entered is no longer being typed.
+  const entered = event.target === $("name") && (view.id === LEFT_OUT || $("name").value === names[view.id]);
+  const typing = event.target.tagName === "INPUT" && event.target.value && !entered;
   if (typing || $("chooser").open || !(event.ctrlKey || event.metaKey) || event.key.toLowerCase() !== "z") return;
   event.preventDefault();
-  (event.shiftKey ? redo : undo)();
+  (event.shiftKey ? work.redo : work.undo)();
 }
 
 const CLICKS = {
-  undo, redo, save,
+  undo: () => work.undo(),
+  redo: () => work.redo(),
   more: showMore,
-  "to-sort": () => show({ reviewing: false }),
-  "to-review": () => show({ reviewing: true, question: Math.max(0, data.review.indexOf(unanswered()[0])) }),
-  "review-back": () => show({ question: view.question - 1 }),
-  "review-next": () => show({ question: view.question + 1 }),
+  "to-sort": () => show(false),
+  "to-review": () => show(true),
+  "review-next": () => work.skip(),
   merge: () => ask(`Merge “${nameOf(view.id)}” into`, classes().filter((id) => id !== view.id), merge, { allowNew: false }),
   "select-all": () => selectOnly(view.listed),
   clear: () => selectOnly([]),
@@ -420,6 +344,8 @@ const CLICKS = {
   "viewer-move": () => askWhereTo([view.listed[view.cursor]]),
 };
 for (const [id, onclick] of Object.entries(CLICKS)) $(id).onclick = () => onclick();
+// Enter takes a guess, and must not press again the button that was last clicked.
+$("desk").addEventListener("click", (event) => view.reviewing && event.detail && event.target.closest("button")?.blur());
 $("name").onchange = rename;
 // Leaving the name box redraws the list, which would swallow a click that had begun on it.
 $("classes").onmousedown = (event) => {
@@ -434,12 +360,4 @@ $("grid").onkeydown = gridKey;
 $("viewer").onkeydown = viewerKey;
 $("viewer").onclose = () => point(view.cursor, true);
 document.addEventListener("keydown", undoKey);
-// The same report in another tab must not overwrite this one's work with an older list.
-addEventListener("storage", (event) => {
-  if (event.key === STORAGE_KEY) { restore(); draw(); }
-});
-
-restore();
-$("status").textContent = actions.length ? "Your earlier work is restored." : "";
-$("desk").hidden = false;
-draw();
+document.addEventListener("keydown", answerKey);

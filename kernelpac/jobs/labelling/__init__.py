@@ -1,0 +1,1 @@
+"""What `label` needs around its loop: the work in hand, its file, and its page."""

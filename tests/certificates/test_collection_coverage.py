@@ -1,0 +1,75 @@
+"""The audit of a collection's labels holds against the known number of wrong ones, and is tight."""
+
+import math
+
+import numpy as np
+import pytest
+from coverage_check import assert_covers, assert_covers_with_power
+
+import kernelpac
+from kernelpac.certificates.collection import Draw, most_wrong
+from kernelpac.certificates.split import delta_of_attempt
+
+
+def audited(rng, wrong, weights, n_draws):
+    draws, left = [], np.ones(len(wrong), bool)
+    for _ in range(n_draws):
+        chances = weights * left / (weights @ left)
+        item, rate = rng.choice(len(wrong), p=chances), 0.5 * chances[left].min()
+        draws.append(Draw(item, rate / chances[item], rate, bool(wrong[item])))
+        left[item] = False
+    return draws, left
+
+
+@pytest.mark.parametrize("favoured", ["the wrong ones", "the right ones", "none"])
+def test_the_limit_holds_however_the_draws_are_weighted(favoured):
+    wrong = np.arange(2000) < 400
+    weights = {"the wrong ones": 1.0 + 2 * wrong, "the right ones": 3.0 - 2 * wrong, "none": np.ones(2000)}[
+        favoured
+    ]
+
+    def missed(seed):
+        draws, left = audited(np.random.default_rng(seed), wrong, weights, 60)
+        return most_wrong(draws, int(left.sum()), 0.1) < wrong[left].sum()
+
+    assert_covers_with_power(missed, 80, 0.1)
+
+
+def test_all_attempts_together_spend_delta():
+    assert 0.0499 < sum(delta_of_attempt(0.95, attempt) for attempt in range(1, 5000)) <= 0.05
+
+
+def test_clean_labels_cost_little_more_than_any_audit_must():
+    y = np.arange(2000) % 2
+    X = np.random.default_rng(0).normal(size=(2000, 5)) + 10 * y[:, None]
+    certificate = kernelpac.label(X, lambda items: y[items]).certificate
+    assert certificate.bound <= 0.05
+    assert 0.9 < certificate.n / (math.log(0.05) / math.log(0.95)) < 1.25
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("budget", [None, 45], ids=["one run", "restarts"])
+def test_labels_that_cannot_be_predicted_are_covered_through_failed_audits(budget):
+    # One label in six is flipped at random, so audits begin in good faith and fail.
+    attempts, ends = [], []
+
+    def missed(seed):
+        rng = np.random.default_rng(seed)
+        side = np.arange(400) % 2
+        X, y = rng.normal(size=(400, 3)) + 8 * side[:, None], side ^ (rng.random(400) < 1 / 6)
+        table, any_false = None, False
+        for _ in range(9):
+            result = kernelpac.label(
+                X, lambda items: y[items], 0.12, budget, table, confidence=0.9, seed=seed
+            )
+            table, certificate = result.table, result.certificate
+            any_false |= np.mean(table["label"].to_numpy() != y) > certificate.bound
+            if certificate.bound <= 0.12:
+                break
+        attempts.append(certificate.attempt)
+        ends.append(certificate.n_answered)
+        return any_false
+
+    assert_covers(sum(missed(seed) for seed in range(24)), 24, 0.1)
+    assert max(attempts) > 1
+    assert np.median(ends) < 352

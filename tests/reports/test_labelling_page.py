@@ -1,0 +1,146 @@
+"""`kernelpac label` as a person meets it: who gets in, and a real browser with a kill half-way."""
+
+import csv
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from kernelpac.datasets.request import Request
+from kernelpac.jobs.label import _open
+from kernelpac.jobs.labelling.server import application
+
+HOME = {"Origin": "http://localhost"}
+
+
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("photos"), np.random.default_rng(0)
+    for turns, kind in enumerate(("top", "left", "<b>low")):
+        (folder / kind).mkdir()
+        for at in range(25):
+            image = rng.integers(0, 60, (16, 16), dtype=np.uint8)
+            image[2:6] += 180
+            Image.fromarray(np.rot90(image, turns)).save(folder / kind / f"{at}.png")
+    return folder
+
+
+@pytest.fixture
+def session(photos):
+    settings = {"max_error": 0.2, "budget": None, "confidence": 0.95, "seed": 0}
+    return _open(Request(photos, features="auto"), 0, None, settings)
+
+
+def client_of(session, keep=lambda: None):
+    return application(session, "secret", keep, lambda: None).test_client()
+
+
+def first_answer(state):
+    return {"names": state["names"], "steps": [["name", 0, "a"], ["move", [state["question"]], 0]]}
+
+
+def test_only_this_users_page_gets_in(session):
+    client = client_of(session)
+    action = first_answer(client.get("/secret/state").json)
+    assert client.get("/secret/picture/0/small").mimetype == "image/jpeg"
+    refused = [
+        client.get("/guess/state"),
+        client.get("/secret/state", headers={"Host": "other.invalid"}),
+        client.get("/secret/picture/75/small"),
+        client.get("/secret/picture/../labels.csv"),
+        client.post("/secret/act", json=action),
+        client.post("/secret/act", json=action, headers={"Origin": "http://other.invalid"}),
+    ]
+    assert all(400 <= response.status_code < 500 for response in refused)
+    assert not session.past
+
+
+def test_a_stale_tab_and_a_full_disk_are_told_and_change_nothing(session):
+    def fail():
+        raise OSError("the disk is full")
+
+    client = client_of(session)
+    action = first_answer(client.get("/secret/state").json)
+    state = client_of(session, fail).post("/secret/act", json=action, headers=HOME).json
+    assert ("disk is full" in state["refusal"], state["nAnswers"]) == (True, 0)
+    assert client.post("/secret/act", json=action, headers=HOME).json["nAnswers"] == 1
+    state = client.post("/secret/act", json=action, headers=HOME).json
+    assert ("Another tab" in state["refusal"], state["nAnswers"]) == (True, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("phone", [False, True], ids=["desktop", "phone"])
+def test_a_folder_is_labelled_through_the_page_with_a_kill_half_way(photos, tmp_path, phone):
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium on the PATH")
+    command = [
+        sys.executable,
+        "-m",
+        "kernelpac",
+        "label",
+        str(photos),
+        "--max-error",
+        "20%",
+        "--no-browser",
+        "--quiet",
+    ]
+    errors, processes = [], []
+
+    def start():
+        processes.append(
+            subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        )
+        page.goto(re.search(r"http://\S+", processes[-1].stderr.readline())[0])
+        page.wait_for_selector("#desk:visible")
+
+    def answer():
+        kind, before, names = page.evaluate(
+            "[data.names[state.question].split('/')[0], state.nAnswers, names]"
+        )
+        if page.evaluate("state.kind") == "audit":
+            assert not page.locator("#review [aria-current=true]").count()
+        if kind not in names:
+            page.fill("#review .filter", kind)
+            page.keyboard.press("Enter")
+        elif phone:
+            page.tap(f"#review [data-id='{names.index(kind)}']")
+        else:
+            page.keyboard.press(str(names.index(kind) + 1))
+        page.wait_for_selector(f"#review-place:has-text('{before + 1} answered')")
+
+    with playwright.sync_playwright() as driver:
+        width = 390 if phone else 1200
+        browser = driver.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": width, "height": 760}, has_touch=phone, is_mobile=phone)
+        page.on("pageerror", lambda error: errors.append(error))
+        try:
+            start()
+            for _ in range(21):
+                answer()
+            page.click("#undo")
+            page.wait_for_selector("text=20 answered")
+            processes[0].kill()
+            processes[0].communicate()
+            start()
+            assert page.inner_text("#review-place").startswith("20 answered")
+            while page.evaluate("state.kind") != "done":
+                answer()
+            page.click("#to-sort")
+            page.fill("#name", "renamed")
+            page.press("#name", "Enter")
+            page.wait_for_selector("#classes >> text=renamed")
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            page.click("#save")
+            assert "With 95% confidence" in processes[1].communicate(timeout=60)[0]
+        finally:
+            for process in processes:
+                process.kill()
+    assert errors == []
+    with (tmp_path / "kernelpac-label" / "labels.csv").open(encoding="utf-8-sig") as file:
+        pairs = {(row["item"].lstrip("'").split("/")[0], row["label"]) for row in csv.DictReader(file)}
+    assert pairs == {("top", "top"), ("left", "left"), ("<b>low", "renamed")}
