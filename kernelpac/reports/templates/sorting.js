@@ -58,6 +58,8 @@ function classButton(id, nPictures, onclick) {
   return button;
 }
 
+const isSecondClick = (event) => event.detail === 2 && event.pointerType !== "touch";
+
 // Fill `holder` with a box to type in and a button for each of `ids`. `choose` gets a class and the steps that make it.
 function offer(holder, ids, choose, { allowNew = true, current = NONE, keys = new Map() } = {}) {
   const list = element("div", { className: "choices" });
@@ -69,7 +71,7 @@ function offer(holder, ids, choose, { allowNew = true, current = NONE, keys = ne
     const found = ids.filter((id) => ` ${nameOf(id)}`.toLowerCase().includes(` ${typed.toLowerCase()}`));
     found.sort((a, b) => (b === exact) - (a === exact));
     list.replaceChildren(...found.map((id) => {
-      const button = classButton(id, 1, (event) => event.detail > 1 || choose(id, []));
+      const button = classButton(id, 1, (event) => isSecondClick(event) || choose(id, []));
       button.ariaCurrent = id === current;
       if (keys.has(id)) button.append(element("kbd", { className: "keys" }, keys.get(id)));
       return button;
