@@ -10,6 +10,7 @@ from PIL import Image
 
 from kernelpac.blocks import stage
 from kernelpac.certificates.draws import DrawPlan
+from kernelpac.core.clustering.partition import labels_and_leads
 from kernelpac.datasets.images.photo import Photo, read_photo
 from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
 from kernelpac.jobs.results.result import Result
@@ -73,8 +74,8 @@ def segment(
             warn(KernelpacWarning(fact, "Choose another with {k:N}."))
             model = _fitted(grid.draw(draws, rng), counts[0], seed, confidence)
 
-    labels = model.predict(grid.features).astype(np.int32)
-    proven = model.is_certified(grid.features)
+    scores = model.cluster_scores(grid.features)
+    labels, proven = labels_and_leads(scores)[0].astype(np.int32), model._proven(scores)
     segments, certified = grid.at_full_size(labels), grid.at_full_size(proven)
     findings = SegmentFindings(
         certificate=model.certificate_,

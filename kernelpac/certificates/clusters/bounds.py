@@ -17,6 +17,7 @@ from kernelpac.core.spectra.residuals import ROUNDING, Residuals, measure_residu
 
 _MEANING = "It bounds sampling error for the stated kernel; it does not say that the clusters mean anything."
 _MOST_ROWS_FORECAST = 1e8
+_EVERY_RANK_UP_TO = 20
 
 
 def cluster_certificate(
@@ -40,7 +41,7 @@ def cluster_certificate(
     scores = directions.on(rows).cached(8 * directions.coefficients.shape[1])
     residuals = measure_residuals(rows, directions, rng)
     limits = energy_limits(
-        directions.on(pilot), scores, residuals, k + 1, budget.spend(0.5, among=2 * k + 2), rng
+        directions.on(pilot), scores, residuals, k + 1, budget.spend(0.5, among=2 * k + 2), rng, _ranks(k)
     )
     counts, variance = scores.sum(partial(_counts_and_variance, rotation))
 
@@ -69,6 +70,11 @@ def cluster_certificate(
         lead_by_row=True,
         n_needed=_rows_needed(limits, k, len(rows), len(pilot) + n, fewest_rows) if sin_angle >= 1 else None,
     )
+
+
+def _ranks(k: int) -> list[int]:
+    """Which eigenvalues get limits of their own. The angle needs only the last two, and each costs k³."""
+    return list(range(k + 1)) if k <= _EVERY_RANK_UP_TO else [0, k // 4, k // 2, 3 * k // 4, k - 1, k]
 
 
 def _counts_and_variance(rotation: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, float]:

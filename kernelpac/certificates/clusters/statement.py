@@ -22,7 +22,7 @@ class ClusterCertificate(SpectrumCertificate):
     Attributes
     ----------
     lower, upper : ndarray
-        Limits on the k + 1 leading eigenvalues.
+        Limits on the k + 1 leading eigenvalues. Beyond 20 clusters, most are those of a neighbour.
     sin_angle : float
         A bound on the sine of the largest angle between the directions and that eigenspace.
     share_lower, share_upper : ndarray

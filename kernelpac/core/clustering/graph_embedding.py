@@ -10,6 +10,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh, splu
 
 from kernelpac.blocks import Rows, stage
 from kernelpac.blocks.threads import single_threaded_blas
+from kernelpac.core.clustering.block_eigenvectors import leading_eigenvectors
 from kernelpac.core.clustering.partition import unit_rows
 from kernelpac.core.kernels.mixtures import Mixing
 from kernelpac.core.kernels.neighbors import NeighborIndex, nearest
@@ -19,6 +20,7 @@ _DIMENSIONS = 128
 _WHITEN_ABOVE = 32
 _NEIGHBORS = 6
 _DENSE_UP_TO = 600
+_MOST_BY_LANCZOS = 64
 # On smaller graphs, functions beyond the k-th are mostly noise.
 _FEWEST_FOR_EXTRA = 1000
 # On a line or a surface few neighbours break the graph by chance, and Lanczos needs many steps.
@@ -27,6 +29,10 @@ _THIN_DIMENSION = 3.0
 _NEAR_COPY = 1e-3
 # A small piece is apart if the gap around it is this many times the distance between neighbours.
 _APART = 3.0
+# In many columns all distances are alike, and no gap is that wide. There it must exceed the median distance
+# between neighbours by this many times as much as their ninth decile does.
+_APART_IN_SPREADS = 4.0
+_FEWEST_BEFORE_GAP = 4
 # A jump in the eigenvalues by this factor marks a number of clusters.
 _CLEAR_JUMP = 3.0
 
@@ -88,10 +94,15 @@ class NeighborGraph:
     def _is_apart(self, inside: np.ndarray, rng: np.random.Generator) -> bool:
         points = self.index.points
         members, others = (rng.permutation(points[side])[:100] for side in (inside, ~inside))
-        reach = max(
-            np.median(self.index.query(rows, self.n_neighbors + 1)[1][:, -1]) for rows in (members, others)
+        gap = np.sqrt(nearest(members, points[~inside], 1)[1].min())
+        own_reach, reach = (
+            np.sqrt(self.index.query(rows, self.n_neighbors + 1)[1][:, -1]) for rows in (members, others)
         )
-        return bool(nearest(members, points[~inside], 1)[1].min() > _APART**2 * reach)
+        usual, long = np.quantile(reach, (0.5, 0.9))
+        if self.thin:
+            # Here a sparse fringe can break off by chance, so the piece's own spacing counts too.
+            return bool(gap > _APART * max(usual, np.median(own_reach)))
+        return bool(gap > min(_APART * usual, usual + _APART_IN_SPREADS * (long - usual)))
 
     def _spectrum_of(
         self, pieces: np.ndarray, wanted: np.ndarray, count: int, rng: np.random.Generator
@@ -175,11 +186,20 @@ def _joined(
         return _joined(projection, points[~spare], working_memory, rng)
     weights = np.maximum(np.exp(-squared / (reach[:, None] * reach[numbers])), 1e-4)
     if thin:
+        weights[_across_gaps(squared)] = 1e-5
         # In few dimensions distances measure density, and weakening sparse links deepens the valleys.
         weights *= np.clip(np.median(reach) / np.maximum(reach[:, None], reach[numbers]), 0.1, 1) ** 6
     directed = sparse.csr_array((weights.ravel(), numbers.ravel(), np.arange(n + 1) * k), shape=(n, n))
     adjacency = sparse.csr_array((directed + directed.T) / 2)
     return NeighborGraph(projection, index, adjacency, k, thin, Mixing.among(numbers, squared))
+
+
+def _across_gaps(squared: np.ndarray) -> np.ndarray:
+    """A mask of the links that leave a far clump only because it has fewer points than each has links."""
+    before = np.maximum(squared[:, _FEWEST_BEFORE_GAP - 1 : -1], np.quantile(squared[:, -1], 0.9))
+    across = np.zeros(squared.shape, dtype=bool)
+    across[:, _FEWEST_BEFORE_GAP:] = squared[:, _FEWEST_BEFORE_GAP:] > _APART**2 * before
+    return np.logical_or.accumulate(across, axis=1)
 
 
 def _graph_axes(pilot: Rows, rng: np.random.Generator) -> Projection:
@@ -256,6 +276,8 @@ def _laplacian_eigenpairs(
 
     if n <= max(_DENSE_UP_TO, 3 * count):
         vectors = linalg.eigh(walk.toarray() - 3 * flat @ flat.T, subset_by_index=(n - more, n - 1))[1]
+    elif more > _MOST_BY_LANCZOS:
+        vectors = leading_eigenvectors(walk, flat, more, rng)
     else:
         lazy = sparse.eye_array(n) + walk
         apply = splu(sparse.csc_array((2 + 1e-6) * sparse.eye_array(n) - lazy)).solve if thin else lazy.dot

@@ -1,9 +1,11 @@
 """Turn k eigenvectors so that each points at one cluster."""
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
-_STEPS = 30
+_STEPS, _FEWEST_STEPS = 30, 4
+# A step costs k² a row, so starts and steps are fewer once k times their number would pass these.
+_CLUSTERS_TIMES_STARTS, _CLUSTERS_TIMES_STEPS = 120, 1500
 _FAR_COSINE = 0.5
 ROTATION_ROWS = 10_000
 
@@ -21,6 +23,7 @@ def best_rotation(scores: np.ndarray, rng: np.random.Generator, random_starts: i
     turns of labelling the rows and solving the Procrustes problem.
     """
     k, directions = scores.shape[1], unit_rows(scores)
+    random_starts = min(random_starts, _CLUSTERS_TIMES_STARTS // k)
     starts = [linalg.qr(scores.T, mode="r", pivoting=True)[1][:k]]
     starts += [
         _spread_rows(directions, int(first)) for first in rng.integers(len(scores), size=random_starts)
@@ -69,13 +72,12 @@ def _fit_and_rotation(directions: np.ndarray, start: np.ndarray) -> tuple[float,
     # The first polar factor of a matrix is the orthogonal matrix nearest to it.
     rotation = linalg.polar(start)[0]
     fit, every = -1.0, np.arange(len(directions))
-    for _ in range(_STEPS):
+    for _ in range(int(np.clip(_CLUSTERS_TIMES_STEPS // len(start), _FEWEST_STEPS, _STEPS))):
         turned = directions @ rotation
         labels = np.abs(turned).argmax(axis=1)
         previous, fit = fit, float(np.abs(turned[every, labels]).mean())
         if fit - previous < 1e-7:
             break
-        targets = np.zeros_like(turned)
-        targets[every, labels] = np.sign(turned[every, labels])
-        rotation = linalg.polar(directions.T @ targets)[0]
+        targets = sparse.csr_array((np.sign(turned[every, labels]), (labels, every)), shape=turned.T.shape)
+        rotation = linalg.polar((targets @ directions).T)[0]
     return fit, rotation

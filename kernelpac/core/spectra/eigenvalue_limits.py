@@ -5,6 +5,7 @@ dimension enters. The argument is in docs/mathematics.md, under "Kernel spectra"
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -51,25 +52,32 @@ class EnergyLimits:
 
 
 def energy_limits(
-    pilot_scores: Rows, scores: Rows, residuals: Residuals, count: int, delta: float, rng: np.random.Generator
+    pilot_scores: Rows,
+    scores: Rows,
+    residuals: Residuals,
+    count: int,
+    delta: float,
+    rng: np.random.Generator,
+    ranks: Sequence[int] | None = None,
 ) -> EnergyLimits:
     """Limits that bracket the first ``count`` eigenvalues; each single limit uses ``delta``.
 
     The scores are coordinates along the same orthonormal directions, on pilot and on counted rows.
+    If ``ranks`` are given, the limits at all others stay 0 and 1.
     """
     cost = math.log(1 / delta) / len(scores)
     pilot = pilot_scores.sample(_PLANNING_ROWS, rng).collect()
     width = pilot.shape[1]
-    lows = [_plan_lower(pilot, k, cost) for k in range(min(count, width))]
-    highs = [_plan_upper(pilot, k, cost) for k in range(min(count, width + 1))]
+    ranks = range(count) if ranks is None else ranks
+    lows = [_plan_lower(pilot, k, cost) for k in ranks if k < width]
+    highs = [_plan_upper(pilot, k, cost) for k in ranks if k <= width]
     gram, excesses, peaks = _summarise(scores, lows + highs)
 
     lower, upper = np.zeros(count), np.ones(count)
-    for k, bet in enumerate(lows):
-        lower[k] = _lower_limit(gram, excesses[k], bet, cost)
-    for k, bet in enumerate(highs):
-        at = len(lows) + k
-        upper[k] = _upper_limit(gram, excesses[at], peaks[at], bet, residuals, cost)
+    for at, bet in enumerate(lows):
+        lower[len(bet.weights) - 1] = _lower_limit(gram, excesses[at], bet, cost)
+    for at, bet in enumerate(highs, len(lows)):
+        upper[bet.first] = _upper_limit(gram, excesses[at], peaks[at], bet, residuals, cost)
     return EnergyLimits(lower, upper, gram)
 
 

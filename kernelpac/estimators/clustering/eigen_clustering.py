@@ -43,6 +43,8 @@ from kernelpac.estimators.kernel_settings import candidate_kernels, check_kernel
 from kernelpac.estimators.planning import keep_reading, plan_draws, without_group_column
 from kernelpac.notices import ScarceDataWarning, caught, warn
 
+# Each fit decomposes several k × k matrices, which beyond this would take most of its time.
+_MOST_ASKED_FOR = 500
 _EXTRA_DIRECTIONS = 30
 # They make small samples' clusters better and the eigengap narrower, so they are used if no row is counted.
 _EXTRA_FUNCTIONS = 4
@@ -70,7 +72,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
     ----------
     n_clusters : "auto" or int
         ``"auto"`` chooses up to 20, or more if they lie far apart, and answers 1 if there are
-        no clear clusters.
+        no clear clusters. A number may be at most 500.
     affinity : "auto", "neighbors" or "kernel"
         ``"neighbors"`` puts the kernel on an embedding learned from the neighbour graph of pilot
         rows, which follows curved clusters. ``"kernel"`` puts it on the rows themselves. ``"auto"``
@@ -190,6 +192,11 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         if not inputs.is_auto(self.n_clusters) and int(self.n_clusters) > len(rows):
             raise ValueError(
                 f"n_clusters={self.n_clusters} needs at least as many rows, but n_samples={len(rows)}."
+            )
+        if not inputs.is_auto(self.n_clusters) and int(self.n_clusters) > _MOST_ASKED_FOR:
+            raise ValueError(
+                f"At most {_MOST_ASKED_FOR} clusters can be asked for, not {self.n_clusters:,}. "
+                "Ask for fewer, and divide each of them again."
             )
         plan = plan_draws(
             X, None, groups, rows=rows, steps=self.preprocessor, assume_independent=self.assume_independent
@@ -462,7 +469,8 @@ class EigenClustering(ClusterMixin, BaseEstimator):
     def _fit_directions(self, pilot: Rows, k: int, rng: np.random.Generator) -> Expansion:
         """Orthonormal directions, the robust eigenvectors first."""
         embedded = self.embedding_ is not None
-        size = max(300 if embedded else 600, 4 * k) if inputs.is_auto(self.n_basis) else int(self.n_basis)
+        usual_size = max(300, 2 * k) if embedded else max(600, 4 * k)
+        size = usual_size if inputs.is_auto(self.n_basis) else int(self.n_basis)
         gamma = _EMBEDDING_GAMMA if embedded and inputs.is_auto(self.gamma) else self.gamma
         n_frequencies = size if self.feature_map == "fourier" else None
 
