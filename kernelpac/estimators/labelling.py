@@ -18,7 +18,7 @@ from kernelpac.certificates.collection import (
 )
 from kernelpac.certificates.split import delta_of_attempt
 from kernelpac.core.labelling.forecast import Forecast, chances_wrong, draw_weights
-from kernelpac.core.labelling.geometry import Geometry
+from kernelpac.core.labelling.geometry import N_CLUSTERS, Geometry
 from kernelpac.core.labelling.learner import Learner
 
 # In place of a class: no label; and junk, which is learned like a class.
@@ -101,8 +101,11 @@ class Labeller:
         self._geometry = Geometry.of(Rows(rows), np.random.default_rng(entropy[0]))
         self._learner = Learner(self._geometry.points)
 
-    def step(self, progress: Progress, answers_left: float = math.inf) -> Step:
-        """Learn from all answers; start, continue or give up an audit; and pick the next question."""
+    def step(self, progress: Progress, answers_left: float = math.inf, shown: Sequence[Draw] = ()) -> Step:
+        """Learn from all answers; start, continue or give up an audit; and pick the next question.
+
+        ``shown`` are the audit's next draws, if they were made before and undone.
+        """
         # The learner's classes start from 0, which is for junk.
         self._learner.learn(
             np.where(progress.status == ANSWERED, progress.labels - LEFT_OUT, -1), progress.turns
@@ -144,7 +147,9 @@ class Labeller:
             question = self._most_useful(progress, unanswered, margins)
             return Step(progress, question, math.ceil(min(to_go, answers_left, len(unanswered))), margins)
 
-        if progress.drawn is None:
+        if progress.drawn is None and shown:
+            progress = replace(progress, draws=(*progress.draws, shown[0]._replace(wrong=None)))
+        elif progress.drawn is None:
             aim = max(
                 too_many,
                 forecast.limit_after(
@@ -205,7 +210,7 @@ class Labeller:
         self, progress: Progress, forecast: Forecast, mended: float, too_many: int, needed: float, left: float
     ) -> bool:
         n_answers, now, later = np.sum(progress.status == ANSWERED), forecast, forecast.less(mended)
-        if n_answers < min(_FEWEST_ANSWERS, max(left / 2, 1)):
+        if n_answers < max(min(_FEWEST_ANSWERS, left / 2), min(N_CLUSTERS, 2 * left)):
             return False
         cost = now.draws_to_refute(too_many, needed)
         # Nearer to the aim than a half, a small error in the forecast makes the audit fail.

@@ -153,7 +153,7 @@ def cluster_on(
     with blamed_on(data.source):
         plan = plan_draws(distinct.X, None, plan)
         partition, certified = _fitted(model, data, distinct, plan)
-    encoder = model.preprocessor_
+    encoder: Any = model.preprocessor_
     table_facts = note_fitted_table(model, encoder, data)
 
     alternative = None

@@ -53,6 +53,9 @@ def test_an_edit_is_an_answer_and_ends_the_claim_but_a_respelled_class_is_neithe
     done = kernelpac.label(X, Person())
     respelled = kernelpac.label(X, pytest.fail, labels=done.table.replace({"label": {0: 10}}))
     assert respelled.certificate == done.certificate
+    most = done.table.copy()
+    most.loc[:150, "label"] = 7
+    assert kernelpac.label(X, pytest.fail, budget=0, labels=most).table["label"][:151].eq(7).all()
     edited = done.table.copy()
     edited.loc[row := int(np.argmax(edited["origin"] == "model")), "label"] = 2
     result = kernelpac.label(X, pytest.fail, budget=0, labels=edited)

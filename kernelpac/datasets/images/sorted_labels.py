@@ -6,6 +6,7 @@ docs/labelling.md has the format.
 import os
 import re
 import unicodedata
+import zlib
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -47,9 +48,7 @@ class EarlierLabels:
     def of(cls, data: Dataset, request: Request, table: pd.DataFrame) -> Self:
         """Join the table to the data."""
         joined, lines = _joined(data, request, table, resuming=True)
-        n_gone = int(
-            table["origin"].isin(PERSONS_ORIGINS).sum() - lines["origin"].isin(PERSONS_ORIGINS).sum()
-        )
+        n_gone = _n_answers(table) - _n_answers(lines)
         same = len(table) == len(lines) and bool((lines["origin"] != "").all())
         given = request.labels.get("label", ()) if isinstance(request.labels, pd.DataFrame) else ()
         return cls(lines, joined.groups, same, n_gone, {str(label): label for label in given})
@@ -66,6 +65,11 @@ class EarlierLabels:
         lines, wanted = self.lines.copy(), guessed & other.lines["origin"].isin(PERSONS_ORIGINS)
         lines.loc[wanted, ["label", "origin"]] = other.lines.loc[wanted, ["label", "origin"]]
         return replace(self, lines=lines)
+
+
+def _n_answers(lines: pd.DataFrame) -> int:
+    reviewed = lines["origin"].str.startswith("review") & (lines["label"] != "")
+    return int((lines["origin"].isin(PERSONS_ORIGINS) | reviewed).sum())
 
 
 def answers_table(request: Request) -> pd.DataFrame:
@@ -115,9 +119,24 @@ def sorted_table(request: Request) -> pd.DataFrame | None:
     )
     # The page puts an apostrophe before whatever a spreadsheet would run or a reader would trim.
     table = table.apply(lambda column: column.str.replace(r"^'(?=['\s=+\-@＝＋－＠])", "", regex=True))
+    if "digest" in table:
+        table.loc[_typed_over(table["label"], table["digest"].str[item_digests.LENGTH :]), "origin"] = (
+            "answer"
+        )
     junk = table["label"].str.strip().str.lower() == "left out"
     table.loc[junk & table["origin"].str.fullmatch(r"review \d+ of \d+"), "origin"] += JUNK_IN_REVIEW
     return table.assign(label=table["label"].mask(junk, ""))
+
+
+def label_mark(label: Any) -> str:
+    """What ends a line's digest, to tell later whether its label was changed."""
+    return f"{zlib.crc32(str(label).encode(errors='replace')):08x}"[:4]
+
+
+def _typed_over(labels: pd.Series, marks: pd.Series) -> pd.Series:
+    """Labels changed in a spreadsheet, which are answers. A class that was respelled as a whole has none."""
+    changed = (marks != "") & (marks != labels.map({label: label_mark(label) for label in labels.unique()}))
+    return changed & (labels.groupby(marks).transform("nunique") > 1)
 
 
 def _named(table: pd.DataFrame, wanted: Column) -> str | None:
@@ -151,7 +170,7 @@ def _feature_columns(table: pd.DataFrame) -> dict[str, str]:
     return {option: column for option in ("features", "model") if (column := _named(table, option))}
 
 
-def _remembered_features(request: Request, table: pd.DataFrame) -> dict[str, str]:
+def _remembered_features(request: Request, table: pd.DataFrame) -> dict[str, Any]:
     """The features that the images were sorted with, unless the user now names others."""
     if request.named_features:
         return {}

@@ -74,5 +74,5 @@ class CombinedV1(EmbeddingV3):
 
     def rows(self, source: Any, on_decode: Observer | None) -> Iterator[np.ndarray | Skipped]:
         for parts in zip(super().rows(source, None), self.gradients().rows(source, on_decode), strict=True):
-            skipped = [part for part in parts if isinstance(part, Skipped)]
-            yield skipped[0] if skipped else np.concatenate(parts)
+            faults = (part for part in parts if isinstance(part, Skipped))
+            yield next(faults, None) or np.concatenate([np.asarray(part) for part in parts])

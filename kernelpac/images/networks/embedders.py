@@ -39,7 +39,7 @@ class Embedder(ABC):
 
     def prepared(self, image: np.ndarray, size: int | None, color: bool) -> np.ndarray:
         """One image as the (3, h, w) input of the network. The whole picture is kept, never a crop."""
-        shape = (size or self.side,) * 2
+        shape: tuple[int, ...] = (size or self.side,) * 2
         if self.patch is not None:
             shape = self._shape(
                 image, size or int(np.clip(max(image.shape[:2]), _SMALLEST_SIDE, LARGEST_SIDE))

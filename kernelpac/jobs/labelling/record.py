@@ -1,7 +1,6 @@
 """A collection's progress as the columns of labels.csv, and back. docs/labelling.md has the format."""
 
 import hashlib
-import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from kernelpac.certificates.collection import Draw
-from kernelpac.datasets import item_digests
-from kernelpac.datasets.images.sorted_labels import PERSONS_ORIGINS
+from kernelpac.datasets.images.sorted_labels import PERSONS_ORIGINS, label_mark
 from kernelpac.estimators.labelling import ANSWERED, GUESSED, LEFT_OUT, NONE, SKIPPED, Progress
 
 _ORIGINS = np.array(["model", "answer", "skipped"], object)
@@ -28,7 +26,7 @@ def columns_of(progress: Progress, digests: np.ndarray, *, certified: bool) -> d
     draws = np.full(len(digests), "", object)
     for number, draw in enumerate(progress.draws, 1):
         draws[draw.item] = f"{_OUTCOMES[draw.wrong]} {number} {draw.stake!r} {draw.rate!r}"
-    marks = np.array([_mark(name) for name in (*progress.names, "", "")], object)[progress.labels]
+    marks = np.array([label_mark(name) for name in (*progress.names, "", "")], object)[progress.labels]
     origins, digests = _ORIGINS[progress.status], digests + marks
     audit = f"{'passed' if certified else 'begun'} {progress.attempt} {_seal(origins, digests, draws)}"
     return {
@@ -46,8 +44,7 @@ def progress_of(lines: pd.DataFrame, names: Sequence[str], *, same_items: bool) 
     lines = lines.reindex(columns=["label", "origin", "turn", "digest", "draw", "audit"], fill_value="")
     labels = pd.Index(names, dtype=object).get_indexer(lines["label"])
     labels[(labels < 0) & (lines["origin"] != "")] = LEFT_OUT
-    edited = _typed_over(lines["label"], lines["digest"].str[item_digests.LENGTH :])
-    answered = edited | lines["origin"].isin(PERSONS_ORIGINS).to_numpy()
+    answered = lines["origin"].isin(PERSONS_ORIGINS).to_numpy()
     status = np.select([answered, lines["origin"] == "skipped"], [ANSWERED, SKIPPED], GUESSED).astype(np.int8)
     turns = pd.to_numeric(lines["turn"], errors="coerce").fillna(0).to_numpy(int)
     audits = lines["audit"].drop_duplicates().str.extract(r"^(passed|begun) (\d{1,9}) (\w+)$").dropna()
@@ -55,34 +52,19 @@ def progress_of(lines: pd.DataFrame, names: Sequence[str], *, same_items: bool) 
     if not same_items and set(audits[0]) == {"passed"}:
         # A certificate was given. The next is about another collection, and has a δ of its own.
         return replace(progress, attempt=0)
-    if (
-        not same_items
-        or edited.any()
-        or set(audits[2]) != {_seal(lines["origin"], lines["digest"], lines["draw"])}
-    ):
+    if not same_items or set(audits[2]) != {_seal(lines["origin"], lines["digest"], lines["draw"])}:
         return progress
     outcomes = {word: wrong for wrong, word in _OUTCOMES.items()}
-    cells = sorted(
-        ((at, *cell.split()) for at, cell in enumerate(lines["draw"]) if cell), key=lambda cell: int(cell[2])
+    cells: list[Any] = sorted(
+        ([at, *cell.split()] for at, cell in enumerate(lines["draw"]) if cell), key=lambda cell: int(cell[2])
     )
     draws = (Draw(at, float(stake), float(rate), outcomes[word]) for at, word, _, stake, rate in cells)
     return replace(progress, draws=tuple(draws))
 
 
-def _typed_over(labels: pd.Series, marks: pd.Series) -> np.ndarray:
-    """Labels changed in a spreadsheet, which are answers. A class that was respelled as a whole has none."""
-    intact = marks == labels.map(_mark)
-    usual = labels.groupby(marks).transform(lambda same_mark: same_mark.mode().iloc[0])
-    return np.asarray((marks != "") & ~intact & (labels != usual))
-
-
 def blank_progress(n_items: int) -> Progress:
     """Before any answer."""
     return Progress((), np.full(n_items, NONE), np.full(n_items, GUESSED, np.int8), np.zeros(n_items, int))
-
-
-def _mark(label: Any) -> str:
-    return f"{zlib.crc32(str(label).encode(errors='replace')):08x}"[:4]
 
 
 def _seal(*columns: Iterable[str]) -> str:

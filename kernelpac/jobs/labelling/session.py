@@ -31,6 +31,8 @@ class Moment:
     step: Step
     reviewed: dict[int, int]
     n_asked: int = 0
+    # Whether the action did more than answer the question.
+    unasked: bool = False
 
 
 class Session:
@@ -57,6 +59,8 @@ class Session:
         collection = zlib.crc32("".join(self._digests).encode())
         self.labeller = Labeller(rows, max_error, confidence, [seed, collection])
         progress, reviewed = self._resumed(earlier) if earlier else (blank_progress(len(aside.fitted)), {})
+        # What undoing must not forget: how many audits have begun, and the draws that the last has shown.
+        self._n_audits, self._shown = progress.attempt, progress.draws
         self.now = self._after(progress, reviewed, 0)
         self.past, self.undone = deque[Moment](maxlen=_MOST_UNDONE), list[Moment]()
 
@@ -131,7 +135,10 @@ class Session:
                 n_asked += self.question in subject
             else:
                 raise ValueError(f"The step {kind!r} names a class or an item that is not there.")
-        after = self._after(progress, reviewed, n_asked)
+        unasked = any(kind != "name" and subject != [self.question] for kind, subject, _ in steps)
+        if unasked and self._knows_next_draws:
+            progress = replace(progress, draws=())
+        after = replace(self._after(progress, reviewed, n_asked), unasked=unasked)
         self.past.append(self.now)
         self.now, self.undone = after, []
 
@@ -139,13 +146,13 @@ class Session:
         """Go back one action."""
         if self.past:
             self.undone.append(self.now)
-            self.now = self.past.pop()
+            self._return_to(self.past.pop(), spoiled=self.now.unasked and self._knows_next_draws)
 
     def redo(self) -> None:
         """Take again what `undo` took back."""
         if self.undone:
             self.past.append(self.now)
-            self.now = self.undone.pop()
+            self._return_to(self.undone.pop(), spoiled=False)
 
     def table(self) -> pd.DataFrame:
         """labels.csv: a line for every item, in the order of the data."""
@@ -168,13 +175,36 @@ class Session:
 
     def _after(self, progress: Progress, reviewed: dict[int, int], n_asked: int) -> Moment:
         left = self._budget - n_asked - (len(self.aside.review) - len(reviewed))
-        return Moment(self.labeller.step(progress, left), reviewed, n_asked)
+        step = self.labeller.step(
+            progress, left, self._shown[len(progress.draws) :] if progress.draws else ()
+        )
+        if step.progress.attempt > self._n_audits or len(step.progress.draws) > len(self._shown):
+            self._n_audits, self._shown = step.progress.attempt, step.progress.draws
+        return Moment(step, reviewed, n_asked)
+
+    @property
+    def _knows_next_draws(self) -> bool:
+        """After an undo the person has seen them, and could spare them from being counted."""
+        return 0 < len(self.progress.draws) < len(self._shown)
+
+    def _return_to(self, moment: Moment, *, spoiled: bool) -> None:
+        progress = moment.step.progress
+        if progress.draws and (spoiled or progress.attempt < self._n_audits):
+            ended = replace(progress, attempt=self._n_audits, draws=())
+            self.now = replace(self._after(ended, moment.reviewed, moment.n_asked), unasked=moment.unasked)
+        else:
+            self.now = replace(
+                moment, step=replace(moment.step, progress=replace(progress, attempt=self._n_audits))
+            )
 
     def _resumed(self, earlier: EarlierLabels) -> tuple[Progress, dict[int, int]]:
         lines = earlier.lines
         # A cluster that nobody named or filled is no class.
         unnamed = lines["label"].str.fullmatch(r"cluster \d+") & (lines["origin"] == "cluster")
-        names = sorted(set(lines["label"][~unnamed]) - {""})
+        # In the order of their first answers, so that each keeps its key.
+        turns = pd.to_numeric(lines.get("turn", lines["label"].str[:0]), errors="coerce")
+        in_order = lines["label"][~unnamed][turns[~unnamed].sort_values(kind="stable").index]
+        names = [name for name in in_order.unique() if name]
         progress = progress_of(lines.iloc[self.aside.fitted], names, same_items=earlier.same_items)
         reviewed = {
             item: names.index(line.label) if line.label else LEFT_OUT
