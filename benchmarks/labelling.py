@@ -58,7 +58,7 @@ class Logistic:
 class LeastLead(Labeller):
     def __init__(self, rows: np.ndarray, *settings: Any) -> None:
         super().__init__(rows, *settings)
-        self._learner = Logistic(rows)
+        self._learner, self._uses_clusters = Logistic(rows), False
 
     def _most_useful(self, progress: Progress, unanswered: np.ndarray, margins: np.ndarray) -> int:
         # It starts from the same medoids.

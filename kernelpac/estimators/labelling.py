@@ -25,13 +25,14 @@ from kernelpac.core.labelling.learner import Learner
 NONE, LEFT_OUT = -1, -2
 GUESSED, ANSWERED, SKIPPED = range(3)
 # No audit starts before so many answers, so that rare classes are met first.
-_FEWEST_ANSWERS = 36
+_FEWEST_ANSWERS = 44
+_ANSWERS_WITH_CLUSTERS = 150
 # Of the wrong labels that the least sure question is expected to find, the share that stays mended.
 _MENDED = 0.7
 # The forecast of wrong labels weighs as much as this many audit draws.
 _FORECAST_DRAWS = 200
 # Giving up an audit spends its δ, so it must look this much slower than a new one.
-_PATIENCE = 1.6
+_PATIENCE = 1.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,12 +101,15 @@ class Labeller:
         self.max_error, self.confidence, self._entropy = max_error, confidence, list(entropy)
         self._geometry = Geometry.of(Rows(rows), np.random.default_rng(entropy[0]))
         self._learner = Learner(self._geometry.points)
+        self._uses_clusters = True
 
     def step(self, progress: Progress, answers_left: float = math.inf, shown: Sequence[Draw] = ()) -> Step:
         """Learn from all answers; start, continue or give up an audit; and pick the next question.
 
         ``shown`` are the audit's next draws, if they were made before and undone.
         """
+        if self._uses_clusters and np.sum(progress.status == ANSWERED) >= _ANSWERS_WITH_CLUSTERS:
+            self._learner, self._uses_clusters = Learner(self._geometry.without_clusters), False
         # The learner's classes start from 0, which is for junk.
         self._learner.learn(
             np.where(progress.status == ANSWERED, progress.labels - LEFT_OUT, -1), progress.turns
@@ -125,41 +129,39 @@ class Labeller:
 
         chances, weights = self._chances_and_weights(progress, margins[unanswered], too_many)
         forecast, mended = Forecast.of(chances, weights), _MENDED * float(chances[:5].mean())
-        needed = math.log(1 / self._delta(progress.attempt + 1))
-        afresh = _answers_to_finish(forecast, mended, too_many, needed)
+        lacking = needed = math.log(1 / self._delta(progress.attempt + 1))
         if progress.draws:
             lacking = math.log(1 / delta) - log_wealth(progress.draws, too_many)[-1]
-            to_go = forecast.draws_to_refute(too_many, lacking)
-            fails = to_go > min(_PATIENCE * afresh, (afresh + len(unanswered)) / 2) and self._would_end_lower(
-                forecast, mended, answers_left, lacking, needed
-            )
-            if progress.drawn is None and fails:
-                return self.step(replace(progress, draws=()), answers_left)
-        elif self._should_audit(progress, forecast, mended, too_many, needed, answers_left):
-            progress, to_go = replace(progress, attempt=progress.attempt + 1), afresh
+        to_go = _answers_to_finish(forecast, mended, too_many, lacking)
+        if not progress.draws:
+            draws = _should_start(progress, forecast, mended, too_many, needed, answers_left)
+            progress = replace(progress, attempt=progress.attempt + draws)
+            to_go += max(_FEWEST_ANSWERS - int(np.count_nonzero(progress.status)), 0)
+        elif progress.drawn is not None or shown or to_go > answers_left:
+            draws = True
         else:
-            to_go = max(
-                afresh,
-                _FEWEST_ANSWERS
-                - np.sum(progress.status != GUESSED)
-                + forecast.less(math.inf).draws_to_refute(too_many, needed),
-            )
-            question = self._most_useful(progress, unanswered, margins)
-            return Step(progress, question, math.ceil(min(to_go, answers_left, len(unanswered))), margins)
+            # New guesses would mend about half of the labels that the model has come to doubt.
+            refit = forecast.less(np.sum(margins[unanswered] < 0) / 2)
+            if _answers_to_finish(refit, mended, too_many, needed) < to_go / _PATIENCE:
+                return self.step(replace(progress, draws=()), answers_left)
+            # An audit may pause, while questions that carry no bet mend the least sure labels.
+            draws = forecast.draws_to_refute(too_many, lacking) <= min(to_go, len(unanswered) - too_many)
 
+        n_to_go = math.ceil(min(to_go, answers_left, len(unanswered)))
+        if not draws:
+            return Step(progress, self._most_useful(progress, unanswered, margins), n_to_go, margins)
         if progress.drawn is None and shown:
             progress = replace(progress, draws=(*progress.draws, shown[0]._replace(wrong=None)))
         elif progress.drawn is None:
-            aim = max(
-                too_many,
-                forecast.limit_after(
-                    answers_left + len(progress.draws), math.log(1 / self._delta(progress.attempt))
-                )
+            # If the budget ends first, the bet is for the lowest limit within its reach.
+            evidence = math.log(1 / self._delta(progress.attempt))
+            aim = (
+                forecast.limit_after(answers_left + len(progress.draws), evidence)
                 if answers_left < to_go
-                else 0,
+                else 0
             )
-            progress = self._with_draw(progress, unanswered, weights, forecast.bet(aim))
-        return Step(progress, progress.drawn, math.ceil(min(to_go, answers_left)), margins)
+            progress = self._with_draw(progress, unanswered, weights, forecast.bet(max(aim, too_many)))
+        return Step(progress, progress.drawn, n_to_go, margins)
 
     def certificate(self, progress: Progress) -> CollectionCertificate:
         """What may be said now. Stopping at any time leaves it valid."""
@@ -206,31 +208,6 @@ class Labeller:
         chances = np.minimum(chances * expected / max(chances.sum(), 1e-9), 1)
         return chances, draw_weights(len(chances), expected / too_many)
 
-    def _should_audit(
-        self, progress: Progress, forecast: Forecast, mended: float, too_many: int, needed: float, left: float
-    ) -> bool:
-        n_answers, now, later = np.sum(progress.status == ANSWERED), forecast, forecast.less(mended)
-        if n_answers < max(min(_FEWEST_ANSWERS, left / 2), min(N_CLUSTERS, 2 * left)):
-            return False
-        cost = now.draws_to_refute(too_many, needed)
-        # Nearer to the aim than a half, a small error in the forecast makes the audit fail.
-        if cost <= left and cost < now.sizes.sum() - too_many:
-            is_safe = now.n_wrong <= too_many / 2 or cost > left / 2
-            return is_safe and cost <= _answers_to_finish(now, mended, too_many, needed)
-        # The budget will end first. A limit above a half is worth less than better labels.
-        limit = now.limit_after(left, needed)
-        useful = limit < min(len(progress.status) / 2, now.sizes.sum() - left)
-        return bool(useful and limit <= later.limit_after(left - 1, needed))
-
-    @staticmethod
-    def _would_end_lower(
-        forecast: Forecast, mended: float, left: float, lacking: float, needed: float
-    ) -> bool:
-        """Whether the budget leaves room to learn more and audit again."""
-        return math.isinf(left) or forecast.less(mended * left / 2).limit_after(
-            left / 2, needed
-        ) < forecast.limit_after(left, min(lacking, needed) / 2)
-
     def _with_draw(
         self, progress: Progress, unanswered: np.ndarray, weights: np.ndarray, bet: float
     ) -> Progress:
@@ -244,12 +221,14 @@ class Labeller:
     def _most_useful(self, progress: Progress, unanswered: np.ndarray, margins: np.ndarray) -> int:
         """First the medoids; then the least sure item, and now and then the region worst covered."""
         medoids, n_asked = self._geometry.medoids, int(np.sum(progress.status != GUESSED))
+        if progress.draws:
+            return int(unanswered[0])
         if n_asked < len(medoids) and len(waiting := medoids[progress.status[medoids] == GUESSED]):
             return int(waiting[0])
         sizes = np.unique(progress.labels[progress.status == ANSWERED], return_counts=True)[1]
         # The share of answers that are alone in their class estimates that of classes not yet met.
         many_unmet = np.sum(sizes == 1) > n_asked / 10
-        every = 2 if many_unmet or n_asked < _FEWEST_ANSWERS else 4 if n_asked < 2 * _FEWEST_ANSWERS else 25
+        every = 2 if many_unmet or n_asked < _FEWEST_ANSWERS else 4 if n_asked < 2 * _FEWEST_ANSWERS else 40
         if len(sizes) < 2 or n_asked % every == 0:
             return int(
                 unanswered[
@@ -258,6 +237,22 @@ class Labeller:
             )
         spreads = np.sqrt(np.maximum(self._learner.variances[unanswered], 0) + 0.1)
         return int(unanswered[np.argmin(margins[unanswered] / spreads)])
+
+
+def _should_start(
+    progress: Progress, forecast: Forecast, mended: float, too_many: int, needed: float, left: float
+) -> bool:
+    """Whether an audit's first draw is worth more than one more useful question."""
+    n_answers, n_unanswered = np.sum(progress.status == ANSWERED), forecast.sizes.sum()
+    if n_answers < max(min(_FEWEST_ANSWERS, left / 2), min(N_CLUSTERS, 2 * left)):
+        return False
+    cost = forecast.draws_to_refute(too_many, needed)
+    if cost <= left and cost < n_unanswered - too_many:
+        return cost <= _answers_to_finish(forecast, mended, too_many, needed)
+    # The budget will end first. A limit above a half is worth less than better labels.
+    limit = forecast.limit_after(left, needed)
+    useful = limit < min(len(progress.status) / 2, n_unanswered - left)
+    return bool(useful and limit <= forecast.less(mended).limit_after(left - 1, needed))
 
 
 def _answers_to_finish(forecast: Forecast, mended: float, too_many: int, needed: float) -> float:

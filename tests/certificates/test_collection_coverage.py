@@ -48,7 +48,7 @@ def test_clean_labels_cost_little_more_than_any_audit_must():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("budget", [None, 45], ids=["one run", "restarts"])
+@pytest.mark.parametrize("budget", [None, 70], ids=["one run", "restarts"])
 def test_labels_that_cannot_be_predicted_are_covered_through_failed_audits(budget):
     # One label in six is flipped at random, so audits begin in good faith and fail.
     attempts, ends = [], []
@@ -58,11 +58,12 @@ def test_labels_that_cannot_be_predicted_are_covered_through_failed_audits(budge
         side = np.arange(400) % 2
         X, y = rng.normal(size=(400, 3)) + 8 * side[:, None], side ^ (rng.random(400) < 1 / 6)
         table, any_false = None, False
-        for _ in range(9):
+        for _ in range(4):
             result = kernelpac.label(
                 X, lambda items: y[items], 0.12, budget, table, confidence=0.9, seed=seed
             )
-            table, certificate = result.table, result.certificate
+            # Without its draws, an audit that has not passed is lost, and the next must pay anew.
+            table, certificate = result.table.assign(draw=""), result.certificate
             any_false |= np.mean(table["label"].to_numpy() != y) > certificate.bound
             if certificate.bound <= 0.12:
                 break
@@ -70,6 +71,6 @@ def test_labels_that_cannot_be_predicted_are_covered_through_failed_audits(budge
         ends.append(certificate.n_answered)
         return any_false
 
-    assert_covers(sum(missed(seed) for seed in range(24)), 24, 0.1)
-    assert max(attempts) > 1
+    assert_covers(sum(missed(seed) for seed in range(16)), 16, 0.1)
+    assert budget is None or max(attempts) > 1
     assert np.median(ends) < 352

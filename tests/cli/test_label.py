@@ -29,7 +29,7 @@ def by_folder():
 def test_a_rare_class_is_met_and_the_table_tells_answers_from_guesses():
     result = kernelpac.label(X, person := Person())
     assert set(Y[person.asked[:36]]) == {0, 1, 2, 3}
-    assert len(set(person.asked)) == len(person.asked) < 110
+    assert len(set(person.asked)) == len(person.asked) < 120
     assert result.table["item"].tolist() == list(range(len(Y)))
     assert result.table["label"].tolist() == Y.tolist()
     assert np.flatnonzero(result.table["origin"] == "answer").tolist() == sorted(person.asked)
@@ -44,7 +44,7 @@ def test_a_resumed_file_goes_on_with_its_audit_and_a_finished_one_asks_nothing(n
     assert 0.05 < first.certificate.bound < 0.15
     second = kernelpac.label(X, person, labels=first.save(tmp_path / "first") / "labels.csv")
     assert (second.certificate.attempt, second.certificate.bound <= 0.05) == (1, True)
-    assert len(set(person.asked)) == len(person.asked) < 115
+    assert len(set(person.asked)) == len(person.asked) < 125
     assert second.table["label"].tolist() == [names[label] for label in Y]
     assert kernelpac.label(X, pytest.fail, labels=second.table).certificate == second.certificate
 

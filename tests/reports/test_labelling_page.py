@@ -131,6 +131,7 @@ def test_a_folder_is_labelled_through_the_page_with_a_kill_half_way(photos, tmp_
             while page.evaluate("state.kind") != "done":
                 answer()
             page.click("#to-sort")
+            page.click("#classes >> text=<b>low")
             page.fill("#name", "renamed")
             page.press("#name", "Enter")
             page.wait_for_selector("#classes >> text=renamed")

@@ -12,7 +12,7 @@ _PRIOR, _PRIOR_SPREAD = np.array([-0.3, 8.0]), np.array([0.5, 2.0])
 _BETS = np.linspace(0.05, 0.95, 19)[:, None]
 _BINS = 48
 # Beside every wrong label that its lead gives away, so many lie anywhere.
-_UNFORESEEN = 0.3
+_UNFORESEEN = 0.4
 # At most this share of the items, the least sure, is drawn more often than the others.
 _MOST_FAVOURED = 0.25
 

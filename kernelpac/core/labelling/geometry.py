@@ -28,6 +28,7 @@ class Geometry:
     neighbours: np.ndarray
     neighbour_squares: np.ndarray
     medoids: np.ndarray
+    n_places: int
 
     @classmethod
     def of(cls, rows: Rows, rng: np.random.Generator) -> Self:
@@ -42,7 +43,12 @@ class Geometry:
         places, clusters = _clusters(rows, rng)
         points = _scaled(np.hstack([own, nearby, _CLUSTER_WEIGHT * places]), rng).astype(np.float32)
         squares = np.column_stack([_squares(points - points[column]) for column in neighbours.T])
-        return cls(points, neighbours, squares, _medoids(points, clusters))
+        return cls(points, neighbours, squares, _medoids(points, clusters), places.shape[1])
+
+    @property
+    def without_clusters(self) -> np.ndarray:
+        """The points for when there are many answers, which know better than the clusters."""
+        return self.points[:, : -self.n_places] * np.float32(1.1)
 
     def worst_covered(self, squares_to_answers: np.ndarray) -> np.ndarray:
         """How much nearer to an answer each item would bring itself and its neighbours."""

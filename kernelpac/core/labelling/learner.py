@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-_RIDGE, _RECORD = 0.1, 400
+_RIDGE, _RECORD = 0.2, 400
 # Each answer costs a number for each item. Answers past these limits still stand, but are not learned from.
 _MOST_ANSWERS, _MOST_NUMBERS = 6000, 200_000_000
 

@@ -28,7 +28,7 @@ def page_state(session: Session) -> dict[str, Any]:
     labels, answered = np.full(len(session.data), NONE), progress.status == ANSWERED
     labels[inside] = progress.labels
     order = inside[np.argsort(-(step.sureness + 10 * answered), kind="stable")]
-    kind = "audit" if progress.draws else "learning"
+    kind = "learning" if progress.drawn is None else "audit"
     if step.question is None:
         kind = "done" if session.question is None else "review"
     elif kind == "audit":

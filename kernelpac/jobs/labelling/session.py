@@ -136,7 +136,7 @@ class Session:
             else:
                 raise ValueError(f"The step {kind!r} names a class or an item that is not there.")
         unasked = any(kind != "name" and subject != [self.question] for kind, subject, _ in steps)
-        if unasked and self._knows_next_draws:
+        if self._knows_next_draws and unasked:
             progress = replace(progress, draws=())
         after = replace(self._after(progress, reviewed, n_asked), unasked=unasked)
         self.past.append(self.now)
