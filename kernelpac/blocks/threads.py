@@ -19,6 +19,7 @@ import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller f
 from threadpoolctl import ThreadpoolController
 
 from kernelpac.blocks.progress import progress_to
+from kernelpac.blocks.warning_filters import expect_races
 
 T = TypeVar("T")
 
@@ -47,8 +48,14 @@ class _Limit:
         return min(counts) if counts else _usable_cores(*_BLAS_VARIABLES)
 
 
-_limit = cache(_Limit)
+_first_use, _made_limit = threading.Lock(), cache(_Limit)
 _in_worker = threading.local()
+
+
+def _limit() -> _Limit:
+    # `cache` alone lets two threads make one each, and the second would restore the first's limit of 1.
+    with _first_use:
+        return _made_limit()
 
 
 @contextmanager
@@ -94,6 +101,7 @@ def map_in_threads(job: Callable[[Any], T], items: Sequence[Any], most: int, ahe
         return
     with single_threaded_blas() as threads:
         workers = min(threads, most)
+        expect_races()
         pool = ThreadPoolExecutor(workers, initializer=lambda: setattr(_in_worker, "flag", True))
         pending: deque[Future[T]] = deque()
         try:

@@ -31,7 +31,7 @@ def read_arrays(request: Request, labels: Labels, parts: Parts, flat_images: boo
         if isinstance(rows, LazyImages) or rows.dtype == object:
             shape, images = (len(rows),), rows
         else:
-            check_array(source, rows)
+            check_array(source, rows, gaps=request.takes_gaps and rows.ndim == 2)
             shape, images = rows.shape, rows if rows.ndim > 2 or flat_images else None
             if images is None and isinstance(rows, np.ndarray) and request.guesses_codes:
                 note_far_values_in_array(source, rows)
@@ -69,8 +69,8 @@ def _indexable(data: Any) -> Any:
     return np.fromiter(images, dtype=object, count=len(images))
 
 
-def check_array(source: str, array: np.ndarray) -> None:
-    """Refuse anything but finite numbers in the shape of rows or images."""
+def check_array(source: str, array: np.ndarray, *, gaps: bool = False) -> None:
+    """Refuse anything but finite numbers, or ``gaps``, in the shape of rows or images."""
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{source} holds values of type {array.dtype}. Give an array of real numbers.")
     if array.ndim not in (2, 3, 4) or not array.size:
@@ -78,10 +78,11 @@ def check_array(source: str, array: np.ndarray) -> None:
             f"{source} has shape {array.shape}. Give rows, (n, columns), or images, (n, height, width[, 3])."
         )
     if array.dtype.kind == "f":
-        finite = Rows(array).through(lambda block: np.isfinite(block).reshape(len(block), -1).all(axis=1))
+        usable = (lambda block: ~np.isinf(block)) if gaps else np.isfinite
+        finite = Rows(array).through(lambda block: usable(block).reshape(len(block), -1).all(axis=1))
         bad = np.flatnonzero(~finite.collect())
         if len(bad):
             raise ValueError(
-                f"{source} holds NaN or infinity in {len(bad):,} of its rows, first in row {bad[0]}. "
-                "Drop those rows or fill them in."
+                f"{source} holds {'NaN or ' * (not gaps)}infinity in {len(bad):,} of its rows, first in "
+                f"row {bad[0]}. Drop those rows or fill them in."
             )

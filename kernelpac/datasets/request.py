@@ -60,6 +60,8 @@ class Request:
     scheduler: str | None = None
     assume_independent: bool = False
     ordered: bool | None = None
+    # Whether an array of rows may hold NaN.
+    takes_gaps: bool = False
 
     @classmethod
     def of(cls, arguments: dict[str, Any]) -> "Request":

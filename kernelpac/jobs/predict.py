@@ -1,13 +1,15 @@
 """Label new data with a saved classifier, regressor or clustering."""
 
-from functools import partial
+import os
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from kernelpac.certificates.base import percent_up
+from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import ReadingOptions, Request
+from kernelpac.datasets.tables.opening import in_words
 from kernelpac.estimators.classification.classifier import Classifier
 from kernelpac.estimators.clustering.eigen_clustering import EigenClustering
 from kernelpac.estimators.memory import has_drifted
@@ -18,12 +20,19 @@ from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import blamed_on
 from kernelpac.reports.items import Items
-from kernelpac.reports.predictions import predictions_report
+from kernelpac.reports.page import Run
+from kernelpac.reports.predictions import Batch, predictions_report, values_report
+
+# The table is made once, at the end: each step of pandas costs as much as predicting a row.
+Columns = dict[str, Any]
 
 
 @job
 def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[ReadingOptions]) -> Result:
     """Label new data with a classifier, a regressor or a clustering.
+
+    ``data`` may also be one record (a dict or a Series), an image's bytes or open file, or a list of
+    either. Many threads may call this at once.
 
     Returns
     -------
@@ -47,51 +56,54 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
             "regress or cluster wrote; in Python, kernelpac.load(MODEL).transform(X) gives this one's scores."
         )
     data = opened.read(Request(data, features=features, **reading), labels="ignored")
-    rows, items = rows_for(model, data), Items(data.items, data.images)
+    rows = rows_for(model, data)
+    certificate: Any = model.certificate_
+    details: dict[str, Any]
     with blamed_on(data.source):
         if isinstance(model, CertifiedRegressor):
-            # Only this report has a plot, and matplotlib is slow to import.
-            from kernelpac.reports.regression import values_report
-
-            table = _values(model, rows)
-            values = table["prediction"].to_numpy()
-            details: dict[str, Any] = {"lowest": float(values.min()), "highest": float(values.max())}
-            page = partial(values_report, items=items, values=values)
+            columns, sureness = _values(model, rows), None
+            details = {
+                "lowest": float(columns["prediction"].min()),
+                "highest": float(columns["prediction"].max()),
+            }
         else:
-            table, sureness = (
+            columns, sureness = (
                 _clusters(model, rows) if isinstance(model, EigenClustering) else _classes(model, rows)
             )
-            names, counts = np.unique(table["prediction"], return_counts=True)
+            names, counts = np.unique(columns["prediction"], return_counts=True)
             details = {"counts": dict(zip(map(str, names), counts.tolist(), strict=True))}
-            noun = "cluster" if isinstance(model, EigenClustering) else "class"
-            page = partial(predictions_report, noun=noun, items=items, table=table, sureness=sureness)
 
-    certificate: Any = model.certificate_
+    items = Items(data.items, data.images, data.rows if isinstance(data.rows, pd.DataFrame) else None)
     alarm, lines = None, ["Each item's prediction is in predictions.csv."]
-    if "accepted" in table:
-        details["n_accepted"] = n_accepted = int(table["accepted"].sum())
+    if "accepted" in columns:
+        details["n_accepted"] = n_accepted = int(columns["accepted"].sum())
         lines.append(f"Accepted: {n_accepted:,} of {len(data):,}. A person should look at the others.")
-    details |= {"n_unfamiliar": None, "drift": None}
     if getattr(model, "familiarity_", None) is None:
-        table = table.drop(columns="unfamiliar", errors="ignore")
+        columns.pop("unfamiliar", None)
+        details |= {"n_unfamiliar": None, "drift": None, "moved_columns": None}
     else:
-        unfamiliar = table["unfamiliar"].to_numpy()
-        drift = has_drifted(model, unfamiliar)
-        details |= {"n_unfamiliar": int(unfamiliar.sum()), "drift": drift}
-        counted = f"{unfamiliar.sum():,} of {len(data):,}"
-        lines += [f"Unlike the training data, and marked unfamiliar: {counted}."] * int(
-            unfamiliar.any() and not drift
+        details |= _strangeness(model, rows, columns["unfamiliar"])
+    counted, moved = f"{details['n_unfamiliar'] or 0:,} of {len(data):,}", _in_words(details["moved_columns"])
+    if details["drift"]:
+        alarm = (
+            f"These {items.noun} are not from the source that the model was trained on: {counted} are "
+            f"unfamiliar, against at most {percent_up(model.unfamiliar_share_)} there.{moved} Its guarantee "
+            f"does not cover them. Label some, and certify or train again."
         )
-        if drift:
-            alarm = (
-                f"These {items.noun} are not from the source that the model was trained on: {counted} are "
-                f"unfamiliar, against at most {percent_up(model.unfamiliar_share_)} there. Its guarantee "
-                f"does not cover them. Label some, and certify or train again."
-            )
-            certificate = certificate and certificate.qualified(
-                doubts=["this batch comes from another source"], remedy="Label some of it, and certify."
-            )
-    table.insert(0, "item", data.items)
+        certificate = certificate and certificate.qualified(
+            doubts=["this batch comes from another source"], remedy="Label some of it, and certify."
+        )
+    elif details["n_unfamiliar"]:
+        lines.append(f"Unlike the training data, and marked unfamiliar: {counted}.{moved}")
+    table = pd.DataFrame({"item": data.items, **columns}, copy=False)
+
+    def report(run: Run) -> str:
+        batch = Batch(items, table, moved, _kept_as(data), opened.layout and opened.layout.target)
+        if sureness is None:
+            return values_report(certificate, batch, run)
+        noun = "cluster" if isinstance(model, EigenClustering) else "class"
+        return predictions_report(certificate, noun, batch, sureness, run)
+
     return Result(
         command="predict",
         data=data,
@@ -101,29 +113,51 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
         alarm=alarm,
         lines=lines,
         details={"model": opened.name, **details},
-        report=lambda run: page(certificate=certificate, run=run),
+        report=report,
         tables={"predictions.csv": table},
     )
 
 
-def _values(model: CertifiedRegressor, rows: Any) -> pd.DataFrame:
-    table = pd.DataFrame({"prediction": model.predict(rows)})
+def _strangeness(model: Any, rows: Any, unfamiliar: np.ndarray) -> dict[str, Any]:
+    count, moved_columns = int(unfamiliar.sum()), getattr(model, "moved_columns", None)
+    return {
+        "n_unfamiliar": count,
+        "drift": bool(count and has_drifted(model, unfamiliar)),
+        "moved_columns": moved_columns(rows) if count and moved_columns else {},
+    }
+
+
+def _in_words(moved_columns: dict[str, int] | None) -> str:
+    if not moved_columns:
+        return ""
+    named = [f"{name!r} ({n:,} row{'s' * (n > 1)})" for name, n in moved_columns.items()]
+    return f" Values or gaps that training never showed are in {in_words(named)}."
+
+
+def _kept_as(data: Dataset) -> str | None:
+    """The folder or file that further commands can be given, if the data is one."""
+    is_one_image = data.images is not None and len(data) == 1
+    return data.source if data.files and os.path.exists(data.source) and not is_one_image else None
+
+
+def _values(model: CertifiedRegressor, rows: Any) -> Columns:
+    columns = {"prediction": model.predict(rows)}
     if getattr(model.certificate_, "interval_coverage", None) is not None:
-        table[["lower", "upper"]] = model.predict_interval(rows)
-    return table.assign(unfamiliar=model.unfamiliar(rows))
+        columns["lower"], columns["upper"] = model.predict_interval(rows).T
+    return columns | {"unfamiliar": model.unfamiliar(rows)}
 
 
-def _clusters(model: EigenClustering, rows: Any) -> tuple[pd.DataFrame, np.ndarray]:
+def _clusters(model: EigenClustering, rows: Any) -> tuple[Columns, np.ndarray | None]:
     scores = np.abs(model.cluster_scores(rows))
-    return pd.DataFrame({"prediction": scores.argmax(axis=1)}), scores.max(axis=1)
+    return {"prediction": scores.argmax(axis=1)}, scores.max(axis=1)
 
 
-def _classes(model: Any, rows: Any) -> tuple[pd.DataFrame, np.ndarray]:
+def _classes(model: Any, rows: Any) -> tuple[Columns, np.ndarray | None]:
     answers = model.answers(rows)
     probability = answers.score.round(6) if hasattr(model, "predict_proba") else np.nan
-    table = pd.DataFrame({"prediction": answers.label, "probability": probability})
+    columns = {"prediction": answers.label, "probability": probability}
     if answers.accepted is not None:
-        table["accepted"] = answers.accepted
+        columns["accepted"] = answers.accepted
     if answers.set is not None:
-        table["set"] = ["|".join(map(str, model.classes_[members])) for members in answers.set]
-    return table.assign(unfamiliar=answers.unfamiliar), answers.score
+        columns["set"] = ["|".join(map(str, model.classes_[members])) for members in answers.set]
+    return columns | {"unfamiliar": answers.unfamiliar}, answers.score

@@ -7,6 +7,7 @@ from functools import wraps
 from typing import Any, ParamSpec
 
 from kernelpac.blocks.scheduler import connected
+from kernelpac.blocks.warning_filters import filters_kept
 from kernelpac.datasets.request import ReadingOptions
 from kernelpac.jobs.results.result import Result
 from kernelpac.notices import InputError, KernelpacWarning, caught
@@ -51,7 +52,7 @@ def job(work: Callable[P, Result]) -> Callable[P, Result]:
 
         address: Any = given.get("scheduler")
         try:
-            with caught(note) as outer, connected(address):
+            with filters_kept(), caught(note) as outer, connected(address):
                 result = work(*arguments, **given)
         except InputError as error:
             raise error.renamed(_RENAMED).with_traceback(error.__traceback__) from error.__cause__

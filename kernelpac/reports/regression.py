@@ -1,6 +1,5 @@
-"""The reports on a regressor: its fit, its answers for new data, and a certificate from fresh rows."""
+"""The reports on a regressor: its fit, and a certificate from fresh rows."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,13 +7,11 @@ import numpy as np
 
 from kernelpac.certificates.regression import RegressionCertificate
 from kernelpac.estimators.regression.effects import Effect
-from kernelpac.reports.figures import effect_plot, histogram_plot
-from kernelpac.reports.items import Items
+from kernelpac.reports.figures import effect_plot
 from kernelpac.reports.page import Run, render
 
 _RUNNERS_UP = 5
 _NAMED = 20
-_AT_EACH_END = 6
 _MUCH_LARGER = 2
 
 
@@ -135,26 +132,6 @@ def amount(value: float) -> str:
 def fresh_rows_report(certificate: RegressionCertificate, run: Run) -> str:
     """The HTML page on a certificate from fresh rows."""
     return render("regression_certified.html", run, certificate, amount=amount)
-
-
-def values_report(
-    certificate: RegressionCertificate | None, items: Items, values: np.ndarray, run: Run
-) -> str:
-    """The HTML page on predicted values."""
-    order, few = np.argsort(values, kind="stable"), min(_AT_EACH_END, math.ceil(len(values) / 2))
-    ends = {"lowest": order[:few], "highest": order[::-1][:few]}
-    return render(
-        "regression_values.html",
-        run,
-        certificate,
-        histogram=histogram_plot(values),
-        values=values,
-        amount=amount,
-        ends={
-            name: list(zip(items.tiles(at), [f"{value:.6g}" for value in values[at]], strict=True))
-            for name, at in ends.items()
-        },
-    )
 
 
 def _additive_sections(additive: AdditiveFindings) -> dict[str, Any]:

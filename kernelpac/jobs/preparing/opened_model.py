@@ -7,7 +7,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.blocks.spill import rows_at
@@ -23,7 +25,9 @@ from kernelpac.estimators.spectra.kernel_spectrum import KernelSpectrum
 from kernelpac.estimators.spectra.robust_covariance import RobustCovariance
 from kernelpac.images.features import ImageFeatures
 from kernelpac.io.model_file import load, load_metadata
-from kernelpac.jobs.preparing.table_for_model import read_table_for
+from kernelpac.jobs.preparing.image_bytes import holds_image_bytes, read_image_bytes
+from kernelpac.jobs.preparing.records import check_form, holds_records, records_as_table
+from kernelpac.jobs.preparing.table_for_model import columns_needed, read_table_for
 from kernelpac.notices import InputError, ReadingWarning, blamed_on, warn
 
 _KINDS = {
@@ -79,13 +83,26 @@ class OpenedModel:
         features = self.features or (inner if isinstance(inner, ImageFeatures) else None)
         if request.features is not None and features is not None:
             raise InputError(f"{self.name} describes images itself, as in training.", "Leave {features} out.")
+        of_images = features is not None or request.features is not None
+        request = replace(request, takes_gaps=not of_images and _takes_gaps(self.first_step))
+        if holds_image_bytes(request.data):
+            if features is None or labels != "ignored":
+                raise ValueError(
+                    "Bytes and open files are read as images, by predict, for a model that describes images. "
+                    "Give a path, a DataFrame or an array."
+                )
+            data = read_image_bytes(request.data, None if features is inner else features)
+            return data if features is inner else self._through_transformers(data)
+        if not of_images and holds_records(request.data):
+            request = replace(request, data=records_as_table(request.data, columns_needed(self.first_step)))
+        check_form(request.data, of_images=of_images)
         if source_kind(request) == "table":
             if features is not None:
                 raise ValueError(
                     f"{request.source} is a table, but {self.name} was fitted on images. Give a folder or an "
                     "array of images."
                 )
-            data = read_table_for(request, self.first_step, self._layout, labels)
+            data = read_table_for(request, self.first_step, self.layout, labels)
         else:
             data = read_dataset(request, labels=labels, parts=parts, flat_images=features is not None)
             if (
@@ -99,6 +116,9 @@ class OpenedModel:
                 return replace(data, rows=data.images)
         if request.features is not None and data.images is None:
             warn(ReadingWarning(f"{data.source} holds rows, not images,", "so {features} is ignored."))
+        return self._through_transformers(data)
+
+    def _through_transformers(self, data: Dataset) -> Dataset:
         with blamed_on(data.source):
             for step in self.transformers:
                 data = replace(data, rows=_transformed(step, data.rows))
@@ -112,7 +132,8 @@ class OpenedModel:
         return step if inner is None else inner
 
     @property
-    def _layout(self) -> TableLayout | None:
+    def layout(self) -> TableLayout | None:
+        """The table that the model learned from, if it remembers one."""
         try:
             return TableLayout(**self.metadata["table"])
         except (KeyError, TypeError):
@@ -142,6 +163,19 @@ class OpenedModel:
         listed = names_in_words(list(names))
         warn(ReadingWarning(f"The columns of {data.source} are taken to be {listed}, in that order."))
         return replace(data, rows=pd.DataFrame(data.rows, columns=names, copy=False))
+
+
+def _takes_gaps(step: Any) -> bool:
+    """Whether the innermost first step takes NaN. A later one that does not will say so itself."""
+    if isinstance(step, CertifiedClassifier):
+        return _takes_gaps(step.estimator_)
+    if isinstance(step, Pipeline):
+        return _takes_gaps(next(inner for _, inner in step.steps if inner not in (None, "passthrough")))
+    if hasattr(step, "best_estimator_"):
+        return _takes_gaps(step.best_estimator_)
+    return isinstance(step, ColumnTransformer) or (
+        isinstance(step, BaseEstimator) and get_tags(step).input_tags.allow_nan
+    )
 
 
 def _transformed(step: Any, rows: Any) -> Any:

@@ -5,11 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from kernelpac.columns.gap_codes import CodesByColumn
+from kernelpac.columns.frames import as_pandas
+from kernelpac.columns.gap_codes import CodesByColumn, with_gaps
 from kernelpac.columns.kinds import CategoryColumn
 from kernelpac.columns.measurements import number_matrix
 from kernelpac.datasets.dataset import Dataset, Labels, TableLayout
 from kernelpac.datasets.request import Request
+from kernelpac.datasets.tables.far_values import note_far_values
 from kernelpac.datasets.tables.opening import (
     columns_by_name,
     is_headerless,
@@ -24,6 +26,13 @@ from kernelpac.jobs.preparing.table_remarks import note_imputed, note_unseen_lev
 from kernelpac.notices import InputError, ReadingWarning, blamed_on, warn
 
 
+def columns_needed(first: Any) -> list[str] | None:
+    """The columns that the model's first step reads, or None if it knows no names."""
+    if not hasattr(first, "feature_names_in_"):
+        return None
+    return [name for name in first.feature_names_in_ if name not in getattr(first, "set_aside_", ())]
+
+
 def read_table_for(request: Request, first: Any, fitted: TableLayout | None, labels: Labels) -> Dataset:
     """The table as ``first``, the model's first step, takes it. ``fitted`` is the table it learned from."""
     source, named = request.source, hasattr(first, "feature_names_in_")
@@ -32,6 +41,9 @@ def read_table_for(request: Request, first: Any, fitted: TableLayout | None, lab
     columns = [] if encoder is None else encoder.columns_
     levelled = {c.name for c in columns if isinstance(c, CategoryColumn)}
     used = [name for name in names if encoder is None or name not in encoder.set_aside_]
+
+    if named and encoder is not None and labels == "ignored" and _needs_no_reading(request, used):
+        return _frame_as_it_is(request, encoder, names, fitted)
 
     opened = open_any_table(request.data, request)
     table = opened.head(0)
@@ -56,7 +68,9 @@ def read_table_for(request: Request, first: Any, fitted: TableLayout | None, lab
     table = read_columns(opened, replace(request, groups=roles.groups), as_text, decimals, codes)
     rows = table[list(found.values())].set_axis(list(found), axis=1)
     with blamed_on(source):
-        rows = _numbers(rows, names) if encoder is None else _aligned(encoder, rows, table)
+        rows = (
+            _numbers(rows, names, request.takes_gaps) if encoder is None else _aligned(encoder, rows, table)
+        )
     if fitted is not None and fitted.target_as_written:
         request = replace(request, missing=(*request.missing, NO_GUESS))
     data = table_dataset(request, table, rows, roles, labels, [])
@@ -64,6 +78,30 @@ def read_table_for(request: Request, first: Any, fitted: TableLayout | None, lab
         note_imputed(encoder, data.rows)
         note_unseen_levels(encoder, data.rows)
     return data if named else replace(data, rows=data.rows.to_numpy())
+
+
+def _needs_no_reading(request: Request, used: list[str]) -> bool:
+    """Whether the data is a frame with the model's own names, and no option changes what its cells mean."""
+    frame = request.data
+    if not isinstance(frame, pd.DataFrame) or not frame.size or request.table_options:
+        return False
+    present = set(frame.columns.tolist())
+    return len(present) == frame.shape[1] and present.issuperset(used)
+
+
+def _frame_as_it_is(
+    request: Request, encoder: TableFeatures, names: list[str], fitted: TableLayout | None
+) -> Dataset:
+    """The encoder reads any type of column itself. Converting them first would cost more than predicting."""
+    rows = request.data if request.data.columns.tolist() == names else request.data.reindex(columns=names)
+    rows = with_gaps(as_pandas(rows).reset_index(drop=True), (fitted and fitted.missing) or {})
+    # A far value repeats, beside two others.
+    if len(rows) > 3 and not (fitted and fitted.target_as_written):
+        note_far_values(rows, None, ())
+    note_imputed(encoder, rows)
+    note_unseen_levels(encoder, rows)
+    layout = TableLayout(request.data.shape[1])
+    return Dataset(source=request.source, rows=rows, items=range(len(rows)), layout=layout)
 
 
 def _codes_of_training(fitted: TableLayout | None, found: dict[str, str], roles: Roles) -> CodesByColumn:
@@ -133,13 +171,13 @@ def _aligned(encoder: TableFeatures, rows: pd.DataFrame, table: pd.DataFrame) ->
         raise ValueError(f"{error} {remedy}") from error
 
 
-def _numbers(rows: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+def _numbers(rows: pd.DataFrame, names: list[str], takes_gaps: bool) -> pd.DataFrame:
     if missing := [name for name in names if name not in rows]:
         raise ValueError(
             f"The model needs columns that the table lacks: {names_in_words(missing)}. Add them."
         )
     numbers = pd.DataFrame(number_matrix(names, rows[names]).T, columns=names)
-    if (gaps := numbers.isna().any(axis=1)).any():
+    if not takes_gaps and (gaps := numbers.isna().any(axis=1)).any():
         raise ValueError(
             f"Row {gaps.idxmax()} has an empty cell, which this model cannot impute. Fill it in."
         )

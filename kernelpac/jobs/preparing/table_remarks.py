@@ -43,7 +43,7 @@ def note_set_aside(reasons: dict[str, str]) -> None:
 
 def note_imputed(encoder: TableFeatures, rows: pd.DataFrame) -> dict[str, int]:
     """Count the gaps in the columns that are used, over all rows."""
-    counts = rows.isna().sum().to_dict()
+    counts = dict(zip(rows.columns.tolist(), rows.isna().to_numpy().sum(axis=0), strict=True))
     gaps = {c.name: int(counts[c.name]) for c in encoder.columns_ if counts[c.name]}
     if gaps:
         warn(
@@ -58,7 +58,7 @@ def note_imputed(encoder: TableFeatures, rows: pd.DataFrame) -> dict[str, int]:
 def note_unseen_levels(encoder: TableFeatures, rows: pd.DataFrame) -> None:
     """Count the cells of text that the model has no indicator for."""
     unseen = {
-        column.name: int((~pd.Index(as_levels(rows[column.name])).isin([*column.levels, ""])).sum())
+        column.name: len(rows) - sum(map({*column.levels, ""}.__contains__, as_levels(rows[column.name])))
         for column in encoder.columns_
         if isinstance(column, CategoryColumn)
     }
