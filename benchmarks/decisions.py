@@ -10,8 +10,11 @@ from data_sets import images
 from harness import print_table, run_parts
 from mapie.classification import SplitConformalClassifier
 from mapie.risk_control import BinaryClassificationController
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
-from kernelpac import CertifiedClassifier, ImageFeatures, load_images
+from kernelpac import CertifiedClassifier, ImageFeatures, TableFeatures, load_images, load_table
+from kernelpac.estimators.memory import has_drifted
 
 SEEDS = range(5)
 SHIRT = 6
@@ -111,5 +114,55 @@ def strangers(folder: Path) -> None:
     )
 
 
+def withheld(folder: Path) -> None:
+    """Share of a class that is flagged by a model trained without it, and of the known classes' held-out images"""
+    steel = load_images(folder / "steel", verify=False)
+    sets = {
+        "steel": (ImageFeatures("pretrained").transform(steel.images), steel.labels),
+        "clothing": _clothing(folder)[:2],
+    }
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        for name, (X, labels) in sets.items():
+            y, found = np.asarray(labels), []
+            for seed, left_out in enumerate(np.unique(y)):
+                known = X[y != left_out]
+                model = CertifiedClassifier(random_state=seed).fit(known, y[y != left_out])
+                new, old = model.unfamiliar(X[y == left_out]), model.unfamiliar(known[model.counted_rows_])
+                found.append([new.mean(), old.mean(), has_drifted(model, np.r_[new[:30], old[:270]])])
+            yield name, np.min(found, axis=0)[0], *np.mean(found, axis=0)
+
+    print_table(("photos", "worst class", "mean", "known classes", "drift at a tenth of 300"), rows())
+
+
+def subgroups(folder: Path) -> None:
+    """Sets at 90% on telco by InternetService: the worst subgroup's coverage of new rows, over seeds 0 to 9"""
+    table = load_table(folder / "tables" / "telco.csv").drop(columns="customerID")
+    y, service, found = table.pop("Churn").to_numpy(), table["InternetService"].to_numpy(), []
+    for seed in range(10):
+        seen, new = np.split(np.random.default_rng(seed).permutation(len(y)), [4000])
+        inner = make_pipeline(TableFeatures(), LogisticRegression())
+        plain, model = (
+            CertifiedClassifier(inner, coverage=0.9, by=by, random_state=seed).fit(table.iloc[seen], y[seen])
+            for by in (None, "InternetService")
+        )
+        counted, theirs = seen[model.counted_rows_], np.zeros((len(new), 2), bool)
+        # Mondrian conformal prediction, as MAPIE's manual has it: one calibration for each subgroup.
+        for level in np.unique(service):
+            own, inside = counted[service[counted] == level], service[new] == level
+            peer = SplitConformalClassifier(model.estimator_, 0.9).conformalize(table.iloc[own], y[own])
+            theirs[inside] = peer.predict_set(table.iloc[new[inside]])[1][..., 0]
+        truth = model.classes_ == y[new, None]
+        every = (plain.predict_set(table.iloc[new]), model.predict_set(table.iloc[new]), theirs)
+        worst = [
+            min(each[truth][service[new] == level].mean() for level in np.unique(service)) for each in every
+        ]
+        found.append(
+            [[share, share < 0.9, each.sum(axis=1).mean()] for share, each in zip(worst, every, strict=True)]
+        )
+    lines = zip(("without by", "by", "MAPIE by group"), *np.mean(found, axis=0).T, strict=True)
+    print_table(("sets", "worst coverage", "runs under 90%", "mean size"), lines)
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, (abstaining, recall, sets, strangers))
+    run_parts(__doc__, (abstaining, recall, sets, strangers, withheld, subgroups))

@@ -53,6 +53,7 @@ from .jobs.segment import segment as segment
 from .jobs.spectrum import spectrum as spectrum
 from .jobs.train import train as train
 from .certificates.decisions.statement import DecisionCertificate as DecisionCertificate
+from .certificates.decisions.subgroups import SubgroupCertificate as SubgroupCertificate
 from .estimators.classification.certified_classifier import CertifiedClassifier as CertifiedClassifier
 from .notices import (
     AssumptionWarning as AssumptionWarning,

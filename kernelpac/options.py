@@ -170,6 +170,8 @@ OPTIONS = (
           "find at least this share of a class", "promises", "repeated"),
     Entry("coverage", _share(0.9), group="promises", train="give sets that hold the true class this often",
           regress="certify intervals that hold this share of new targets"),
+    Entry("by", _COLUMN, "train certify audit", "give limits, and meet the targets, within each "
+          "subgroup that this column names", "promises"),
     Entry("coverage_by_class", SWITCH, "train", "meet {coverage} within every class", "promises"),
 
     Entry("unlabelled", Kind("path, DataFrame, array or True", "DATA"), "train", "items without labels, to "
@@ -212,7 +214,8 @@ OPTIONS = (
           "other combinations, to limit their standard deviations; implies linear", is_input=True),
 
     Entry("regressor", _one_of("additive", "kernel"), "regress",
-          "additive selects columns and draws their effects; kernel fits interactions (default: additive)"),
+          "additive selects columns and draws their effects; kernel fits interactions (default: additive, "
+          "or kernel where additive explains little and kernel does better)"),
     Entry("log_target", SWITCH, "regress",
           "model the logarithm of a positive target, such as a price; answers stay in its units"),
     Entry("certificate", _one_of("auto", "holdout", "none"), "regress",

@@ -22,6 +22,7 @@ class Outcomes:
     classes: Sequence[Any] = ()
     accepted: Any = None
     sets: Any = None
+    subgroups: Any = None
 
     @property
     def wrong(self) -> np.ndarray:
@@ -60,6 +61,7 @@ class Claim:
     at_least: bool = False
     largest: float | None = None
     phrase: str = ""
+    subgroup: str | None = None
 
     @property
     def vacuous(self) -> bool:

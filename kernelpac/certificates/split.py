@@ -217,6 +217,12 @@ class Budget:
         self._unspent -= share
         return (1 - self.confidence) * self._available * share / among
 
+    def parts(self, share: float, n: int) -> list["Budget"]:
+        """Take ``share`` of δ as n equal budgets."""
+        return [
+            Budget(self.confidence, each / (1 - self.confidence)) for each in [self.spend(share, among=n)] * n
+        ]
+
 
 def delta_of_attempt(confidence: float, attempt: int) -> float:
     """The share of δ for one of a collection's audits, counted from 1.

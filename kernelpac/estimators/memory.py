@@ -19,8 +19,11 @@ from kernelpac.checks.unnamed_groups import groups_in
 from kernelpac.core.binomial import binomial_lower, binomial_upper
 from kernelpac.core.kernels.familiarity import Familiarity
 from kernelpac.estimators import inputs
+from kernelpac.estimators.novelty import Novelty
 
 _MOST_COUNTED = 4000
+# Fewer rows than this are no batch, and say nothing of a source.
+_FEWEST_FOR_DRIFT = 20
 
 
 class RemembersTraining:
@@ -31,10 +34,11 @@ class RemembersTraining:
     random_state: Any
     seen_: SeenRows
     familiarity_: Familiarity | None
+    novelty_: Novelty | None
     unfamiliar_share_: float
 
     def unfamiliar(self, X: Any) -> np.ndarray:
-        """Which rows lie far from those of training. A row without this flag may still be from elsewhere.
+        """Which rows lie far from those of training, or have a new level or gap. Others may be strange too.
 
         Parameters
         ----------
@@ -47,29 +51,67 @@ class RemembersTraining:
             None is flagged if ``familiarity_`` is None, as in a file of format 1.
         """
         check_is_fitted(self, "seen_")
-        rows = self._given_and_encoded(X)[1]
-        return np.zeros(len(rows), bool) if self.familiarity_ is None else self.familiarity_.flags(rows)
+        return self._unfamiliar(*self._given_and_encoded(X))
+
+    def moved_columns(self, X: Any) -> dict[str, int]:
+        """The columns of a table that hold levels or gaps which training never showed.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows.
+
+        Returns
+        -------
+        dict
+            For each such column, how many rows have one; the most first.
+        """
+        check_is_fitted(self, "seen_")
+        if self.novelty_ is None:
+            return {}
+        counts = self.novelty_.cells(self._given_and_encoded(X)[0]).sum(axis=0)
+        return {
+            self.novelty_.names[at]: int(counts[at])
+            for at in np.argsort(-counts, kind="stable")
+            if counts[at]
+        }
+
+    def _unfamiliar(self, given: Rows, encoded: Rows) -> np.ndarray:
+        flags = (
+            np.zeros(len(encoded), bool) if self.familiarity_ is None else self.familiarity_.flags(encoded)
+        )
+        return flags if self.novelty_ is None else flags | self.novelty_.cells(given).any(axis=1)
+
+    def _learn_from_pilot(
+        self, given: Rows, encoded: Rows, draws: Any, codes: Any, pilot: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        draws, codes = (None if values is None else values[pilot] for values in (draws, codes))
+        self.familiarity_ = Familiarity.of(encoded[pilot], draws, rng, codes)
+        first_step = getattr(self, "preprocessor_", None) or getattr(self, "table_features_", None)
+        self.novelty_ = Novelty.of(given[pilot], first_step)
 
     def _given_and_encoded(self, X: Any) -> tuple[Rows, Rows]:
         """New rows, validated, before and after the preprocessor."""
         raise NotImplementedError
 
-    def _learn_what_is_familiar(self, rows: Rows, plan: DrawPlan, counted: np.ndarray) -> None:
+    def _learn_what_is_familiar(
+        self, given: Rows, rows: Rows, plan: DrawPlan, counted: np.ndarray, codes: np.ndarray | None = None
+    ) -> None:
         """Learn it from the encoded ``rows`` that are not ``counted``, and limit false alarms on those."""
         rng, draws = inputs.generator(self.random_state), plan.draws
         if not len(counted):
             counted = split_rows(len(rows), (plan.n_draws + 1) // 2, rng, draws).counted
         pilot = np.delete(np.arange(len(rows)), counted)
-        self.familiarity_ = Familiarity.of(rows[pilot], None if draws is None else draws[pilot], rng)
+        self._learn_from_pilot(given, rows, draws, codes, pilot, rng)
         split = Split(pilot, counted, None if draws is None else draws[counted])
         sample = np.sort(counted[rng.permutation(split.random_row_of_each_draw())[:_MOST_COUNTED]])
-        flags = self.familiarity_.flags(rows[sample])
+        flags = self._unfamiliar(given[sample], rows[sample])
         self.unfamiliar_share_ = binomial_upper(int(flags.sum()), len(flags), Budget(self.confidence).spend())
 
 
 def has_drifted(model: RemembersTraining, unfamiliar: np.ndarray) -> bool:
     """Whether more of a batch is unfamiliar than the model's source can explain. False proves nothing."""
-    return (
+    return len(unfamiliar) >= _FEWEST_FOR_DRIFT and (
         binomial_lower(int(unfamiliar.sum()), len(unfamiliar), 1 - model.confidence) > model.unfamiliar_share_
     )
 

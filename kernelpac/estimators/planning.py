@@ -14,10 +14,10 @@ from sklearn.preprocessing import MaxAbsScaler
 from sklearn.random_projection import SparseRandomProjection
 
 from kernelpac.blocks import Rows
-from kernelpac.certificates.draws import DrawPlan
+from kernelpac.certificates.draws import DrawPlan, Evidence
 from kernelpac.checks.planning import Purpose, examined
 from kernelpac.checks.sample import Sample
-from kernelpac.columns.frames import is_frame
+from kernelpac.columns.frames import as_pandas, is_frame
 from kernelpac.estimators import inputs
 from kernelpac.estimators.table_features import TableFeatures
 from kernelpac.images.features import ImageFeatures
@@ -35,6 +35,7 @@ def plan_draws(
     steps: Any = None,
     assume_independent: bool = False,
     purpose: Purpose | None = None,
+    by: str | int | None = None,
 ) -> DrawPlan:
     """The plan that ``groups`` gives, after a look at the rows, unless it has had one.
 
@@ -50,7 +51,15 @@ def plan_draws(
     if not is_frame(X) and getattr(rows.source, "ndim", 1) == 2 and rows.source.dtype.kind in "OU":
         X = pd.DataFrame(rows.source).infer_objects()
     rows = rows if steps is None or is_frame(X) else _as_numbers(rows, steps)
-    return examined(Sample.of(rows, plan, y, X), purpose or ("describe" if y is None else "fit"))
+    purpose = purpose or ("describe" if y is None else "fit")
+    found = examined(Sample.of(rows, plan, y, X), purpose)
+    if by is None or found.group_column != by or found.unit:
+        return found
+    # The claims are about these very subgroups, so they are no draws.
+    rest = as_pandas(X).drop(columns=by)
+    same = Evidence(scope=f"It is about new rows of these same values of {by!r}.")
+    others = None if plan.other_columns is None else plan.other_columns.drop(columns=by, errors="ignore")
+    return examined(Sample.of(Rows(rest), replace(plan, other_columns=others), y, rest), purpose).given(same)
 
 
 def keep_reading(model: Any, plan: DrawPlan) -> None:

@@ -38,6 +38,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         For some columns, by name, a list of the values that stand for a gap.
     groups : str, optional
         The name of a column that names groups, and so is set aside.
+    ignore : sequence of str, optional
+        The names of other columns to set aside.
     random_state : None
         Unused: nothing here is random.
     working_memory : float
@@ -46,7 +48,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
     Attributes
     ----------
     set_aside_ : dict
-        For each column that is not used, why: "groups", "identifier", "date", "constant" or "empty".
+        For each column that is not used, why: "groups", "ignored",
+        "identifier", "date", "constant" or "empty".
     n_missing_ : dict
         For each used column with gaps, how many ``fit`` saw.
     gap_codes_ : dict
@@ -66,12 +69,14 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         categorical: Sequence[str | int] | None = None,
         missing: Mapping[str, Sequence[Any]] | None = None,
         groups: str | None = None,
+        ignore: Sequence[str] | None = None,
         random_state: Any = None,
         working_memory: float = 1024,
     ) -> None:
         self.categorical = categorical
         self.missing = missing
         self.groups = groups
+        self.ignore = ignore
         self.random_state = random_state
         self.working_memory = working_memory
 
@@ -202,6 +207,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
             is_declared = name in declared or at in declared
             quick = sure[at] and not is_declared
             kind = "number" if quick else kind_of(name, table.iloc[:, at], is_declared, named)
+            kind = "ignored" if name in (self.ignore or ()) else kind
             kinds.append("groups" if name == self.groups and len(names) > 1 else kind)
 
         numbers = [at for at, kind in enumerate(kinds) if kind == "number"]

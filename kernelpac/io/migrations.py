@@ -14,6 +14,11 @@ from kernelpac.certificates.overlap import Overlap
 from kernelpac.checks.overlap import groups_left_out
 
 _FINGERPRINT_SIZE = 1000
+_NEWER_PARAMETERS: dict[str, dict[str, Any]] = {
+    "RobustCovariance": {"shrinkage": None, "standardize": False},
+    "CertifiedClassifier": {"by": None},
+    "TableFeatures": {"ignore": None},
+}
 _RECORD_KEYS = {"table", "grouped", "embeddings"}
 
 
@@ -65,21 +70,29 @@ def upgraded_state(name: str, state: dict[str, Any]) -> dict[str, Any]:
         state["certificate_"] = certificate.qualified(
             remedy="" if certificate.remedy else "Fit the model again."
         )
-    if name == "RobustCovariance":
-        state = {"shrinkage": None, "standardize": False} | state
+    state = _NEWER_PARAMETERS.get(name, {}) | state
     # An estimator may be stored unfitted, as another's parameter.
     if not any(key.endswith("_") for key in state):
         return state
-    memory = {"seen_": Fingerprint(np.empty(0, np.uint64)), "familiarity_": None, "unfamiliar_share_": 1.0}
+    memory = {
+        "seen_": Fingerprint(np.empty(0, np.uint64)),
+        "familiarity_": None,
+        "novelty_": None,
+        "unfamiliar_share_": 1.0,
+    }
     regressor = memory | {
         "log_target_": False,
         "limits_": (-np.inf, np.inf),
         "target_name_": "",
         "error_scale_": None,
         "interval_stretch_": np.inf,
+        "target_range_": (-np.inf, np.inf),
+        "uncut_from_": np.inf,
+        "unexplained_share_": np.nan,
     }
     added: dict[str, Any] = {
         "MarginSVC": memory | {"embedding_": None},
+        "CertifiedClassifier": {"novelty_": None, "by_": None, "subgroup_rules_": {}},
         "GibbsRegressor": regressor,
         "SparseAdditiveRegressor": regressor,
         "EigenClustering": {"runner_up_": None},

@@ -9,6 +9,7 @@ import pandas as pd
 from kernelpac.blocks import Rows
 from kernelpac.certificates.classification import class_error_limits, new_rows_certificate
 from kernelpac.certificates.decisions.given_scores import certified_threshold
+from kernelpac.certificates.decisions.subgroups import condition, fresh_subgroup_certificate
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.split import Budget
 from kernelpac.checks.planning import examined
@@ -19,6 +20,7 @@ from kernelpac.datasets.tables.answers import Answers, read_answers
 from kernelpac.estimators.inputs import generator
 from kernelpac.jobs.checking.classifier_result import classifier_result
 from kernelpac.jobs.checking.evaluation import items_of
+from kernelpac.jobs.checking.subgroups import subgroups_in
 from kernelpac.jobs.preparing.plans import plan_of
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
@@ -34,6 +36,7 @@ def audit(
     prediction: Column,
     score: Column | None = None,
     max_error: float | None = None,
+    by: Column | None = None,
     groups: Any = None,
     assume_independent: bool = False,
     ordered: bool | None = None,
@@ -67,18 +70,39 @@ def audit(
             "", "Name the column of labels with {target}, and that of answers with {prediction}."
         )
     data, answers, scores = read_answers(Request.of(locals()), prediction, score)
+    if by is not None:
+        by, subgroups = subgroups_in(data, by)
+        # The claims are about these very subgroups, so they are no draws.
+        data = replace(data, other_columns=data.other_columns.drop(columns=by, errors="ignore"))
     wrong, given, nothing = answers.wrong, plan_of(data), np.zeros(len(data), bool)
     table = data.rows.assign(**{" prediction": answers.predicted})
+    table = table.drop(columns=[by] if by in table else [])
     plan = examined(replace(Sample.of(Rows(table), given, answers.truth, table), losses=1.0 * wrong), "count")
     overlap = Overlap(plan, nothing, nothing, given=given)
     split, threshold, rule = overlap.offered, None, ""
     certificate, rows = new_rows_certificate(wrong, overlap, confidence), split.counted
-    if scores is not None and max_error is not None and not plan.is_doubted:
+    thresholds: dict[str, float | None] = {}
+    accepted = None
+    if by is not None:
+        abstaining = (
+            None if scores is None or max_error is None else (scores.to_numpy(), max_error, generator(seed))
+        )
+        thresholds, certificate = fresh_subgroup_certificate(
+            by, subgroups, wrong, overlap, confidence, abstaining
+        )
+        if scores is not None and (
+            least := {level: at for level, at in thresholds.items() if at is not None}
+        ):
+            accepted = scores.to_numpy() >= np.array([least.get(level, np.nan) for level in subgroups])
+            listed = "; ".join(f"{at!r} where {condition(by, level)}" for level, at in least.items())
+            rule = f"Accept an answer only if its {scores.name!r} is at least {listed}."
+    elif scores is not None and max_error is not None and not plan.is_doubted:
         threshold, certificate = certified_threshold(
             wrong[rows], scores.to_numpy()[rows], split, max_error, plan.budget(confidence), generator(seed)
         )
         certificate = plan.stated_in(certificate)
         if threshold is not None:
+            accepted = (scores >= threshold).to_numpy()
             # Every digit is given, since a rounded threshold is another rule.
             rule = f"Accept an answer if its {scores.name!r} is at least {threshold!r}."
     evaluation = Evaluation(
@@ -89,7 +113,7 @@ def audit(
         truth=answers.truth[rows],
         predicted=answers.predicted[rows],
         probability=None if scores is None else scores.fillna(-np.inf).to_numpy()[rows],
-        accepted=None if scores is None or threshold is None else (scores >= threshold).to_numpy()[rows],
+        accepted=None if accepted is None else accepted[rows],
         class_bounds=class_error_limits(
             wrong[rows], answers.truth[rows], answers.n_classes, split, Budget(confidence)
         ),
@@ -100,6 +124,7 @@ def audit(
         "classes": np.unique(np.asarray(data.labels)).tolist(),
         "score": None if scores is None else scores.name,
         "threshold": threshold,
+        **({} if by is None else {"thresholds": thresholds}),
     }
     return classifier_result(
         "audit",

@@ -1,14 +1,16 @@
 """Bound a saved model's error from fresh labelled data, and check what it promised."""
 
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
 from kernelpac.certificates.claims import Outcomes
+from kernelpac.certificates.decisions.subgroups import fresh_subgroup_certificate
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.regression import clipped_squares
 from kernelpac.certificates.risk import RiskCertificate
-from kernelpac.certificates.verdict import verdict_on
+from kernelpac.certificates.verdict import Verdict, verdict_on
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.estimators.classification.classifier import Classifier
@@ -20,11 +22,12 @@ from kernelpac.estimators.regression.certified_regressor import (
 )
 from kernelpac.jobs.checking.classifier_result import classifier_result
 from kernelpac.jobs.checking.evaluation import certify_and_evaluate
+from kernelpac.jobs.checking.subgroups import subgroup_verdicts, subgroups_in, verdict_lines
 from kernelpac.jobs.preparing.opened_model import OpenedModel
 from kernelpac.jobs.preparing.plans import plan_of, rows_for
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
-from kernelpac.notices import blamed_on
+from kernelpac.notices import InputError, blamed_on
 from kernelpac.reports.classifier import ClassifierFindings
 from kernelpac.reports.regression import amount, fresh_rows_report
 
@@ -41,6 +44,7 @@ def certify(
     ordered: bool | None = None,
     group_by_folder: bool = False,
     parts: bool | None = None,
+    by: Column | None = None,
     features: Any = None,
     no_copy_detection: bool = False,
     confidence: float = 0.95,
@@ -75,16 +79,33 @@ def certify(
     classifies = isinstance(model, Classifier)
     model.confidence = confidence
     data = opened.read(request, labels="required" if classifies else "numeric", parts="test")
-    return (_certify_classifier if classifies else _certify_regressor)(opened, model, data)
+    if classifies:
+        return _certify_classifier(opened, model, data, getattr(model, "by_", None) if by is None else by)
+    if by is not None:
+        raise InputError(
+            f"{opened.name} is a regressor, and only classifiers have subgroups.", "Leave {by} out."
+        )
+    return _certify_regressor(opened, model, data)
 
 
-def _certify_classifier(opened: OpenedModel, model: Any, data: Dataset) -> Result:
+def _certify_classifier(opened: OpenedModel, model: Any, data: Dataset, by: Column | None) -> Result:
     certificate, evaluation, outcomes, overlap = certify_and_evaluate(
         model, data, "fresh", plan_of(data), data.source
     )
+    verdict, details, rest = _verdict(opened, model, certificate, outcomes, overlap)
+    if by is not None:
+        own = by == getattr(model, "by_", None)
+        by, subgroups = (str(by), outcomes.subgroups) if own else subgroups_in(data, by)
+        certificate = fresh_subgroup_certificate(by, subgroups, outcomes.wrong, overlap, model.confidence)[1]
+        outcomes = replace(outcomes, subgroups=subgroups)
+        verdicts = subgroup_verdicts(model.certificate_, verdict, by, outcomes, overlap, model.confidence)
+        rest["conclusion"] = " ".join([rest["conclusion"], *verdict_lines(model.certificate_, by, verdicts)])
+        details["subgroups"] = {
+            level: {"verdict": each.outcome, "checks": [check.to_dict() for check in each.checks]}
+            for level, each in verdicts.items()
+        }
     balanced = getattr(getattr(model, "estimator_", model), "class_weight", None) == "balanced"
     findings = ClassifierFindings(certificate=certificate, evaluation=evaluation, balanced=balanced)
-    details, rest = _verdict(opened, model, certificate, outcomes, overlap)
     return classifier_result(
         "certify", data, findings, details | {"classes": model.classes_.tolist()}, **rest
     )
@@ -100,7 +121,7 @@ def _certify_regressor(opened: OpenedModel, model: Any, data: Dataset) -> Result
     certificate = fresh_certificate(model, predicted, intervals, y, overlap)
     seen = "" if certificate.n else " on these training rows"
     observed = amount((certificate.observed_unclipped or 0) ** 0.5)
-    details, rest = _verdict(opened, model, certificate, Outcomes(y, predicted, sets=intervals), overlap)
+    _, details, rest = _verdict(opened, model, certificate, Outcomes(y, predicted, sets=intervals), overlap)
     return Result(
         command="certify",
         data=data,
@@ -114,8 +135,8 @@ def _certify_regressor(opened: OpenedModel, model: Any, data: Dataset) -> Result
 
 def _verdict(
     opened: OpenedModel, model: Any, fresh: RiskCertificate, outcomes: Outcomes, overlap: Overlap
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The verdict on the model's own certificate: as details for result.json, and as fields of the result."""
+) -> tuple[Verdict, dict[str, Any], dict[str, Any]]:
+    """The verdict on the model's own certificate, with its details and its fields of the result."""
     claims = [] if model.certificate_ is None else model.certificate_.claims
     verdict = verdict_on(claims, outcomes, overlap, model.confidence)
     details = {
@@ -124,12 +145,16 @@ def _verdict(
         "verdict": verdict.outcome,
         "checks": [check.to_dict() for check in verdict.checks],
     }
-    return details, {
-        "model": opened.whole,
-        "saves_model": False,
-        "n_groups": overlap.plan.n_groups,
-        "conclusion": str(verdict),
-        "alarm": "These data contradict the model's certificate."
-        if verdict.outcome == "contradicted"
-        else None,
-    }
+    return (
+        verdict,
+        details,
+        {
+            "model": opened.whole,
+            "saves_model": False,
+            "n_groups": overlap.plan.n_groups,
+            "conclusion": str(verdict),
+            "alarm": "These data contradict the model's certificate."
+            if verdict.outcome == "contradicted"
+            else None,
+        },
+    )

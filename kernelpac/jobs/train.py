@@ -1,6 +1,7 @@
 """Fit a classifier and bound its error."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -22,6 +23,7 @@ from kernelpac.estimators.classification.reviewing import fit_and_count_review, 
 from kernelpac.estimators.planning import plan_draws
 from kernelpac.jobs.checking.classifier_result import classifier_result, mistakes_table
 from kernelpac.jobs.checking.evaluation import certify_and_evaluate, evaluate_own_rows, items_of
+from kernelpac.jobs.checking.subgroups import subgroups_in
 from kernelpac.jobs.preparing.plans import (
     deployable,
     plan_of,
@@ -58,6 +60,7 @@ def train(
     min_recall: Mapping[Any, float] | None = None,
     coverage: float | None = None,
     coverage_by_class: bool = False,
+    by: Column | None = None,
     balanced: bool = False,
     certificate: str | None = "auto",
     no_margin_bound: bool = False,
@@ -84,15 +87,20 @@ def train(
     """
     request = Request.of(locals())
     method = None if certificate == "none" else certificate
-    wants_rules = any(target is not None for target in (max_error, min_recall, coverage))
+    wants_rules = any(target is not None for target in (max_error, min_recall, coverage, by))
     if wants_rules and method not in ("auto", "holdout"):
         raise InputError(
-            "", "{max_error}, {min_recall} and {coverage} need held-out rows. Leave {certificate} out."
+            "", "{max_error}, {min_recall}, {coverage} and {by} need held-out rows. Leave {certificate} out."
         )
     if wants_rules and unlabelled is not None:
-        raise InputError("", "{max_error}, {min_recall} and {coverage} cannot be used with {unlabelled}.")
+        raise InputError(
+            "", "{max_error}, {min_recall}, {coverage} and {by} cannot be used with {unlabelled}."
+        )
     if coverage_by_class and coverage is None:
         raise InputError("", "{coverage_by_class} needs a share. Give {coverage} too.")
+    # A model needs its column of subgroups, even if it must not learn from it.
+    ignored = [name for name in request.ignore if str(name).lower() != str(by).lower() or by is None]
+    by_is_ignored, request = len(ignored) < len(request.ignore), replace(request, ignore=ignored)
     if (table := sorted_table(request)) is None:
         found, checked = read_for_fitting(request, labels="required", parts="apart"), None
     else:
@@ -106,11 +114,16 @@ def train(
         found = with_unlabelled(found, request, unlabelled)
     else:
         note_unlabelled_parts(found)
+    preprocessor: Any = preprocessor_for(found)
+    if by is not None:
+        if (by := subgroups_in(found, by)[0]) not in found.rows:
+            raise InputError(f"Column {by!r} has another role.", "Give {by} a column of its own.")
+        preprocessor.set_params(ignore=[by] if by_is_ignored else None)
     svm = MarginSVC(
         certificate=method,
         class_weight="balanced" if balanced else None,
         confidence=confidence,
-        preprocessor=preprocessor_for(found),
+        preprocessor=preprocessor,
         random_state=seed,
     )
     if not wants_rules:
@@ -122,6 +135,7 @@ def train(
         max_error=max_error,
         min_recall=min_recall,
         coverage=sets,
+        by=by,
         confidence=confidence,
         random_state=seed,
     )
@@ -149,7 +163,7 @@ def train_on(data: Dataset, model: Any, *, companion: bool, checked: np.ndarray 
     with blamed_on(data.source):
         if checked is None:
             if getattr(model, "certificate", "auto") is not None:
-                plan = plan_draws(data.X, labels, plan)
+                plan = plan_draws(data.X, labels, plan, by=getattr(model, "by", None))
             model.fit(
                 data.X, labels, plan, **({} if data.unlabelled is None else {"unlabelled": data.unlabelled})
             )

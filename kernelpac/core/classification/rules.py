@@ -52,6 +52,11 @@ class Rules:
         # A model of one class has no rival, and must not reach the infinite threshold that accepts nothing.
         return answers, np.minimum(sureness, np.finfo(np.float64).max)
 
+    def decisions(self, leads: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """Each row's class, whether it is sure enough to accept, and its set."""
+        answers, sureness = self.answers(leads)
+        return answers, sureness >= self.acceptance, None if self.sets is None else leads >= self.sets
+
     def unsettled(self, leads: np.ndarray) -> np.ndarray:
         """A mask of the rows whose class rounding may change. An exact tie is taken to stay one."""
         claimed, margin = self.claims(moved(leads, -1)), Rules({}).answers(leads)[1]

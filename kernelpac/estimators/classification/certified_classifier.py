@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags, get_tags
@@ -19,11 +20,14 @@ from kernelpac.blocks import Rows, stage
 from kernelpac.certificates import classification
 from kernelpac.certificates.base import rounded_up
 from kernelpac.certificates.decisions.bounds import Scored, certified_rules
+from kernelpac.certificates.decisions.subgroups import certified_subgroup_rules, checked_levels
 from kernelpac.certificates.draws import DrawPlan
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.split import Split, decision_pilot_size
 from kernelpac.checks.overlap import SeenRows
-from kernelpac.core.kernels.familiarity import Familiarity
+from kernelpac.columns.frames import as_pandas, is_frame
+from kernelpac.columns.kinds import as_levels
+from kernelpac.core.classification.rules import Rules
 from kernelpac.estimators import inputs
 from kernelpac.estimators.classification import any_model
 from kernelpac.estimators.classification.classifier import Answers, Classifier
@@ -60,6 +64,9 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         the one named first gets it.
     coverage : float or dict, optional
         How often `predict_set` must hold the true class: overall, or within each class that is named.
+    by : str or int, optional
+        A column's name or position. Each of its values is a subgroup, with limits and targets of its own.
+        A row of a subgroup that training never showed is not accepted, and its set holds every class.
     prefit : bool
         Use ``estimator`` as it is. It must never have seen the rows given to `fit`.
     assume_independent : bool
@@ -72,6 +79,7 @@ class CertifiedClassifier(Classifier, BaseEstimator):
     Attributes
     ----------
     certificate_ : DecisionCertificate
+        With ``by``, a `SubgroupCertificate`.
     estimator_ : classifier
         The fitted model inside. Its own answers ignore ``min_recall``.
     classes_ : ndarray
@@ -94,6 +102,7 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         max_error: float | None = None,
         min_recall: Mapping[Any, float] | None = None,
         coverage: float | Mapping[Any, float] | None = None,
+        by: str | int | None = None,
         prefit: bool = False,
         assume_independent: bool = False,
         confidence: float = 0.95,
@@ -103,6 +112,7 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         self.max_error = max_error
         self.min_recall = min_recall
         self.coverage = coverage
+        self.by = by
         self.prefit = prefit
         self.assume_independent = assume_independent
         self.confidence = confidence
@@ -139,8 +149,12 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         codes, plan = codes_among(self.classes_, labels), DrawPlan.of(groups, len(labels))
         plan = replace(plan, assume_independent=plan.assume_independent or bool(self.assume_independent))
         overlap = any_model.overlap_of_prefit(model, X, plan) if self.prefit else None
+        self.by_, subgroups = self.by, _subgroups(X, self.by)
+        if subgroups is not None:
+            checked_levels(subgroups, str(self.by))
+        purpose: Any = "count" if self.prefit else "fit"
         plan = (
-            plan_draws(X, codes, plan, steps=model, purpose="count" if self.prefit else "fit")
+            plan_draws(X, codes, plan, steps=model, purpose=purpose, by=self.by)
             if overlap is None
             else overlap.plan
         )
@@ -157,33 +171,50 @@ class CertifiedClassifier(Classifier, BaseEstimator):
             )
         given, encoded = self._given_and_encoded(X, keep=True)
         self.seen_ = SeenRows.of(given, encoded, plan, mostly_single=True)
-        self.familiarity_ = Familiarity.of(encoded[pilot], None if draws is None else draws[pilot], rng)
-
+        self._learn_from_pilot(given, encoded, draws, codes, pilot, rng)
         practice = self._rehearsal(pilot, draws, train, rng) if targets.max_error else []
-        counted = self._scored(self.estimator_, X, codes, split.counted)
-        self.rules_, certificate = certified_rules(
-            targets,
-            self.classes_.tolist(),
-            Scored.joined([self._scored(fit, X, codes, rows) for fit, rows in practice], len(self.classes_)),
-            counted._replace(unfamiliar=self.familiarity_.flags(encoded[split.counted])),
-            split,
-            plan.n_draws,
-            plan.budget(self.confidence, pilot),
-            classification.FRESH if self.prefit else classification.FITTED,
+        rehearsal = Scored.joined(
+            [self._scored(fit, X, codes, rows) for fit, rows in practice], len(self.classes_)
         )
+        counted = self._scored(self.estimator_, X, codes, split.counted)
+        counted = counted._replace(unfamiliar=self._unfamiliar(given[split.counted], encoded[split.counted]))
+        assumptions = classification.FRESH if self.prefit else classification.FITTED
+        classes, budget = self.classes_.tolist(), plan.budget(self.confidence, pilot)
+        self.subgroup_rules_: dict[str, Rules] = {}
+        if subgroups is None:
+            self.rules_, certificate = certified_rules(
+                targets, classes, rehearsal, counted, split, plan.n_draws, budget, assumptions
+            )
+        else:
+            rehearsed = np.concatenate([pilot[:0], *(rows for _, rows in practice)])
+            self.rules_ = Rules({}, np.inf, np.full(len(classes), -np.inf) if targets.coverage else None)
+            self.subgroup_rules_, certificate = certified_subgroup_rules(
+                targets,
+                classes,
+                str(self.by),
+                (rehearsal, subgroups[rehearsed]),
+                (counted, subgroups[split.counted]),
+                subgroups[pilot],
+                split,
+                plan.n_draws,
+                budget,
+                assumptions,
+            )
         self.unfamiliar_share_ = certificate.unfamiliar_share
         self.certificate_ = plan.stated_in(certificate) if overlap is None else overlap.stated_in(certificate)
         if self.certificate_.doubts and targets.max_error:
             self.rules_ = replace(self.rules_, acceptance=np.inf)
+            self.subgroup_rules_ = {
+                level: replace(rules, acceptance=np.inf) for level, rules in self.subgroup_rules_.items()
+            }
         certificate = self.certificate_
         if certificate.shortfalls:
             warn(ScarceDataWarning(" ".join(certificate.shortfalls)))
         _warn_of_costly_recall(
             certificate.recall or {}, certificate.false_alarms or {}, targets.min_recall or {}
         )
-        warn_of_classes_never_found(
-            self.classes_, counted.codes, self.rules_.answers(counted.leads)[0], "held-out"
-        )
+        found = self._decisions(counted.leads, None if subgroups is None else subgroups[split.counted])[0]
+        warn_of_classes_never_found(self.classes_, counted.codes, found, "held-out")
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -199,7 +230,7 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         ndarray of shape (n_samples,)
         """
         leads = self._leads(X)
-        return np.asarray(self.classes_[self.rules_.answers(leads)[0]])
+        return np.asarray(self.classes_[self._decisions(leads, self.subgroups(X))[0]])
 
     def accepts(self, X: Any) -> np.ndarray:
         """Which answers of `predict` to act on. An unfamiliar row is never accepted.
@@ -233,17 +264,48 @@ class CertifiedClassifier(Classifier, BaseEstimator):
             raise InputError("This model was fitted without a target for its sets.", "Give {coverage}.")
         return sets
 
+    def subgroups(self, X: Any) -> np.ndarray | None:
+        """Each row's subgroup.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            The rows.
+
+        Returns
+        -------
+        ndarray of str, or None
+            The keys of ``certificate_.subgroups``, or new ones. None without ``by``.
+        """
+        return _subgroups(X, self.by_)
+
     def _answers(self, X: Any) -> Answers:
         leads, unfamiliar = self._leads(X), self.unfamiliar(X)
-        codes, sureness = self.rules_.answers(leads)
+        codes, sure, sets = self._decisions(leads, self.subgroups(X))
+        score = expit(leads[np.arange(len(codes)), codes])
         return Answers(
             label=self.classes_[codes],
             code=codes,
-            score=expit(leads[np.arange(len(codes)), codes]),
+            score=score,
             unfamiliar=unfamiliar,
-            accepted=(sureness >= self.rules_.acceptance) & ~unfamiliar,
-            set=None if self.rules_.sets is None else leads >= self.rules_.sets,
+            accepted=sure & ~unfamiliar,
+            set=sets,
         )
+
+    def _decisions(
+        self, leads: np.ndarray, subgroups: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray, Any]:
+        """Each row's class, whether it is sure enough, and its set.
+
+        ``rules_`` serve rows of no known subgroup.
+        """
+        codes, sure, sets = self.rules_.decisions(leads)
+        for level in set(() if subgroups is None else subgroups) & self.subgroup_rules_.keys():
+            inside = subgroups == level
+            codes[inside], sure[inside], own_sets = self.subgroup_rules_[level].decisions(leads[inside])
+            if sets is not None:
+                sets[inside] = own_sets
+        return codes, sure, sets
 
     @available_if(lambda self: self.estimator is None or hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -322,6 +384,15 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         else:
             given = Rows(any_model.indexable(X))
         return given, inputs.preprocessed(given, self.encoder_, keep=keep)
+
+
+def _subgroups(X: Any, by: str | int | None) -> np.ndarray | None:
+    if by is None:
+        return None
+    table = as_pandas(X) if is_frame(X) else pd.DataFrame(X) if np.ndim(X) == 2 else pd.DataFrame()
+    if by not in table.columns and by not in range(table.shape[1]):
+        raise InputError(f"The rows have no column {by!r}.", "Give {by} a column of the table.")
+    return as_levels(table[by] if by in table.columns else table.iloc[:, by])
 
 
 def _warn_of_costly_recall(

@@ -199,6 +199,7 @@ class MarginSVC(Classifier, BaseEstimator):
         may_stop_early = unlabelled is not None and self.certificate == "auto" and not too_few
         split = plan.split(early_pilot_size(n_draws) if may_stop_early else n_pilot, rng)
         budget = plan.budget(self.confidence, split.pilot)
+        given, all_codes = rows, codes
         encoded, rows, extra = self._fit_representation(rows, labels, plan, unlabelled, split, rng)
         plan = plan if self.certificate is None else with_unlabelled_rows(plan, rows, extra)
         if method != "margin" and unlabelled is not None:
@@ -236,7 +237,7 @@ class MarginSVC(Classifier, BaseEstimator):
             )
         self.certificate_ = plan.stated_in(self.certificate_)
         # Labels may have picked among a margin bound's pilots, so this limit counts all beyond the first.
-        self._learn_what_is_familiar(encoded, plan, split.counted)
+        self._learn_what_is_familiar(given, encoded, plan, split.counted, all_codes)
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:

@@ -91,7 +91,9 @@ def fit_and_count_review(
         SeenRows.of(given, encoded, plan, mostly_single=True),
     )
     if not has_rules:
-        model._learn_what_is_familiar(encoded, plan, model.counted_rows_)
+        model._learn_what_is_familiar(
+            given, encoded, plan, model.counted_rows_, codes_among(model.classes_, y)
+        )
     keep_reading(model, plan)
     return _among_all(disputed, rest, codes_among(model.classes_, svm.classes_))
 

@@ -61,7 +61,10 @@ def certify_and_evaluate(
     overlap = overlap_with_training(
         model, data.X, plan, y=data.labels, losses=1.0 * (truth != answers.code), source=source
     )
-    outcomes = Outcomes(truth, answers.code, model.classes_.tolist(), answers.accepted, answers.set)
+    subgroups = model.subgroups(data.X) if hasattr(model, "subgroups") else None
+    outcomes = Outcomes(
+        truth, answers.code, model.classes_.tolist(), answers.accepted, answers.set, subgroups
+    )
     part, split = "training" if overlap.dropped.all() else part, overlap.measured
     evaluation = _evaluation(model, data, truth[split.counted], answers.at(split.counted), part, split)
     return new_rows_certificate(outcomes.wrong, overlap, model.confidence), evaluation, outcomes, overlap

@@ -1,0 +1,249 @@
+"""Limits for each subgroup that hold together. See docs/decision-mathematics.md."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from kernelpac.certificates.base import percent_up
+from kernelpac.certificates.claims import Claim, Outcomes
+from kernelpac.certificates.classification import GIVEN_LABELS, independence, new_rows_certificate
+from kernelpac.certificates.decisions.bounds import Scored, Targets, certified_rules
+from kernelpac.certificates.decisions.given_scores import certified_threshold
+from kernelpac.certificates.decisions.statement import DecisionCertificate
+from kernelpac.certificates.overlap import Overlap
+from kernelpac.certificates.risk import RiskCertificate
+from kernelpac.certificates.split import Budget, Split
+from kernelpac.core.binomial import binomial_lower, binomial_upper
+from kernelpac.core.classification.rules import Rules
+from kernelpac.notices import InputError
+
+MOST_SUBGROUPS = 50
+# The share of δ for the limits on all rows together.
+_OVERALL = 0.1
+_MOST_IN_SENTENCE = 6
+# With fewer rows, a subgroup's thresholds are planned on all, and its limit is called too loose to use.
+_FEWEST_TO_PLAN, _FEWEST_TO_COUNT = 100, 30
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SubgroupCertificate(DecisionCertificate):
+    """Limits within each subgroup, which all hold together with those on all rows.
+
+    ``recall``, ``false_alarms`` and ``set_coverage`` are the worst among the subgroups.
+
+    Attributes
+    ----------
+    by : str
+        The column whose values are the subgroups.
+    subgroups : dict
+        A `DecisionCertificate` for each value, as text. A gap is "".
+    """
+
+    by: str
+    subgroups: dict[str, DecisionCertificate]
+
+    @property
+    def claims(self) -> list[Claim]:
+        overall = DecisionCertificate(
+            **_fields(self, DecisionCertificate) | dict.fromkeys(("recall", "false_alarms", "set_coverage"))
+        )
+        return overall.claims + [
+            within(claim, self.by, level)
+            for level, own in self.subgroups.items()
+            for claim in own.claims
+            if claim.values is not None
+        ]
+
+    @property
+    def vacuous(self) -> bool:
+        return self.bound >= 1 and all(own.vacuous for own in self.subgroups.values())
+
+    def _withdrawn(self) -> dict[str, Any]:
+        return super()._withdrawn() | {"subgroups": {}}
+
+    def _more_json(self) -> dict[str, Any]:
+        return super()._more_json() | {
+            "subgroups": {level: own.to_dict() for level, own in self.subgroups.items()}
+        }
+
+    def _sentence(self) -> str:
+        if self.vacuous:
+            return super()._sentence()
+        parts = [f"Over all rows, the error is at most {percent_up(self.bound)}."]
+        for level, own in list(self.subgroups.items())[:_MOST_IN_SENTENCE]:
+            phrases = list(
+                dict.fromkeys(claim.phrase for claim in own.claims if claim.phrase and not claim.vacuous)
+            )
+            said = "; ".join(phrases) or f"the error is {own.claims[0].share_in_words}"
+            parts.append(f"Where {condition(self.by, level)}, {said}.")
+        if (n_more := len(self.subgroups) - _MOST_IN_SENTENCE) > 0:
+            parts.append(f"The report has {n_more:,} more subgroups.")
+        return f"{self._opening}, {self._population}, all this holds ({self._measurement}). {' '.join(parts)}"
+
+
+def condition(by: str, level: str) -> str:
+    """A subgroup in words."""
+    return f"{by} is {level!r}" if level else f"{by} is empty"
+
+
+def within(claim: Claim, by: str, level: str) -> Claim:
+    """The same claim about one subgroup's rows."""
+
+    def among(rows: Outcomes) -> np.ndarray:
+        return np.asarray((rows.subgroups == level) & (True if claim.among is None else claim.among(rows)))
+
+    where = f"where {condition(by, level)}"
+    return replace(
+        claim,
+        name=f"{claim.name} {where}",
+        heading=f"{claim.heading}, {where}",
+        among=among,
+        phrase="",
+        subgroup=level,
+    )
+
+
+def checked_levels(subgroups: np.ndarray, by: str) -> list[str]:
+    """The distinct subgroups."""
+    if len(levels := sorted(set(subgroups))) > MOST_SUBGROUPS:
+        raise InputError(
+            f"Column {by!r} has {len(levels):,} values, and at most {MOST_SUBGROUPS} can be subgroups.",
+            "Give {by} a column of bands or categories. If its values name patients or the like, "
+            "use {groups}.",
+        )
+    return levels
+
+
+def certified_subgroup_rules(
+    targets: Targets,
+    classes: Sequence[Any],
+    by: str,
+    rehearsal: tuple[Scored, np.ndarray],
+    counted: tuple[Scored, np.ndarray],
+    pilot_subgroups: np.ndarray,
+    split: Split,
+    n_labelled: int,
+    budget: Budget,
+    assumptions: tuple[str, ...],
+) -> tuple[dict[str, Rules], SubgroupCertificate]:
+    """As `certified_rules`, within each subgroup that the pilot shows. Rows come with their subgroups."""
+    levels, draws = checked_levels(pilot_subgroups, by), split.random_row_of_each_draw()
+    rows, subgroups = counted[0].at(draws), counted[1][draws]
+    rules, own = {}, {}
+    wrong = np.asarray((Rules({}).answers(rows.leads)[0] != rows.codes) | Rules({}).unsettled(rows.leads))
+    for level, part in zip(levels, budget.parts(1 - _OVERALL, len(levels)), strict=True):
+        inside, practice = rows.at(subgroups == level), rehearsal[0].at(rehearsal[1] == level)
+        practice = practice if len(practice.codes) >= _FEWEST_TO_PLAN else rehearsal[0]
+        n_own = round(n_labelled * np.mean(np.concatenate([pilot_subgroups, counted[1]]) == level))
+        whole = Split.counting_all(len(inside.codes), None)
+        rules[level], own[level] = certified_rules(
+            targets, classes, practice, inside, whole, n_own, part, assumptions
+        )
+        wrong[subgroups == level] = (rules[level].answers(inside.leads)[0] != inside.codes) | rules[
+            level
+        ].unsettled(inside.leads)
+    # Each recall threshold is one row's lead, or absent. A limit on the same rows pays for that choice.
+    n_chosen, delta = len(levels) * len(targets.min_recall or ()), budget.spend(_OVERALL, among=3)
+    level_left = delta * (split.n + 1.0) ** -n_chosen
+    overall = DecisionCertificate(
+        confidence=budget.confidence,
+        method="holdout",
+        n=split.n,
+        assumptions=(independence(split), *assumptions, GIVEN_LABELS),
+        bound=binomial_upper(int(wrong.sum()), split.n - n_chosen, level_left) if level_left else 1.0,
+        observed=float(wrong.mean()) if len(wrong) else None,
+        grouped=split.draws is not None,
+        unfamiliar_share=binomial_upper(int(rows.unfamiliar.sum()), split.n, delta),
+    )
+    return rules, _joined(overall, by, own, delta, n_labelled)
+
+
+def fresh_subgroup_certificate(
+    by: str,
+    subgroups: np.ndarray,
+    wrong: np.ndarray,
+    overlap: Overlap,
+    confidence: float,
+    abstaining: tuple[np.ndarray, float, np.random.Generator] | None = None,
+) -> tuple[dict[str, float | None], RiskCertificate]:
+    """Error limits from rows that are all new to a model.
+
+    With its scores, a target and a generator for ``abstaining``, also each subgroup's threshold.
+    """
+    levels, budget = checked_levels(subgroups, by), overlap.plan.budget(confidence)
+    delta = budget.spend(_OVERALL, among=2)
+    overall = replace(new_rows_certificate(wrong, overlap, 1 - delta), confidence=confidence)
+    if overall.doubts or not overall.n:
+        return {}, overall
+    readings = [split.counted[split.random_row_of_each_draw()] for split in overlap.readings]
+    thresholds, own = {}, {}
+    for level, part in zip(levels, budget.parts(1 - _OVERALL, len(levels)), strict=True):
+        samples = [np.sort(rows[subgroups[rows] == level]) for rows in readings]
+        n = len(rows := samples[0])
+        if abstaining is not None and n >= 2:
+            scores, target, rng = abstaining
+            thresholds[level], own[level] = certified_threshold(
+                wrong[rows], scores[rows], Split.counting_all(n, None), target, part, rng
+            )
+            continue
+        own_delta = part.spend()
+        own[level] = DecisionCertificate(
+            confidence=confidence,
+            method="holdout",
+            n=n,
+            assumptions=(),
+            bound=max(binomial_upper(int(wrong[sample].sum()), len(sample), own_delta) for sample in samples),
+            observed=float(wrong[rows].mean()) if n else None,
+        )
+    return thresholds, _joined(overall, by, own, delta, overall.n)
+
+
+def _joined(
+    overall: RiskCertificate, by: str, own: Mapping[str, DecisionCertificate], delta: float, n_labelled: int
+) -> SubgroupCertificate:
+    """``delta`` pays for the subgroups' sizes, by which their accepted shares add up."""
+    parts, shortfalls = list(own.values()), []
+    for level, part in own.items():
+        lacking = round((_FEWEST_TO_COUNT - part.n) * n_labelled / max(overall.n, 1))
+        too_few = [
+            f"There are too few rows for a useful limit: roughly {lacking:,} more labels would do."
+        ] * (lacking > 0)
+        shortfalls += [
+            f"Where {condition(by, level)}: {text[0].lower()}{text[1:]}"
+            for text in part.shortfalls or too_few
+        ]
+    limits: dict[str, Any] = {
+        name: _worst([getattr(part, name) for part in parts], pick)
+        for name, pick in (
+            ("recall", min),
+            ("false_alarms", max),
+            ("set_coverage", min),
+            ("accepted_bound", max),
+        )
+    }
+    if limits["accepted_bound"] is not None:
+        shares = (
+            binomial_lower(part.n, overall.n, delta / len(parts)) * (part.accepted_share or 0)
+            for part in parts
+        )
+        limits["accepted_share"] = sum(shares)
+    whose = {"assumptions": overall.assumptions, "grouped": overall.grouped, "unfamiliar_share": 1.0}
+    subgroups = {
+        level: replace(part, **whose, scope=(f"It is about rows where {condition(by, level)}.",))
+        for level, part in own.items()
+    }  # type: ignore[arg-type]
+    given = _fields(overall, type(overall)) | limits | {"shortfalls": tuple(shortfalls)}
+    return SubgroupCertificate(**given, by=by, subgroups=subgroups)
+
+
+def _worst(limits: list[Any], pick: Any) -> Any:
+    limits = [limit for limit in limits if limit is not None]
+    if limits and isinstance(limits[0], dict):
+        return {name: pick(limit[name] for limit in limits) for name in limits[0]}
+    return pick(limits, default=None)
+
+
+def _fields(certificate: Any, kind: type) -> dict[str, Any]:
+    return {field.name: getattr(certificate, field.name) for field in fields(kind)}
