@@ -44,7 +44,7 @@ def _timings() -> Iterator[list[Any]]:
 
 def _least_ms(*calls: Callable[[], Any]) -> list[float]:
     """The calls take turns, so that a busy machine slows them alike."""
-    seconds = [[timeit.timeit(call, number=1) for call in calls] for _ in range(60)]
+    seconds = [[timeit.timeit(call, number=1) for call in calls] for _ in range(30)]
     return list(1000 * np.min(seconds, axis=0))
 
 

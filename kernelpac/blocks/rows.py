@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -161,7 +162,7 @@ class Rows:
 
     @property
     def _columns(self) -> int:
-        return int(np.prod(getattr(self.source, "shape", (0, 1))[1:]))
+        return int(math.prod(getattr(self.source, "shape", (0, 1))[1:]))
 
     @property
     def _on_dask(self) -> bool:

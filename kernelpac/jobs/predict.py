@@ -98,7 +98,7 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
     table = pd.DataFrame({"item": data.items, **columns}, copy=False)
 
     def report(run: Run) -> str:
-        batch = Batch(items, table, moved, _kept_as(data), opened.layout and opened.layout.target)
+        batch = Batch(items, table, moved, _kept_as(data), getattr(opened.layout, "target", None))
         if sureness is None:
             return values_report(certificate, batch, run)
         noun = "cluster" if isinstance(model, EigenClustering) else "class"
@@ -119,11 +119,11 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
 
 
 def _strangeness(model: Any, rows: Any, unfamiliar: np.ndarray) -> dict[str, Any]:
-    count, moved_columns = int(unfamiliar.sum()), getattr(model, "moved_columns", None)
+    count = int(unfamiliar.sum())
     return {
         "n_unfamiliar": count,
         "drift": bool(count and has_drifted(model, unfamiliar)),
-        "moved_columns": moved_columns(rows) if count and moved_columns else {},
+        "moved_columns": model.moved_columns(rows) if count else {},
     }
 
 

@@ -204,13 +204,13 @@ def test_a_lone_unfamiliar_row_is_no_other_source(table_model):
     assert "another source" not in result.to_html()
 
 
-def test_moved_columns_are_named(table_model, monkeypatch):
-    monkeypatch.setattr(type(table_model), "moved_columns", lambda _, rows: {"<plan>": 30}, raising=False)
+def test_moved_columns_are_named(table_model):
     table = customers(30, 1)[0]
-    result = kernelpac.predict(table_model, table.assign(visits=70))
-    assert "'<plan>' (30 rows)" in result.alarm
-    assert result.to_html().count("&lt;plan&gt;") == 2
-    assert result.to_dict()["moved_columns"] == {"<plan>": 30}
+    result = kernelpac.predict(table_model, table.assign(plan="gold"))
+    assert "'plan' (30 rows)" in result.alarm
+    assert "'plan' (30 rows)" in unescape(result.to_html()).split("For a person")[1]
+    assert result.to_dict()["moved_columns"] == {"plan": 30}
+    assert "'plan' (1 row)" in kernelpac.predict(table_model, table[:1].assign(plan="gold")).summary()
     familiar = table[~table_model.unfamiliar(table)]
     assert kernelpac.predict(table_model, familiar).to_dict()["moved_columns"] == {}
 
@@ -233,6 +233,7 @@ def test_the_page_opens_with_the_rows_for_a_person(table_model, tmp_path, monkey
     assert not first & surest
     assert "<b>accepted</b>" in page
     assert "<b>set</b>" in page
+    assert "can label the rest by itself" in page
     table.assign(leaves=amount > 4.5).to_csv("new.csv", index=False)
     assert [main([*command, "--quiet"]) for command in commands_of(page)] == [0]
 

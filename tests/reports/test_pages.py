@@ -13,7 +13,7 @@ from kernelpac.reports.cluster import ClusterFindings, Partition, cluster_report
 from kernelpac.reports.items import Items
 from kernelpac.reports.maps import grid_cells
 from kernelpac.reports.page import Run
-from kernelpac.reports.predictions import predictions_report
+from kernelpac.reports.predictions import Batch, predictions_report
 from kernelpac.reports.spectrum import spectrum_report
 
 MARKUP = '"><script>$\\frac$ 猫'
@@ -89,7 +89,7 @@ def spectrum():
 
 def predictions():
     table = pd.DataFrame({"prediction": [MARKUP, "b"] * 30})
-    return predictions_report(RISK, "class", ITEMS, table, np.arange(60), RUN)
+    return predictions_report(RISK, "class", Batch(ITEMS, table, "", None, None), np.arange(60), RUN)
 
 
 @pytest.mark.parametrize(

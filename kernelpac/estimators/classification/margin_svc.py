@@ -287,7 +287,9 @@ class MarginSVC(Classifier, BaseEstimator):
         ndarray of shape (n_samples, n_classes)
             In the order of ``classes_``. Each row sums to 1.
         """
-        scores = self._class_scores(X)
+        return self._probabilities(self._class_scores(X))
+
+    def _probabilities(self, scores: np.ndarray) -> np.ndarray:
         probabilities = softmax(self.sharpness_ * scores, axis=1)
         # Scores too close for the exponential to tell apart must still agree with predict.
         tied = np.flatnonzero(probabilities.argmax(axis=1) != scores.argmax(axis=1))
@@ -295,9 +297,12 @@ class MarginSVC(Classifier, BaseEstimator):
         return np.asarray(probabilities)
 
     def _answers(self, X: Any) -> Answers:
-        probabilities = self.predict_proba(X)
+        given, encoded = self._given_and_encoded(X)
+        encoded = encoded if encoded is given else encoded.cached(2 * 8 * encoded.width, "Preparing rows")
+        probabilities = self._probabilities(self._scores_of_encoded(encoded))
         codes, scores = probabilities.argmax(axis=1), probabilities.max(axis=1)
-        return Answers(label=self.classes_[codes], code=codes, score=scores, unfamiliar=self.unfamiliar(X))
+        unfamiliar = self._unfamiliar(given, encoded)
+        return Answers(label=self.classes_[codes], code=codes, score=scores, unfamiliar=unfamiliar)
 
     def class_bounds(self, X: Any, y: Any, groups: Any = None) -> np.ndarray:
         """Upper limits on the error within each of ``classes_``, from rows that the model never saw.
@@ -530,7 +535,9 @@ class MarginSVC(Classifier, BaseEstimator):
         return rows if self.embedding_ is None else self.embedding_.on(rows)
 
     def _class_scores(self, X: Any) -> np.ndarray:
-        encoded = self._given_and_encoded(X)[1]
+        return self._scores_of_encoded(self._given_and_encoded(X)[1])
+
+    def _scores_of_encoded(self, encoded: Rows) -> np.ndarray:
         known = self.scores_.of(self._in_kernel_space(encoded), "Predicting")
         if len(self.known_) == len(self.classes_):
             return known
