@@ -63,6 +63,8 @@ class Dataset:
         for their own rows until they are described.
     items : sequence of str or int
         Each row's path relative to the data, its identifier, or its number.
+    lines : sequence of int or None
+        The line of a table's file for each row number, those of skipped rows included.
     labels : ndarray or None
         Classes, or floats for a numeric target.
     groups : ndarray or None
@@ -108,6 +110,7 @@ class Dataset:
     source: str
     rows: Any
     items: Sequence[str] | Sequence[int]
+    lines: Sequence[int] | None = None
     labels: np.ndarray | None = None
     groups: np.ndarray | None = None
     copies: np.ndarray | None = None

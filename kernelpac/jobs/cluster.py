@@ -118,7 +118,7 @@ def _sorting(data: Dataset, aside: SetAside, earlier: EarlierLabels | None) -> S
         return None
     lines = None if earlier is None else earlier.lines[["label", "origin"]].to_numpy().tolist()
     return Sorting(
-        Items(data.items, data.images),
+        Items(data.items, data.images, lines=data.lines),
         aside.fitted,
         aside.review,
         aside.places,
@@ -166,7 +166,7 @@ def cluster_on(
 
     findings = ClusterFindings(
         certificate=model.certificate_,
-        items=Items(data.items, data.images),
+        items=Items(data.items, data.images, lines=data.lines),
         rows=data.rows if encoder is None else encoder.transform(data.rows),
         table=None if data.layout is None else data.rows[[column.name for column in encoder.columns_]],
         classes=data.labels,

@@ -74,7 +74,9 @@ def linear_spectrum(
     scores, is_capped = model.transform(fitted.X), _is_capped(model, fitted.X)
     bands = None if data.images is not None else _bands(model, fitted, plan, scores, seed)
     scaling = Scaling(0, model.scale_) if standardize else None
-    items = Items(fitted.items if fitted.dates is None else fitted.dates.tolist(), fitted.images)
+    items = Items(
+        fitted.items if fitted.dates is None else fitted.dates.tolist(), fitted.images, lines=fitted.lines
+    )
     spreads = None if combinations is None else _spreads(model, combinations, fitted)
     names, variances = data.column_names, model.variances_
     if not standardize and width > 1 and variances.max() > _DOMINANT_SHARE * variances.sum():

@@ -207,7 +207,9 @@ def _result(session: Session, seed: int, folder: Path | None) -> Result:
             "n_review": len(session.aside.review),
             "sizes": {str(name): int(size) for name, size in sizes.items()},
         },
-        report=partial(labelling_report, certificate, aim, Items(data.items, data.images), table),
+        report=partial(
+            labelling_report, certificate, aim, Items(data.items, data.images, lines=data.lines), table
+        ),
         tables={"labels.csv": table},
         folder=folder,
     )

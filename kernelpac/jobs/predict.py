@@ -47,7 +47,7 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
             "regress or cluster wrote; in Python, kernelpac.load(MODEL).transform(X) gives this one's scores."
         )
     data = opened.read(Request(data, features=features, **reading), labels="ignored")
-    rows, items = rows_for(model, data), Items(data.items, data.images)
+    rows, items = rows_for(model, data), Items(data.items, data.images, lines=data.lines)
     with blamed_on(data.source):
         if isinstance(model, CertifiedRegressor):
             # Only this report has a plot, and matplotlib is slow to import.

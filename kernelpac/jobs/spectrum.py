@@ -133,7 +133,7 @@ def gaussian_spectrum(
             spectrum_report,
             certificate,
             estimates,
-            Items(fitted.items, fitted.images),
+            Items(fitted.items, fitted.images, lines=fitted.lines),
             scores,
             scaling=scaling,
         ),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kernelpac.certificates.base import percent_down, percent_up
-from kernelpac.certificates.classification import rows_to_halve_gap
+from kernelpac.certificates.classification import UNANSWERED, rows_to_halve_gap
 from kernelpac.certificates.decisions.statement import DecisionCertificate
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Split
@@ -20,8 +20,8 @@ from kernelpac.reports.page import Run, percent, render
 _LARGEST_TABLE = 20
 _MOST_PICTURES, _MOST_ROWS = 48, 15
 _CONFUSIONS = 10
-# One miss in a class of two says little, so the weakest class is sought among larger ones first.
-_FEWEST_TO_RANK = 5
+# One miss in a class of two says too little for a headline.
+_FEWEST_FOR_HEADLINE = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +35,7 @@ class Evaluation:
     positions : ndarray
         Where the rows lie among ``items``.
     classes : list of str
-        The model's classes, then any that only these rows have.
+        The model's classes, then any labels or answers that only these rows have.
     truth, predicted : ndarray
         Positions in ``classes``.
     probability : ndarray or None
@@ -72,6 +72,19 @@ class Evaluation:
     def error(self) -> float:
         """The share of wrong answers."""
         return self.error_among(np.arange(len(self.truth)))
+
+    @property
+    def accepted_share(self) -> float:
+        """The share of accepted answers, or 0 for a model that does not abstain."""
+        return 0.0 if self.accepted is None else float(self.weights @ self.accepted)
+
+    @property
+    def is_class(self) -> np.ndarray:
+        """A mask of ``classes`` without those that stand for a missing label or a stray answer."""
+        n_known = len(self.classes if self.class_bounds is None else self.class_bounds)
+        labelled = np.bincount(self.truth, minlength=len(self.classes)) > 0
+        known = np.arange(len(self.classes)) < n_known
+        return np.asarray((known | labelled) & [name != UNANSWERED for name in self.classes])
 
     def error_among(self, rows: np.ndarray) -> float:
         """The share of wrong answers in the rows at these positions."""
@@ -156,6 +169,16 @@ class _WeakestClass:
 
 def classifier_finding(findings: ClassifierFindings) -> str:
     """The result in a sentence or two. These are observations, and promise nothing."""
+    evaluation, certificate = findings.evaluation, findings.certificate
+    if evaluation.accepted_share and evaluation.part != "training":
+        text = _work_saved(evaluation.accepted_share, evaluation.items.noun)
+    else:
+        text = _accuracy_in_words(findings)
+    fell_short = isinstance(certificate, DecisionCertificate) and bool(certificate.shortfalls)
+    return text + " Not every target could be met." * fell_short
+
+
+def _accuracy_in_words(findings: ClassifierFindings) -> str:
     evaluation = findings.evaluation
     n, noun, right = len(evaluation.truth), evaluation.items.noun, _share_right(evaluation.error)
     if evaluation.part == "training":
@@ -170,28 +193,51 @@ def classifier_finding(findings: ClassifierFindings) -> str:
         text += ", counting copies once"
     elif unit != "stretch" and evaluation.groups is not None and evaluation.groups.max() + 1 < 0.9 * n:
         text += " in an average group"
-    weakest = _weakest_class(evaluation)
+    weakest = _weakest_class(evaluation, _FEWEST_FOR_HEADLINE)
     if evaluation.favoured:
-        name = evaluation.favoured[0]
-        members, claimed = (
-            codes == evaluation.classes.index(name) for codes in (evaluation.truth, evaluation.predicted)
-        )
-        text += (
-            f". It finds {np.sum(members & claimed):,} of the {members.sum():,} in class “{name}”, "
-            f"with false alarms on {np.sum(claimed & ~members):,} of the others"
-        )
-    elif weakest is not None and weakest.n >= _FEWEST_TO_RANK and 2 * weakest.n_found < weakest.n:
+        text += f". {_recall_in_words(evaluation)}"
+    elif weakest is not None and 2 * weakest.n_found < weakest.n:
         text += f", but it finds only {weakest.n_found:,} of the {weakest.n:,} in class “{weakest.name}”"
     elif evaluation.error >= findings.majority_error - 1e-12:
         text += ", which is no better than always guessing the commonest class"
-    if evaluation.accepted is not None and evaluation.accepted.any():
-        weights = evaluation.weights * evaluation.accepted
-        error = np.average(evaluation.truth != evaluation.predicted, weights=weights)
-        share = percent(weights.sum())
-        text += f". It accepts {share} of its answers, and {_share_right(error)} of those are right"
-    if decisions and decisions.shortfalls:
-        text += ". Not every target could be met"
     return f"{text}."
+
+
+def _recall_in_words(evaluation: Evaluation) -> str:
+    name = evaluation.favoured[0]
+    members, claimed = (
+        codes == evaluation.classes.index(name) for codes in (evaluation.truth, evaluation.predicted)
+    )
+    return (
+        f"It finds {np.sum(members & claimed):,} of the {members.sum():,} in class “{name}”, "
+        f"with false alarms on {np.sum(claimed & ~members):,} of the others"
+    )
+
+
+def _work_saved(share: float, noun: str) -> str:
+    """The share of accepted answers, in tenths unless those would read as none or all."""
+    if share > 0.995:
+        return f"The model can label nearly all {noun} by itself."
+    out_of = 10 if 0.05 < share < 0.95 else 100
+    count = round(share * out_of)
+    amount = f"about {count}" if count else "fewer than 1"
+    return (
+        f"The model can label {amount} {noun if count > 1 else noun[:-1]} in {out_of} by itself. "
+        "The rest go to a person."
+    )
+
+
+def _behind_headline(findings: ClassifierFindings) -> str:
+    """The figures for which the headline of a model that abstains has no room."""
+    evaluation = findings.evaluation
+    if not evaluation.accepted_share or evaluation.part == "training":
+        return ""
+    wrong = evaluation.truth != evaluation.predicted
+    error = np.average(wrong, weights=evaluation.weights * evaluation.accepted)
+    return (
+        f"{_accuracy_in_words(findings)} It accepts {percent(evaluation.accepted_share)} of its answers, "
+        f"and {_share_right(error)} of those are right."
+    )
 
 
 def classifier_lines(findings: ClassifierFindings) -> list[str]:
@@ -199,8 +245,9 @@ def classifier_lines(findings: ClassifierFindings) -> list[str]:
     evaluation, companion, review = findings.evaluation, findings.companion, findings.review
     lines = [
         f"Observed error on {evaluation.rows_in_words}: {percent(evaluation.error)}. "
-        f"Always guessing the commonest class: {percent(findings.majority_error)}."
+        f"Always guessing the commonest class would be wrong {percent(findings.majority_error)} of the time."
     ]
+    lines += filter(None, [_behind_headline(findings)])
     if weakest := _weakest_class(evaluation):
         lines.append(
             f"Weakest class: {weakest.name!r}, with {weakest.n_found:,} of {weakest.n:,} found; "
@@ -209,8 +256,7 @@ def classifier_lines(findings: ClassifierFindings) -> list[str]:
     if review is not None and review.n_likely_wrong:
         lines.append(
             f"Labels that look wrong: {review.n_likely_wrong:,} of the {review.disputed.n_judged:,} "
-            f"judged, in "
-            f"mistakes.csv."
+            f"judged, in mistakes.csv."
         )
     if findings.test_certificate is not None:
         lines.append(f"From the test data, separately: {findings.test_certificate}")
@@ -231,6 +277,7 @@ def classifier_report(findings: ClassifierFindings, run: Run) -> str:
     small = len(names) <= _LARGEST_TABLE
     pairs = Counter(zip(truth[wrong].tolist(), predicted[wrong].tolist(), strict=True))
     decisions = certificate if isinstance(certificate, DecisionCertificate) else None
+    limits = [] if certificate is None else limit_rows(certificate, evaluation.items.noun)
     if decisions and decisions.shortfalls:
         # The table of limits gives the shortfalls, so neither the notices nor the statement repeat them.
         run = replace(run, notices=[text for text in run.notices if decisions.shortfalls[0] not in text])
@@ -239,10 +286,11 @@ def classifier_report(findings: ClassifierFindings, run: Run) -> str:
         run,
         certificate if decisions is None else replace(decisions, shortfalls=()),
         headline=classifier_finding(findings),
+        behind_headline=_behind_headline(findings),
         findings=findings,
         evaluation=evaluation,
         decisions=decisions,
-        limits=[] if decisions is None else limit_rows(decisions, evaluation.items.noun),
+        limits=limits if decisions or len(limits) > 1 else [],
         weakest=_weakest_class(evaluation),
         trade=_trade(findings),
         classes=_class_rows(evaluation, with_counts=small),
@@ -259,14 +307,15 @@ def _share_right(error: float) -> str:
     return percent_down(1 - error) if error < 0.001 else percent(1 - error)
 
 
-def _weakest_class(evaluation: Evaluation) -> _WeakestClass | None:
-    """The class with the largest share of its rows missed, if any is missed."""
+def _weakest_class(evaluation: Evaluation, fewest: int = 1) -> _WeakestClass | None:
+    """Of the classes with at least ``fewest`` rows, the one with the largest share missed, if any is."""
     truth, names = evaluation.truth, evaluation.classes
     wrong = truth != evaluation.predicted
-    if not wrong.any():
+    sizes = np.bincount(truth, minlength=len(names))
+    missed = np.bincount(truth, wrong, len(names)) * (evaluation.is_class & (sizes >= fewest))
+    if not missed.any():
         return None
-    sizes, missed = np.bincount(truth), np.bincount(truth, wrong)
-    code = int(np.argmax(missed / np.maximum(sizes, 1) + ((sizes >= _FEWEST_TO_RANK) & (missed > 0))))
+    code = int(np.lexsort((-missed, -missed / np.maximum(sizes, 1)))[0])
     rival = np.bincount(evaluation.predicted[wrong & (truth == code)]).argmax()
     size = int(sizes[code])
     return _WeakestClass(names[code], size, size - int(missed[code]), names[rival], 3 * size <= sizes.max())
@@ -287,13 +336,14 @@ def _trade(findings: ClassifierFindings) -> dict[str, Any] | None:
 
 def _class_rows(evaluation: Evaluation, *, with_counts: bool) -> list[dict[str, Any]]:
     bounds = [] if evaluation.class_bounds is None else evaluation.class_bounds.tolist()
-    rows = []
+    rows, is_class = [], evaluation.is_class
     for code, name in enumerate(evaluation.classes):
         members = np.flatnonzero(evaluation.truth == code)
         answers = evaluation.predicted[members]
         rows.append(
             {
                 "name": name,
+                "is_class": is_class[code],
                 "n": len(answers),
                 "error": evaluation.error_among(members) if len(answers) else None,
                 # A class that the model does not know is always missed.

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernelpac.certificates.decisions.statement import DecisionCertificate
+from kernelpac.certificates.risk import RiskCertificate
 
 _SHARES_SHOWN = (0.25, 0.5, 0.75, 0.9, 1.0)
 
@@ -37,7 +38,7 @@ def certified_point(certificate: object) -> tuple[float, float] | None:
     return (share, error) if share and error is not None else None
 
 
-def limit_rows(certificate: DecisionCertificate, noun: str) -> list[tuple[str, str]]:
+def limit_rows(certificate: RiskCertificate, noun: str) -> list[tuple[str, str]]:
     """Each limit of the certificate in words, with its value."""
     named = ((claim.heading.replace("ROWS", noun, 1), claim) for claim in certificate.claims)
     return [(heading[0].upper() + heading[1:], claim.share_in_words) for heading, claim in named]

@@ -27,11 +27,15 @@ class Tile:
 
 @dataclass(frozen=True)
 class Items:
-    """The path or number of each row, and its image or its line of a table if it has one."""
+    """The path or number of each row, and its image or its line of a table if it has one.
+
+    ``lines`` has the file's line for each row number.
+    """
 
     names: Sequence[str] | Sequence[int]
     images: Any = None
     table: pd.DataFrame | None = None
+    lines: Sequence[int] | None = None
 
     @property
     def noun(self) -> str:
@@ -40,7 +44,7 @@ class Items:
 
     def tiles(self, positions: np.ndarray, size: int = 112) -> list[Tile]:
         """The items at ``positions``, with pictures of at most ``size`` pixels a side."""
-        names = [name if isinstance(name := self.names[i], str) else f"row {name}" for i in positions]
+        names = [item_in_words(self.names[i], self.lines) for i in positions]
         if self.images is None or not names:
             return [Tile(name, None) for name in names]
         pictures = thumbnails(self.images, positions, size)
@@ -58,6 +62,13 @@ class Items:
             if self.table is None
             else [_cell(self.table.iat[position, j]) for j in range(len(self.columns))]
         )
+
+
+def item_in_words(item: str | int, lines: Sequence[int] | None) -> str:
+    """What a reader can find an item by: its name, or else its line in the file, or else its number."""
+    if isinstance(item, str):
+        return item
+    return f"row {item}, counting from 0" if lines is None else f"line {lines[item]}"
 
 
 def _cell(value: Any) -> str:

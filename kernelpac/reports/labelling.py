@@ -12,7 +12,7 @@ from kernelpac.certificates.base import percent_up
 from kernelpac.certificates.collection import CollectionCertificate
 from kernelpac.images.thumbnails import thumbnails
 from kernelpac.reports.figures import cluster_colour
-from kernelpac.reports.items import Items
+from kernelpac.reports.items import Items, item_in_words
 from kernelpac.reports.page import Run, render, render_bare
 from kernelpac.reports.sorting import desk_script
 
@@ -22,7 +22,8 @@ _MOST_CLASSES, _EXAMPLES, _LINES = 40, 10, 12
 
 def labelling_page(source: str, items: Items) -> str:
     """The desk, which asks its server for all else."""
-    data = {"names": [str(name) for name in items.names], "colours": [cluster_colour(at) for at in range(40)]}
+    names = [item_in_words(name, items.lines) for name in items.names]
+    data = {"names": names, "colours": [cluster_colour(at) for at in range(40)]}
     return render_bare(
         "labelling_desk.html", source=source, sorting={"data": data, "served": True, **desk_script("served")}
     )
@@ -43,7 +44,8 @@ def item_picture(items: Items, rows: Any, item: int, *, large: bool) -> tuple[by
     )
     texts = ("".join(filter(str.isprintable, f"{name}: {cell}")) for name, cell in cells)
     lines = "".join(f'<text x="6" y="{20 + 20 * at}">{escape(text)}</text>' for at, text in enumerate(texts))
-    style = 'viewBox="0 0 260 260" font-family="sans-serif" font-size="12" style="background:#fff"'
+    colours = 'fill="CanvasText" style="color-scheme: light dark; background: Canvas"'
+    style = f'viewBox="0 0 260 260" font-family="sans-serif" font-size="12" {colours}'
     return f'<svg xmlns="http://www.w3.org/2000/svg" {style}>{lines}</svg>'.encode(), "image/svg+xml"
 
 

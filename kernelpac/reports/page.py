@@ -1,5 +1,6 @@
 """What every report shares: the facts of the run, and the way from a template to HTML."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -10,6 +11,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from kernelpac import __version__
 from kernelpac.certificates.base import Certificate, percent_down, percent_up, rounded_down, rounded_up
 from kernelpac.notices import Spelling, as_keyword, spelled
+from kernelpac.reports.items import item_in_words
+
+_MOST_DIGITS = 15
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,8 @@ class Run:
     conclusion: str = ""
     # How a folder was understood.
     layout: str | None = None
+    # The file's line for each row number.
+    lines: Sequence[int] | None = None
 
     def option(self, remedy: str) -> str:
         """Text with options in braces, as this reader writes them."""
@@ -66,6 +72,15 @@ def percent(share: float) -> str:
     return f"{100 * share:.3g}%"
 
 
+def amount(value: float, spread: float = 0.0) -> str:
+    """A measured amount in the user's units, to three digits, or down to a tenth of a finer ``spread``."""
+    digits = 3
+    if 0 < spread < abs(value) < math.inf:
+        finest = math.floor(math.log10(spread)) - 1
+        digits = min(max(digits, math.floor(math.log10(abs(value))) - finest + 1), _MOST_DIGITS)
+    return f"{float(f'{value:.{digits}g}'):,.{_MOST_DIGITS}g}"
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -76,6 +91,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
+        item_in_words=item_in_words,
         percent=percent,
         percent_up=percent_up,
         percent_down=percent_down,

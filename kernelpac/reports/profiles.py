@@ -1,11 +1,12 @@
 """What sets the clusters of a table apart, in the table's own units and words."""
 
+import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from kernelpac.reports.page import percent
+from kernelpac.reports.page import amount, percent
 
 _COLUMNS = 12
 _CLUSTERS = 12
@@ -18,7 +19,7 @@ def cluster_profiles(table: pd.DataFrame, labels: np.ndarray) -> dict[str, Any]:
     shares = dict(zip(numbers, _rank_shares_between_clusters(numbers, labels), strict=True))
     shares |= {name: _share_between_clusters(table[name], labels) for name in table if name not in shares}
     names = sorted(table, key=lambda name: -shares[name])[:_COLUMNS]
-    lines = [(name, [_typical_value(table[name][labels == label]) for label in clusters]) for name in names]
+    lines = [(name, [_typical_value(table[name], labels == label) for label in clusters]) for name in names]
     return {"clusters": clusters, "lines": lines}
 
 
@@ -41,12 +42,13 @@ def _share_between_clusters(column: pd.Series, labels: np.ndarray) -> float:
     return float(1 - within / total) if total > 0 else 0.0
 
 
-def _typical_value(column: pd.Series) -> str:
-    present = column.dropna()
+def _typical_value(column: pd.Series, members: np.ndarray) -> str:
+    present = column[members].dropna()
     if not len(present):
         return "–"
     if column.dtype.kind in "iuf":
-        median = present.median()
-        return f"{median:.0f}" if 1000 <= abs(median) < 1e12 else f"{median:.4g}"
+        median, spread = float(present.median()), float(column.std())
+        # A column may hold years, which take no separator.
+        return amount(median, min(abs(median) / 100, spread or math.inf)).replace(",", "")
     shares = present.value_counts(normalize=True)
     return f"{shares.index[0]} ({percent(shares.iloc[0])})"

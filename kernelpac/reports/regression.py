@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from kernelpac.certificates.regression import RegressionCertificate
 from kernelpac.estimators.regression.effects import Effect
 from kernelpac.reports.figures import effect_plot, histogram_plot
 from kernelpac.reports.items import Items
-from kernelpac.reports.page import Run, render
+from kernelpac.reports.page import Run, amount, render
 
 _RUNNERS_UP = 5
 _NAMED = 20
@@ -121,15 +122,14 @@ def regression_report(findings: RegressionFindings, run: Run) -> str:
         findings.certificate,
         findings=findings,
         amount=amount,
-        worst=max(bands, key=lambda band: band.typical_error) if len(bands) > 1 else None,
+        spread=min((band.typical_error for band in bands), default=0.0),
+        # Intervals allow for a large error, so with them the weakest point is where they miss most.
+        worst=min(bands, key=lambda band: (band.coverage or 0, -band.typical_error))
+        if len(bands) > 1
+        else None,
         errors_grow=len(bands) > 1 and bands[-1].typical_error > _MUCH_LARGER * bands[0].typical_error,
         **({} if additive is None else _additive_sections(additive)),
     )
-
-
-def amount(value: float) -> str:
-    """A measured amount in the target's units, to three digits."""
-    return f"{float(f'{value:.3g}'):,.12g}"
 
 
 def fresh_rows_report(certificate: RegressionCertificate, run: Run) -> str:
@@ -149,9 +149,11 @@ def values_report(
         certificate,
         histogram=histogram_plot(values),
         values=values,
-        amount=amount,
+        amount=partial(amount, spread=float(values.std())),
         ends={
-            name: list(zip(items.tiles(at), [f"{value:.6g}" for value in values[at]], strict=True))
+            name: list(
+                zip(items.tiles(at), [amount(value, values.std() / 100) for value in values[at]], strict=True)
+            )
             for name, at in ends.items()
         },
     )

@@ -63,11 +63,26 @@ def segment_report(findings: SegmentFindings, run: Run) -> str:
         run,
         findings.certificate,
         findings=findings,
+        guarantee=_guarantee(findings),
         headline=segment_finding(findings),
         regions=list(zip(colours, findings.sizes / findings.sizes.sum(), shares, strict=True)),
         weakest=int(np.where(findings.sizes > 0, shares, 1).argmin()),
         pictures=_pictures(findings, colours),
     )
+
+
+def _guarantee(findings: SegmentFindings) -> str:
+    """The one promise to open with, free of kernels."""
+    certificate = findings.certificate
+    if certificate.doubts:
+        return str(certificate)
+    if len(findings.sizes) == 1 or not findings.n_certified.any():
+        return f"Nothing can be promised about these regions. {certificate.why_withheld}".rstrip()
+    claim = (
+        f"With {100 * certificate.confidence:.10g}% confidence, given the likeness between pixels that was "
+        "learned here, the regions of the certified pixels are no accident of which pixels were drawn."
+    )
+    return " ".join(filter(None, [claim, certificate.why_withheld, *certificate.scope]))
 
 
 def _pictures(findings: SegmentFindings, colours: list[str]) -> dict[str, str]:

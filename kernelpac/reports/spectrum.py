@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kernelpac.certificates.base import percent_down, percent_up
 from kernelpac.certificates.spectra.statement import SpectrumCertificate
 from kernelpac.reports.figures import scree_plot
 from kernelpac.reports.items import Items, Tile
@@ -57,6 +58,7 @@ def spectrum_report(
         "spectrum.html",
         run,
         certificate,
+        guarantee=_guarantee(certificate, items.noun),
         separation=separation(certificate),
         scree=scree_plot(certificate, estimates),
         estimates=estimates,
@@ -64,6 +66,20 @@ def spectrum_report(
         scaling=scaling,
         ends=component_ends(items, scores),
     )
+
+
+def _guarantee(certificate: SpectrumCertificate, noun: str) -> str:
+    """The promise on the largest eigenvalue, free of kernels."""
+    if certificate.doubts:
+        return str(certificate)
+    if certificate.vacuous:
+        return f"Nothing can be promised about that share: {certificate.n:,} draws are too few."
+    claim = (
+        f"With {100 * certificate.confidence:.10g}% confidence, and by the likeness used here, that share is "
+        f"between {percent_down(certificate.lower[0])} and {percent_up(certificate.upper[0])} in the source "
+        f"of these {noun}."
+    )
+    return " ".join([claim, *certificate.scope])
 
 
 def component_ends(items: Items, scores: np.ndarray | None) -> list[tuple[list[Tile], list[Tile]]]:

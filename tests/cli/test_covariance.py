@@ -35,7 +35,7 @@ def test_a_table_is_taken_as_it_stands(run):
     page = Path("out/report.html").read_text()
     assert "&lt;b&gt;" in page
     assert "Angle at most" in page
-    assert page.split("Farthest out in")[1].split("row ")[1].startswith("77<")
+    assert page.split("Farthest out in")[1].split("line ")[1].startswith("79<")
 
 
 def test_standardize_gives_the_correlation_matrix_whatever_the_seed():

@@ -131,6 +131,20 @@ def test_a_rare_class_that_cannot_be_learned_is_not_called_mislabelled():
     assert not found.likely_wrong.any()
 
 
+@pytest.mark.parametrize("with_easy_class", [False, True])
+def test_outcomes_that_are_hard_to_foretell_are_not_called_mislabelled(with_easy_class):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 4)) / 2
+    codes = (3 * X[:, 0] + rng.logistic(size=1500) > 0.4).astype(int)
+    if with_easy_class:
+        X[:700, 1], codes[:700] = X[:700, 1] + 5, 2
+    found = disputed_labels(Rows(X), codes, None, KERNEL, rng)
+    # The judge is sure of many, and finds most of each class.
+    assert np.sum(found.probability > 0.75) > 10
+    assert (np.bincount(found.labelled)[:2] < np.bincount(codes)[:2] / 2).all()
+    assert not found.likely_wrong.any()
+
+
 def test_rows_that_set_a_recall_threshold_give_the_real_answers_and_no_class_bounds():
     X, codes = blobs(600, 2, gap=1.5)
     result = kernelpac.train(X, labels=codes, min_recall={1: 0.9}, **QUICK)

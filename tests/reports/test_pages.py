@@ -98,8 +98,8 @@ def predictions():
 )
 def test_a_page_opens_with_its_certificate_needs_no_other_file_and_keeps_text_as_text(report, certificate):
     page = Page(report())
-    # The sentence on clusters names the kernel, so that page opens with a plain version of it.
-    assert str(certificate) in (page.texts if report is clusters else page.texts[:2])
+    # A page whose sentence names the kernel opens with a plain version of it.
+    assert str(certificate) in (page.texts if report in (clusters, spectrum) else page.texts[:2])
     assert page.texts[page.texts.index("This assumes") + 1] == certificate.assumptions[0]
     assert not {tag for tag, _ in page.tags} & {"script", "link", "a", "iframe"}
     assert all(attrs["src"].startswith("data:image/") for tag, attrs in page.tags if tag == "img")
@@ -109,6 +109,7 @@ def test_a_page_opens_with_its_certificate_needs_no_other_file_and_keeps_text_as
 def test_limits_are_rounded_outwards():
     assert {"12.4%", "45.7%"} <= set(Page(classifier()).texts)
     assert "between 39.9% and 60.1%" in Page(clusters()).text
+    assert "between 49.9% and 60.1%" in Page(spectrum()).texts[1]
     assert {"0.499", "0.601"} <= set(Page(spectrum()).texts)
 
 

@@ -39,7 +39,8 @@ class DisputedLabels:
     likely_wrong : ndarray of bool
         Whether the row looks more like the suggested class than that class's own rows do on average,
         as in confident learning (Northcutt, Jiang and Chuang).
-        Never set in a class that the judge mostly misses, such as a rare one.
+        Never set in a class that the judge mostly misses, such as a rare one, nor between two classes
+        that it can hardly tell apart, such as customers who will leave and those who will stay.
     """
 
     positions: np.ndarray
@@ -78,10 +79,20 @@ def disputed_labels(
     found = np.flatnonzero(suggested != codes)
     found = found[np.argsort(label_probability[found], kind="stable")]
     likely = probability[found] >= np.maximum(usual[suggested[found]], _LEAST_LIKELY)
-    likely &= recall[codes[found]] >= 0.5
+    likely &= (recall[codes[found]] >= 0.5) & _are_told_apart(codes[found], suggested[found], sizes)
     return DisputedLabels(
         found, codes[found], suggested[found], probability[found], label_probability[found], likely, len(rows)
     )
+
+
+def _are_told_apart(labelled: np.ndarray, suggested: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """For each disputed row, whether the judge tells its two classes apart well enough to doubt a label.
+
+    Between the two, it must make at most half the mistakes of always guessing the commoner one.
+    """
+    pairs = np.minimum(labelled, suggested) * len(sizes) + np.maximum(labelled, suggested)
+    _, pair, n_confused = np.unique(pairs, return_inverse=True, return_counts=True)
+    return np.asarray(2 * n_confused[pair] <= np.minimum(sizes[labelled], sizes[suggested]))
 
 
 def _fold_models(

@@ -9,7 +9,7 @@ import pandas as pd
 from kernelpac.certificates.draws import Evidence
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import Column, Request
-from kernelpac.datasets.tables.opening import is_table, names_in_words, open_any_table, read_columns
+from kernelpac.datasets.tables.opening import is_table, lines_of, names_in_words, open_any_table, read_columns
 from kernelpac.datasets.tables.roles import Roles, table_dataset
 from kernelpac.datasets.tables.targets import is_fraction, meaning
 from kernelpac.io.table import find_column, is_missing
@@ -62,7 +62,7 @@ def matched_answers(labels: np.ndarray, predicted: np.ndarray) -> Answers:
         beyond_classes(cell) if code is None else code for cell, code in zip(spelled, codes, strict=True)
     ]
     # pandas codes a gap as −1, which picks the last entry.
-    answers = np.array(known + [beyond_classes(None)] * bool((cells < 0).any()))[cells]
+    answers = np.array(known + ([beyond_classes(None)] if (cells < 0).any() else []))[cells]
     if gaps := int(np.sum(answers == extra.get(NO_PREDICTION, -1))):
         warn(ReadingWarning(f"Rows with no prediction count as errors: {gaps:,} of {len(truth):,}."))
     if strangers:
@@ -100,6 +100,7 @@ def read_answers(
         )
     table = read_columns(opened, request, [name for name in head if name != score])
     data = table_dataset(request, table, table, roles, "required", [])
+    data = replace(data, lines=lines_of(opened, len(table)))
     assert data.labels is not None
     answers = matched_answers(data.labels, data.rows[prediction].to_numpy())
     if answers.n_classes > 1 and answers.predicted.min() >= answers.n_classes:

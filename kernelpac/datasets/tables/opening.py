@@ -41,6 +41,11 @@ def open_any_table(given: Any, request: Request) -> OpenTable:
     )
 
 
+def lines_of(table: OpenTable, n_rows: int) -> Sequence[int] | None:
+    """The line of each row that was read. A data frame or a Parquet file has none."""
+    return table.lines(n_rows) if isinstance(table, TableFile) else None
+
+
 def gap_codes(table: OpenTable, request: Request) -> dict[str, list[str]]:
     """The request's codes for a gap, by column. An identifier or a group may well be called 9999."""
     spared = [name for name in (request.id, request.groups) if isinstance(name, Column)]

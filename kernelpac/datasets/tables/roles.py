@@ -15,6 +15,7 @@ from kernelpac.datasets.tables.opening import (
     gap_codes,
     group_values,
     is_headerless,
+    lines_of,
     names_in_words,
     open_any_table,
     read_columns,
@@ -77,6 +78,7 @@ def read_table(request: Request, labels: Labels) -> Dataset:
     categorical = [name for wanted in request.text if (name := find_column(table, wanted)) in features]
     features, found = without_usual_codes(features, columns_as_written(request.missing, list(table), source))
     data = table_dataset(request, table, features, roles, labels, categorical)
+    data = replace(data, lines=lines_of(opened, len(table)))
     assert data.layout is not None
     codes = gap_codes(opened, request)
     for name, own in (found | (data.layout.missing or {})).items():

@@ -1,7 +1,7 @@
 """An open table: its layout from the first rows, and its body on request."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, islice, takewhile
 from typing import Any, Self
@@ -158,6 +158,26 @@ class TableFile:
         used = _Decimals({names[at]: m for at, m in marks.items() if m and values[at].dtype.kind in "if"})
         frame.attrs.update(source=self._source, notes=list(map(str, notices)), notices=notices, decimals=used)
         return with_gaps(frame, missing or {})
+
+    def lines(self, n_rows: int) -> Sequence[int] | None:
+        """The line on which each row starts, counting from 1.
+
+        Parameters
+        ----------
+        n_rows : int
+            How many rows `read` gave.
+
+        Returns
+        -------
+        sequence of int or None
+            None if the lines cannot be known for sure.
+        """
+        first, last = self._lines[0], self._data.count(b"\n") + (not self._data.endswith(b"\n"))
+        if self._data and last - first + 1 == n_rows:
+            return range(first, last + 1)
+        lines = [line for line, _ in islice(self._all_rows(), self._skipped, None)]
+        # A last row of totals is not read.
+        return lines[:n_rows] if len(lines) - n_rows in (0, 1) else None
 
     def _values(
         self,

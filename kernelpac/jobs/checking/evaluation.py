@@ -22,7 +22,7 @@ from kernelpac.reports.items import Items
 def items_of(data: Dataset) -> Items:
     """The rows as a report shows them."""
     table = data.rows.set_axis(data.column_names, axis=1) if isinstance(data.rows, pd.DataFrame) else None
-    return Items(data.items, data.images, table)
+    return Items(data.items, data.images, table, data.lines)
 
 
 def labels_for(model: Classifier, data: Dataset) -> np.ndarray:

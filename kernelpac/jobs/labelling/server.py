@@ -56,7 +56,7 @@ def application(session: Session, secret: str, keep: Callable[[], None], finish:
     # A site that points its own name at this machine is refused by that name.
     app.config.update(TRUSTED_HOSTS=[_HOST, "localhost"], MAX_CONTENT_LENGTH=2**22)
     data = session.data
-    items = Items(data.items, data.images, data.rows if data.layout else None)
+    items = Items(data.items, data.images, data.rows if data.layout else None, data.lines)
 
     @app.before_request
     def admit() -> None:

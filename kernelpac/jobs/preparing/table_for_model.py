@@ -13,6 +13,7 @@ from kernelpac.datasets.request import Request
 from kernelpac.datasets.tables.opening import (
     columns_by_name,
     is_headerless,
+    lines_of,
     names_in_words,
     open_any_table,
     read_columns,
@@ -60,6 +61,7 @@ def read_table_for(request: Request, first: Any, fitted: TableLayout | None, lab
     if fitted is not None and fitted.target_as_written:
         request = replace(request, missing=(*request.missing, NO_GUESS))
     data = table_dataset(request, table, rows, roles, labels, [])
+    data = replace(data, lines=lines_of(opened, len(table)))
     if encoder is not None:
         note_imputed(encoder, data.rows)
         note_unseen_levels(encoder, data.rows)

@@ -156,6 +156,7 @@ class Result:
                 alarm=self.alarm,
                 conclusion=self.conclusion,
                 layout=self._layout,
+                lines=data.lines,
             )
         )
 

@@ -51,7 +51,7 @@ function tally() {
 
 function classButton(id, nPictures, onclick) {
   const swatch = element("span", { className: "swatch" });
-  swatch.style.background = data.colours[id] ?? "#8993a1";
+  swatch.style.background = data.colours[id] ?? "var(--grey)";
   const words = element("span", { className: "words" }, element("b", {}, nameOf(id)), element("small", {}, swatch, thousands(sizes.get(id))));
   const button = element("button", { className: "class", title: nameOf(id), onclick }, ...members.get(id).slice(0, nPictures).map(picture), words);
   button.dataset.id = id;
