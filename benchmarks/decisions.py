@@ -115,7 +115,7 @@ def strangers(folder: Path) -> None:
 
 
 def withheld(folder: Path) -> None:
-    """Share of a class that is flagged by a model trained without it, and of the known classes' held-out images"""
+    """Share of a class that is flagged by a model trained without it, and of the known classes"""
     steel = load_images(folder / "steel", verify=False)
     sets = {
         "steel": (ImageFeatures("pretrained").transform(steel.images), steel.labels),
@@ -136,7 +136,7 @@ def withheld(folder: Path) -> None:
 
 
 def subgroups(folder: Path) -> None:
-    """Sets at 90% on telco by InternetService: the worst subgroup's coverage of new rows, over seeds 0 to 9"""
+    """Sets at 90% on telco by InternetService: the worst subgroup's coverage, over seeds 0 to 9"""
     table = load_table(folder / "tables" / "telco.csv").drop(columns="customerID")
     y, service, found = table.pop("Churn").to_numpy(), table["InternetService"].to_numpy(), []
     for seed in range(10):

@@ -64,6 +64,9 @@ def preprocessed(rows: Rows, preprocessor: BaseEstimator | None, *, keep: bool =
     if preprocessor is None:
         return rows
     step = partial(_transform, preprocessor)
+    if len(rows) == 1 and not rows.steps and not is_dask_array(rows.source):
+        # Finding the width would be all the work.
+        return Rows(rows.through(step).collect(), rows.working_memory)
     width = n_columns(rows.through(step))
     rows = rows.through(step, width)
     return rows.cached(2 * 8 * width, "Preparing rows") if keep else rows

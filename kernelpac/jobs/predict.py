@@ -73,7 +73,9 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
             names, counts = np.unique(columns["prediction"], return_counts=True)
             details = {"counts": dict(zip(map(str, names), counts.tolist(), strict=True))}
 
-    items = Items(data.items, data.images, data.rows if isinstance(data.rows, pd.DataFrame) else None)
+    items = Items(
+        data.items, data.images, data.rows if isinstance(data.rows, pd.DataFrame) else None, lines=data.lines
+    )
     alarm, lines = None, ["Each item's prediction is in predictions.csv."]
     if "accepted" in columns:
         details["n_accepted"] = n_accepted = int(columns["accepted"].sum())

@@ -75,7 +75,7 @@ def segment(
             model = _fitted(grid.draw(draws, rng), counts[0], seed, confidence)
 
     scores = model.cluster_scores(grid.features)
-    labels, proven = labels_and_leads(scores)[0].astype(np.int32), model._proven(scores)
+    labels, proven = labels_and_leads(scores)[0].astype(np.int32), model.certifies(scores)
     segments, certified = grid.at_full_size(labels), grid.at_full_size(proven)
     findings = SegmentFindings(
         certificate=model.certificate_,

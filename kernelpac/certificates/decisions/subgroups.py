@@ -229,12 +229,16 @@ def _joined(
             for part in parts
         )
         limits["accepted_share"] = sum(shares)
-    whose = {"assumptions": overall.assumptions, "grouped": overall.grouped, "unfamiliar_share": 1.0}
+    whose: dict[str, Any] = {
+        "assumptions": overall.assumptions,
+        "grouped": overall.grouped,
+        "unfamiliar_share": 1.0,
+    }
     subgroups = {
         level: replace(part, **whose, scope=(f"It is about rows where {condition(by, level)}.",))
         for level, part in own.items()
-    }  # type: ignore[arg-type]
-    given = _fields(overall, type(overall)) | limits | {"shortfalls": tuple(shortfalls)}
+    }
+    given: dict[str, Any] = _fields(overall, type(overall)) | limits | {"shortfalls": tuple(shortfalls)}
     return SubgroupCertificate(**given, by=by, subgroups=subgroups)
 
 

@@ -90,6 +90,15 @@ def leads_of(model: Any, classes: np.ndarray, X: Any) -> np.ndarray:
         raise ValueError(
             "The estimator must give one finite score for each class, as with decision_function_shape='ovr'."
         )
+    return _leads(model, classes, scores, probabilistic)
+
+
+def leads_of_probabilities(model: Any, classes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """The same, from the model's own probabilities."""
+    return _leads(model, classes, np.log(np.maximum(probabilities, _LEAST_PROBABILITY)), True)
+
+
+def _leads(model: Any, classes: np.ndarray, scores: np.ndarray, probabilistic: bool) -> np.ndarray:
     leads = np.full((len(scores), len(classes)), -np.inf)
     leads[:, codes_among(classes, model.classes_)] = class_leads(scores, are_log_probabilities=probabilistic)
     return leads

@@ -280,7 +280,16 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         return _subgroups(X, self.by_)
 
     def _answers(self, X: Any) -> Answers:
-        leads, unfamiliar = self._leads(X), self.unfamiliar(X)
+        check_is_fitted(self, "rules_")
+        given, encoded = self._given_and_encoded(X, keep=True)
+        unfamiliar, inner = self._unfamiliar(given, encoded), self.estimator_
+        if isinstance(inner, MarginSVC):
+            # Its rows are already encoded.
+            leads = any_model.leads_of_probabilities(
+                inner, self.classes_, inner._probabilities(inner._scores_of_encoded(encoded))
+            )
+        else:
+            leads = self._leads(X)
         codes, sure, sets = self._decisions(leads, self.subgroups(X))
         score = expit(leads[np.arange(len(codes)), codes])
         return Answers(

@@ -182,7 +182,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         rng = inputs.generator(self.random_state)
         learned = self._learn(X, groups, rng)
         self.certificate_ = replace(self.certificate_, withheld=self._clusters_to_withhold(learned, rng))
-        self.certified_ = self._proven(learned.scores)
+        self.certified_ = self.certifies(learned.scores)
         return self
 
     def _learn(self, X: Any, groups: Any, rng: np.random.Generator) -> _Learned:
@@ -238,7 +238,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         bool array of shape (n_samples,)
             True where the best score leads by more than ``certificate_.required_leads`` asks of that row.
         """
-        return self._proven(self.cluster_scores(X))
+        return self.certifies(self.cluster_scores(X))
 
     def cluster_scores(self, X: Any) -> np.ndarray:
         """⟨K_x, v⟩ for each row and each cluster's unit direction v.
@@ -331,7 +331,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
         return stability_of(self, X, groups)
 
     def _clusters_to_withhold(self, learned: _Learned, rng: np.random.Generator) -> tuple[int, ...]:
-        proven = self._proven(learned.scores)
+        proven = self.certifies(learned.scores)
         if self.certificate_.one_asked_for or not proven.any():
             return ()
         if self.n_clusters_ == 1:
@@ -423,7 +423,7 @@ class EigenClustering(ClusterMixin, BaseEstimator):
             return None
         if (
             half_fit.n_clusters_ == self.n_clusters_ > 1
-            and half_fit._proven(learned.scores).mean() >= _LEAST_CERTIFIED
+            and half_fit.certifies(learned.scores).mean() >= _LEAST_CERTIFIED
             and np.mean(renumbered(half_fit.labels_, self.labels_) == self.labels_) >= _LEAST_AGREEMENT
         ):
             self.__dict__.update(
@@ -513,5 +513,16 @@ class EigenClustering(ClusterMixin, BaseEstimator):
     def _embedded(self, rows: Rows) -> Rows:
         return rows if self.embedding_ is None else rows.through(self.embedding_, 256)
 
-    def _proven(self, scores: np.ndarray) -> np.ndarray:
+    def certifies(self, scores: np.ndarray) -> np.ndarray:
+        """As `is_certified`, for rows whose scores are at hand.
+
+        Parameters
+        ----------
+        scores : ndarray of shape (n_samples, n_clusters_)
+            From `cluster_scores`.
+
+        Returns
+        -------
+        bool array of shape (n_samples,)
+        """
         return np.asarray(labels_and_leads(scores)[1] > self.certificate_.required_leads(scores) + ROUNDING)
