@@ -212,7 +212,8 @@ OPTIONS = (
           "other combinations, to limit their standard deviations; implies linear", is_input=True),
 
     Entry("regressor", _one_of("additive", "kernel"), "regress",
-          "additive selects columns and draws their effects; kernel fits interactions (default: additive)"),
+          "additive selects columns and draws their effects; kernel fits interactions (default: additive, "
+          "or kernel where additive explains little and kernel does better)"),
     Entry("log_target", SWITCH, "regress",
           "model the logarithm of a positive target, such as a price; answers stay in its units"),
     Entry("certificate", _one_of("auto", "holdout", "none"), "regress",

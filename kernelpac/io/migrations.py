@@ -77,6 +77,9 @@ def upgraded_state(name: str, state: dict[str, Any]) -> dict[str, Any]:
         "target_name_": "",
         "error_scale_": None,
         "interval_stretch_": np.inf,
+        "target_range_": (-np.inf, np.inf),
+        "uncut_from_": np.inf,
+        "unexplained_share_": np.nan,
     }
     added: dict[str, Any] = {
         "MarginSVC": memory | {"embedding_": None},

@@ -28,7 +28,7 @@ from kernelpac.jobs.preparing.plans import (
 from kernelpac.jobs.preparing.table_remarks import note_fitted_table
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
-from kernelpac.notices import InputError, blamed_on
+from kernelpac.notices import InputError, blamed_on, caught
 from kernelpac.reports.maps import map_sample
 from kernelpac.reports.regression import (
     AdditiveFindings,
@@ -44,6 +44,11 @@ from kernelpac.reports.regression import (
 _MOST_EFFECTS = 24
 _IN_RUG = 500
 _MOST_BANDS, _ROWS_A_BAND = 5, 30
+# The kernel is tried if more than this share of the target's variance is left,
+_MUCH_LEFT = 0.5
+# and used if it leaves less than this share of that.
+_CLEARLY_LESS = 0.75
+_FEWEST_TRIAL_ROWS, _MOST_TRIAL_ROWS = 30, 2000
 
 
 @job
@@ -55,7 +60,7 @@ def regress(
     groups: Any = None,
     assume_independent: bool = False,
     ordered: bool | None = None,
-    regressor: str = "additive",
+    regressor: str | None = None,
     coverage: float | None = None,
     log_target: bool = False,
     certificate: str | None = "auto",
@@ -92,6 +97,7 @@ def regress(
         "random_state": seed,
     }
     model: GibbsRegressor | SparseAdditiveRegressor
+    remarks = []
     if regressor == "kernel":
         model = GibbsRegressor(preprocessor=preprocessor_for(data), **settings)
     else:
@@ -99,9 +105,20 @@ def regress(
         model.n_draws = draws or model.n_draws
     name = None if data.layout is None else data.layout.target
     rows, plan = rows_for(model, data), plan_of(data).given(*text_by_few_cells(data))
+    y = pd.Series(data.labels, name=name)
     with blamed_on(data.source):
         plan = plan if model.certificate is None else plan_draws(rows, data.labels, plan)
-        model.fit(rows, pd.Series(data.labels, name=name), plan)
+        model.fit(rows, y, plan)
+        if regressor is None and draws is None and _kernel_does_better(model, data, plan, seed):
+            kernel = GibbsRegressor(preprocessor=preprocessor_for(data), **settings)
+            kernel.fit(rows_for(kernel, data), y, plan)
+            # One seed and one plan give one split. With another, the choice would have seen counted rows.
+            assert np.array_equal(kernel.counted_rows_, model.counted_rows_)
+            model, regressor = kernel, "kernel"
+            remarks.append(
+                "A sum of one curve for each column explained little of the training rows, so the kernel "
+                "regressor, which fits interactions and did better on them, is used."
+            )
     encoder = model.table_features_ if isinstance(model, SparseAdditiveRegressor) else model.preprocessor_
     table_facts = {} if data.layout is None else note_fitted_table(model, encoder, data)
     training = np.delete(np.arange(len(data)), model.counted_rows_)
@@ -121,7 +138,7 @@ def regress(
     details = {
         "seed": seed,
         **table_facts,
-        "regressor": regressor,
+        "regressor": regressor or "additive",
         "log_target": log_target,
         "noise_std": model.noise_std_,
         "held_out": None if errors is None else _finite(errors._asdict()),
@@ -138,7 +155,7 @@ def regress(
         command="regress",
         data=data,
         certificate=model.certificate_,
-        lines=regression_lines(findings),
+        lines=[*remarks, *regression_lines(findings)],
         details=details,
         report=partial(regression_report, findings),
         model=deployable(data, regressor=model),
@@ -153,6 +170,26 @@ def _read(request: Request) -> Dataset:
             f"{request.source} holds images, and regress selects among columns. Give a table of them."
         )
     return check_several(data)
+
+
+def _kernel_does_better(
+    additive: GibbsRegressor | SparseAdditiveRegressor, data: Dataset, plan: DrawPlan, seed: int
+) -> bool:
+    """Judged on pilot rows alone, so that the counted rows can certify whichever regressor is chosen."""
+    pilot = np.delete(np.arange(len(data)), additive.counted_rows_)
+    if additive.unexplained_share_ <= _MUCH_LEFT or len(pilot) < _FEWEST_TRIAL_ROWS:
+        return False
+    chosen = np.sort(np.random.default_rng(seed).permutation(pilot)[:_MOST_TRIAL_ROWS])
+    sample = data.take(chosen)
+    trial = GibbsRegressor(
+        preprocessor=preprocessor_for(data),
+        certificate=None,
+        target_scale=additive.target_scale,
+        random_state=seed,
+    )
+    with caught():
+        trial.fit(rows_for(trial, sample), sample.labels, plan.for_inner_fit(chosen))
+    return bool(trial.unexplained_share_ < _CLEARLY_LESS * additive.unexplained_share_)
 
 
 def _held_out(

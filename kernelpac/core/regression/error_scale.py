@@ -61,6 +61,15 @@ class ErrorScale:
         return np.outer(np.exp(np.clip(log_scale, *self.limits)), self.sides)
 
 
+def constant_error_scale(residuals: np.ndarray, coverage: float) -> ErrorScale:
+    """One scale for every input."""
+    size = np.maximum(np.abs(residuals), _SMALLEST_ERROR).mean()
+    level = float(np.log(size))
+    return ErrorScale(
+        np.arange(0), None, np.empty(0), level, (level, level), _sides(residuals / size, coverage)
+    )
+
+
 def fit_error_scale(
     table: np.ndarray, predicted: np.ndarray, residuals: np.ndarray, coverage: float, rng: np.random.Generator
 ) -> ErrorScale:
@@ -72,9 +81,7 @@ def fit_error_scale(
     columns = np.argsort(-relevance[:-1], kind="stable")[:_MOST_COLUMNS]
     columns = columns[relevance[columns] > 0]
     if not relevance.any():
-        level = float(np.log(sizes.mean()))
-        sides = _sides(residuals / sizes.mean(), coverage)
-        return ErrorScale(columns, None, np.empty(0), level, (level, level), sides)
+        return constant_error_scale(residuals, coverage)
 
     table = np.column_stack([table[:, columns], predicted])
     shares = np.sqrt(relevance[[*columns, -1]])
@@ -136,7 +143,7 @@ def _ridge(design: np.ndarray, target: np.ndarray) -> GaussianGibbs:
 
 
 def _sides(scaled: np.ndarray, coverage: float) -> np.ndarray:
-    """Reaches below and above that leave equal tails. Both are positive: an interval holds its prediction."""
+    """Reaches below and above that leave equal tails. Both are positive."""
     tails = np.quantile(scaled, [(1 - coverage) / 2, (1 + coverage) / 2]) * [-1, 1]
     even = max(float(np.abs(tails).mean()), 0.01)
     believed = len(scaled) / (len(scaled) + _SKEW_ROWS)

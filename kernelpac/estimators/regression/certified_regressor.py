@@ -24,6 +24,12 @@ from kernelpac.certificates.regression import (
 from kernelpac.certificates.split import Budget, Split, pilot_size
 from kernelpac.checks.overlap import SeenRows
 from kernelpac.core.regression.error_scale import ErrorScale, fit_error_scale
+from kernelpac.core.regression.interval_shape import (
+    least_stretches,
+    narrowest_shape,
+    target_range,
+    within_range,
+)
 from kernelpac.estimators import inputs
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.memory import RemembersTraining, overlap_with_training
@@ -108,11 +114,13 @@ class CertifiedRegressor(RemembersTraining, RegressorMixin, ABC):
         pilot, counted = split.pilot, split.counted
         self.y_mean_, self.y_scale_ = _mean_and_scale(modelled[pilot])
         self.limits_, self.error_scale_, self.interval_stretch_ = (-np.inf, np.inf), None, np.inf
+        self.target_range_, self.uncut_from_ = target_range(y[pilot]), np.inf
         if self.log_target_:
             seen = self._standardised(modelled[pilot])
             beyond = _EXTRAPOLATION * np.ptp(seen)
             self.limits_ = (float(seen.min() - beyond), float(seen.max() + beyond))
         fit = self._fit_pilot(rows[pilot], modelled[pilot], plan.for_inner_fit(pilot), rng)
+        self.unexplained_share_ = fit.squared_error
         error = self._learn_errors(rows[pilot], modelled[pilot], fit, rng)
         encoded = self._encoded(rows)
         self.seen_ = SeenRows.of(rows, encoded, plan)
@@ -147,7 +155,8 @@ class CertifiedRegressor(RemembersTraining, RegressorMixin, ABC):
         """Intervals that hold at least ``certificate_.interval_coverage`` of new targets.
 
         That share is over all new rows, and need not hold within each kind of row. An interval is wider
-        where the pilot's errors were larger. If no row could be held out, it is unbounded.
+        where the pilot's errors were larger. If no row could be held out, it is unbounded. It stops at a
+        floor or a ceiling that the pilot's targets show, such as zero, even if the prediction passes it.
 
         Parameters
         ----------
@@ -301,14 +310,26 @@ class CertifiedRegressor(RemembersTraining, RegressorMixin, ABC):
         chosen = np.sort(rng.permutation(len(rows) if fit.rows is None else fit.rows)[:most])
         rows, y = rows[chosen], self._standardised(y[chosen])
         # A far row's left-out prediction can be wild, and would rule the clip and the scale.
-        left_out = np.clip(y - fit.posterior.left_out_residuals(rows, y - fit.offset), y.min(), y.max())
+        unclipped = y - fit.posterior.left_out_residuals(rows, y - fit.offset)
+        left_out = np.clip(unclipped, y.min(), y.max())
         if self.coverage is not None:
-            predicted, residuals = self._centres(rows), y - left_out
-            self.error_scale_ = fit_error_scale(rows.collect(), predicted, residuals, self.coverage, rng)
+            table, predicted = rows.collect(), self._centres(rows)
+            scaled = fit_error_scale(table, predicted, y - left_out, self.coverage, rng)
+            # Intervals are centred on predictions as they are, even beyond the targets' range.
+            centres = np.clip(unclipped, np.minimum(predicted, y.min()), np.maximum(predicted, y.max()))
+            self.error_scale_, self.uncut_from_ = narrowest_shape(
+                scaled, table, predicted, centres, y, self._standardised_range(), self.coverage
+            )
         if not self.log_target_:
             return error
         left_out, targets = map(self._in_target_units, (left_out, y))
         return float(max(np.mean((targets - left_out) ** 2), _LEAST_RELATIVE_ERROR * np.mean(targets**2)))
+
+    def _standardised_range(self) -> tuple[float, float]:
+        ends = np.array(self.target_range_)
+        with np.errstate(divide="ignore"):
+            floor, ceiling = self._standardised(np.log(ends) if self.log_target_ else ends)
+        return float(floor), float(ceiling)
 
     def _centres_and_reaches(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Standardised predictions, (n,), and the reaches below and above them before stretching, (n, 2)."""
@@ -323,7 +344,8 @@ class CertifiedRegressor(RemembersTraining, RegressorMixin, ABC):
         # The second term is the rounding of y itself, or of its logarithm.
         margin = _ROUNDING + 1e-14 * (abs(self.y_mean_) + self.log_target_) / self.y_scale_
         reaches = (1 + _ROUNDING) * self.interval_stretch_ * reaches + margin
-        return self._in_target_units(centres[:, None] + reaches * [-1, 1])
+        intervals = self._in_target_units(centres[:, None] + reaches * [-1, 1])
+        return within_range(intervals, self.target_range_, cut=self.interval_stretch_ < self.uncut_from_)
 
     def _holdout_certificate(
         self, rows: Rows, y: np.ndarray, modelled: np.ndarray, split: Split, budget: Budget
@@ -334,7 +356,8 @@ class CertifiedRegressor(RemembersTraining, RegressorMixin, ABC):
                 clipped_error_certificate(self._mean(rows), y, self.clip_, split, budget, FITTED)
             )
         centres, reaches = self._centres_and_reaches(rows)
-        stretches = ((self._standardised(modelled) - centres)[:, None] / (reaches * [-1, 1])).max(axis=1)
+        residuals = self._standardised(modelled) - centres
+        stretches = least_stretches(residuals, reaches, y, self.target_range_, self.uncut_from_)
         found, self.interval_stretch_ = calibrated_intervals_certificate(
             self._in_target_units(centres), y, self.clip_, stretches, float(self.coverage), split, budget
         )
