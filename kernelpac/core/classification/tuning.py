@@ -18,6 +18,8 @@ _FOLDS = 3
 # Tuning costs in proportion to the classes, and a few dozen choose as well as all.
 _MOST_CLASSES = 50
 _RIDGES = (1e-3, 1e-2, 0.1, 1.0, 10.0)
+# From this many rows, cross-validation alone chooses C.
+_ENOUGH_ROWS = 200
 
 
 def tuning_sample(n_rows: int, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
@@ -105,7 +107,13 @@ def choose_c(
     candidates: Sequence[float],
     class_weights: np.ndarray | None = None,
 ) -> tuple[float, float]:
-    """The C with the least cross-validated log loss, and the sharpness that calibrates its scores."""
+    """The C with the least cross-validated log loss, and the sharpness that calibrates its scores.
+
+    On few rows the loss is noisy, and the sharpness hides that a tiny C barely tells classes apart. So
+    there every C is tried, and a Gaussian prior on log C, which fades with the rows, favours the middle ones.
+    """
+    pull = max(0.0, 1 / len(sample) - 1 / _ENOUGH_ROWS) / 2
+    middle = float(np.mean(np.log(candidates)))
     # Folds that leave classes of uneven sizes would make a small C look worse than it is.
     folds = np.argsort(np.argsort(codes, kind="stable")) % _FOLDS
     results: list[tuple[float, float, float]] = []
@@ -123,8 +131,8 @@ def choose_c(
                 ).coefficients
                 scores[~train] = design[~train] @ starts[fold]
             sharpness, loss = fit_sharpness(scores, codes, class_weights)
-            results.append((loss, C, sharpness))
-            if loss > 1.02 * min(results)[0]:
+            results.append((loss + pull * (np.log(C) - middle) ** 2, C, sharpness))
+            if not pull and loss > 1.02 * min(results)[0]:
                 break
     return min(results)[1:]
 
