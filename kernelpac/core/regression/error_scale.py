@@ -62,12 +62,13 @@ class ErrorScale:
 
 
 def constant_error_scale(residuals: np.ndarray, coverage: float) -> ErrorScale:
-    """One scale for every input."""
+    """One scale for every input, with the sides of the shortest span that covers."""
     size = np.maximum(np.abs(residuals), _SMALLEST_ERROR).mean()
+    missed_below = np.linspace(0, 1 - coverage, 21)
+    lows, highs = np.quantile(residuals, [missed_below, np.minimum(missed_below + coverage, 1)])
     level = float(np.log(size))
-    return ErrorScale(
-        np.arange(0), None, np.empty(0), level, (level, level), _sides(residuals / size, coverage)
-    )
+    sides = _sides(residuals / size, coverage, missed_below[np.argmin(highs - lows)])
+    return ErrorScale(np.arange(0), None, np.empty(0), level, (level, level), sides)
 
 
 def fit_error_scale(
@@ -96,7 +97,7 @@ def fit_error_scale(
         # Under a log link the gamma model's Fisher scoring has equal weights, so each step is one ridge fit.
         working = log_scale + np.minimum(sizes / np.exp(log_scale), _LARGEST_RATIO) - 1
     limits = (float(np.quantile(log_scale, 0.01)), float(np.quantile(log_scale, 0.998)))
-    sides = _sides(residuals / np.exp(np.clip(log_scale, *limits)), coverage)
+    sides = _sides(residuals / np.exp(np.clip(log_scale, *limits)), coverage, (1 - coverage) / 2)
     return ErrorScale(columns, features, fit.weights, intercept, limits, sides)
 
 
@@ -142,9 +143,9 @@ def _ridge(design: np.ndarray, target: np.ndarray) -> GaussianGibbs:
     return fit_gaussian_gibbs(unchanged, Rows(design), target - target.mean(), None)
 
 
-def _sides(scaled: np.ndarray, coverage: float) -> np.ndarray:
-    """Reaches below and above that leave equal tails. Both are positive."""
-    tails = np.quantile(scaled, [(1 - coverage) / 2, (1 + coverage) / 2]) * [-1, 1]
+def _sides(scaled: np.ndarray, coverage: float, missed_below: float) -> np.ndarray:
+    """Reaches below and above that cover, and leave ``missed_below`` underneath. Both are positive."""
+    tails = np.quantile(scaled, [missed_below, min(missed_below + coverage, 1)]) * [-1, 1]
     even = max(float(np.abs(tails).mean()), 0.01)
     believed = len(scaled) / (len(scaled) + _SKEW_ROWS)
     return np.asarray(np.maximum(believed * tails + (1 - believed) * even, 0.1 * even))
