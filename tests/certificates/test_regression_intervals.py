@@ -74,11 +74,12 @@ def test_widths_follow_the_noise_and_are_near_the_true_quantiles(template):
 
 
 def test_skewed_errors_give_lopsided_intervals():
-    model = clone(LINEAR).fit(X, X[:, 0] + np.random.default_rng(0).exponential(size=6000))
+    y = X[:, 0] + np.random.default_rng(0).exponential(size=6000)
+    model = clone(LINEAR).fit(X, y)
     below, above = np.abs(model.predict_interval(X[:50]) - model.predict(X[:50])[:, None]).T
     assert (above > 1.2 * below).all()
-    # The shortest span that holds 90% is 2.30 long; a centred one is 2.61, and one with equal tails 2.94.
-    assert (above + below < 2.6).all()
+    centred = 2 * np.quantile(np.abs(y - model.predict(X)), held(model, X, y).mean())
+    assert (above + below < 0.95 * centred).all()
 
 
 @pytest.mark.parametrize("scale", ["linear", "log"])
