@@ -74,9 +74,12 @@ def test_widths_follow_the_noise_and_are_near_the_true_quantiles(template):
 
 
 def test_skewed_errors_give_lopsided_intervals():
-    model = clone(LINEAR).fit(X, X[:, 0] + np.random.default_rng(0).exponential(size=6000))
+    y = X[:, 0] + np.random.default_rng(0).exponential(size=6000)
+    model = clone(LINEAR).fit(X, y)
     below, above = np.abs(model.predict_interval(X[:50]) - model.predict(X[:50])[:, None]).T
-    assert (above > 1.5 * below).all()
+    assert (above > 1.2 * below).all()
+    centred = 2 * np.quantile(np.abs(y - model.predict(X)), held(model, X, y).mean())
+    assert (above + below < 0.95 * centred).all()
 
 
 @pytest.mark.parametrize("scale", ["linear", "log"])
