@@ -62,14 +62,6 @@ class ErrorScale:
 
 
 def constant_error_scale(residuals: np.ndarray, coverage: float) -> ErrorScale:
-<<<<<<< HEAD
-    """One scale for every input."""
-    size = np.maximum(np.abs(residuals), _SMALLEST_ERROR).mean()
-    level = float(np.log(size))
-    return ErrorScale(
-        np.arange(0), None, np.empty(0), level, (level, level), _sides(residuals / size, coverage)
-    )
-=======
     """One scale for every input, with the sides of the shortest span that covers."""
     size = np.maximum(np.abs(residuals), _SMALLEST_ERROR).mean()
     missed_below = np.linspace(0, 1 - coverage, 21)
@@ -77,7 +69,6 @@ def constant_error_scale(residuals: np.ndarray, coverage: float) -> ErrorScale:
     level = float(np.log(size))
     sides = _sides(residuals / size, coverage, missed_below[np.argmin(highs - lows)])
     return ErrorScale(np.arange(0), None, np.empty(0), level, (level, level), sides)
->>>>>>> h-tuning
 
 
 def fit_error_scale(
@@ -152,15 +143,9 @@ def _ridge(design: np.ndarray, target: np.ndarray) -> GaussianGibbs:
     return fit_gaussian_gibbs(unchanged, Rows(design), target - target.mean(), None)
 
 
-<<<<<<< HEAD
-def _sides(scaled: np.ndarray, coverage: float) -> np.ndarray:
-    """Reaches below and above that leave equal tails. Both are positive."""
-    tails = np.quantile(scaled, [(1 - coverage) / 2, (1 + coverage) / 2]) * [-1, 1]
-=======
 def _sides(scaled: np.ndarray, coverage: float, missed_below: float) -> np.ndarray:
     """Reaches below and above that cover, and leave ``missed_below`` underneath. Both are positive."""
     tails = np.quantile(scaled, [missed_below, min(missed_below + coverage, 1)]) * [-1, 1]
->>>>>>> h-tuning
     even = max(float(np.abs(tails).mean()), 0.01)
     believed = len(scaled) / (len(scaled) + _SKEW_ROWS)
     return np.asarray(np.maximum(believed * tails + (1 - believed) * even, 0.1 * even))

@@ -33,12 +33,8 @@ def least_stretches(
     """For each row, the least stretch at which its interval, once `within_range`, holds its target."""
     below, above = (residuals[:, None] / (reaches * [-1, 1])).T
     needed = np.maximum(np.where(y >= ends[1], 0, below), np.where(y <= ends[0], 0, above))
-<<<<<<< HEAD
-    return np.asarray(np.maximum(needed, np.where((y < ends[0]) | (y > ends[1]), uncut_from, 0)))
-=======
     needed = np.maximum(needed, np.where((y < ends[0]) | (y > ends[1]), uncut_from, 0))
     return np.where(np.isnan(residuals), np.inf, needed)
->>>>>>> h-tuning
 
 
 def within_range(intervals: np.ndarray, ends: tuple[float, float], *, cut: bool) -> np.ndarray:
