@@ -1,6 +1,13 @@
 site_name: kernelpac
 site_description: Kernel methods that say how far their answers can be trusted
-# There is no nav, so every page under docs/ is listed.
+nav:
+  - index.md
+  - Start: [tutorial-label.md, tutorial-cluster.md, tutorial-spectrum.md, idea.md]
+  - Use: [certificates.md, labelling.md, classification.md, deploying.md, serving.md, clustering.md, spectra.md, regression.md]
+  - Data: [data.md, images.md, tables.md, large-data.md]
+  - Reference: [jobs.md, command-line.md, api.md, model-files.md]
+  - Evidence: [mathematics.md, covariance-mathematics.md, labelling-mathematics.md, decision-mathematics.md, regression-mathematics.md, benchmarks.md]
+  - code-map.md
 theme:
   name: readthedocs
   highlightjs: false

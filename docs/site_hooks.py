@@ -18,7 +18,7 @@ def on_files(files, config):
 
 def on_page_markdown(markdown, page, **_):
     if page.file.src_uri != "api.md":
-        return markdown
+        return markdown.replace("](../README.md", "](index.md")
     names = sorted(kernelpac.__all__, key=str.lower)
     return "\n\n".join([markdown, *map(_entry, names)])
 

@@ -35,6 +35,7 @@ async function send(verb, steps, message = "") {
   }
 }
 
+const TOO_EARLY_TO_TELL = 20;
 const HINTS = {
   learning: "Enter takes the guess.",
   audit: "This is a random check of the labels, so no guess is shown. A skip counts as wrong.",
@@ -51,7 +52,8 @@ const work = {
   reviewTitle: () => "Answer",
   question() {
     const guess = state.kind === "learning" ? classOf[state.question] : NONE;
-    const place = `${thousands(state.nAnswers)} answered` + (state.question === null ? "" : `, about ${thousands(Number(state.nToGo.toPrecision(2)))} to go`);
+    const toGo = `, ${state.nAnswers < TOO_EARLY_TO_TELL ? "perhaps up to" : "about"} ${thousands(Number(state.nToGo.toPrecision(2)))} to go`;
+    const place = `${thousands(state.nAnswers)} answered${state.question === null ? "" : toGo}`;
     const hint = state.kind === "learning" && guess === NONE ? "Type the name of its class." : HINTS[state.kind] ?? state.sentence;
     return { image: state.question, marked: guess, guess, place, hint };
   },
