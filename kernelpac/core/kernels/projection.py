@@ -10,6 +10,7 @@ _SAMPLE = 6000
 _FEWEST_KEPT, _SHARE_KEPT = 200, 0.95
 # Evened axes lose less by being few.
 _FEWEST_EVENED, _SHARE_EVENED = 128, 0.92
+# If fewer axes than this would in effect decide every distance, each is divided by a power of its variance.
 _EVENING_POWERS, _ENOUGH_AXES = (0.0, 0.05, 0.1, 0.15), 20
 _MOST_COLUMNS_FOR_EXACT = 1500
 
