@@ -1,9 +1,10 @@
 """Keep new arrays in memory if they are small, and in a temporary memory map if not."""
 
+import os
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from typing import Any
 
@@ -40,10 +41,8 @@ def stack_blocks(blocks: Iterable[np.ndarray], most_rows: int) -> np.ndarray:
 
 
 def _temporary_map(blocks: Iterable[np.ndarray], example: np.ndarray) -> np.ndarray:
-    # Dask workers open the file by name. Otherwise it has none, so it vanishes even if we are killed.
-    opened: Any = tempfile.NamedTemporaryFile if is_connected() else tempfile.TemporaryFile
     with ExitStack() as cleanup:
-        file, done = cleanup.enter_context(opened(buffering=0, prefix="kernelpac-")), 0
+        file, done = cleanup.enter_context(_temporary_file()), 0
         for block in blocks:
             _append(file, block)
             done += len(block)
@@ -52,6 +51,25 @@ def _temporary_map(blocks: Iterable[np.ndarray], example: np.ndarray) -> np.ndar
         result = np.memmap(file, example.dtype, "r", shape=(done, *example.shape[1:]))
         weakref.finalize(result.base, cleanup.pop_all().close)
         return result
+
+
+@contextmanager
+def _temporary_file() -> Iterator[Any]:
+    if not is_connected():
+        # Without a name, it vanishes even if we are killed.
+        with tempfile.TemporaryFile(buffering=0, prefix="kernelpac-") as file:
+            yield file
+        return
+    # Dask workers open it by name, which Windows forbids for a file that deletes itself on closing.
+    descriptor, path = tempfile.mkstemp(prefix="kernelpac-")
+    os.close(descriptor)
+    try:
+        with open(path, "r+b", buffering=0) as named:
+            yield named
+    finally:
+        # Windows keeps a file that a worker is still reading.
+        with suppress(OSError):
+            os.unlink(path)
 
 
 def _append(file: Any, block: np.ndarray) -> None:

@@ -76,12 +76,18 @@ def _run(
     # A folder that cannot take the results is refused before the work.
     inputs = [value for name, value in options.items() if options_of(command)[name].is_input]
     if command == "label":
-        options["output"] = output
+        options["output"], checked = output, None
     else:
-        OutputFolder.checked(output, command, force=force, inputs=inputs, export=options.get("export"))
+        checked = OutputFolder.checked(
+            output, command, force=force, inputs=inputs, export=options.get("export")
+        )
     with on_terminal(quiet=quiet):
         result = _job(command)(**options)
-        folder = result.save(output, force=force, excel=excel, spelling=flag_of)
+        if checked is None:
+            folder = result.save(output, force=force, excel=excel, spelling=flag_of)
+        else:
+            checked.inputs = result.data.files
+            folder = result._save_in(checked, flag_of, excel)
     code = CONTRADICTED if check and result.details["verdict"] == "contradicted" else 0
     return json_text(result) if json else result.summary(folder), code
 

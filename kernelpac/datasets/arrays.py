@@ -18,6 +18,7 @@ from kernelpac.estimators.inputs import as_array
 from kernelpac.images.inputs import as_images
 from kernelpac.images.sequence import LazyImages
 from kernelpac.io.arrays import array_keys, load_array
+from kernelpac.io.file_names import as_text
 from kernelpac.io.image_folder import ImageFolder
 from kernelpac.io.sparse import as_dense
 from kernelpac.notices import ReadingWarning, warn
@@ -38,7 +39,7 @@ def read_arrays(request: Request, labels: Labels, parts: Parts, flat_images: boo
         return Dataset(
             source=source,
             rows=rows,
-            items=[str(path) for path in rows.paths] if isinstance(rows, LazyImages) else range(len(rows)),
+            items=[as_text(str(p)) for p in rows.paths] if isinstance(rows, LazyImages) else range(len(rows)),
             labels=None if labels == "ignored" else labels_of_array(request, name, shape, labels),
             groups=None if request.groups is None else groups_of_array(request, name, shape),
             images=images,

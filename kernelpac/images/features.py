@@ -109,7 +109,7 @@ class ImageFeatures(TransformerMixin, BaseEstimator):
         Examples
         --------
         >>> ImageFeatures().fit(np.zeros((5, 30, 40))).descriptor_version
-        2
+        3
         """
         # A new, unfitted instance checks the parameters, so a refused fit leaves this one as it was.
         newest = type(self)(**self.get_params(deep=False))

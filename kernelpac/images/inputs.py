@@ -9,7 +9,8 @@ import numpy as np
 from PIL import Image
 from scipy import sparse
 
-from kernelpac.images.decode import decode, decode_v1
+from kernelpac.images.decode import decode, decode_v1, decode_v2
+from kernelpac.images.decode.no_data import each_filled
 from kernelpac.images.decode.ranges import in_full_range
 from kernelpac.images.decode.transparency import flattened
 from kernelpac.images.sequence import LazyImages
@@ -48,13 +49,25 @@ def as_images(images: Any) -> np.ndarray | list[Any]:
 def pixels_of(item: Any, size: int) -> np.ndarray:
     """One item of such a list as (h, w) or (h, w, 3), with enough detail to be resized to ``size``."""
     if isinstance(item, np.ndarray):
-        return flattened(item[None])[0]
+        return flattened(each_filled(item[None]))[0]
     return decode(item, at_least=_OVERSAMPLING * size)
 
 
 def full_range_pixels_of(item: Any, size: int) -> np.ndarray:
     """`pixels_of`, with an offset or narrow range of values stretched to float32 from 0 to 1."""
     return in_full_range(pixels_of(item, size))
+
+
+def pixels_of_v2(item: Any, size: int) -> np.ndarray:
+    """`pixels_of` for version 2 of the descriptors."""
+    if isinstance(item, np.ndarray):
+        return flattened(item[None])[0]
+    return decode_v2(item, at_least=_OVERSAMPLING * size)
+
+
+def full_range_pixels_of_v2(item: Any, size: int) -> np.ndarray:
+    """`full_range_pixels_of` for version 2 of the descriptors."""
+    return in_full_range(pixels_of_v2(item, size))
 
 
 def pixels_of_v1(item: Any, size: int) -> np.ndarray:

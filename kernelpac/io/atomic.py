@@ -2,8 +2,9 @@
 
 import os
 import secrets
+import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -40,3 +41,68 @@ def atomic_write(
         if isinstance(error, OSError) and error.errno and error.filename in (None, str(temporary)):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from error
         raise
+
+
+def replace_together(source: Path, target: Path, names: Iterable[str], removed: Iterable[str]) -> None:
+    """Move the files ``names`` from one folder to another, and delete its files ``removed``.
+
+    If any step fails, both folders get back the files that they had. A replaced file is never absent.
+    """
+    earlier = target / f".kernelpac-{secrets.token_hex(8)}.tmp"
+    earlier.mkdir()
+    # Each file, where its earlier content waits, and where its new content came from.
+    steps = [(target / name, None) for name in removed if not _is_folder(target / name)]
+    plan = [
+        (file, earlier / str(number), new)
+        for number, (file, new) in enumerate([*steps, *((target / name, source / name) for name in names)])
+    ]
+    begun = 0
+    try:
+        for file, old, new in plan:
+            begun += 1
+            if new is None:
+                with suppress(FileNotFoundError, NotADirectoryError):
+                    os.replace(file, old)
+                continue
+            file.parent.mkdir(parents=True, exist_ok=True)
+            if os.path.lexists(file):
+                _duplicate(file, old)
+            os.replace(new, file)
+    except BaseException as error:
+        # Should this fail too, the earlier files stay in their hidden folder.
+        for step in reversed(plan[:begun]):
+            _undo(*step)
+        _tidy(earlier, (file for file, _, _ in plan[:begun]))
+        if isinstance(error, OSError) and error.errno:
+            raise OSError(error.errno, error.strerror, str(plan[begun - 1][0])) from error
+        raise
+    _tidy(earlier, (file for file, _ in steps))
+
+
+def _undo(file: Path, old: Path, new: Path | None) -> None:
+    if new is not None:
+        if os.path.lexists(new):
+            return
+        (_duplicate if os.path.lexists(old) else os.replace)(file, new)
+    if os.path.lexists(old):
+        os.replace(old, file)
+
+
+def _duplicate(file: Path, copy: Path) -> None:
+    try:
+        os.link(file, copy, follow_symlinks=False)
+    except (OSError, NotImplementedError):
+        shutil.copy2(file, copy, follow_symlinks=False)
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _tidy(earlier: Path, files: Iterable[Path]) -> None:
+    """Remove the folders that the files have left empty, and the earlier files."""
+    for folder in {file.parent for file in files}:
+        # This stops at the first folder that is not empty, at the latest the one that holds ``earlier``.
+        with suppress(OSError):
+            os.removedirs(folder)
+    shutil.rmtree(earlier, ignore_errors=True)

@@ -11,6 +11,7 @@ import numpy as np
 from kernelpac.blocks import track
 from kernelpac.images.decode import check_format, decode
 from kernelpac.images.sequence import LazyImages, Skipped, read_each
+from kernelpac.io.file_names import as_text
 from kernelpac.io.folder_layout import Relative, class_folders, find_layout
 from kernelpac.io.folder_walk import is_archive, is_output, walk
 from kernelpac.notices import warn
@@ -49,8 +50,8 @@ class ImageFolder:
         return self.images.paths
 
     def relative(self, path: Path) -> Relative:
-        """The names that lead from ``root`` to a path below it."""
-        return path.parts[len(self.root.parts) :]
+        """The names that lead from ``root`` to a path below it, as text."""
+        return tuple(map(as_text, path.parts[len(self.root.parts) :]))
 
     def __len__(self) -> int:
         return len(self.images)

@@ -23,6 +23,7 @@ from kernelpac.datasets.images.sorted_labels import (
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import read_for_fitting
 from kernelpac.io.csv_output import write_table
+from kernelpac.io.file_names import as_on_disk
 from kernelpac.jobs.labelling.session import Session
 from kernelpac.jobs.preparing.review import set_aside_for_review
 from kernelpac.jobs.results.output_folder import OutputFolder
@@ -173,7 +174,8 @@ def _tell_address(file: Path, address: str) -> None:
 def _ask_all(session: Session, ask: Callable[[list[Any]], Sequence[Any]], keep: Callable[[], None]) -> None:
     try:
         while session.question is not None:
-            answers = ask([session.data.items[session.question]])
+            item = session.data.items[session.question]
+            answers = ask([as_on_disk(item) if isinstance(item, str) and not session.data.layout else item])
             if (
                 isinstance(answers, str | dict)
                 or not hasattr(answers, "__iter__")

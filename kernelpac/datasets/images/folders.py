@@ -14,6 +14,7 @@ from kernelpac.datasets.request import Request, name_of
 from kernelpac.images.decode import decode
 from kernelpac.images.formats import UnreadableImage
 from kernelpac.images.sequence import LazyImages, Skipped
+from kernelpac.io.file_names import as_text
 from kernelpac.io.folder_layout import Layout, Part, find_layout
 from kernelpac.io.image_folder import OUTSIDE_CLASSES, PACKED, ImageFolder, load_images
 from kernelpac.notices import InputError, ReadingWarning, caught, warn
@@ -49,7 +50,7 @@ def read_one_image(source: str, labels: Labels, forms: str) -> Dataset:
         ) from error
     if labels in ("required", "numeric"):
         raise ValueError(f"{source} is a single image. Give a folder with a sub-folder for each class.")
-    return Dataset(source=source, rows=images, items=[Path(source).name], images=images)
+    return Dataset(source=source, rows=images, items=[as_text(Path(source).name)], images=images)
 
 
 def loaded_folder_reading(request: Request, labels: Labels) -> FolderReading:

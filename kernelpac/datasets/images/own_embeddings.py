@@ -61,7 +61,7 @@ def with_embeddings(parts: list[Dataset], file: str, vectors: np.ndarray) -> lis
 def _readable_items(parts: list[Dataset]) -> list[str]:
     """Every readable image of the data, also those that this job leaves out."""
     whole = load_images(parts[0].source, verify=False, labelled=False)
-    files = {path.relative_to(whole.root).as_posix(): path for path in whole.paths}
+    files = {"/".join(whole.relative(path)): path for path in whole.paths}
     read = {item for part in parts for item in part.items}
     others = [item for item in files if item not in read]
     results = read_each(partial(decode, at_least=1), [files[item] for item in others])

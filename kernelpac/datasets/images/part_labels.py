@@ -127,7 +127,7 @@ class PartLabels:
 
     def _opened(self, paths: list[Path], among: np.ndarray) -> Iterator[LabelTable]:
         for path in paths:
-            file = os.path.join(self.request.source, *self.folder.relative(path))
+            file = os.path.join(self.request.source, path.relative_to(self.folder.root))
             if sorted_table(replace(self.request, labels=file)) is not None:
                 # Its guesses and its review have rules of their own.
                 raise InputError(f"{file} was saved by a cluster report.", "To use it, give it as {labels}.")

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from kernelpac.images.decode.no_data import each_filled
 from kernelpac.images.decode.transparency import flattened
 from kernelpac.images.pixels import intensities
 
@@ -43,7 +44,7 @@ def signatures(batch: np.ndarray) -> np.ndarray:
     found = np.zeros(len(batch), SIGNATURE)
     if not len(batch):
         return found
-    batch = flattened(batch)
+    batch = flattened(each_filled(batch))
     values = reduced(batch)
     spectra = cosine_spectra(color_planes(values), _KEPT, _KEPT)
     found["shape"] = values.shape[1:3]

@@ -1,12 +1,14 @@
 """From a file to an upright array."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import IO
 
 import numpy as np
 
+from kernelpac.images.decode.no_data import filled
 from kernelpac.images.decode.pillow_reader import read_with_pillow
 from kernelpac.images.decode.profiles import in_srgb
 from kernelpac.images.decode.stacks import list_stack
@@ -22,7 +24,8 @@ def decode(path: str | os.PathLike[str], at_least: int | None = None) -> np.ndar
     ----------
     path : path-like
         The content decides the format. Up to three channels of a TIFF file become red, green and blue.
-        Of an animation or any other stack, the first picture is read.
+        Of an animation or any other stack, the first picture is read, and never a preview of it.
+        Pixels that hold a no-data value are filled in from their surroundings.
     at_least : int, optional
         Allow a reduced image with sides no shorter than this, where that is quicker to decode.
 
@@ -38,18 +41,23 @@ def decode(path: str | os.PathLike[str], at_least: int | None = None) -> np.ndar
     """
     with _errors_as_unreadable(path), open_file(path) as file:
         name = identify(file)
-        channels, is_whole = None, True
-        if name == "TIFF":
-            # Imported here to spare everyone else the wait for tifffile.
-            from kernelpac.images.decode.tiff_channels import read_channels
+        if name != "TIFF":
+            return _picture(path, file, name, at_least, filled)
+        # Imported here to spare everyone else the wait for tifffile.
+        from kernelpac.images.decode.tiff_picture import check_byte_order, declared_no_data, from_its_picture
 
-            channels, is_whole = read_channels(file)
-        stored = channels or _first_page(file, name, at_least, cmyk_by_profile=True)
-        array = unpremultiplied(stored.values) if stored.premultiplied else stored.values
-        array = flattened(in_srgb(_finite(array), stored.profile)[None])[0]
-        if not is_whole:
+        rest, only_previews_passed = from_its_picture(file)
+        check_byte_order(rest)
+        picture = _picture(path, rest, name, at_least, partial(filled, declared=declared_no_data(rest)))
+        if not only_previews_passed:
             list_stack(path)
-        return _upright(array, stored.orientation)
+        return picture
+
+
+def decode_v2(path: str | os.PathLike[str], at_least: int | None = None) -> np.ndarray:
+    """`decode` for version 2 of the descriptors: a preview may be the picture, and no gap is filled."""
+    with _errors_as_unreadable(path), open_file(path) as file:
+        return _picture(path, file, identify(file), at_least, lambda values: values)
 
 
 def decode_v1(path: str | os.PathLike[str], at_least: int | None = None) -> np.ndarray:
@@ -84,13 +92,34 @@ def _errors_as_unreadable(path: str | os.PathLike[str]) -> Iterator[None]:
         raise UnreadableImage(path, reason) from error
 
 
-def _first_page(file: IO[bytes], name: str, at_least: int | None, *, cmyk_by_profile: bool) -> Stored:
+def _picture(
+    path: str | os.PathLike[str],
+    file: IO[bytes],
+    name: str,
+    at_least: int | None,
+    fill: Callable[[np.ndarray], np.ndarray],
+) -> np.ndarray:
+    channels, is_whole = None, True
     if name == "TIFF":
-        from kernelpac.images.decode.deep_tiff import read_deep_tiff
+        from kernelpac.images.decode.tiff_channels import read_channels
 
-        if (deep := read_deep_tiff(file)) is not None:
-            return deep
-    return read_with_pillow(file, name, at_least, cmyk_by_profile=cmyk_by_profile)
+        channels, is_whole = read_channels(file)
+    stored = channels or _first_page(file, name, at_least, cmyk_by_profile=True)
+    array = unpremultiplied(fill(stored.values)) if stored.premultiplied else fill(stored.values)
+    array = flattened(in_srgb(_finite(array), stored.profile)[None])[0]
+    if not is_whole:
+        list_stack(path)
+    return _upright(array, stored.orientation)
+
+
+def _first_page(file: IO[bytes], name: str, at_least: int | None, *, cmyk_by_profile: bool) -> Stored:
+    read = partial(read_with_pillow, file, name, at_least, cmyk_by_profile=cmyk_by_profile)
+    if name != "TIFF":
+        return read()
+    from kernelpac.images.decode.deep_tiff import missing_codec_named, read_deep_tiff
+
+    with missing_codec_named(file):
+        return read_deep_tiff(file) or read()
 
 
 def _finite(array: np.ndarray) -> np.ndarray:

@@ -1,15 +1,20 @@
 """TIFF files of 16 bits or more a sample, many of which Pillow refuses or cuts to 8 bits."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import IO
 
 import numpy as np
 import tifffile
-from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffPage
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffPage
 
 from kernelpac.images.decode.transparency import full_scale
 from kernelpac.images.formats import Refusal, Stored, check_size
 
 SEVERAL_BANDS = "the TIFF holds several bands or slices; export one, or a colour picture"
+# Every build of Pillow unpacks these, so a failure on the way means damage.
+_USUAL_CODECS = ("NONE", "LZW", "JPEG", "PACKBITS", "DEFLATE", "ADOBE_DEFLATE", "CCITTFAX3", "CCITTFAX4")
 
 
 def read_deep_tiff(file: IO[bytes]) -> Stored | None:
@@ -41,11 +46,49 @@ def open_tiff(file: IO[bytes]) -> tifffile.TiffFile:
 
 def is_decodable(page: TiffPage) -> bool:
     """Whether tifffile has the codecs for the page."""
-    return (
-        page.bitspersample in (8, 16, 32, 64)
-        and page.compression in tifffile.TIFF.DECOMPRESSORS
-        and page.predictor in (1, 2)
+    return page.bitspersample in (8, 16, 32, 64) and _has_codec(page.compression) and page.predictor in (1, 2)
+
+
+@cache
+def _has_codec(compression: int) -> bool:
+    if compression not in tifffile.TIFF.DECOMPRESSORS:
+        return False
+    # tifffile lists ZSTD whether or not the module that it would import is there.
+    with suppress(Exception):
+        try:
+            tifffile.TIFF.DECOMPRESSORS[compression](b"")
+        except ImportError:
+            return False
+    return True
+
+
+def packing_refusal(page: TiffPage) -> Refusal:
+    """For a page that is whole, but that nothing installed can unpack."""
+    return Refusal(
+        f"the TIFF's {page.dtype} pixels are packed with {_codec_name(page)} in a way that is not read; "
+        "save it with ZIP compression and no predictor"
     )
+
+
+@contextmanager
+def missing_codec_named(file: IO[bytes]) -> Iterator[None]:
+    """Within the block, a failure that comes from the first page's compression is refused as such."""
+    try:
+        yield
+    except (SyntaxError, OSError, ValueError) as error:
+        with open_tiff(file) as tiff:
+            page = tiff.pages.first
+            ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
+            is_whole = 0 < max(ends, default=0) <= tiff.filehandle.size
+            # Pillow raises SyntaxError for a kind of pixel that it does not know.
+            unknown = isinstance(error, SyntaxError) or _codec_name(page) not in _USUAL_CODECS
+            if is_whole and unknown and page.compression != COMPRESSION.NONE and not is_decodable(page):
+                raise packing_refusal(page) from error
+        raise
+
+
+def _codec_name(page: TiffPage) -> str:
+    return getattr(page.compression, "name", f"codec {page.compression}")
 
 
 def has_alpha(page: TiffPage) -> bool:

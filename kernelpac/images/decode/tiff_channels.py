@@ -11,8 +11,10 @@ from kernelpac.images.decode.deep_tiff import (
     SEVERAL_BANDS,
     has_alpha,
     is_decodable,
+    missing_codec_named,
     open_tiff,
     orientation_of,
+    packing_refusal,
     samples_of,
 )
 from kernelpac.images.decode.pillow_reader import read_with_pillow
@@ -32,7 +34,8 @@ def read_channels(file: IO[bytes]) -> tuple[Stored | None, bool]:
         first = tiff.pages.first
         pages, is_whole = _channel_pages(tiff)
         if len(pages) > 1:
-            return _merged_pages(file, pages), is_whole
+            with missing_codec_named(file):
+                return _merged_pages(file, pages), is_whole
         bands = first.samplesperpixel
         if first.photometric != PHOTOMETRIC.MINISBLACK or bands == 1 + has_alpha(first):
             return None, is_whole and first.imagedepth == 1
@@ -41,9 +44,7 @@ def read_channels(file: IO[bytes]) -> tuple[Stored | None, bool]:
         if has_alpha(first):
             return None, False
         if not is_decodable(first):
-            raise Refusal(
-                "the TIFF's bands are packed in a way that is not read; save it with ZIP compression"
-            )
+            raise packing_refusal(first)
         picture = Stored(_as_colour(samples_of(first)), orientation_of(first))
         return picture, is_whole and bands <= _MOST_CHANNELS and first.imagedepth == 1
 

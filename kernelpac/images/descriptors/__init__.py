@@ -6,11 +6,18 @@ To improve a kind, subclass its descriptor, override the steps that change, and 
 
 from kernelpac.images.descriptors.base import Descriptor
 from kernelpac.images.descriptors.embedding import CombinedV1, EmbeddingV1, EmbeddingV2, EmbeddingV3
-from kernelpac.images.descriptors.squares import GradientsV1, GradientsV2, PixelsV1, PixelsV2
+from kernelpac.images.descriptors.squares import (
+    GradientsV1,
+    GradientsV2,
+    GradientsV3,
+    PixelsV1,
+    PixelsV2,
+    PixelsV3,
+)
 
 DESCRIPTORS: dict[str, dict[int, type[Descriptor]]] = {
-    "gradients": {1: GradientsV1, 2: GradientsV2},
-    "pixels": {1: PixelsV1, 2: PixelsV2},
+    "gradients": {1: GradientsV1, 2: GradientsV2, 3: GradientsV3},
+    "pixels": {1: PixelsV1, 2: PixelsV2, 3: PixelsV3},
     "pretrained": {1: EmbeddingV1, 2: EmbeddingV2, 3: EmbeddingV3},
     "combined": {1: CombinedV1},
 }

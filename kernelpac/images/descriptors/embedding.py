@@ -10,8 +10,8 @@ import numpy as np
 from kernelpac.blocks import track
 from kernelpac.images.descriptors.base import Descriptor, Observer, describe_readable
 from kernelpac.images.descriptors.embedding_cache import cached_embeddings
-from kernelpac.images.descriptors.squares import GradientsV2
-from kernelpac.images.inputs import full_range_pixels_of
+from kernelpac.images.descriptors.squares import GradientsV3
+from kernelpac.images.inputs import full_range_pixels_of, full_range_pixels_of_v2
 from kernelpac.images.networks import embedders, other_models
 from kernelpac.images.networks.files import DEFAULT_MODEL
 from kernelpac.images.sequence import Skipped, read_each
@@ -47,7 +47,7 @@ class EmbeddingV1(Descriptor):
 class EmbeddingV2(EmbeddingV1):
     """The unit embedding by the model's own image processor and pooled output."""
 
-    read, version = staticmethod(full_range_pixels_of), 2
+    read, version = staticmethod(full_range_pixels_of_v2), 2
 
     def embedder(self) -> embedders.Embedder:
         loaded = super().embedder()
@@ -57,17 +57,17 @@ class EmbeddingV2(EmbeddingV1):
 
 
 class EmbeddingV3(EmbeddingV2):
-    """DINOv2 is quantised, and sees every picture at the largest side. Other models are as in version 2."""
+    """With the decoding of `PixelsV3`. DINOv2 is quantised, and sees every picture at the largest side."""
 
-    version = 3
+    read, version = staticmethod(full_range_pixels_of), 3
 
 
 class CombinedV1(EmbeddingV3):
     """The embedding, and then the gradients at their usual size."""
 
-    def gradients(self) -> GradientsV2:
+    def gradients(self) -> GradientsV3:
         """The descriptor of the second part."""
-        return GradientsV2(SimpleNamespace(**vars(self.settings) | {"size": None}))
+        return GradientsV3(SimpleNamespace(**vars(self.settings) | {"size": None}))
 
     def n_columns(self) -> int:
         return super().n_columns() + self.gradients().n_columns()

@@ -39,13 +39,17 @@ def cached_embeddings(
 def _key(item: Any, recipe: str) -> bytes | None:
     if isinstance(item, np.ndarray):
         content = hashlib.sha256(f"{item.dtype}{item.shape}".encode() + item.tobytes())
+        is_raster = item.dtype.kind in "if"
     else:
         try:
             with open(item, "rb") as file:
+                is_raster = file.read(2) in (b"II", b"MM")
+                file.seek(0)
                 content = hashlib.file_digest(file, "sha256")
         except OSError:  # Decoding will give the reason.
             return None
-    return hashlib.sha256(recipe.encode() + content.digest()).digest()
+    # Only TIFF files and signed or float arrays can hold previews or gaps, so only their keys name that step.
+    return hashlib.sha256(recipe.encode() + b" filled" * is_raster + content.digest()).digest()
 
 
 def _read(keys: list[bytes]) -> dict[bytes, np.ndarray]:

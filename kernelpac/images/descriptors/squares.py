@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from kernelpac.blocks import Rows, track
+from kernelpac.images.decode.no_data import each_filled
 from kernelpac.images.decode.ranges import needs_stretching, stretched
 from kernelpac.images.decode.transparency import flattened
 from kernelpac.images.descriptors.base import Descriptor, Observer, describe_readable
 from kernelpac.images.descriptors.gradients import gradient_features
-from kernelpac.images.inputs import pixels_of
+from kernelpac.images.inputs import pixels_of, pixels_of_v2
 from kernelpac.images.pixels import intensities, white_level
 from kernelpac.images.sequence import Skipped, read_each
 
@@ -84,7 +85,7 @@ class GradientsV1(PixelsV1):
 class PixelsV2(PixelsV1):
     """With channels, colour profiles, light shapes on transparency, and offset or narrow ranges."""
 
-    read = staticmethod(pixels_of)
+    read = staticmethod(pixels_of_v2)
 
     def resize(self, batch: np.ndarray) -> np.ndarray:
         batch = flattened(batch)
@@ -104,3 +105,16 @@ class GradientsV2(PixelsV2, GradientsV1):
 
     def to_stretch(self, batch: np.ndarray) -> np.ndarray:
         return needs_stretching(batch)
+
+
+class PixelsV3(PixelsV2):
+    """With a TIFF file's picture in place of its preview, and no-data values filled in."""
+
+    read = staticmethod(pixels_of)
+
+    def _describe_array(self, batch: np.ndarray) -> np.ndarray:
+        return super()._describe_array(each_filled(batch))
+
+
+class GradientsV3(PixelsV3, GradientsV2):
+    """The gradients of version 2, of images read as `PixelsV3` reads them."""

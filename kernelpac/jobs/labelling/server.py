@@ -12,6 +12,7 @@ from flask import Flask, Response, abort, jsonify, request
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from kernelpac.estimators.labelling import ANSWERED, NONE, SKIPPED
+from kernelpac.io.file_names import as_text
 from kernelpac.jobs.labelling.session import Session
 from kernelpac.reports.items import Items
 from kernelpac.reports.labelling import item_picture, labelling_page
@@ -74,7 +75,7 @@ def application(session: Session, secret: str, keep: Callable[[], None], finish:
 
     @app.get("/<key>/")
     def page(key: str) -> str:
-        return labelling_page(data.source, items)
+        return labelling_page(as_text(data.source), items)
 
     @app.get("/<key>/picture/<int:item>/<any(small, large):size>")
     def picture(key: str, item: int, size: str) -> Response:

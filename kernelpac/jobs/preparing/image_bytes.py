@@ -13,6 +13,7 @@ from kernelpac.images.decode import check_format
 from kernelpac.images.features import ImageFeatures
 from kernelpac.images.formats import UnreadableImage
 from kernelpac.images.sequence import LazyImages
+from kernelpac.io.file_names import as_text
 
 _BYTES = (bytes, bytearray, memoryview)
 
@@ -69,5 +70,5 @@ def _check_lone_image(path: Path) -> None:
 def _names(given: list[Any]) -> list[str] | range:
     # An upload's `name` is its field in the form, and its `filename` the file's.
     names: list[Any] = [getattr(item, "filename", getattr(item, "name", None)) for item in given]
-    short = [os.path.basename(name) for name in names if isinstance(name, str) and name]
+    short = [as_text(os.path.basename(name)) for name in names if isinstance(name, str) and name]
     return short if len(set(short)) == len(given) else range(len(given))

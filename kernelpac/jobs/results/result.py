@@ -20,6 +20,7 @@ from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.io.atomic import atomic_write
 from kernelpac.io.csv_output import write_csv, write_table
+from kernelpac.io.file_names import as_text
 from kernelpac.io.model_file import save
 from kernelpac.io.model_private import without_pictures
 from kernelpac.jobs.results.export import Export
@@ -192,6 +193,10 @@ class Result:
         folder = OutputFolder.checked(
             output, self.command, force=force, inputs=self.data.files, export=export
         )
+        return self._save_in(folder, spelling, excel)
+
+    def _save_in(self, folder: OutputFolder, spelling: Spelling, excel: bool) -> Path:
+        """`save`, for a folder that may have been checked before the work."""
         with folder.staged() as staging:
             self._write(staging, spelling, excel)
         return folder.path
@@ -230,7 +235,7 @@ class Result:
 
     def _repr_html_(self) -> str:
         # A frame keeps the report's styles and the notebook's apart.
-        page = html.escape(self.to_html())
+        page = html.escape(as_text(self.to_html()))
         return f'<div><iframe srcdoc="{page}" style="width: 100%; height: 40rem; border: 0"></iframe></div>'
 
     def _write(self, folder: Path, spelling: Spelling, excel: bool) -> None:
@@ -263,8 +268,16 @@ def as_json(certificate: Certificate | None) -> dict[str, Any] | None:
 
 
 def json_text(result: Result) -> str:
-    """Strict JSON: no NaN and no Infinity."""
-    return json.dumps(result.to_dict(), indent=2, allow_nan=False)
+    """Strict JSON: no NaN, no Infinity and no lone surrogate."""
+    return json.dumps(_with_names_as_text(result.to_dict()), indent=2, allow_nan=False)
+
+
+def _with_names_as_text(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_with_names_as_text(key): _with_names_as_text(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_with_names_as_text(item) for item in value]
+    return as_text(value) if isinstance(value, str) else value
 
 
 def _copies(data: Dataset | None) -> Sequence[tuple[object, object]]:
