@@ -96,7 +96,7 @@ def test_a_preview_page_is_no_stack(tmp_path):
 def test_bands_in_an_unread_compression_give_the_cause(tmp_path, monkeypatch):
     tifffile.imwrite(tmp_path / "a.tif", noise(2, 5, 6), compression="zlib", **LAYOUTS["planes"])
     monkeypatch.setattr(tifffile.TIFF, "DECOMPRESSORS", {})
-    with pytest.raises(UnreadableImage, match="bands are packed"):
+    with pytest.raises(UnreadableImage, match="pixels are packed with"):
         decode(tmp_path / "a.tif")
 
 

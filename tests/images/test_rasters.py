@@ -34,12 +34,13 @@ def of_version(kind, version):
         ("f4", np.nan, False, 1),
         ("f4", 9.96921e36, False, 1),
         ("f8", np.finfo("f8").min, True, 1),
+        ("f4", float(np.finfo("f4").min), True, 1),
         ("i2", -32768, False, 3),
         ("i4", 99999, True, 1),
         ("u2", 65535, True, 1),
     ],
 )
-def test_tiles_with_gaps_are_like_whole_ones(tmp_path, dtype, code, declared, bands):
+def test_tiles_with_gaps_are_like_whole_ones(tmp_path, caplog, dtype, code, declared, bands):
     whole = (TERRAIN if bands == 1 else np.stack([TERRAIN, TERRAIN + 9, TERRAIN - 5], 3)).astype(dtype)
     tiles = whole.copy()
     tiles[:, -6:, 20:32] = code
@@ -48,6 +49,7 @@ def test_tiles_with_gaps_are_like_whole_ones(tmp_path, dtype, code, declared, ba
         tags = [(42113, "s", 0, str(code), True)] * declared
         tifffile.imwrite(file, tile, extratags=tags, photometric="rgb" if bands == 3 else None)
     assert len(set(find_copies(files))) == len(files)
+    assert "GDAL_NODATA" not in caplog.text
     for features in map(ImageFeatures, ("gradients", "pixels")):
         rows, expected = features.transform(files), features.transform(whole)
         distances = np.linalg.norm(rows[:, None] - expected, axis=2)

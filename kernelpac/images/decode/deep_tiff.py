@@ -1,5 +1,6 @@
 """TIFF files of 16 bits or more a sample, many of which Pillow refuses or cuts to 8 bits."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -15,6 +16,9 @@ from kernelpac.images.formats import Refusal, Stored, check_size
 SEVERAL_BANDS = "the TIFF holds several bands or slices; export one, or a colour picture"
 # Every build of Pillow unpacks these, so a failure on the way means damage.
 _USUAL_CODECS = ("NONE", "LZW", "JPEG", "PACKBITS", "DEFLATE", "ADOBE_DEFLATE", "CCITTFAX3", "CCITTFAX4")
+
+# At each opening, tifffile would complain of valid no-data values, such as the lowest float32.
+logging.getLogger("tifffile").addFilter(lambda record: "parsing GDAL_NODATA" not in record.getMessage())
 
 
 def read_deep_tiff(file: IO[bytes]) -> Stored | None:
@@ -46,13 +50,16 @@ def open_tiff(file: IO[bytes]) -> tifffile.TiffFile:
 
 def is_decodable(page: TiffPage) -> bool:
     """Whether tifffile has the codecs for the page."""
-    return page.bitspersample in (8, 16, 32, 64) and _has_codec(page.compression) and page.predictor in (1, 2)
+    return (
+        page.bitspersample in (8, 16, 32, 64)
+        and page.compression in tifffile.TIFF.DECOMPRESSORS
+        and _codec_runs(page.compression)
+        and page.predictor in (1, 2)
+    )
 
 
 @cache
-def _has_codec(compression: int) -> bool:
-    if compression not in tifffile.TIFF.DECOMPRESSORS:
-        return False
+def _codec_runs(compression: int) -> bool:
     # tifffile lists ZSTD whether or not the module that it would import is there.
     with suppress(Exception):
         try:
