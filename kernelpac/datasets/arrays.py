@@ -42,6 +42,7 @@ def read_arrays(request: Request, labels: Labels, parts: Parts, flat_images: boo
             labels=None if labels == "ignored" else labels_of_array(request, name, shape, labels),
             groups=None if request.groups is None else groups_of_array(request, name, shape),
             images=images,
+            guesses=request.pairings,
         )
 
     if not isinstance(request.data, str):

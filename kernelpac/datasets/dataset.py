@@ -89,6 +89,8 @@ class Dataset:
         Set for a table.
     folder : FolderReading or None
         Set for a folder.
+    guesses : sequence of str
+        A sentence for each guess about the labels, or about which files are items.
     skipped : sequence of (item, reason)
         Files or rows that are not used, those of ``test`` included.
     test : Dataset or None
@@ -123,6 +125,7 @@ class Dataset:
     embeddings: str | None = None
     layout: TableLayout | None = None
     folder: FolderReading | None = None
+    guesses: Sequence[str] = ()
     skipped: Sequence[tuple[str | int, str]] = ()
     test: Dataset | None = None
     unlabelled: Any = None
@@ -202,6 +205,10 @@ class Dataset:
     def noting(self, *evidence: Evidence | None) -> Dataset:
         """The data with more evidence."""
         return replace(self, evidence=[*self.evidence, *filter(None, evidence)])
+
+    def guessing(self, *sentences: str) -> Dataset:
+        """The data with more guesses for its layout line."""
+        return replace(self, guesses=[*self.guesses, *sentences])
 
     def without(self, unusable: np.ndarray, reason: str) -> Dataset:
         """The data with the rows that the mask ``unusable`` marks moved to ``skipped``."""

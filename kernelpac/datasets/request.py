@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypedDict
 
+from kernelpac.datasets.by_index import paired_by_index
 from kernelpac.io.image_folder import ImageFolder
 from kernelpac.io.table.missing import NO_GUESS, Missing, listed_codes
 from kernelpac.options import documented, options_of
@@ -62,13 +63,19 @@ class Request:
     ordered: bool | None = None
     # Whether an array of rows may hold NaN.
     takes_gaps: bool = False
+    # How labels and groups were put in the order of the rows, for the layout line.
+    pairings: Sequence[str] = ()
 
     @classmethod
     def of(cls, arguments: dict[str, Any]) -> "Request":
         """The request within all the ``arguments`` of a job, by name."""
         own = {field.name: arguments[field.name] for field in fields(cls) if field.name in arguments}
         as_they_are = arguments.get("no_copy_detection", True) or arguments.get("assume_independent")
-        return cls(**own, **arguments["reading"], find_copies=not as_they_are)
+        pairings = []
+        for option in ("labels", "groups"):
+            own[option], said = paired_by_index(own["data"], own.get(option), option)
+            pairings += said
+        return cls(**own, **arguments["reading"], find_copies=not as_they_are, pairings=pairings)
 
     @property
     def told(self) -> dict[str, Any]:

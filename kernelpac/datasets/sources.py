@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from kernelpac.datasets.arrays import read_arrays
+from kernelpac.datasets.classes import with_one_spelling
 from kernelpac.datasets.dataset import Dataset, Labels, Parts
 from kernelpac.datasets.images.feature_choice import chosen_features
 from kernelpac.datasets.images.folders import loaded_folder_reading, read_folder, read_one_image
@@ -121,14 +122,17 @@ def read_dataset(
         return with_guesses(images, request, table)
     match kind:
         case "table":
-            data = read_table(request, labels)
+            data = with_one_spelling(read_table(request, labels))
         case "array":
             data = read_arrays(request, labels, parts, flat_images)
             if labels == "numeric" and request.guesses_codes:
                 _check_array_codes(request, data)
                 refuse_usual_codes(f"the target of {data.source}", np.asarray(data.labels))
+            # A test part is spelled as the model's classes are, once those are known.
+            data = data if parts == "test" else with_one_spelling(data)
             if isinstance(request.data, ImageFolder):
                 data = replace(data, folder=loaded_folder_reading(request, labels))
+                data = data.guessing(*request.data.guesses)
         case "folder":
             data = read_folder(request, labels, parts)
         case "image":

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +11,14 @@ import numpy as np
 from kernelpac.blocks import track
 from kernelpac.images.decode import check_format, decode
 from kernelpac.images.sequence import LazyImages, Skipped, read_each
+from kernelpac.io.companions import companions
 from kernelpac.io.folder_layout import Relative, class_folders, find_layout
 from kernelpac.io.folder_walk import is_archive, is_output, walk
-from kernelpac.notices import warn
+from kernelpac.io.spellings import note_respellings, respelled, respellings
+from kernelpac.notices import ReadingWarning, warn
 
 OUTSIDE_CLASSES = "outside the class folders; move it into one"
+COMPANION = "accompanies another image, as its mask or the like"
 PACKED = "an archive; unpack it first"
 
 
@@ -35,6 +38,8 @@ class ImageFolder:
         What was found but not read.
     parts : sequence of str
         The parts, such as ``train/`` and ``val/``, whose labelled images are all here together.
+    guesses : sequence of str
+        A sentence on masks that were left out, and one on spellings that were read as one class.
     """
 
     root: Path
@@ -42,6 +47,7 @@ class ImageFolder:
     labels: np.ndarray | None
     skipped: list[Skipped]
     parts: Sequence[str] = ()
+    guesses: Sequence[str] = ()
 
     @property
     def paths(self) -> list[Path]:
@@ -68,6 +74,7 @@ def load_images(
     The first level of sub-folders names the classes; in a folder of parts, such as ``train`` and
     ``val``, the level below them does. Images outside the class folders are skipped if there are
     at least two classes and most images have one. Otherwise all are kept, without labels.
+    Masks and the like, such as ``7_mask.png`` beside ``7.png``, are always skipped.
 
     Parameters
     ----------
@@ -125,8 +132,19 @@ def load_images(
     if not paths:
         raise nothing_read(path, skipped)
 
-    whole = ImageFolder(root, LazyImages(paths), None, sorted(skipped))
+    whole = _without_companions(ImageFolder(root, LazyImages(paths), None, sorted(skipped)))
     return _with_classes(whole, parts) if labelled else whole
+
+
+def _without_companions(whole: ImageFolder) -> ImageFolder:
+    if not (found := sorted(companions([whole.relative(path) for path in whole.paths]))):
+        return whole
+    example = "/".join(whole.relative(whole.paths[found[0]]))
+    fact = f"Files that accompany another image, such as {example}, are left out: {len(found):,}."
+    warn(ReadingWarning(fact, "If they are images in their own right, rename them."))
+    skipped = sorted(whole.skipped + [Skipped(whole.paths[at], COMPANION) for at in found])
+    kept = np.setdiff1d(np.arange(len(whole)), found)
+    return replace(whole, images=whole.images[kept], skipped=skipped, guesses=[fact])
 
 
 def _with_classes(whole: ImageFolder, parts: bool | None) -> ImageFolder:
@@ -139,7 +157,9 @@ def _with_classes(whole: ImageFolder, parts: bool | None) -> ImageFolder:
     kept, labels = found
     loose = [Skipped(whole.paths[at], OUTSIDE_CLASSES) for at in np.setdiff1d(everything, kept)]
     names = [part.name for part in layout.parts if part.name and np.isin(part.positions, kept).any()]
-    return ImageFolder(whole.root, whole.images[kept], labels, sorted(whole.skipped + loose), names)
+    changes = respellings(labels)
+    labels, guesses = respelled(labels, changes), [*whole.guesses, *note_respellings(changes)]
+    return ImageFolder(whole.root, whole.images[kept], labels, sorted(whole.skipped + loose), names, guesses)
 
 
 def nothing_read(path: str | os.PathLike[str], skipped: list[Skipped]) -> ValueError:

@@ -11,6 +11,7 @@ from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.regression import clipped_squares
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.verdict import Verdict, verdict_on
+from kernelpac.datasets.classes import with_one_spelling
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.estimators.classification.classifier import Classifier
@@ -89,6 +90,7 @@ def certify(
 
 
 def _certify_classifier(opened: OpenedModel, model: Any, data: Dataset, by: Column | None) -> Result:
+    data = with_one_spelling(data, [str(name) for name in model.classes_.tolist()])
     certificate, evaluation, outcomes, overlap = certify_and_evaluate(
         model, data, "fresh", plan_of(data), data.source
     )

@@ -64,7 +64,7 @@ def spectrum(
     >>> kernelpac.spectrum(X, k=2, kernel="gaussian").table.shape
     (2, 3)
     """
-    request = Request.of(locals() | {"data": with_index_as_column(data)})
+    request = replace(Request.of(locals()), data=with_index_as_column(data))
     if (k or 0) > MOST_EIGENVALUES:
         raise InputError(f"{k} is above the limit of {MOST_EIGENVALUES} eigenvalues.", "Lower {k}.")
     kernel = _kernel_asked_for(

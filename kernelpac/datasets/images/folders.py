@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kernelpac.datasets.classes import with_one_spelling
 from kernelpac.datasets.dataset import Dataset, FolderReading, Labels, Parts, train_and_test
 from kernelpac.datasets.images.folder_sentence import first_few, folder_sentence
 from kernelpac.datasets.images.label_table import BY_SUB_FOLDER, Labelled
@@ -15,7 +16,7 @@ from kernelpac.images.decode import decode
 from kernelpac.images.formats import UnreadableImage
 from kernelpac.images.sequence import LazyImages, Skipped
 from kernelpac.io.folder_layout import Layout, Part, find_layout
-from kernelpac.io.image_folder import OUTSIDE_CLASSES, PACKED, ImageFolder, load_images
+from kernelpac.io.image_folder import COMPANION, OUTSIDE_CLASSES, PACKED, ImageFolder, load_images
 from kernelpac.notices import InputError, ReadingWarning, caught, warn
 
 Found = dict[Part, Labelled | None]
@@ -148,7 +149,7 @@ def _as_one_set(search: PartLabels) -> Dataset:
         return _all_images(search)
     if not labelled:
         raise _no_labels(search, search.layout.parts[0])
-    data = _pooled(search, found, [*search.layout.parts], everything=True)
+    data = with_one_spelling(_pooled(search, found, [*search.layout.parts], everything=True))
     uses = _read_together(search.layout) | {part: "unlabelled" for part in found if part not in labelled}
     sentence = folder_sentence(uses, data.labels, [own.origin for own in labelled.values()])
     return replace(data, folder=FolderReading(sentence))
@@ -177,6 +178,8 @@ def _split(search: PartLabels, found: Found, wanted: Parts) -> Dataset:
     if lacking := [part for part in uses if not found[part]]:
         raise _no_labels(search, lacking[0])
     data = train_and_test([_pooled(search, found, chosen) for chosen in used.values() if chosen])
+    # A test part alone is spelled as the model's classes are, once those are known.
+    data = with_one_spelling(data) if wanted == "apart" else data
     unused = [part for part in parts if part not in uses and part not in unlabelled]
     _note_unused(search, list(uses), unused)
     origins = [own.origin for part in uses if (own := found[part])]
@@ -188,7 +191,15 @@ def _split(search: PartLabels, found: Found, wanted: Parts) -> Dataset:
         for at in part.positions.tolist()
     ]
     sentence = folder_sentence(uses, data.labels, origins)
-    return replace(data, folder=FolderReading(sentence, [part.name for part in unlabelled], withheld))
+    reading = FolderReading(sentence, [part.name for part in unlabelled], withheld)
+    return replace(data, folder=reading, skipped=[*data.skipped, *_companions_outside_parts(search)])
+
+
+def _companions_outside_parts(search: PartLabels) -> list[tuple[str, str]]:
+    """Those of masks/ beside images/, which no part lists among its skipped files."""
+    paths = [search.folder.relative(path) for path, reason in search.folder.skipped if reason == COMPANION]
+    outside = [path for path in paths if not any(part.holds(path) for part in search.layout.parts)]
+    return [("/".join(path), COMPANION) for path in outside]
 
 
 def _no_labels(search: PartLabels, part: Part) -> ValueError:
@@ -260,6 +271,7 @@ def _dataset(
         labels=None if labelled is None else labelled.labels,
         groups=groups,
         images=images,
+        guesses=folder.guesses,
         skipped=[("/".join(folder.relative(file)), reason) for file, reason in sorted(skipped)],
     )
 

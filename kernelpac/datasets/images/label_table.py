@@ -1,15 +1,13 @@
 """Labels for a folder of images, from a table of paths and labels."""
 
-import posixpath
-import unicodedata
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from kernelpac.columns.kinds import as_levels
 from kernelpac.datasets.dataset import Labels
+from kernelpac.datasets.images.file_names import ABSENT, SEVERAL, FileNames
 from kernelpac.datasets.images.one_hot import flag_columns, one_hot_classes
 from kernelpac.datasets.request import Column, Request
 from kernelpac.datasets.tables.opening import (
@@ -28,7 +26,6 @@ from kernelpac.notices import InputError, ReadingWarning, warn
 
 BY_SUB_FOLDER = "the sub-folders"
 
-_ABSENT, _SEVERAL = -1, -2
 _PROBED_ROWS = 1000
 _LABEL_WORDS = {"label", "labels", "class", "classes", "category", "target"}
 
@@ -52,31 +49,6 @@ class Labelled:
         return replace(self, positions=self.positions[kept], labels=self.labels[kept], groups=groups)
 
 
-class _Files:
-    """Finds the image that a cell names: by its path in the folder, or by any ending that fits one file."""
-
-    def __init__(self, folder: ImageFolder, among: np.ndarray) -> None:
-        self._root = f"/{_plain(folder.root.name)}/"
-        paths = {at: _plain("/".join(folder.relative(folder.paths[at]))) for at in among.tolist()}
-        self._known: dict[str, int] = {}
-        for at, path in paths.items():
-            parts = path.split("/")
-            endings = ["/".join(parts[start:]) for start in range(len(parts))]
-            for ending in {*endings, *(posixpath.splitext(ending)[0] for ending in endings)}:
-                self._known[ending] = _SEVERAL if ending in self._known else at
-        # A part's own table counts its paths from that part.
-        if len(paths) < len(folder):
-            self._known.update((path.partition("/")[2], at) for at, path in paths.items())
-        self._known.update((path, at) for at, path in paths.items())
-
-    def named_by(self, cells: pd.Series) -> np.ndarray:
-        """Each cell's position among the images, or else `_ABSENT` or `_SEVERAL`."""
-        return np.array([self._find(_plain(cell)) for cell in as_levels(cells)], dtype=np.intp)
-
-    def _find(self, path: str) -> int:
-        return self._known.get(path, self._known.get(f"/{path}".rpartition(self._root)[2], _ABSENT))
-
-
 @dataclass(frozen=True)
 class LabelTable:
     """An open table whose column ``paths`` names images of a folder."""
@@ -84,7 +56,7 @@ class LabelTable:
     file: str
     opened: OpenTable
     request: Request
-    files: _Files
+    files: FileNames
     paths: str
 
     @classmethod
@@ -92,21 +64,18 @@ class LabelTable:
         cls, given: Any, file: str, request: Request, folder: ImageFolder, among: np.ndarray
     ) -> "LabelTable | None":
         """The table, if it names any of the images at the positions ``among``."""
-        files, opened = _Files(folder, among), open_any_table(given, request)
-        names_an_image = files.named_by(pd.Series([name for name in opened.names if "." in name])) != _ABSENT
+        files, opened = FileNames(folder, among), open_any_table(given, request)
+        names_an_image = files.named_by(pd.Series([name for name in opened.names if "." in name])) != ABSENT
         if request.header is None and names_an_image.any():
             opened = open_any_table(given, replace(request, header=False))
         head = opened.head(_PROBED_ROWS)
         candidates = _spare_columns(head, request) if request.id is None else [find_column(head, request.id)]
-        # A column of labels such as 0 and 1 may name files too, but only a few.
-        fits = {name: head[name][files.named_by(head[name]) != _ABSENT].nunique() for name in candidates}
-        if not any(fits.values()):
+        if (paths := files.key_column(head, candidates, file)) is None:
             return None
-        paths = max(fits, key=fits.__getitem__)
         if (
             request.header is None
             and not is_headerless(head)
-            and files.named_by(pd.Series([paths]))[0] == _ABSENT
+            and files.named_by(pd.Series([paths]))[0] == ABSENT
         ):
             # A first line that names no image is of no use as data, so the user is not asked about it.
             opened = open_any_table(given, replace(request, header=True))
@@ -116,7 +85,7 @@ class LabelTable:
     def is_ambiguous(self) -> bool:
         """Whether a cell fits several images."""
         cells = self.opened.read(self.opened.names)[self.paths]
-        return bool((self.files.named_by(cells) == _SEVERAL).any())
+        return bool((self.files.named_by(cells) == SEVERAL).any())
 
     def label_columns(self, *, by_name: bool) -> str | list[str] | None:
         """The column of labels, or the one-hot columns, or None if the table does not show which.
@@ -165,7 +134,8 @@ class LabelTable:
         positions, rows = self._named_images(table[self.paths], labels)
         origin = f"column {columns!r}" if isinstance(columns, str) else "the one-hot columns"
         groups = None if groups is None else groups[rows]
-        return Labelled(positions, labels[rows], groups, file, f"{origin} of {file}")
+        origin += f" of {file}, joined on its column {self.paths!r}"
+        return Labelled(positions, labels[rows], groups, file, origin)
 
     def note_column_of_parts(self) -> None:
         """Tell of a column that splits the rows into parts, since only folders do that here."""
@@ -184,12 +154,12 @@ class LabelTable:
     def _named_images(self, cells: pd.Series, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The positions of the images that ``cells`` name, in order, and a row for each."""
         images, folder = self.files.named_by(cells), self.request.source
-        if (images == _SEVERAL).any():
+        if (images == SEVERAL).any():
             raise ValueError(
-                f"{self.file} names {cells[images == _SEVERAL].iloc[0]!r}, which fits several images of "
-                f"{folder}. Give whole paths inside that folder."
+                f"{self.file} names {cells[images == SEVERAL].iloc[0]!r}, which fits several images of "
+                f"{folder}, or the same image as another path. Give whole paths inside that folder."
             )
-        if (absent := images == _ABSENT).any():
+        if (absent := images == ABSENT).any():
             warn(
                 ReadingWarning(
                     f"Rows of {self.file} that name no readable image of {folder} are not used: "
@@ -218,7 +188,3 @@ def _column_or_none(table: pd.DataFrame, wanted: Column) -> str | None:
         return find_column(table, wanted)
     except ValueError:
         return None
-
-
-def _plain(path: str) -> str:
-    return posixpath.normpath(unicodedata.normalize("NFC", path).replace("\\", "/"))

@@ -18,6 +18,7 @@ from kernelpac.datasets.tables.targets import meaning
 from kernelpac.images.part_names import part_name, words_of
 from kernelpac.io.folder_layout import Layout, Part, class_folders
 from kernelpac.io.image_folder import ImageFolder
+from kernelpac.io.spellings import spelling_key
 from kernelpac.notices import InputError, ReadingWarning, warn
 
 _TABLE_WORDS = {"label", "labels", "classes", "metadata", "annotations", "targets", "groundtruth", "truth"}
@@ -181,5 +182,7 @@ def _is_named_as_labels(path: Path) -> bool:
 
 def _shares_a_class(found: Labelled, trained: list[Labelled]) -> bool:
     """Whether any of the labels occurs in training. So it is taken to be, if nothing is known of that."""
-    classes = [{meaning(str(label)) for label in np.unique(own.labels)} for own in (found, *trained)]
+    classes = [
+        {meaning(spelling_key(str(label))) for label in np.unique(own.labels)} for own in (found, *trained)
+    ]
     return not trained or any(classes[0] & known for known in classes[1:])

@@ -16,6 +16,7 @@ import pandas as pd
 from kernelpac.certificates.classification import UNANSWERED
 from kernelpac.certificates.draws import Evidence
 from kernelpac.datasets import item_digests
+from kernelpac.datasets.classes import with_one_spelling
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import Column, Request, name_of
 from kernelpac.datasets.tables.opening import is_table, open_any_table, read_columns
@@ -249,7 +250,11 @@ def _joined(
         raise InputError(
             f"{_file(request)} has no group for the new items.", "Give {groups} or {group_by_folder} again."
         )
-    return replace(data, labels=lines["label"].to_numpy(str), groups=groups, files=request.files), lines
+    data = replace(data, labels=lines["label"].to_numpy(str), groups=groups, files=request.files)
+    if resuming:
+        return data, lines
+    data = with_one_spelling(data)
+    return data, lines.assign(label=data.labels)
 
 
 def _labelled_only(data: Dataset, request: Request) -> Dataset:

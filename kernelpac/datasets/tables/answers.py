@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from kernelpac.certificates.draws import Evidence
+from kernelpac.datasets.classes import with_one_spelling
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import Column, Request
 from kernelpac.datasets.tables.opening import is_table, lines_of, names_in_words, open_any_table, read_columns
 from kernelpac.datasets.tables.roles import Roles, table_dataset
 from kernelpac.datasets.tables.targets import is_fraction, meaning
+from kernelpac.io.spellings import note_respellings, respelled, respellings
 from kernelpac.io.table import find_column, is_missing
 from kernelpac.notices import AssumptionWarning, InputError, ReadingWarning, warn
 
@@ -100,9 +102,14 @@ def read_answers(
         )
     table = read_columns(opened, request, [name for name in head if name != score])
     data = table_dataset(request, table, table, roles, "required", [])
-    data = replace(data, lines=lines_of(opened, len(table)))
+    data = with_one_spelling(replace(data, lines=lines_of(opened, len(table))))
     assert data.labels is not None
-    answers = matched_answers(data.labels, data.rows[prediction].to_numpy())
+    predicted = data.rows[prediction].to_numpy(object)
+    changes = respellings(predicted, [str(name) for name in np.unique(data.labels).tolist()])
+    # TRUE and true are one value, which is no guess.
+    changes = {cell: name for cell, name in changes.items() if _value(cell) != _value(name)}
+    data = data.guessing(*note_respellings(changes))
+    answers = matched_answers(data.labels, respelled(predicted, changes))
     if answers.n_classes > 1 and answers.predicted.min() >= answers.n_classes:
         raise InputError(
             f"Nothing in column {prediction!r} of {source} is one of the classes "

@@ -79,6 +79,8 @@ def read_table(request: Request, labels: Labels) -> Dataset:
     features, found = without_usual_codes(features, columns_as_written(request.missing, list(table), source))
     data = table_dataset(request, table, features, roles, labels, categorical)
     data = replace(data, lines=lines_of(opened, len(table)))
+    if guessed:
+        data = data.guessing(f"The target is the last column, {roles.target!r}, since there is no header.")
     assert data.layout is not None
     codes = gap_codes(opened, request)
     for name, own in (found | (data.layout.missing or {})).items():
@@ -123,6 +125,7 @@ def table_dataset(
         items=range(len(table)) if roles.id is None else table[roles.id].fillna("").tolist(),
         layout=TableLayout(table.shape[1], roles.target, roles.groups, categorical, decimals, codes or None),
         files=request.files,
+        guesses=[*request.pairings, *_target_meant(request.target, roles.target)],
         other_columns=pd.concat(
             [table.loc[:, ~table.columns.isin(used)], index_columns(request.data)], axis=1
         ),
@@ -139,6 +142,13 @@ def table_dataset(
             )
         data = replace(data, labels=values).without(missing, f"no value for {target.name!r}")
     return data if groups is None else replace(data, groups=group_values(groups[~missing], source))
+
+
+def _target_meant(wanted: Column | None, name: str | None) -> list[str]:
+    """Which column is the target, unless the user wrote out its name. A number may be a name or a place."""
+    if wanted is None or name is None or (str(wanted).lower() == name.lower() and not name.isdecimal()):
+        return []
+    return [f"The target is the column named {name!r}."]
 
 
 def _column(

@@ -43,7 +43,7 @@ def column_position(names: Sequence[Any], wanted: str | int, source: str) -> int
     if wanted in names:
         return names.index(wanted)
     key, keys = _folded(wanted), [_folded(name) for name in names]
-    matches = [at for at, name in enumerate(keys) if name == key and isinstance(wanted, str)]
+    matches = [at for at, name in enumerate(keys) if name == key]
     if not matches and not key.lstrip("-").isdecimal() and key != "last":
         matches = [at for at, name in enumerate(keys) if name.startswith(f"{key} (") and name.endswith(")")]
     if len(matches) == 1:

@@ -96,7 +96,8 @@ class Result:
 
     @property
     def _layout(self) -> str | None:
-        return None if self.data.folder is None else self.data.folder.sentence
+        folder = [] if self.data.folder is None else [self.data.folder.sentence]
+        return " ".join(dict.fromkeys([*folder, *self.data.guesses])) or None
 
     @property
     def _blended_kind(self) -> str | None:
