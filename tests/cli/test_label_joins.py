@@ -107,7 +107,8 @@ def test_series_are_paired_by_index(frame):
     assert_array_equal(result.data.labels, y[chosen.index])
     assert_array_equal(result.data.groups.astype(int), chosen.index // 2)
     assert "labels are paired with the rows by index" in result.to_dict()["layout"]
-    fresh = kernelpac.certify(result.model, redrawn(rows).sort_values("w"), labels=y)
+    shuffled = redrawn(rows).sample(frac=1, random_state=0)
+    fresh = kernelpac.certify(result.model, shuffled, labels=y)
     assert fresh.to_dict()["evaluation"]["error"] < 0.2
 
 

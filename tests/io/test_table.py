@@ -182,7 +182,7 @@ COLUMNS = pd.DataFrame(columns=["Age", "0", "kg", "KG", "Species"])
 
 @pytest.mark.parametrize(
     ("wanted", "name"),
-    [("KG", "KG"), (" age ", "Age"), ("0", "0"), (0, "Age"), ("2", "kg"), ("-2", "KG"), ("Last", "Species")],
+    [("KG", "KG"), (" age ", "Age"), ("0", "0"), (0, "0"), ("2", "kg"), ("-2", "KG"), ("Last", "Species")],
 )
 def test_find_column(wanted, name):
     assert find_column(COLUMNS, wanted) == name

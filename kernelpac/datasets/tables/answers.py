@@ -103,13 +103,13 @@ def read_answers(
     table = read_columns(opened, request, [name for name in head if name != score])
     data = table_dataset(request, table, table, roles, "required", [])
     data = with_one_spelling(replace(data, lines=lines_of(opened, len(table))))
-    assert data.labels is not None
+    labels = np.asarray(data.labels)
     predicted = data.rows[prediction].to_numpy(object)
-    changes = respellings(predicted, [str(name) for name in np.unique(data.labels).tolist()])
+    changes = respellings(predicted, [str(name) for name in np.unique(labels).tolist()])
     # TRUE and true are one value, which is no guess.
     changes = {cell: name for cell, name in changes.items() if _value(cell) != _value(name)}
     data = data.guessing(*note_respellings(changes))
-    answers = matched_answers(data.labels, respelled(predicted, changes))
+    answers = matched_answers(labels, respelled(predicted, changes))
     if answers.n_classes > 1 and answers.predicted.min() >= answers.n_classes:
         raise InputError(
             f"Nothing in column {prediction!r} of {source} is one of the classes "

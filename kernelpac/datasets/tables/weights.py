@@ -53,7 +53,7 @@ class _Columns:
             raise ValueError(f"{self.where} names a column twice. Keep one weight for each.")
         return [place for place in found if place is not None]
 
-    def no_number(self, key: object, combination: str, cell: object) -> InputError:
+    def no_number(self, key: object, combination: str, cell: Any) -> InputError:
         gap = np.ndim(cell) == 0 and (pd.isna(cell) or cell == "")
         fault = "is empty, or an error such as #REF!" if gap else f"is {str(cell)!r}, which is no weight"
         return InputError(
