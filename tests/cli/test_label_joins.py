@@ -108,7 +108,7 @@ def test_series_are_paired_by_index(frame):
     assert_array_equal(result.data.groups.astype(int), chosen.index // 2)
     assert "labels are paired with the rows by index" in result.to_dict()["layout"]
     shuffled = redrawn(rows).sample(frac=1, random_state=0)
-    fresh = kernelpac.certify(result.model, shuffled, labels=y)
+    fresh = kernelpac.certify(result.model, shuffled, labels=y, groups=groups + 1000)
     assert fresh.to_dict()["evaluation"]["error"] < 0.2
 
 
