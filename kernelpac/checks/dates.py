@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from kernelpac.certificates.draws import Timeline
-from kernelpac.columns.kinds import as_levels, is_date, is_identifier
+from kernelpac.columns.kinds import are_unix_times, as_levels, is_date, is_identifier
 from kernelpac.columns.measurements import surely_measurements
-from kernelpac.notices import muted
+from kernelpac.columns.times import date_seconds, duration_seconds, turns
 
 _BIRTH = re.compile(r"birth|born|\bdob\b", re.IGNORECASE)
 _SURELY_TIME = re.compile(r"(?i:(^|[\W_])(date|datetime|timestamp)($|[\W_]))|[a-z](Date|Timestamp)$")
@@ -24,13 +24,10 @@ _MAYBE_TIME = re.compile(
 _COUNTER = re.compile(r"id|index|row|unnamed|seq|sequence")
 # From the coarsest. With the year, each further one places a row more finely.
 _DATE_PARTS = ("year|yr", "month|mnth|mo", "week|wk", "day", "hour|hr")
-# A year with its week or quarter, either way round; and a month's name with its year.
+# A year with its week or quarter, either way round.
 _PERIOD = re.compile(r"(?i)(?:FY)?(\d{4})[-_ /]?[WQM](\d\d?)|[WQ](\d\d?)[-_ /](\d{4})")
-_MONTH = re.compile(r"(?i)(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- /]\d{4}|\d\d?/\d{4}")
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?")
 _NUMBERED = re.compile(r"(?i)(?:week|wk|day|month|period)[-_ ]?(\d+)")
-# Seconds since 1970 of the years 1995 to 2039.
-_UNIX_TIMES = (8e8, 2.2e9)
 FEWEST_DATES = 8
 _MOST_TIMELINES, _MOST_PANEL_COLUMNS = 3, 30
 _REMEDY = "If the rows are independent all the same, use {ordered=False}."
@@ -79,12 +76,11 @@ def is_calendar(name: str) -> bool:
 
 def holds_dates(name: str, column: pd.Series) -> bool:
     """Whether a column surely holds dates, be they weeks, quarters or seconds since 1970."""
-    if is_date(name, column) or _written_as(column, _PERIOD, _MONTH, _NUMBERED):
+    if is_date(name, column) or _written_as(column, _PERIOD, _NUMBERED):
         return True
     if column.dtype.kind not in "iuf" or not _is_called(name, _MAYBE_TIME) or column.isna().all():
         return False
-    low, high = float(column.min()), float(column.max())
-    return any(_UNIX_TIMES[0] < low / unit <= high / unit < _UNIX_TIMES[1] for unit in (1, 1e3, 1e6, 1e9))
+    return are_unix_times(column)
 
 
 def _with_numbers(table: pd.DataFrame) -> pd.DataFrame:
@@ -168,21 +164,9 @@ def as_times(column: pd.Series) -> pd.Series:
     if _written_as(column, _NUMBERED):
         return column.astype(str).str.extract(_NUMBERED)[0].astype(float)
     if _written_as(column, _CLOCK):
-        clock = (
-            column.astype(str).str.extract(r"(\d+):(\d+):?([\d.]+)?").apply(pd.to_numeric, errors="coerce")
-        )
-        return 3600 * clock[0] + 60 * clock[1] + clock[2].fillna(0)
-    codes, distinct = pd.factorize(column)
-    values = pd.Series(np.asarray(distinct, object))
-    with muted(UserWarning):
-        readings = [
-            pd.to_datetime(values, dayfirst=first, errors="coerce", utc=True) for first in (False, True)
-        ]
-        # Of two readings of 01/02/2024, the wrong one fails on some dates, or jumps about.
-        best = min(readings, key=lambda times: (times.isna().sum(), (times.diff() < pd.Timedelta(0)).sum()))
-        best = best.fillna(pd.to_datetime(values[best.isna()], format="mixed", errors="coerce", utc=True))
-    seconds = (best - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
-    return pd.Series(np.append(seconds, np.nan)[codes])
+        clock = column.astype(str)
+        return pd.Series(duration_seconds(clock.where(clock.str.count(":") == 2, clock + ":00")))
+    return pd.Series(date_seconds(column))
 
 
 def with_index_as_column(data: Any) -> Any:
@@ -197,27 +181,17 @@ def with_index_as_column(data: Any) -> Any:
 
 
 def dates_in_order(table: pd.DataFrame) -> tuple[str, np.ndarray, np.ndarray] | None:
-    """A column of dates that runs forward or backward: its name, its text, and the rows oldest first."""
+    """A column of dates that mostly runs one way: its name, its text, and the rows oldest first."""
     # Looking at each of thousands of columns of measurements would be slow.
     for name, column in table.loc[:, ~surely_measurements(list(table), table)].items():
-        dated = column.dtype.kind != "f" and column.notna().all() and is_date(name, column)
-        for times in _readings(column) if dated else ():
-            backward = times.is_monotonic_decreasing
-            # Dates that mostly repeat mark batches, and say little about the order within them.
-            if (times.is_monotonic_increasing or backward) and 2 * times.nunique() > len(times):
-                return name, _as_written(column), np.arange(len(table))[:: -1 if backward else 1]
+        if not is_date(name, column) or np.isnan(times := as_times(column).to_numpy(np.float64)).any():
+            continue
+        against, along = turns(times)
+        # Dates that mostly repeat mark batches, and say little about the order within them.
+        if 9 * against <= along and 2 * len(np.unique(times)) > len(times):
+            rows = np.arange(len(table))[:: -1 if np.sum(np.diff(times) < 0) > against else 1]
+            return name, _as_written(column), rows[np.argsort(times[rows], kind="stable")]
     return None
-
-
-def _readings(column: pd.Series) -> list[pd.Series]:
-    """The ways to read the column. 01/02/2024 has two, and the wrong one does not stay in order for long."""
-    if column.dtype.kind != "O" or isinstance(column.dtype, pd.PeriodDtype):
-        return [column]
-    with muted(UserWarning):
-        readings = [
-            pd.to_datetime(column, dayfirst=first, errors="coerce", utc=True) for first in (False, True)
-        ]
-    return [times for times in readings if times.notna().all()]
 
 
 def _as_written(column: pd.Series) -> np.ndarray:

@@ -65,13 +65,22 @@ def _from_arrow(name: Any, column: Any) -> pd.Series:
         is_long_key = not column.type.scale and text.str.len().max() > _EXACT_DIGITS
         return text if is_long_key else text.astype(float)
     values = column.to_pandas()
+    if pyarrow.types.is_integer(column.type) and _has_rounded(values):
+        return column.cast(pyarrow.string()).to_pandas()
     return values.astype("boolean") if column.type == pyarrow.bool_() and column.null_count else values
 
 
 def _values(column: Any) -> Any:
     """Declared categories stay categories, even if they look like numbers."""
     values = column.to_numpy()
+    if str(column.dtype).startswith(("Int", "UInt")) and _has_rounded(values):
+        return column.cast(str).to_numpy()
     return pd.Categorical(values) if str(column.dtype).startswith(("Categorical", "Enum")) else values
+
+
+def _has_rounded(whole_numbers: Any) -> bool:
+    """Whether a gap has made floats of whole numbers that are too long for them."""
+    return whole_numbers.dtype.kind == "f" and bool((abs(whole_numbers) >= 2**53).any())
 
 
 def index_columns(X: Any) -> pd.DataFrame | None:

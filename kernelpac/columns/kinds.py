@@ -8,16 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kernelpac.columns.times import duration_seconds, holds_durations, spells_dates
+
 MOST_LEVELS = 100
 FEWEST_FOR_IDENTIFIER = 10
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key)$|^(id[\W_]|index$|row$|unnamed))|[a-z]I[dD]$")
 _DATE_NAME = re.compile(r"date|datum|datetime|timestamp|yyyy.*", re.IGNORECASE)
 _PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")
 _FEWEST_PACKED_DATES = 5
-_DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-\d\d|\d\d?[-/.]\d\d?[-/.](\d{4}|\d\d)"
-    r"|\d\d?[ -][A-Za-z]{3,9}\.?[ -]\d{2,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4})([T ]\d\d?:\d\d.*)?"
+# Under such a name, numbers of the right size are a spreadsheet's days since 1900, or seconds since 1970.
+_DATE_WORD = re.compile(
+    r"(?i:(^|[\W_])(?<!to[\W_])(date|datum|datetime|timestamp)($|[\W_])|^(day|week|month|quarter|period)$)"
+    r"|[a-z](?<!To)(Date|Timestamp)$"
 )
+# The years 1927 to 2064, and 1995 to 2039.
+_SERIAL_DAYS, _UNIX_TIMES = (1e4, 6e4), (8e8, 2.2e9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,16 +85,22 @@ def kind_of(name: str, column: pd.Series, declared: bool = False, named: bool = 
 
 
 def holds_numbers(column: pd.Series) -> bool:
-    """Whether every value present is a number, and the column is not declared categorical."""
-    if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind in "Mm":
+    """Whether every value present is a number or a duration, and the column is not declared categorical."""
+    if holds_durations(column):
+        return True
+    if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind == "M":
         return False
     return column.dtype.kind in "biuf" or bool(pd.to_numeric(column.dropna(), errors="coerce").notna().all())
 
 
 def as_numbers(name: str, column: pd.Series) -> np.ndarray:
-    """The column as floats, with NaN where a value is missing."""
-    values = pd.to_numeric(column, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
-    text = np.isnan(values) & column.notna().to_numpy()
+    """The column as floats, with NaN where a value is missing. Durations are in seconds."""
+    if column.dtype.kind == "m":
+        return duration_seconds(column)
+    values = pd.to_numeric(column, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
+    if (text := np.isnan(values) & column.notna().to_numpy()).any():
+        values[text] = duration_seconds(column[text])
+        text &= np.isnan(values)
     if text.any():
         raise ValueError(f"Column {name!r} holds numbers, but {column[text].iloc[0]!r} is not one.")
     if np.isinf(values).any():
@@ -104,17 +115,23 @@ def as_levels(column: pd.Series) -> np.ndarray:
 
 
 def is_date(name: str, column: pd.Series) -> bool:
-    """Whether the column holds dates or times, as such, as text or as numbers like 20240131."""
-    if column.dtype.kind in "Mm" or isinstance(column.dtype, pd.PeriodDtype):
+    """Whether the column holds dates, as such, as text or as numbers like 20240131 and 45322."""
+    if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
         return True
-    present = column.dropna().iloc[:200]
-    if column.dtype.kind == "b" or not len(present):
+    if column.dtype.kind in "bm" or column.isna().all():
         return False
-    if column.dtype.kind in "iuf":
-        values = [_level(value) for value in column.dropna().unique()[:200]]
-        packed = len(values) >= _FEWEST_PACKED_DATES and all(map(_PACKED_DATE.fullmatch, values))
-        return packed or bool(_DATE_NAME.fullmatch(name))
-    return all(_DATE.fullmatch(str(value).strip()) for value in present)
+    if column.dtype.kind not in "iuf":
+        return spells_dates(column)
+    values = [_level(value) for value in column.dropna().unique()[:200]]
+    packed = len(values) >= _FEWEST_PACKED_DATES and all(map(_PACKED_DATE.fullmatch, values))
+    if packed or _DATE_NAME.fullmatch(name):
+        return True
+    return bool(_DATE_WORD.search(name)) and (_within(column, *_SERIAL_DAYS) or are_unix_times(column))
+
+
+def are_unix_times(column: pd.Series) -> bool:
+    """Whether numbers have the size of recent times, in seconds since 1970 or in their fractions."""
+    return any(_within(column, _UNIX_TIMES[0] * unit, _UNIX_TIMES[1] * unit) for unit in (1, 1e3, 1e6, 1e9))
 
 
 def is_identifier(name: str, column: pd.Series, fewest: int = FEWEST_FOR_IDENTIFIER) -> bool:
@@ -137,11 +154,15 @@ def may_be_date_or_identifier(names: Sequence[str], values: np.ndarray) -> np.nd
     missing = np.isnan(values)
     first = values[np.arange(len(values)), missing.argmin(axis=1)]
     packed = (first == np.round(first)) & (first >= 1900_01) & (first <= 2099_12_31)
-    suspect = packed | np.array([bool(_DATE_NAME.fullmatch(name)) for name in names], dtype=bool)
+    suspect = packed | np.array([bool(_DATE_NAME.fullmatch(n) or _DATE_WORD.search(n)) for n in names], bool)
     rises = np.asarray(~(values[:, 1:] <= values[:, :-1]).any(axis=1))
     for at in np.flatnonzero((missing | (values == np.round(values))).all(axis=1)).tolist():
         suspect[at] |= rises[at] or bool(_IDENTIFIER_NAME.search(names[at]))
     return np.asarray(suspect)
+
+
+def _within(column: pd.Series, low: float, high: float) -> bool:
+    return low < float(column.min()) and float(column.max()) < high
 
 
 def _level(value: Any) -> str:

@@ -20,6 +20,7 @@ from kernelpac.datasets.tables.usual_codes import refuse_usual_codes
 from kernelpac.io.arrays import is_array_file
 from kernelpac.io.folder_walk import is_archive
 from kernelpac.io.image_folder import ImageFolder
+from kernelpac.io.table.parquet import holds_parquet_parts
 from kernelpac.notices import InputError, ReadingWarning, SetupWarning, warn
 
 Kind = Literal["folder", "array", "table", "image"]
@@ -37,6 +38,9 @@ def source_kind(request: Request) -> Kind:
     elif not os.path.exists(data):
         raise ValueError(f"{source} does not exist. {_FORMS}")
     elif os.path.isdir(data):
+        if holds_parquet_parts(data):
+            remedy = 'Give one, or join them: pandas.read_parquet(FOLDER).to_parquet("all.parquet").'
+            raise InputError(f"{source} is a folder of Parquet files, and a table is one file.", remedy)
         kind = "folder"
     elif is_array_file(data):
         kind = "array"

@@ -26,9 +26,9 @@ class TableFeatures(TransformerMixin, BaseEstimator):
     ``Pipeline`` step it would see the counted rows and void a certificate.
 
     Numbers are imputed by their median and standardised; a column with gaps also gets an
-    indicator of them. Text and pandas categories get one indicator for each of their 100
-    commonest levels, and a level unseen in fitting is all zeros. Identifier, date and constant
-    columns are set aside.
+    indicator of them. Durations count as seconds. Text and pandas categories get one indicator
+    for each of their 100 commonest levels, and a level unseen in fitting is all zeros.
+    Identifier, date and constant columns are set aside.
 
     Parameters
     ----------

@@ -4,11 +4,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
+import numpy as np
+
 from kernelpac.blocks import Rows
 from kernelpac.certificates.draws import DrawPlan
 from kernelpac.checks.dates import dates_in_order, with_index_as_column
 from kernelpac.checks.persistence import persistence
 from kernelpac.checks.sample import Sample
+from kernelpac.columns.times import duration_seconds, holds_durations
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import ReadingOptions, Request
 from kernelpac.datasets.sources import read_for_fitting
@@ -74,7 +77,7 @@ def spectrum(
     )
     # Only components of pixels can be drawn as images.
     auto = ("pixels", "pixels") if kernel == "linear" else ("pretrained", "gradients")
-    data, facts = read_for_fitting(request, labels="ignored", auto=auto), dict[str, Any]()
+    data, facts = _in_seconds(read_for_fitting(request, labels="ignored", auto=auto)), dict[str, Any]()
     dated, date_column = (data, None) if ordered is False or kernel == "gaussian" else _in_date_order(data)
     if ordered is None and date_column is not None and data.groups is None:
         ordered = _is_series(dated, date_column, kurtosis_bound)
@@ -143,8 +146,19 @@ def gaussian_spectrum(
     )
 
 
+def _in_seconds(data: Dataset) -> Dataset:
+    """A table's durations as numbers."""
+    if data.layout is None:
+        return data
+    rows = data.rows.copy(deep=False)
+    for at in np.flatnonzero([dtype.kind in "Om" for dtype in rows.dtypes]):
+        if holds_durations(rows.iloc[:, at]):
+            rows.isetitem(at, duration_seconds(rows.iloc[:, at]))
+    return replace(data, rows=rows)
+
+
 def _in_date_order(data: Dataset) -> tuple[Dataset, str | None]:
-    """If a column of dates runs forward or backward, the rows oldest first, and that column's name."""
+    """If a column of dates mostly runs one way, the rows oldest first, and that column's name."""
     if data.layout is None:
         return data, None
     named = isinstance(data.items[0], str)
@@ -163,7 +177,10 @@ def _is_series(data: Dataset, date_column: str, kurtosis_bound: float | None) ->
             Sample.of(Rows(numbers), DrawPlan(n_rows=len(numbers)), X=numbers)
         ):
             return False
-    fact = f"The dates in {date_column!r} are in order, so the limits are about that period."
+    fact = (
+        f"The dates in {date_column!r} are in order, or were nearly so and are sorted, so the limits "
+        "are about that period."
+    )
     warn(ReadingWarning(fact, "For independent rows, use {ordered=False}."))
     return True
 

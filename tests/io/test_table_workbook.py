@@ -75,6 +75,15 @@ def test_a_formula_gives_its_saved_result_or_is_refused(save):
     assert load_table(path).iloc[-1].tolist() == [4, 8]
 
 
+def test_zeros_that_stand_in_for_results_are_refused(save):
+    path = save(data=[["a", "b"], [1, "=A2*2"], [4, "=A3*2"]])
+    rewrite(path, rb"</f><v ?(/>|></v>)", b"</f><v>0</v>")
+    with pytest.raises(ValueError, match="cell B2 holds a formula whose result is not saved"):
+        load_table(path)
+    rewrite(path, b' fullCalcOnLoad="1"', b"")
+    assert "never have been calculated" in load_table(path).attrs["notes"][0]
+
+
 def test_a_wrong_declared_extent_loses_nothing(save):
     path = save(data=[["a", "b"], [1, 2], [3, 4]])
     rewrite(path, b'ref="A1:B3"', b'ref="A1:A1"')

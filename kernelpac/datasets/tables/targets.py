@@ -6,6 +6,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
+from kernelpac.columns.times import duration_seconds, holds_durations
 from kernelpac.datasets.dataset import Labels
 from kernelpac.datasets.tables.opening import names_in_words
 from kernelpac.io.table import is_missing, read_number
@@ -37,6 +38,8 @@ def meaning(label: str) -> Decimal | str:
 
 
 def _numbers(column: pd.Series, where: str) -> tuple[np.ndarray, np.ndarray]:
+    if holds_durations(column):
+        column = pd.Series(duration_seconds(column))
     if column.dtype.kind not in "biuf":
         raise InputError(
             f"{where} holds text, such as {column.dropna().iloc[0]!r}.", "Give {target} numbers."

@@ -14,6 +14,7 @@ from kernelpac.io.table.body import Body, Columns
 from kernelpac.io.table.cells import as_text, as_texts, has_number, is_missing, shown
 from kernelpac.io.table.header import count_title_rows, ends_in_totals, has_header, usual_length
 from kernelpac.io.table.header_lines import joined_header
+from kernelpac.io.table.lists import are_surely_lists, choices
 from kernelpac.io.table.names import column_position, distinct_names
 from kernelpac.io.table.text import check_width
 from kernelpac.io.table.values import Cells, borrowed_mark
@@ -192,6 +193,11 @@ class TableFile:
         gaps = {"", "NA", *filter(is_missing, set(map(str.strip, chain(*self._first))))}
         columns = enumerate(zip(*self._first[:-1], strict=True))
         starts = {at: "\n".join(["", *set(map(str.strip, cells)) - gaps]) for at, cells in columns}
+        # Only a mark that the user gave, or that a model learned, says that 1,2 is a number.
+        may_list = {at for at in names if not marks[at] or self._decimal == "."}
+        starts = {
+            at: s for at, s in starts.items() if not ("," in s and at in may_list and choices(s.split("\n")))
+        }
         commas = (_SURE[","].search(start) and not _NOT_BARE[","].search(start) for start in starts.values())
         mark = "," if self._delimiter != "," and self._decimal != "." and any(commas) else "."
         bare = {at for at in names.keys() - text if starts.get(at) and not _NOT_BARE[mark].search(starts[at])}
@@ -206,7 +212,12 @@ class TableFile:
             cells = Cells(names[at], raw[at], self._line_of, missing.get(names[at], ()))
             if at in text or not has_number(*cells.distinct):
                 values[at] = cells.text() if at in text else cells.words(notices)
-                return
+            elif at in may_list and choices(cells.distinct):
+                listed[at] = cells
+            else:
+                settle_numbers(at, cells)
+
+        def settle_numbers(at: int, cells: Cells) -> None:
             marks[at], doubt = (marks[at], None) if marks[at] else cells.own_mark()
             if doubt is None:
                 values[at] = cells.numbers(marks[at] or ".", notices)
@@ -224,8 +235,18 @@ class TableFile:
         marks.update(dict.fromkeys(bare & sure, mark))
         values = {at: raw[at] for at in bare}
         undecided: dict[int, tuple[Cells, int]] = {}
+        listed: dict[int, Cells] = {}
         for at in sorted(names.keys() - bare):
             settle(at)
+        others = marks_shown()
+        has_points = self._decimal == "." or ("," not in others and (bool(others) or self._delimiter == ","))
+        for at, cells in listed.items():
+            if has_points or are_surely_lists(choices(cells.distinct)):
+                values[at], first = cells.text(), ["," in cell for cell in cells.distinct].index(True)
+                fact = f"A column is read as text, because {cells.cite(first)}, like a list of choices."
+                notices.append(ReadingWarning(fact, "If it holds numbers, use {decimal=,}."))
+            else:
+                settle_numbers(at, cells)
         # pandas has taken 1.234 for a fraction, which the other columns may contradict.
         unsure = {at for at in bare if not marks[at] and raw[at].dtype.kind == "f"}
         if undecided or borrowed_mark(mark, marks_shown(), self._delimiter) != mark:

@@ -1,5 +1,7 @@
 """A Parquet file as a data frame. pyarrow reads it."""
 
+import os
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -10,6 +12,7 @@ from kernelpac.io.table.text import check_width
 from kernelpac.notices import InputError, ReadingWarning
 
 MAX_UNPACKED_BYTES = 8 * 2**30
+_SAVE_LESS = "Save fewer rows or columns."
 
 
 def parquet_frame(data: bytes, notices: list[ReadingWarning]) -> pd.DataFrame:
@@ -21,40 +24,72 @@ def parquet_frame(data: bytes, notices: list[ReadingWarning]) -> pd.DataFrame:
         remedy = 'Run pip install ".[parquet]" in kernelpac\'s folder, or save the table as CSV.'
         raise InputError("reading a Parquet file needs the parquet extra.", remedy) from None
     try:
-        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data))
-        _check_size(file.metadata)
-        table = file.read()
+        # Nanoseconds, the default for Spark's and Hive's times, wrap around outside the years 1677 to 2262.
+        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data), coerce_int96_timestamp_unit="us")
+        check_width(file.metadata.num_columns)
+        schema = file.schema_arrow
+        _check_size(file.metadata, schema, data)
+        single = [field.name for field in schema if holds_single_values(field.type)]
+        table = file.read(None if len(single) == len(schema) else list(dict.fromkeys(single)))
+    except MemoryError as error:
+        raise InputError("it does not fit in the memory that is free.", _SAVE_LESS) from error
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"it is damaged or cut short ({error}).", "Copy the file again.") from error
-    kept = _data_columns(table, notices)
+    if nested := ", ".join(repr(field.name) for field in schema if not holds_single_values(field.type)):
+        notices.append(ReadingWarning(f"Columns of lists, records or bytes are left out: {nested}."))
+    kept = _data_columns(table, (schema.pandas_metadata or {}).get("index_columns", []))
     if not kept or not table.num_rows:
         raise InputError("it has no rows of single values. Give a table with one item on each row.")
     names = distinct_names(list(kept.values()), notices)
     return as_pandas(table.select(list(kept)).rename_columns(names))
 
 
-def _check_size(metadata: Any) -> None:
-    check_width(metadata.num_columns)
+def holds_parquet_parts(folder: str) -> bool:
+    """Whether a folder has Parquet files and no others, but for markers such as _SUCCESS."""
+    found = False
+    for _, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name[0] not in "._"]
+        for name in (name for name in files if name[0] not in "._"):
+            if not (found := name.lower().endswith((".parquet", ".parq", ".pq"))):
+                return False
+    return found
+
+
+def _check_size(metadata: Any, schema: Any, data: bytes) -> None:
     stored = sum(metadata.row_group(at).total_byte_size for at in range(metadata.num_row_groups))
-    # A run of equal values is stored once, so the cells are counted too.
-    if max(stored, 8 * metadata.num_rows * metadata.num_columns) > MAX_UNPACKED_BYTES:
+    # A run of equal values is stored once, so the cells are counted too, and then the text in them.
+    cells = 8 * metadata.num_rows * metadata.num_columns
+    if max(stored, cells) > MAX_UNPACKED_BYTES or (
+        cells + sum(_text_sizes(metadata, schema, data)) > MAX_UNPACKED_BYTES
+    ):
         fact = f"it would unpack to more than the limit of {MAX_UNPACKED_BYTES / 2**30:g} GiB."
-        raise InputError(fact, "Save fewer rows or columns.")
+        raise InputError(fact, _SAVE_LESS)
 
 
-def _data_columns(table: Any, notices: list[ReadingWarning]) -> dict[int, str]:
-    """The names of the columns to read, by position."""
-    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    kept, nested = {}, []
+def _text_sizes(metadata: Any, schema: Any, data: bytes) -> Iterator[int]:
+    """The bytes that repeated text would fill. Read as a dictionary, each text is held only once."""
+    import pyarrow.compute
+    import pyarrow.parquet
+
+    names = {field.name for field in schema if str(field.type) in ("string", "large_string", "string_view")}
+    leaves = [at for at in range(metadata.num_columns) if metadata.schema.column(at).path in names]
+    file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(data), metadata=metadata, read_dictionary=leaves)
+    for group in range(metadata.num_row_groups):
+        chunks = map(metadata.row_group(group).column, leaves)
+        coded = {c.path_in_schema for c in chunks if "DICT" in (e := str(c.encodings)) and "DELTA" not in e}
+        for name in coded:
+            for part in file.read_row_group(group, [name]).column(0).chunks:
+                if pyarrow.types.is_dictionary(part.type):
+                    lengths = pyarrow.compute.binary_length(part.dictionary).take(part.indices)
+                    yield pyarrow.compute.sum(lengths).as_py() or 0
+
+
+def _data_columns(table: Any, index: list[Any]) -> dict[int, str]:
+    """The names of the columns to keep, by position."""
+    kept = {}
     for at, field in sorted(enumerate(table.schema), key=lambda column: column[1].name not in index):
-        if not holds_single_values(field.type):
-            nested.append(repr(field.name))
-        elif not field.name.startswith("__index_level_"):
+        if not field.name.startswith("__index_level_"):
             kept[at] = field.name
         elif str(field.type).startswith(("timestamp", "date")):
             kept[at] = "date"
-    if nested:
-        notices.append(
-            ReadingWarning(f"Columns of lists, records or bytes are left out: {', '.join(nested)}.")
-        )
     return kept

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from kernelpac.columns.times import DURATION
 from kernelpac.io.table.cells import (
     SPREADSHEET_ERRORS,
     STORED_POINT,
@@ -48,6 +49,11 @@ class Cells:
 
     def words(self, notices: list[ReadingWarning]) -> Any:
         """A column without numbers: truth values, nothing but gaps, or text."""
+        if all(is_missing(cell) or DURATION.fullmatch(cell) for cell in self.distinct) and any(
+            map(DURATION.fullmatch, self.distinct)
+        ):
+            # Among durations, as among numbers, NA is a gap.
+            self.distinct = ["" if is_missing(cell) else cell for cell in self.distinct]
         if not all(cell.lower() in _TRUTH or is_missing(cell) for cell in self.distinct):
             return self.text()
         truth = pd.array([_TRUTH.get(cell.lower()) for cell in self.distinct], dtype="boolean")[self.codes]

@@ -29,6 +29,10 @@ _RESPELLED = {
 }
 # Codes of digits alone are left as they are but for tab and space, since names like tile_x0012_y3 have them.
 _ESCAPE = re.compile(r"_x(0009|0020|(?!\d{4}|[Dd][89A-Fa-f])[0-9A-Fa-f]{4})_")
+_NOT_CALCULATED = re.compile(rb"""fullCalcOnLoad=["'](1|true)|calcCompleted=["'](0|false)""")
+# As a number, and in the format of a date or a duration.
+_ZEROS = (0, datetime.time(), datetime.timedelta())
+_RECALCULATE = "Open the workbook in a spreadsheet, recalculate it and save it again."
 
 
 def sheet_rows(data: bytes, sheet: str | int | None, notices: list[ReadingWarning]) -> list[tuple[int, Any]]:
@@ -41,8 +45,13 @@ def sheet_rows(data: bytes, sheet: str | int | None, notices: list[ReadingWarnin
             rows = [[None if cell.data_type == "f" else _text(cell) for cell in row] for row in _rows(page)]
             # openpyxl gives formulas or their results, and only the two together show a lost result.
             if any(None in row for row in rows):
+                results = dict[int, list[Any]]()
                 for at, saved in enumerate(_rows(_open(data, results=True)[page.title])):
+                    for text, cell in zip(rows[at], saved, strict=True):
+                        if text is None:
+                            results.setdefault(cell.column, []).append(cell)
                     rows[at] = [_result(c) if t is None else t for t, c in zip(rows[at], saved, strict=True)]
+                _check_calculated(data, list(results.values()), notices)
     except InputError:
         raise
     except (*_DAMAGE, *_MALFORMED) as error:
@@ -112,9 +121,25 @@ def _rows(page: Any) -> Iterator[Any]:
 
 def _result(cell: Any) -> str:
     if cell.value is None and cell.data_type == "n":
-        fact = f"cell {cell.coordinate} holds a formula whose result is not saved."
-        raise InputError(fact, "Open the workbook in a spreadsheet and save it again.")
+        raise InputError(f"cell {cell.coordinate} holds a formula whose result is not saved.", _RECALCULATE)
     return _text(cell)
+
+
+def _check_calculated(data: bytes, columns: list[list[Any]], notices: list[ReadingWarning]) -> None:
+    """Programs that cannot calculate store 0 for each formula, and mark the workbook as not calculated."""
+    zeros = [
+        cells[0].coordinate
+        for cells in columns
+        if all(cell.value in _ZEROS and cell.value is not False for cell in cells)
+    ]
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    books = (archive.read(name) for name in archive.namelist() if name.endswith("workbook.xml"))
+    if zeros and any(map(_NOT_CALCULATED.search, books)):
+        fact = f"cell {zeros[0]} holds a formula whose result is not saved: 0 stands in for it."
+        raise InputError(fact, _RECALCULATE)
+    if len(zeros) == len(columns):
+        fact = f"Every formula, as in cell {zeros[0]}, holds 0, so they may never have been calculated."
+        notices.append(ReadingWarning(fact, _RECALCULATE))
 
 
 def _text(cell: Any) -> str:
