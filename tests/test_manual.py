@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 from textwrap import dedent
 
@@ -28,7 +29,7 @@ def examples(text):
             found.append((kind, dedent(block)))
         elif kind == "sh":
             lines = map(str.strip, block.replace("\\\n", " ").splitlines())
-            found += [(kind, line) for line in lines if line.startswith("kernelpac ")]
+            found += [(kind, line) for line in lines if line.startswith(("kernelpac ", "mkdir ", "cp "))]
     return found
 
 
@@ -102,6 +103,8 @@ def test_the_examples_run(page, request):
     for kind, text in found:
         if kind == "python":
             exec(compile(text, str(page), "exec"), namespace)
+        elif not text.startswith("kernelpac "):
+            subprocess.run(shlex.split(text), check=True)
         else:
             assert main([*shlex.split(text, comments=True)[1:], "--quiet"]) == 0, text
 
