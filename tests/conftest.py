@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -41,3 +42,9 @@ def _own_cache_of_embeddings(tmp_path_factory):
     import huggingface_hub.constants  # noqa: F401
 
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+def pytest_collection_finish():
+    # All that is loaded by now stays, and searching it for garbage again and again is slow.
+    gc.freeze()
+    gc.set_threshold(50_000)

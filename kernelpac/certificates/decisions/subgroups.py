@@ -46,9 +46,8 @@ class SubgroupCertificate(DecisionCertificate):
 
     @property
     def claims(self) -> list[Claim]:
-        overall = DecisionCertificate(
-            **_fields(self, DecisionCertificate) | dict.fromkeys(("recall", "false_alarms", "set_coverage"))
-        )
+        worst_cases: dict[str, Any] = dict.fromkeys(("recall", "false_alarms", "set_coverage"))
+        overall = DecisionCertificate(**_fields(self, DecisionCertificate) | worst_cases)
         return overall.claims + [
             within(claim, self.by, level)
             for level, own in self.subgroups.items()

@@ -13,7 +13,7 @@ from kernelpac.core.clustering.partition import unit_rows
 
 _NEIGHBOURS, _FOLDS = 3, 4
 # Among few columns plain distances do as well, and whitening many would cost more than the model.
-_FEWEST_COLUMNS, _MOST_COLUMNS, _FEWEST_ROWS = 32, 1100, 60
+_FEWEST_COLUMNS, _MOST_COLUMNS, _FEWEST_ROWS = 32, 1100, 120
 _FEWEST_IN_CLASS = 6
 
 
@@ -75,7 +75,7 @@ class ClassReach:
         present, codes = np.unique(codes, return_inverse=True)
         means = np.array([points[codes == code].mean(axis=0) for code in range(len(present))])
         values, vectors = np.linalg.eigh(
-            ledoit_wolf(np.clip(points - means[codes], -1e3, 1e3), assume_centered=True)[0]
+            ledoit_wolf(np.clip(points - means[codes], -1e3, 1e3).astype(np.float32), assume_centered=True)[0]
         )
         whitening = (vectors / np.sqrt(np.maximum(values, 1e-6 * values[-1] + 1e-30))).astype(np.float32)
         center = np.median(points, axis=0)
