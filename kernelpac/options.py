@@ -189,7 +189,7 @@ OPTIONS = (
           label="also ask about this many random images, on which train then bounds its error"),
     Entry("budget", _whole_from(0), "label", "the most answers to ask for in this run"),
     Entry("port", _whole_from(0)._replace(wanted="a port up to 65535", allows=range(2**16).__contains__),
-          "label", "the page's port (default: any free one)"),
+          "label", "the page's port (default: 0, which is any free one)"),
     Entry("no_browser", SWITCH, "label", "only print the page's address"),
     Entry("export", _one_of("copy", "link"), "cluster",
           "on saving, fill a folder for each cluster with copies of its images, or links to them"),

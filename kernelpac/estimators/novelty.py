@@ -58,7 +58,12 @@ class Novelty:
 
     def cells(self, rows: Rows) -> np.ndarray:
         """For each row and watched column, whether the cell is new."""
-        return rows.through(self._cells, max(1, len(self.names))).collect().astype(bool)
+        return (
+            rows.through(self._cells, max(1, len(self.names)))
+            .collect()
+            .astype(bool)
+            .reshape(len(rows), len(self.names))
+        )
 
     def _cells(self, block: Any) -> np.ndarray:
         table = _frame(block)

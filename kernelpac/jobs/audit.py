@@ -54,8 +54,9 @@ def audit(
     Examples
     --------
     >>> import pandas as pd
-    >>> sureness = np.linspace(0, 1, 2000)
-    >>> table = pd.DataFrame({"label": np.arange(2000) % 3, "sureness": sureness})
+    >>> sureness = np.random.default_rng(0).random(2000)
+    >>> table = pd.DataFrame({"label": np.random.default_rng(1).integers(3, size=2000)})
+    >>> table["sureness"] = sureness
     >>> table["guess"] = table["label"].where(sureness > 0.2, 0)
     >>> found = kernelpac.audit(table, target="label", prediction="guess", score="sureness", max_error=0.02)
     >>> found.certificate.accepted_share > 0.7, found.to_dict()["threshold"] < 0.25

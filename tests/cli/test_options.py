@@ -31,9 +31,11 @@ def test_signature_flags_and_table_agree(command):
     reading = set(kernelpac.ReadingOptions.__annotations__) if parameters.pop("reading", None) else set()
     # audit reads tables alone, so it has no array to pick by its key.
     assert set(entries) == {*parameters, *reading} - {"key" if command == "audit" else ""}
-    assert set(entries) == {action.dest for action in COMMANDS[command]._actions} - SHELL_ONLY
+    flags = {name for name, entry in entries.items() if entry.form != "python"}
+    assert flags == {action.dest for action in COMMANDS[command]._actions} - SHELL_ONLY
     positional = [name for name, each in parameters.items() if each.kind is each.POSITIONAL_OR_KEYWORD]
-    assert positional == [name for name, entry in entries.items() if entry.form == "positional"]
+    in_shell = [name for name, entry in entries.items() if entry.form == "positional"]
+    assert positional == in_shell + ["ask", "max_error", "budget", "labels"] * (command == "label")
     for name, parameter in parameters.items():
         assert (parameter.default is parameter.empty) == (entries[name].form in ("positional", "required"))
         stated = re.search(r"\(default: ([^,)]+)", entries[name].helps[command])

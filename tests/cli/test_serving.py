@@ -263,9 +263,9 @@ def test_a_regressors_page_has_intervals_and_unfamiliar_rows(tmp_path):
     result = kernelpac.predict(model, pd.DataFrame({"wind": [*np.linspace(-1, 1, 30), 9.0]}))
     page = result.save(tmp_path / "out").joinpath("report.html").read_text(encoding="utf-8")
     first, rest = page.split("The predicted values")
-    assert ">row 30<" in first
-    assert ">row 30<" not in rest
-    low, high = re.search(r">([\d,.]+) to ([\d,.]+)<", first.split(">row 30<")[1]).groups()
+    assert ">row 30" in first
+    assert ">row 30" not in rest
+    low, high = re.search(r">([\d,.]+) to ([\d,.]+)<", first.split(">row 30")[1]).groups()
     shown = [float(end.replace(",", "")) for end in (low, high)]
     assert shown == pytest.approx(result.table.loc[30, ["lower", "upper"]].tolist(), abs=0.01)
 

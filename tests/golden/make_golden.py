@@ -55,6 +55,14 @@ def models():
     yield "clusters-linear", kp.EigenClustering(3, **small), touching, None, "cluster_scores"
     photos = rng.integers(0, 256, (2, 5, 7, 3))
     yield "images-pixels", kp.ImageFeatures("pixels", size=3, color=False), photos, None, "transform"
+    inner = kp.MarginSVC(preprocessor=kp.TableFeatures(), **small)
+    yield (
+        "subgroups",
+        kp.CertifiedClassifier(inner, min_recall={"bee": 0.7}, by="kind", random_state=0),
+        table,
+        names,
+        "predict",
+    )
     yield "images-pretrained", kp.ImageFeatures("pretrained", cache=False), photos, None, "transform"
 
 

@@ -50,7 +50,11 @@ def test_a_command_model_answers_as_when_it_was_saved(version, name, data_folder
     with chdir(data_folder):
         found = answers(file, CASES[name][1:], tmp_path)
     recorded["certificate"] = as_loaded(recorded["certificate"])
-    if not recorded.get("certify", {}).get("scope", True) and "--ignore patient" in CASES[name][0]:
+    if (
+        version < 3
+        and not recorded.get("certify", {}).get("scope", True)
+        and "--ignore patient" in CASES[name][0]
+    ):
         # The fresh rows repeat their patients, to whom the claim is now limited.
         recorded["certify"]["scope"] = [same_values(["patient"])]
     assert_holds(json.loads(json.dumps(found)), recorded, f"format-{version}/{name}")

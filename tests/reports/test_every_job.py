@@ -91,7 +91,7 @@ def on_predict(facts, folder):
     table = pd.read_csv(folder / "predictions.csv")
     assert table["prediction"].value_counts().to_dict() == facts["counts"]
     assert table["accepted"].sum() == facts["n_accepted"]
-    yield f" {facts['n_accepted']}"
+    yield f"look at {len(table) - facts['n_accepted']} of {len(table)}"
     yield from (f"{name} {count} of {len(table)}" for name, count in facts["counts"].items())
 
 
