@@ -89,7 +89,8 @@ def predict(model: Any, data: Any, *, features: Any = None, **reading: Unpack[Re
     if details["drift"]:
         alarm = (
             f"These {items.noun} are not from the source that the model was trained on: {counted} are "
-            f"unfamiliar, against at most {percent_up(model.unfamiliar_share_)} there.{moved} Its guarantee "
+            f"unfamiliar, where that source has at most {percent_up(model.unfamiliar_share_)} "
+            f"such.{moved} Its guarantee "
             f"does not cover them. Label some, and certify or train again."
         )
         certificate = certificate and certificate.qualified(
