@@ -43,10 +43,10 @@ def commands_not_run(text):
     return [line for line in lines if COMMAND.search(line) and not line.strip().startswith("python ")]
 
 
-def write_images():
+def write_images(n_photos):
     for folder in (ROOT / "data" / "fashion-mnist").iterdir():
         images = sorted(folder.iterdir())
-        parts = {"photos": images[:20], "data/fashion-mnist": images[:20], "new-photos": images[20:25]}
+        parts = {"photos": images[:n_photos], "data/fashion-mnist": images[:20], "new-photos": images[20:25]}
         for name, part in parts.items():
             Path(name, folder.name).mkdir(parents=True)
             for image in part:
@@ -81,11 +81,12 @@ def answer_by_folder(session, keep, tell, **_):
 
 
 @pytest.fixture
-def readers_folder(tmp_path, monkeypatch):
+def readers_folder(tmp_path, monkeypatch, page):
     """The files that the examples name, all small."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("kernelpac.jobs.labelling.server.serve", answer_by_folder)
-    write_images()
+    # That page embeds every photo, which is slow.
+    write_images(2 if page.name == "images.md" else 20)
     write_tables()
 
 

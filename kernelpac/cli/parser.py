@@ -2,6 +2,7 @@
 
 import re
 from argparse import SUPPRESS, Action, ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
+from functools import cache
 from textwrap import fill
 from typing import Any, NoReturn
 
@@ -76,6 +77,7 @@ class _Gather(Action):
         setattr(namespace, self.dest, earlier | value if isinstance(value, dict) else [*earlier, value])
 
 
+@cache
 def build_parser() -> ArgumentParser:
     """The parser. Each flag comes from the table of options, and the command's job has its default."""
     parser = _Parser(

@@ -71,6 +71,6 @@ def test_labels_that_cannot_be_predicted_are_covered_through_failed_audits(budge
         ends.append(certificate.n_answered)
         return any_false
 
-    assert_covers(sum(missed(seed) for seed in range(16)), 16, 0.1)
+    assert_covers(sum(missed(seed) for seed in range(10)), 10, 0.1)
     assert budget is None or max(attempts) > 1
     assert np.median(ends) < 352

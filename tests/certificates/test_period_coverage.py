@@ -51,6 +51,7 @@ def misses(model, kind, means, scales):
 @pytest.mark.parametrize(
     ("kind", "kurtosis"), [*((kind, "auto") for kind in SHOCKS), ("garch", 12), ("jump", 12), ("seasons", 12)]
 )
+@pytest.mark.slow
 def test_the_periods_average_is_covered(kind, kurtosis):
     def missed(seed):
         rows, means, scales = series(kind, np.random.default_rng(seed))

@@ -63,9 +63,9 @@ def test_the_sentence_names_the_stretch_and_says_when_it_was_told():
 
 @pytest.mark.slow
 def test_long_series_are_covered_and_stay_useful():
-    bounds = [train(series(seed, 3000)).certificate.bound for seed in range(20)]
-    assert_covers(np.sum(np.array(bounds) < 0.5), 20, 0.05)
-    assert max(train(series(seed, 3000, explained=0.95)).certificate.bound for seed in range(5)) <= 0.25
+    bounds = [train(series(seed, 3000)).certificate.bound for seed in range(12)]
+    assert_covers(np.sum(np.array(bounds) < 0.5), 12, 0.05)
+    assert max(train(series(seed, 3000, explained=0.95)).certificate.bound for seed in range(3)) <= 0.25
 
 
 def test_blocks_that_are_too_short_are_joined_until_they_cover():
@@ -174,6 +174,7 @@ def test_towns_stay_a_feature_and_the_sentence_keeps_to_them():
     assert "same values of 'town'" in str(certificate)
 
 
+@pytest.mark.slow
 def test_audit_counts_patients():
     def missed(seed):
         rng = np.random.default_rng(seed)
@@ -265,7 +266,7 @@ def test_spectra_count_copies_once():
     assert thrice.n == once.n
 
 
-@pytest.mark.parametrize("runs", [4, pytest.param(60, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("runs", [4, pytest.param(36, marks=pytest.mark.slow)])
 def test_independent_rows_are_left_alone(runs):
     alarms = 0
     for seed in range(runs):

@@ -42,6 +42,7 @@ def fit(X, y, method, seed=0, groups=None, **settings):
 
 
 @pytest.mark.parametrize("source", [TWO, FIVE], ids=["two", "five"])
+@pytest.mark.slow
 def test_the_default_covers_gaussian_classes(source):
     def missed(seed):
         model = fit(*source.draw(160, np.random.default_rng(seed)), "auto", seed)

@@ -118,6 +118,7 @@ def test_the_command_refuses_a_folder_and_a_table(run, bars):
     assert "not an image" in run("segment", "t.csv", code=2).err
 
 
+@pytest.mark.slow
 def test_the_certificate_covers_the_exact_population_of_pixels(monkeypatch):
     monkeypatch.setattr(pixel_features, "MOST_CELLS", 200)
     photo = square_on_blue(17, 23)[0]

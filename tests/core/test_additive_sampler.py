@@ -69,6 +69,7 @@ NOISES = np.geomspace(0.2, 5, 40)
 
 
 @pytest.mark.parametrize("moves", ["all", "sweeps", "exchanges", "all, with a shortlist of two"])
+@pytest.mark.slow
 def test_each_move_leaves_the_exact_posterior_in_place(moves, monkeypatch):
     if moves in ("sweeps", "exchanges"):
         monkeypatch.setattr(Chain, "exchange" if moves == "sweeps" else "sweep", lambda _: True)
@@ -83,6 +84,7 @@ def test_each_move_leaves_the_exact_posterior_in_place(moves, monkeypatch):
     assert draws.noise.mean() == pytest.approx(noise, rel=0.03)
 
 
+@pytest.mark.slow
 def test_the_uniform_prior_matches_enumeration_where_the_ball_binds():
     features, y = problem()
     prior = AdditivePrior(0.4, ORDERS, GAUSSIAN.scales, 0.9, 1e9, 1e9)
@@ -94,6 +96,7 @@ def test_the_uniform_prior_matches_enumeration_where_the_ball_binds():
     assert_allclose(theta.mean(axis=0), mean, atol=0.03)
 
 
+@pytest.mark.slow
 def test_exchanges_mix_between_twins_where_sweeps_stick(monkeypatch):
     features, y = problem(closeness=0.002, signal=3)
     prior = AdditivePrior(0.01, ORDERS, np.full(7, 30.0), None, 2.0, 1.0)

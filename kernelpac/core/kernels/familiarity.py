@@ -10,7 +10,7 @@ from kernelpac.core.kernels.mixtures import Mixing
 from kernelpac.core.kernels.strangers import ClassReach
 
 _MOST_REFERENCES, _MOST_REFERENCE_NUMBERS = 2000, 2_000_000
-_NEIGHBOURS = 3
+_NEIGHBOURS, _BLOCK = 3, 400
 # The share of the source's own rows that is flagged, about.
 _FLAGGED = 0.015
 # With two scores, the shares that the plain distance and that by class may flag.
@@ -96,6 +96,9 @@ def _reach(scores: np.ndarray, flagged: float) -> float:
 
 
 def _distances(points: np.ndarray, references: np.ndarray, excluded: np.ndarray | None = None) -> np.ndarray:
+    if excluded is not None and len(points) > _BLOCK:
+        blocks = (slice(start, start + _BLOCK) for start in range(0, len(points), _BLOCK))
+        return np.concatenate([_distances(points[block], references, excluded[block]) for block in blocks])
     a, b = points.astype(np.float64), references.astype(np.float64)
     squared = (-2 * a) @ b.T
     squared += (b * b).sum(axis=1)
