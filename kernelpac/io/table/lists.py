@@ -20,6 +20,9 @@ def choices(cells: Iterable[str]) -> list[list[int]]:
     several = [chosen for chosen in lists if len(chosen) > 1]
     if not several or any(len(set(chosen)) < len(chosen) for chosen in several):
         return []
+    # 0,25 is a fraction, unless 0 is also chosen alone.
+    if [0] not in lists and max(map(len, several)) == 2 and any(chosen[0] == 0 for chosen in several):
+        return []
     return lists if max(map(max, several)) <= _MOST_CHOICES or are_surely_lists(lists) else []
 
 
