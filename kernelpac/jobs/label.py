@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -26,7 +25,7 @@ from kernelpac.io.csv_output import write_table
 from kernelpac.io.file_names import as_on_disk
 from kernelpac.jobs.labelling.session import Session
 from kernelpac.jobs.preparing.review import set_aside_for_review
-from kernelpac.jobs.results.output_folder import OutputFolder
+from kernelpac.jobs.results.output_folder import OutputFolder, name_for_earlier_answers
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError, ReadingWarning, blamed_on, warn
@@ -122,8 +121,7 @@ def _open(request: Request, n_review: int, file: Path | None, settings: dict[str
     found = [EarlierLabels.of(data, each, table) for each, table in zip(requests, tables, strict=True)]
     earlier = found[0].filled_from(found[-1]) if found else None
     if file and file.exists() and found[0].n_answers_gone:
-        names = (file.with_name(f"labels-before-{n}.csv") for n in count(1))
-        copy = shutil.copy(file, next(name for name in names if not name.exists()))
+        copy = shutil.copy(file, file.with_name(name_for_earlier_answers(file.parent)))
         warn(
             ReadingWarning(
                 f"Answers about items that are gone or changed: {found[0].n_answers_gone:,}. {copy} "

@@ -70,10 +70,14 @@ class DecisionCertificate(RiskCertificate):
     def __str__(self) -> str:
         return " ".join([super().__str__(), *self.shortfalls])
 
-    def _sentence(self) -> str:
-        phrases = list(
+    @property
+    def _phrases(self) -> list[str]:
+        return list(
             dict.fromkeys(claim.phrase for claim in self.claims if claim.phrase and not claim.vacuous)
         )
+
+    def _sentence(self) -> str:
+        phrases = self._phrases
         if not phrases:
             return super()._sentence()
         phrases += [f"over all its answers, the error is at most {percent_up(self.bound)}"] * (self.bound < 1)

@@ -72,10 +72,7 @@ class SubgroupCertificate(DecisionCertificate):
             return super()._sentence()
         parts = [f"Over all rows, the error is at most {percent_up(self.bound)}."]
         for level, own in list(self.subgroups.items())[:_MOST_IN_SENTENCE]:
-            phrases = list(
-                dict.fromkeys(claim.phrase for claim in own.claims if claim.phrase and not claim.vacuous)
-            )
-            said = "; ".join(phrases) or f"the error is {own.claims[0].share_in_words}"
+            said = "; ".join(own._phrases) or f"the error is {own.claims[0].share_in_words}"
             parts.append(f"Where {condition(self.by, level)}, {said}.")
         if (n_more := len(self.subgroups) - _MOST_IN_SENTENCE) > 0:
             parts.append(f"The report has {n_more:,} more subgroups.")

@@ -36,7 +36,7 @@ def page_state(session: Session) -> dict[str, Any]:
         labels[session.question] = NONE
     doubtful = (step.sureness < _CLEAR_MARGIN) | (progress.status == SKIPPED)
     return {
-        "names": [None if name is None else str(name) for name in progress.names],
+        "names": _class_names(session),
         "classOf": labels.tolist(),
         "typicalFirst": order[labels[order] != NONE].tolist(),
         "moved": inside[answered].tolist(),
@@ -113,10 +113,13 @@ def application(session: Session, secret: str, keep: Callable[[], None], finish:
     return app
 
 
+def _class_names(session: Session) -> list[str | None]:
+    return [None if name is None else str(name) for name in session.progress.names]
+
+
 def _carry_out(session: Session, verb: str, sent: dict[str, Any], version: int) -> str:
     """Returns why not, if another tab has changed what the action would mean."""
-    names = [None if name is None else str(name) for name in session.progress.names]
-    if sent["names"] != names or (verb != "act" and sent["version"] != version):
+    if sent["names"] != _class_names(session) or (verb != "act" and sent["version"] != version):
         return "Another tab had gone on, so that was not done. This is the latest."
     if verb != "act":
         getattr(session, verb)()

@@ -156,8 +156,7 @@ class OutputFolder:
             if (self.path / _ANSWERS).read_bytes() == (staging / _ANSWERS).read_bytes():
                 new.remove(_ANSWERS)
             else:
-                copies = (f"labels-before-{n}.csv" for n in count(1))
-                new.insert(0, next(name for name in copies if not os.path.lexists(self.path / name)))
+                new.insert(0, name_for_earlier_answers(self.path))
                 shutil.copy(self.path / _ANSWERS, staging / new[0])
         replace_together(staging, self.path, new, stale)
 
@@ -174,6 +173,12 @@ class OutputFolder:
         else:
             cause = f"Another run, or a person, changed {self.path} during this run"
         return InputError(f"{cause}, so this run's results are in {place} instead.", "Use them from there.")
+
+
+def name_for_earlier_answers(folder: Path) -> str:
+    """A free name for a copy of the labels.csv that is about to be replaced."""
+    names = (f"labels-before-{n}.csv" for n in count(1))
+    return next(name for name in names if not os.path.lexists(folder / name))
 
 
 def _mark(staging: Path, names: Iterable[str]) -> None:
