@@ -186,7 +186,7 @@ def train_on(data: Dataset, model: Any, *, companion: bool, checked: np.ndarray 
         certificate=model.certificate_,
         evaluation=evaluation,
         test_certificate=test_certificate,
-        companion=_companion_certificate(data, plan, seed, confidence) if wanted else None,
+        companion=_companion_certificate(data, plan, svm.preprocessor, seed, confidence) if wanted else None,
         review=review,
         settings={"γ": svm.gamma_, "C": svm.C_},
         balanced=svm.class_weight == "balanced",
@@ -240,7 +240,7 @@ def _unlabelled_lines(data: Dataset, svm: MarginSVC) -> tuple[str, ...]:
 
 
 def _companion_certificate(
-    data: Dataset, plan: DrawPlan, seed: int, confidence: float
+    data: Dataset, plan: DrawPlan, preprocessor: Any, seed: int, confidence: float
 ) -> RiskCertificate | None:
     """Catoni's bound is tight only for a model trained on it, so a second model is fitted to show it."""
     stage("Fitting the companion model for Catoni's bound")
@@ -257,7 +257,7 @@ def _companion_certificate(
         warn(ScarceDataWarning("Catoni's bound is left out: the random sample for it holds a single class."))
         return None
     companion = MarginSVC(
-        certificate="margin", confidence=confidence, preprocessor=preprocessor_for(data), random_state=seed
+        certificate="margin", confidence=confidence, preprocessor=preprocessor, random_state=seed
     )
     try:
         # Its warnings repeat those of the saved model, or would be taken to be about it.

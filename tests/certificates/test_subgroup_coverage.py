@@ -128,3 +128,11 @@ def test_audit_finds_a_threshold_for_each_subgroup():
         norm.sf(at + GAPS[site] / 2) <= norm.sf(at - GAPS[site] / 2) / 9 for site, at in least.items() if at
     )
     assert "Accept an answer only if" in result.to_html()
+
+
+def test_the_companion_does_not_learn_from_an_ignored_column_either():
+    rng = np.random.default_rng(0)
+    site = rng.choice(["east", "west"], 400)
+    table = pd.DataFrame({"x": rng.normal(size=400), "site": site, "ill": site == "east"})
+    result = kernelpac.train(table, target="ill", by="site", ignore="site", assume_independent=True)
+    assert result.to_dict()["companion_certificate"]["observed"] > 0.3
