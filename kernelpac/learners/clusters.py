@@ -1,5 +1,6 @@
 """Learn one fixed partition: an embedding, a kernel's robust eigenvectors on it, and their rotation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -80,6 +81,7 @@ def learn_clusters(
     rng: np.random.Generator,
     n_clusters: int | None = None,
     *,
+    view_starts: Sequence[int] = (),
     embed: bool = True,
     wide_eigengap: bool = False,
     rotate: bool = True,
