@@ -23,6 +23,7 @@ _FINGERPRINT_SIZE = 1000
 _NEWER_PARAMETERS: dict[str, StoredState] = {
     "RobustCovariance": {"shrinkage": None, "standardize": False},
     "CertifiedClassifier": {"by": None},
+    "EigenClustering": {"view_starts": ()},
     "TableFeatures": {"ignore": None},
 }
 _SERIES_UNITS = ("stretch", "run")

@@ -1,7 +1,10 @@
 """Clusters from the robust eigenvectors of a kernel, with certified labels."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
+from numbers import Integral
 from typing import Self
 
 import numpy as np
@@ -58,6 +61,9 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
         Landmarks drawn from the rows, or random frequencies of the Gaussian kernel.
     n_basis : "auto" or int
         Number of landmarks or frequencies.
+    view_starts : sequence of int
+        The column at which each further view of the same items begins, after the preprocessor.
+        Two networks' features of one photo, side by side, are two views.
     assume_independent : bool
         Take the rows as they are. By default, copies, unnamed groups and series change what counts as a draw.
     confidence : float
@@ -107,6 +113,7 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
         gamma: Grid = "auto",
         feature_map: str = "nystrom",
         n_basis: int | str = "auto",
+        view_starts: Sequence[int] = (),
         assume_independent: bool = False,
         confidence: float = 0.95,
         preprocessor: Transformer | None = None,
@@ -120,6 +127,7 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
         self.gamma = gamma
         self.feature_map = feature_map
         self.n_basis = n_basis
+        self.view_starts = view_starts
         self.assume_independent = assume_independent
         self.confidence = confidence
         self.preprocessor = preprocessor
@@ -335,6 +343,7 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
             embeds = self.affinity == "neighbors"
         learn = partial(
             learn_clusters,
+            view_starts=_checked_view_starts(self.view_starts),
             embed=embeds,
             rotate=self.rotate,
             kernel=self.kernel,
@@ -375,6 +384,15 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
 
     def _scores_of(self, prepared: Rows) -> np.ndarray:
         return self.scores_.of(embedded(prepared, self.embedding_), "Labelling")
+
+
+def _checked_view_starts(view_starts: Sequence[int]) -> tuple[int, ...]:
+    is_list = isinstance(view_starts, Sequence | np.ndarray)
+    if is_list and all(isinstance(start, Integral) and not isinstance(start, bool) for start in view_starts):
+        starts = tuple(int(start) for start in view_starts)
+        if all(before < after for before, after in pairwise((0, *starts))):
+            return starts
+    raise ValueError(f"view_starts must be a list of rising positive integers, not {view_starts!r}.")
 
 
 def _check_count_of_clusters(n_clusters: int | None, n_rows: int) -> None:

@@ -12,6 +12,7 @@ STORED_FIELDS = {
             "gamma",
             "feature_map",
             "n_basis",
+            "view_starts",
             "assume_independent",
             "confidence",
             "preprocessor",
