@@ -11,8 +11,9 @@ from scipy.sparse.linalg import LinearOperator, eigsh, splu
 from kernelpac.blocks import Rows, stage
 from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.core.clustering.block_eigenvectors import leading_eigenvectors
+from kernelpac.core.clustering.equal_rows import column_step, distinct_points, is_crowded, leaves_crowd
 from kernelpac.core.clustering.partition import unit_rows
-from kernelpac.core.kernels.mixtures import Mixing
+from kernelpac.core.kernels.mixtures import Mixing, is_common
 from kernelpac.core.kernels.neighbors import NeighborIndex, nearest
 from kernelpac.core.kernels.projection import Projection, principal_axes
 
@@ -43,6 +44,8 @@ _APART_IN_SPREADS = 4.0
 _FEWEST_BEFORE_GAP = 4
 # A jump in the eigenvalues by this factor marks a number of clusters.
 _CLEAR_JUMP = 3.0
+# The least weight of a link, which keeps the graph from breaking into needless pieces.
+_FAINT_LINK = 1e-4
 # Points sampled to measure a gap, and to estimate the dimension. Medians of so many are steady.
 _POINTS_FOR_GAP = 100
 _POINTS_FOR_DIMENSION = 300
@@ -71,7 +74,7 @@ class GraphEmbedding:
 
 @dataclass(frozen=True)
 class NeighborGraph:
-    """The neighbour graph of the distinct pilot rows."""
+    """The neighbour graph of the distinct pilot rows. A point's links weigh as many as its rows."""
 
     projection: Projection
     index: NeighborIndex
@@ -79,6 +82,8 @@ class NeighborGraph:
     n_neighbors: int
     # Whether the points lie on a line or a surface, in whatever number of columns.
     thin: bool
+    # How many equal rows each point stands for.
+    counts: np.ndarray
     # Each point's partners among its neighbours. None for a graph of one point.
     mixing: Mixing | None = None
 
@@ -91,8 +96,8 @@ class NeighborGraph:
         Small pieces that lie far apart do stay if they make up what the others clearly lack of k clusters.
         """
         pieces = connected_components(self.adjacency, directed=False)[1]
-        sizes = np.bincount(pieces)
-        large = sizes >= min(sizes.max(), len(self) / (20 * max(count, 10)))
+        sizes = np.bincount(pieces, self.counts)
+        large = sizes >= min(sizes.max(), sizes.sum() / (20 * max(count, 10)))
         small = [piece for piece in np.argsort(-sizes) if not large[piece]][:k]
         apart = [piece for piece in small if self.is_apart(pieces == piece, rng)][: max(k - 1, 0)]
         spectrum = self._spectrum_of(pieces, large, max(count, k + 1) if apart else count, rng)
@@ -148,6 +153,11 @@ class GraphSpectrum:
     values: np.ndarray
     vectors: np.ndarray
 
+    @property
+    def counts(self) -> np.ndarray:
+        """How many equal rows each kept point stands for."""
+        return np.asarray(self.graph.counts[self.kept])
+
     def coordinates(self, k: int) -> np.ndarray:
         """A unit vector of k numbers for each kept point."""
         n_pieces = int(self.pieces.max()) + 1
@@ -176,26 +186,36 @@ class GraphSpectrum:
             # Pieces are kept whole, so a kept point's partners are kept too.
             partners = np.searchsorted(self.kept, graph.mixing.partners[self.kept])
             mixing = Mixing(partners, graph.mixing.weights[self.kept])
+            mixing.weights[is_common(self.counts, graph.counts.sum())] = [1, 0, 0]
             points = mixing(points, points)
             vectors = mixing(vectors, vectors)
-        index = NeighborIndex.of(points, rng)
-        return GraphEmbedding(graph.projection, index, vectors, min(graph.n_neighbors, _NEIGHBORS))
+        n_neighbors = min(graph.n_neighbors, _NEIGHBORS)
+        # A crowded point is all the neighbours that its own rows need.
+        repeats = np.where(is_crowded(graph.counts)[self.kept], n_neighbors, 1)
+        index = NeighborIndex.of(np.repeat(points, repeats, axis=0), rng)
+        return GraphEmbedding(graph.projection, index, np.repeat(vectors, repeats, axis=0), n_neighbors)
 
 
 def neighbor_graph(pilot: Rows, rng: np.random.Generator) -> NeighborGraph:
     """Join each distinct row to its nearest, measuring along the leading principal axes."""
     projection = _graph_axes(pilot, rng)
-    points = _distinct(_without_fill_values(pilot.through(projection).collect()))
-    return _graph_of_points(projection, points, pilot.working_memory, rng)
+    points, counts = distinct_points(_without_fill_values(pilot.through(projection).collect()))
+    step = column_step(pilot) if is_crowded(counts).any() else 0.0
+    return _graph_of_points(projection, points, counts, step, pilot.working_memory, rng)
 
 
 def _graph_of_points(
-    projection: Projection, points: np.ndarray, working_memory: float, rng: np.random.Generator
+    projection: Projection,
+    points: np.ndarray,
+    counts: np.ndarray,
+    step: float,
+    working_memory: float,
+    rng: np.random.Generator,
 ) -> NeighborGraph:
     index = NeighborIndex.of(points, rng)
     n = len(points)
     if n == 1:
-        return NeighborGraph(projection, index, sparse.csr_array(np.ones((1, 1))), 1, False)
+        return NeighborGraph(projection, index, sparse.csr_array(np.ones((1, 1))), 1, False, counts)
 
     probes = index.query(points[rng.permutation(n)[:_POINTS_FOR_DIMENSION]], min(n, 11))[1]
     thin = n > 20 and _dimension(probes) < _THIN_DIMENSION
@@ -205,15 +225,25 @@ def _graph_of_points(
     reach = np.sqrt(squared[:, -1]) + 1e-150
     spare = _spare_near_copies(points, numbers, reach)
     if spare.any():
-        return _graph_of_points(projection, points[~spare], working_memory, rng)
-    weights = np.maximum(np.exp(-squared / (reach[:, None] * reach[numbers])), 1e-4)
+        return _graph_of_points(projection, points[~spare], counts[~spare], step, working_memory, rng)
+    weights = np.maximum(np.exp(-squared / (reach[:, None] * reach[numbers])), _FAINT_LINK)
     if thin:
         weights[_across_gaps(squared)] = 1e-5
         # In few dimensions distances measure density, and weakening sparse links deepens the valleys.
         weights *= np.clip(np.median(reach) / np.maximum(reach[:, None], reach[numbers]), 0.1, 1) ** 6
-    directed = sparse.csr_array((weights.ravel(), numbers.ravel(), np.arange(n + 1) * k), shape=(n, n))
-    adjacency = sparse.csr_array((directed + directed.T) / 2)
-    return NeighborGraph(projection, index, adjacency, k, thin, Mixing.among(numbers, squared))
+    adjacency = _adjacency(numbers, weights, counts, leaves_crowd(squared, counts, step))
+    return NeighborGraph(projection, index, adjacency, k, thin, counts, Mixing.among(numbers, squared))
+
+
+def _adjacency(
+    numbers: np.ndarray, weights: np.ndarray, counts: np.ndarray, to_twin: np.ndarray
+) -> sparse.csr_array:
+    """The links of all the rows, summed by point. Those that ``to_twin`` marks go to an equal row instead."""
+    n, k = numbers.shape
+    outward = counts[:, None] * np.where(to_twin, _FAINT_LINK * weights, weights)
+    directed = sparse.csr_array((outward.ravel(), numbers.ravel(), np.arange(n + 1) * k), shape=(n, n))
+    among_twins = sparse.diags_array(counts * to_twin.sum(axis=1), dtype=np.float64)
+    return sparse.csr_array((directed + directed.T) / 2 + among_twins)
 
 
 def _links_of_each_point(points: np.ndarray, thin: bool) -> int:
@@ -259,15 +289,6 @@ def _without_fill_values(points: np.ndarray) -> np.ndarray:
     size = np.abs(points - np.median(points, axis=0)).max(axis=1)
     far = size > 1e3 * np.median(size)
     return points[~far] if np.median(size) > 0 and far.mean() < 0.03 else points
-
-
-def _distinct(points: np.ndarray) -> np.ndarray:
-    """The points without repeats, in their order. Copies would be each other's only neighbours."""
-    # A matrix product may round equal rows differently, so compare them on a fine grid.
-    step = 1e-7 * np.median(np.abs(points - np.median(points, axis=0)).max(axis=1))
-    grid = np.round(points / max(step, 1e-13 * np.abs(points).max(), 1e-300)) + 0.0
-    keys = np.ascontiguousarray(grid).view(np.dtype((np.void, 8 * grid.shape[1]))).ravel()
-    return points[np.sort(np.unique(keys, return_index=True)[1])]
 
 
 def _spare_near_copies(points: np.ndarray, numbers: np.ndarray, reach: np.ndarray) -> np.ndarray:

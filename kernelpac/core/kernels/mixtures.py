@@ -46,7 +46,7 @@ class Mixing:
         kept, counts = _distinct(pool)
         numbers, squared = _neighbours(anchors, pool[kept])
         mixing = cls.among(kept[numbers], squared)
-        common = counts[numbers[:, 0]] >= max(_COMMON_COUNT, _COMMON_SHARE * len(pool))
+        common = is_common(counts[numbers[:, 0]], len(pool))
         isolated = squared[:, 0] > apart**2 * squared[:, -1]
         mixing.weights[common | isolated] = [1, 0, 0]
         return mixing
@@ -86,6 +86,11 @@ class Mixing:
 def mixtures(anchors: np.ndarray, pool: np.ndarray, apart: float = 1.0) -> np.ndarray:
     """Each anchor mixed with two of its neighbours in ``pool``; see `Mixing.of`."""
     return Mixing.of(anchors, pool, apart)(anchors, pool)
+
+
+def is_common(counts: np.ndarray, n_rows: int) -> np.ndarray:
+    """Whether values that occur so often among ``n_rows`` are nobody's own, and so need no mixing."""
+    return np.asarray(counts >= max(_COMMON_COUNT, _COMMON_SHARE * n_rows))
 
 
 def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
