@@ -14,6 +14,10 @@ _CELLS_AT_ONCE = 2**21
 _BULK_QUANTILES = (0.02, 0.98)
 # Values are clipped this many widths of the bulk outside it: past ordinary tails, and short of most codes.
 _REACH_IN_BULKS = 10
+# Values that differ by less than this share of their size are equal but for the rounding of a long sum.
+_ROUNDING = 1e-13
+# The same for values that are held in single precision.
+_SINGLE_ROUNDING = 5e-7
 
 
 def number_matrix(names: Sequence[str], table: pd.DataFrame) -> np.ndarray:
@@ -44,11 +48,13 @@ def varying_number_columns(
     """Learn the columns at ``positions`` that are not constant, and count their gaps. None may be empty."""
     for chunk in _chunks(np.array(positions, dtype=int), len(table)):
         values = number_matrix([names[at] for at in chunk], table.iloc[:, chunk])
-        varies = (values != values[:, :1]).any(axis=1)
-        chunk = chunk[varies]
-        values = values[varies]
+        rounding = _rounding(values, table.dtypes.iloc[chunk].tolist())
         gaps = np.isnan(values).sum(axis=1)
-        for at, scale, n_gaps in zip(chunk.tolist(), _scales(values, gaps), gaps.tolist(), strict=True):
+        varies = (gaps > 0) | (np.ptp(values, axis=1) > rounding)
+        chunk = chunk[varies]
+        gaps = gaps[varies]
+        scales = _scales(values[varies], gaps, rounding[varies])
+        for at, scale, n_gaps in zip(chunk.tolist(), scales, gaps.tolist(), strict=True):
             low, high, median, mean, spread = scale
             yield NumberColumn(names[at], at, low, high, median, mean, spread, n_gaps > 0), n_gaps
 
@@ -65,7 +71,16 @@ def scaled_and_missing(columns: Sequence[NumberColumn], table: pd.DataFrame) -> 
     return (clipped - mean) / spread, missing
 
 
-def _scales(values: np.ndarray, gaps: np.ndarray) -> list[list[float]]:
+def _rounding(values: np.ndarray, dtypes: list[object]) -> np.ndarray:
+    """How far apart each row of ``values`` may be and yet be constant. Whole numbers are exact."""
+    is_single = [str(dtype).lower() == "float32" for dtype in dtypes]
+    present = np.where(np.isnan(values), 0, values)
+    # The size of the fractions alone, which a code such as 1e20 does not raise.
+    size = np.where(present == np.round(present), 0, np.abs(present)).max(axis=1)
+    return np.asarray(np.where(is_single, _SINGLE_ROUNDING, _ROUNDING) * size)
+
+
+def _scales(values: np.ndarray, gaps: np.ndarray, rounding: np.ndarray) -> list[list[float]]:
     """The low, high, median, mean and spread of each row of ``values``."""
     # Sorting puts the gaps last.
     ordered = np.sort(values, axis=1)
@@ -75,12 +90,12 @@ def _scales(values: np.ndarray, gaps: np.ndarray) -> list[list[float]]:
         ordered[columns, np.round(last_present * share).astype(int)] for share in _BULK_QUANTILES
     )
     # One code such as 999999 must not squeeze all the real values into a point.
-    reach = np.where(bulk_high > bulk_low, _REACH_IN_BULKS * (bulk_high - bulk_low), np.inf)
+    reach = np.where(bulk_high - bulk_low > rounding, _REACH_IN_BULKS * (bulk_high - bulk_low), np.inf)
     low = bulk_low - reach
     high = bulk_high + reach
     median = (ordered[columns, last_present // 2] + ordered[columns, (last_present + 1) // 2]) / 2
     filled = np.clip(np.where(np.isnan(values), median[:, None], values), low[:, None], high[:, None])
-    spread = np.where(np.ptp(filled, axis=1) > 0, filled.std(axis=1), 1.0)
+    spread = np.where(np.ptp(filled, axis=1) > rounding, filled.std(axis=1), 1.0)
     return list(np.column_stack([low, high, median, filled.mean(axis=1), spread]).tolist())
 
 
