@@ -8,6 +8,8 @@ import pandas as pd
 from kernelpac.certificates.draws import Evidence
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.images.copies import group_copies
+from kernelpac.images.copies.memory import orientations_to
+from kernelpac.images.copies.orientations import ORIENTATIONS
 from kernelpac.images.inputs import as_images
 from kernelpac.io.table.names import in_words
 from kernelpac.notices import DependenceWarning, OverlapWarning, ReadingWarning, warn
@@ -45,6 +47,20 @@ def with_copies(parts: list[Dataset], signatures: list[np.ndarray]) -> list[Data
         train_codes = _copy_codes(train, train_signatures)
         test_codes = _copy_codes(test, test_signatures)
     return [_with_codes(train, train_codes), _with_codes(test, test_codes)]
+
+
+def with_turns_apart(data: Dataset) -> Dataset:
+    """The data with only those ``copies`` that face the same way, since a turned one may be of another class.
+
+    It says which images look alike, and no longer which are one draw: make no plan from it.
+    """
+    if data.copies is None or data.pictures is None:
+        return data
+    turns = orientations_to(data.pictures, data.pictures[data.originals[data.copies]])
+    if not turns.any():
+        return data
+    codes = pd.factorize(data.copies * len(ORIENTATIONS) + turns)[0]
+    return replace(data, copies=codes if codes.max() + 1 < len(data) else None)
 
 
 def _copy_codes(data: Dataset, signatures: np.ndarray) -> np.ndarray:

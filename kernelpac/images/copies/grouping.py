@@ -17,6 +17,7 @@ from kernelpac.blocks import track
 from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.images.copies.comparison import SKETCH_SIDE, pixels_agree, signatures_agree, sketch_of
 from kernelpac.images.copies.exposures import exposures
+from kernelpac.images.copies.memory import orientations_to, remembered
 from kernelpac.images.copies.names import first_of_same_name
 from kernelpac.images.copies.orientations import oriented, oriented_signatures, restored, standard_views
 from kernelpac.images.copies.signatures import KEY_FREQUENCIES, SIGNATURE, reduced, signature_of, signatures
@@ -92,7 +93,7 @@ def group_copies(signatures: np.ndarray, images: ImagesLike, labels: np.ndarray 
         Only those whose signature nearly matches that of an unequal image are read.
     labels : array of shape (n,), optional
         The images' classes. Unequal images of different classes are copies only if they are few, and their
-        fine detail agrees too.
+        fine detail agrees too, or if each class has the picture turned another way.
 
     Returns
     -------
@@ -122,7 +123,7 @@ def group_copies(signatures: np.ndarray, images: ImagesLike, labels: np.ndarray 
             keys = _keys(views)
             crowded = _join_sparse(groups, keys)
             _join_crowded(groups, np.flatnonzero(crowded), keys[crowded])
-            _keep_exposures_apart(groups, source, distinct, signatures["shape"], labels)
+            _keep_exposures_apart(groups, source, distinct, signatures, labels)
     if not isinstance(source, np.ndarray):
         named = first_of_same_name(source)
         for at in np.flatnonzero(named != np.arange(len(named))).tolist():
@@ -202,14 +203,23 @@ class _Groups:
 
 
 def _keep_exposures_apart(
-    groups: _Groups, source: Images, distinct: np.ndarray, shapes: np.ndarray, labels: np.ndarray | None
+    groups: _Groups, source: Images, distinct: np.ndarray, signatures: np.ndarray, labels: np.ndarray | None
 ) -> None:
     codes = groups.codes()[distinct]
     order = np.argsort(codes, kind="stable")
     for members in np.split(distinct[order], 1 + np.flatnonzero(np.diff(codes[order]))):
         if len(members) > 1:
             own_labels = None if labels is None else labels[members]
-            groups.divide(members, exposures(source, members, shapes[members], own_labels))
+            if own_labels is not None and _follow_turns(own_labels, signatures[members]):
+                own_labels = None
+            groups.divide(members, exposures(source, members, signatures["shape"][members], own_labels))
+
+
+def _follow_turns(labels: np.ndarray, signatures: np.ndarray) -> bool:
+    """Whether these look-alikes differ in label only where they are turned. That tells no exposures apart."""
+    pictures = remembered(signatures)
+    turns = orientations_to(pictures, pictures[:1])
+    return all(len(np.unique(labels[turns == turn])) == 1 for turn in np.unique(turns))
 
 
 def _keys(signatures: np.ndarray) -> np.ndarray:

@@ -66,6 +66,17 @@ def edited_copies(new: np.ndarray, known: np.ndarray) -> np.ndarray:
     return np.asarray(is_copy & new["pattern"].any(axis=(1, 2)) & ~np.isin(new["digest"], known["digest"]))
 
 
+def orientations_to(pictures: np.ndarray, originals: np.ndarray) -> np.ndarray:
+    """For each `remembered` picture, the first orientation in which it looks like its original; else 0."""
+    targets = _points(originals["pattern"])
+    turned = (_points(oriented_spectra(pictures["pattern"], orientation)) for orientation in ORIENTATIONS)
+    distances = np.array([np.linalg.norm(points - targets, axis=1) for points in turned])
+    least = distances.min(axis=0)
+    # A symmetric picture fits in several orientations, and the noise of a copy must not pick among them.
+    first_fit = (distances <= least + _RADIUS).argmax(axis=0)
+    return np.where(least <= _LIKE_RADIUS, first_fit, 0)
+
+
 def like_things(pictures: np.ndarray) -> np.ndarray:
     """A mask of the `remembered` pictures that look like many of the rest, as from a fixed camera."""
     points = _points(pictures["pattern"])
