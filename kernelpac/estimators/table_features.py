@@ -128,10 +128,24 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         ndarray of shape (n_samples, n_features_out)
             `get_feature_names_out` names the columns.
         """
+        return self.encode(X)
+
+    def encode(self, X: RowsLike) -> np.ndarray:
+        """As `transform`, but always an array, whatever ``set_output`` says.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            As in `transform`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features_out)
+        """
         check_is_fitted(self)
         table = pd.DataFrame(checked_table(self, X, reset=False), copy=False)
         rows = Rows(table, self.working_memory)
-        return rows.through(self._encode, max(1, sum(self._widths()))).collect()
+        return rows.through(self._encode_block, max(1, sum(self._widths()))).collect()
 
     def aligned(self, table: pd.DataFrame) -> pd.DataFrame:
         """``table`` with its columns matched by name and put in the fitted order.
@@ -245,7 +259,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
             return table
         return with_gaps(table.set_axis(input_names(self), axis=1), self.gap_codes_)
 
-    def _encode(self, table: pd.DataFrame) -> np.ndarray:
+    def _encode_block(self, table: pd.DataFrame) -> np.ndarray:
         table = self._with_gaps(table)
         edges = np.cumsum([0, *self._widths()])
         # Identical rows are still rows: with no column, they become one point.

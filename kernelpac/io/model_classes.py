@@ -66,6 +66,7 @@ NAMES_BY_MODULE = {
     "kernelpac.estimators.spectra.robust_covariance": "RobustCovariance",
     "kernelpac.columns.kinds": "NumberColumn CategoryColumn",
     "kernelpac.estimators.table_features": "TableFeatures",
+    "kernelpac.estimators.weighted_table_features": "WeightedTableFeatures",
     "kernelpac.images.features": "ImageFeatures",
     "kernelpac.io.migrations": "Fingerprint",
     "sklearn.decomposition": "PCA",

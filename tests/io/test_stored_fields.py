@@ -13,6 +13,7 @@ import kernelpac as kp
 from kernelpac.estimators.feature_blend import FeatureBlend
 from kernelpac.estimators.name_scores import NameScores
 from kernelpac.estimators.name_sorter import NameSorter
+from kernelpac.estimators.weighted_table_features import WeightedTableFeatures
 from kernelpac.io.model_classes import storable_class
 from kernelpac.io.stored_fields import FIELDS_BY_ESTIMATOR
 from kernelpac.io.stored_fields.entry import Incompatible, StoredFields
@@ -35,6 +36,7 @@ FITS = [
     (kp.Nystrom(**SMALL).set_output(transform="pandas"), TABLE, None),
     (kp.RandomFourier(**SMALL), ROWS, None),
     (kp.TableFeatures(), TABLE, None),
+    (WeightedTableFeatures(), TABLE, None),
     (FeatureBlend([2]), ROWS, CLASSES),
     (NameScores({"a": np.ones(2), "b": -np.ones(2)}, 1), ROWS, None),
     (NameSorter({"a": np.ones(2), "b": -np.ones(2)}, 1, [1]), ROWS, None),

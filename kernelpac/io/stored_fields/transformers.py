@@ -2,6 +2,15 @@
 
 from kernelpac.io.stored_fields.entry import StoredFields
 
+_TABLE_FEATURES = StoredFields(
+    parameters=("categorical", "missing", "groups", "ignore", "random_state", "working_memory"),
+    fitted={
+        "columns_": "columns_",
+        "set_aside_": "set_aside_",
+        "n_missing_": "n_missing_",
+        "gap_codes_": "gap_codes_",
+    },
+)
 STORED_FIELDS = {
     "FeatureBlend": StoredFields(
         parameters=("cuts", "shares"),
@@ -53,13 +62,13 @@ STORED_FIELDS = {
             "gamma_": "gamma_",
         },
     ),
-    "TableFeatures": StoredFields(
-        parameters=("categorical", "missing", "groups", "ignore", "random_state", "working_memory"),
+    "TableFeatures": _TABLE_FEATURES,
+    "WeightedTableFeatures": StoredFields(
+        parameters=_TABLE_FEATURES.parameters,
         fitted={
-            "columns_": "columns_",
-            "set_aside_": "set_aside_",
-            "n_missing_": "n_missing_",
-            "gap_codes_": "gap_codes_",
+            **_TABLE_FEATURES.fitted,
+            "weights_": "weights_",
+            "idle_": "idle_",
         },
     ),
 }

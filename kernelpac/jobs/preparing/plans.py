@@ -13,10 +13,12 @@ from kernelpac.certificates.draws import DrawPlan, Evidence
 from kernelpac.checks.context import RowContext
 from kernelpac.columns.kinds import MOST_LEVELS, is_date
 from kernelpac.datasets.dataset import Dataset
+from kernelpac.datasets.images.copies import with_turns_apart
 from kernelpac.datasets.images.views import view_columns
 from kernelpac.estimators.feature_blend import FeatureBlend
 from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor
 from kernelpac.estimators.table_features import TableFeatures
+from kernelpac.estimators.weighted_table_features import WeightedTableFeatures
 from kernelpac.images.copies.memory import as_text
 from kernelpac.io.table import is_missing, read_number
 from kernelpac.notices import DependenceWarning, SetupWarning, warn
@@ -61,13 +63,22 @@ def plan_of(data: Dataset) -> DrawPlan:
 
 def plan_of_originals(data: Dataset) -> tuple[Dataset, DrawPlan]:
     """One image of each set of copies, with its plan. Groups that shared a picture become one."""
+    return _plan_among(data, data.originals)
+
+
+def plan_of_turns(data: Dataset) -> tuple[Dataset, DrawPlan]:
+    """As `plan_of_originals`, with an image for each way that a picture is turned. Those are one draw."""
+    return _plan_among(data, with_turns_apart(data).originals)
+
+
+def _plan_among(data: Dataset, kept: np.ndarray) -> tuple[Dataset, DrawPlan]:
     plan = plan_of(data)
     if data.copies is None:
         return data, plan
-    plan = plan.take(data.originals)
-    if data.groups is None:
+    plan = plan.take(kept)
+    if data.groups is None and plan.n_draws == len(kept):
         plan = replace(plan, draws=None)
-    return data.take(data.originals), plan
+    return data.take(kept), plan
 
 
 def preprocessor_for(data: Dataset) -> TableFeatures | FeatureBlend | None:
@@ -76,6 +87,11 @@ def preprocessor_for(data: Dataset) -> TableFeatures | FeatureBlend | None:
     if len(views) > 1:
         return FeatureBlend([columns.start for columns in views[1:]], shares=data.view_shares)
     return TableFeatures(**table_settings(data)) if data.is_table else None
+
+
+def preprocessor_for_clusters(data: Dataset) -> TableFeatures | FeatureBlend | None:
+    """The same for a clustering, where no label says which of a table's columns matter."""
+    return WeightedTableFeatures(**table_settings(data)) if data.is_table else preprocessor_for(data)
 
 
 def table_settings(data: Dataset) -> JsonDict:

@@ -9,6 +9,7 @@ from kernelpac.columns.kinds import CategoryColumn, as_levels
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.tables.giveaways import note_giveaways
 from kernelpac.estimators.table_features import TableFeatures
+from kernelpac.estimators.weighted_table_features import WeightedTableFeatures
 from kernelpac.io.table.names import in_words
 from kernelpac.notices import ReadingWarning, warn
 
@@ -23,6 +24,8 @@ def note_fitted_table(model: Estimator, encoder: Transformer, data: Dataset) -> 
     if not data.is_table:
         return {}
     note_set_aside({name: _REASONS.get(why, why) for name, why in encoder.set_aside_.items()})
+    if isinstance(encoder, WeightedTableFeatures):
+        _note_idle(encoder.idle_)
     used = data.rows[[column.name for column in encoder.columns_]]
     if data.labels is not None and (is_classifier(model) or is_regressor(model)):
         note_giveaways(used, data.labels, classes=is_classifier(model))
@@ -39,6 +42,18 @@ def note_set_aside(reasons: dict[str, str]) -> None:
     if reasons:
         listed = in_words([f"{name!r} ({why})" for name, why in reasons.items()])
         warn(ReadingWarning(f"Columns set aside: {listed}."))
+
+
+def _note_idle(weights: dict[str, float]) -> None:
+    if weights:
+        listed = in_words(
+            [f"{name!r} ({'scaled down' if weight else 'left out'})" for name, weight in weights.items()]
+        )
+        warn(
+            ReadingWarning(
+                f"Columns that go with no other column, and so do not shape the clusters: {listed}."
+            )
+        )
 
 
 def note_imputed(encoder: TableFeatures, rows: pd.DataFrame) -> dict[str, int]:
