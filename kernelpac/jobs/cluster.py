@@ -6,12 +6,11 @@ from functools import partial
 from typing import Unpack
 
 import numpy as np
-import pandas as pd
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
-from kernelpac.aliases import ColumnLike, FilePath, JsonDict, RowsLike, Transformer
+from kernelpac.aliases import ColumnLike, FilePath, RowsLike, Transformer
 from kernelpac.blocks import stage
 from kernelpac.certificates.clusters.stability import StabilityCertificate
 from kernelpac.certificates.draws import DrawPlan
@@ -26,6 +25,7 @@ from kernelpac.estimators.clustering.refits import MOST_DRAWS, Refits
 from kernelpac.estimators.name_sorter import NameSorter
 from kernelpac.estimators.planning import plan_draws
 from kernelpac.io.table.names import in_words
+from kernelpac.jobs.cluster_tables import cluster_details, cluster_tables, profiles_of
 from kernelpac.jobs.preparing.class_names import (
     CHOICES_WITH_NAMES,
     check_can_read_names,
@@ -47,17 +47,12 @@ from kernelpac.jobs.preparing.view_choice import (
     with_views_for_clusters,
 )
 from kernelpac.jobs.results.export import Export, check_links
-from kernelpac.jobs.results.result import Result, as_json
+from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import AssumptionWarning, InputError, KernelpacWarning, announce, blamed_on, warn
-from kernelpac.reports.cluster import (
-    Agreement,
-    ClusterFindings,
-    Partition,
-    cluster_finding,
-    cluster_lines,
-    cluster_report,
-)
+from kernelpac.reports.cluster import cluster_report
+from kernelpac.reports.cluster_account import cluster_account, cluster_lines
+from kernelpac.reports.cluster_findings import Agreement, ClusterFindings, Partition
 from kernelpac.reports.items import Items
 from kernelpac.reports.sorting import Sorting
 
@@ -115,6 +110,7 @@ def cluster(
         With a `ClusterCertificate`. Its ``table`` has each ``item``, its ``cluster``, whether that is
         ``certified`` and ``reproducible``, its ``typicality`` and its ``runner_up`` cluster. With
         ``classes`` it also has the cluster's ``name``, which is empty where that is unsure.
+        For a table, ``tables["profiles.csv"]`` has each cluster's typical values beside those of all rows.
 
     Examples
     --------
@@ -173,17 +169,19 @@ def cluster_on(
     table_facts = note_fitted_table(model, model.preprocessor_, data)
     alternative = _best_other_answer(items, model.clarity_, seed, confidence)
     stability_bound = _stability(items, clustering, in_full=stability)
-    findings = _findings(data, clustering, alternative, stability_bound, sorting)
+    findings = _findings(items, clustering, alternative, stability_bound, sorting)
+    account = cluster_account(findings)
     return Result(
         command="cluster",
         data=data,
         certificate=model.certificate_,
-        finding=cluster_finding(findings),
-        lines=cluster_lines(findings),
-        details={"seed": seed, **table_facts, **_details(findings)},
+        finding=account.finding,
+        guarantee=account.guarantee,
+        lines=cluster_lines(findings, with_stability=stability),
+        details={"seed": seed, **table_facts, **cluster_details(findings)},
         report=partial(cluster_report, findings),
         model=deployable(data, clusters=model),
-        tables={"clusters.csv": _table(data, clustering.partition)},
+        tables=cluster_tables(findings),
     )
 
 
@@ -305,6 +303,7 @@ def _partition(data: Dataset, model: EigenClustering, reproducible: np.ndarray) 
         reproducible=reproducible[originals] & (labels == model.labels_[originals]),
         runner_up=runner_up,
         agreement=_agreement(data.labels, labels),
+        profiles=profiles_of(data, model, labels),
     )
 
 
@@ -370,59 +369,29 @@ def _stability(
 
 
 def _findings(
-    data: Dataset,
+    items: _PlannedItems,
     clustering: _Clustering,
     alternative: Partition | None,
     stability: StabilityCertificate | None,
     sorting: Sorting | None,
 ) -> ClusterFindings:
+    data = items.data
     model = clustering.model
     encoder: Transformer = model.preprocessor_
     return ClusterFindings(
         certificate=model.certificate_,
         items=Items(data.items, data.images, lines=data.lines),
         rows=data.rows if encoder is None else encoder.transform(data.rows),
-        table=data.rows[[column.name for column in encoder.columns_]] if data.is_table else None,
+        is_table=data.is_table,
         classes=data.labels,
         partition=clustering.partition,
         clarity=model.clarity_,
+        n_draws=items.plan.n_draws,
         alternative=alternative,
         copies=data.copies,
         sorting=sorting,
         stability=stability,
     )
-
-
-def _details(findings: ClusterFindings) -> JsonDict:
-    partition = findings.partition
-    agreement = partition.agreement
-    return {
-        "n_clusters": partition.n_clusters,
-        "sizes": partition.sizes.tolist(),
-        **({} if partition.names is None else {"names": partition.names}),
-        "n_certified": findings.n_certified,
-        "n_reproducible": int(partition.reproducible.sum()),
-        "clarity": {str(count): score for count, score in findings.clarity.items()},
-        "stability": as_json(findings.stability),
-        "accuracy": None if agreement is None else agreement.accuracy,
-        "nmi": None if agreement is None else agreement.nmi,
-    }
-
-
-def _table(data: Dataset, partition: Partition) -> pd.DataFrame:
-    table = pd.DataFrame(
-        {
-            "item": data.items,
-            "cluster": partition.labels,
-            "certified": partition.certified,
-            "reproducible": partition.reproducible,
-            "typicality": partition.typicality.round(4),
-            "runner_up": partition.runner_up,
-        }
-    )
-    if partition.names is not None:
-        table["name"] = np.array(partition.names, object)[partition.labels]
-    return table
 
 
 def _agreement(classes: np.ndarray | None, clusters: np.ndarray) -> Agreement | None:

@@ -134,6 +134,7 @@ def test_force_replaces_results_beside_the_users_files(run, table, listing):
         "clusters.csv",
         "model.kpac",
         "predictions.csv",
+        "profiles.csv",
         "report.html",
         "result.json",
     }

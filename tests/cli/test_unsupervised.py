@@ -108,7 +108,7 @@ def test_a_cloud_cut_in_three_is_said_first_not_to_reproduce():
 def test_tiny_sets_get_labels_without_a_stability_bound(n, k):
     result = kernelpac.cluster(np.random.default_rng(0).normal(size=(n, 3)), k=k)
     assert (len(result.table), result.to_dict()["stability"]) == (n, None)
-    assert "Nothing can be promised" in result.to_html()
+    assert "No label is certified" in result.to_html()
 
 
 def test_the_even_digits_of_the_demo_are_certified():

@@ -98,7 +98,9 @@ def on_predict(facts, folder):
 def on_cluster(facts, folder):
     table = pd.read_csv(folder / "clusters.csv")
     yield f"fall into {facts['n_clusters']} clusters"
-    yield f"{table['reproducible'].sum()} of {len(table)} labels are reproducible"
+    yield f"{np.sum(~table['certified'] & ~table['reproducible'])} doubtful"
+    yield facts["trust"]["finding"]
+    yield facts["trust"]["guarantee"]
     yield from (f"Cluster {label}: {size} " for label, size in table["cluster"].value_counts().items())
 
 

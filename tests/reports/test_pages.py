@@ -9,7 +9,8 @@ import pytest
 
 from kernelpac import ClusterCertificate, RiskCertificate, SpectrumCertificate
 from kernelpac.reports.classifier import ClassifierFindings, Evaluation, classifier_report
-from kernelpac.reports.cluster import ClusterFindings, Partition, cluster_report
+from kernelpac.reports.cluster import cluster_report
+from kernelpac.reports.cluster_findings import ClusterFindings, Partition
 from kernelpac.reports.items import Items
 from kernelpac.reports.maps import grid_cells
 from kernelpac.reports.page import Run

@@ -13,7 +13,6 @@ from kernelpac.certificates.classification import UNANSWERED
 from kernelpac.reports.classifier import ClassifierFindings, Evaluation, classifier_finding, classifier_report
 from kernelpac.reports.items import Items
 from kernelpac.reports.page import Run, amount
-from kernelpac.reports.profiles import cluster_profiles
 from kernelpac.reports.regression import Band, RegressionFindings, regression_report
 
 RUN = Run("data.csv", 100, "a table")
@@ -101,12 +100,6 @@ def test_an_answer_that_is_no_class_is_not_counted_as_one(odd):
 )
 def test_digits_follow_the_spread(value, spread, text):
     assert amount(value, spread) == text
-
-
-def test_medians_that_differ_read_differently():
-    table = pd.DataFrame({"pressure": [1013.1, 1013.1, 1013.4, 1013.4], "year": [1999, 1999, 2004, 2004]})
-    lines = dict(cluster_profiles(table, np.array([0, 0, 1, 1]))["lines"])
-    assert lines == {"pressure": ["1013.1", "1013.4"], "year": ["1999", "2004"]}
 
 
 def test_the_weakest_point_is_where_intervals_miss_most_or_else_where_errors_are_largest():

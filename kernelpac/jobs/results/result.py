@@ -81,6 +81,8 @@ class Result:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     # The result in the user's words, printed above the certificate.
     finding: str = ""
+    # The certificate in the user's words, printed in its place if its own sentence is technical.
+    guarantee: str = ""
     # The number of draws, if rows were grouped.
     n_groups: int | None = None
     export: Callable[[Path], None] | None = None
@@ -246,7 +248,8 @@ class Result:
 
 def _findings(result: Result, folder: Path | None) -> str:
     """One job's paragraph of the summary."""
-    lines = [result.finding, sentence_of(result.certificate), result.conclusion, *result.lines]
+    guarantee = result.guarantee or sentence_of(result.certificate)
+    lines = [result.finding, guarantee, result.conclusion, *result.lines]
     if folder is not None:
         lines.append(f"Report: {folder / REPORT_FILE}")
     return "\n".join(filter(None, lines))

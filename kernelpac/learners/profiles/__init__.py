@@ -1,0 +1,1 @@
+"""Describe the clusters of a table in its own columns and units. Nothing here is certified."""
