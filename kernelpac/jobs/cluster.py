@@ -16,6 +16,7 @@ from kernelpac.certificates.clusters.stability import StabilityCertificate
 from kernelpac.certificates.draws import DrawPlan
 from kernelpac.core.clustering.partition import labels_and_leads, runners_up
 from kernelpac.datasets.dataset import Dataset
+from kernelpac.datasets.images.copies import with_turns_apart
 from kernelpac.datasets.labels_csv import EarlierLabels, read_labels_csv, request_for_items
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import read_for_fitting, source_kind
@@ -36,8 +37,8 @@ from kernelpac.jobs.preparing.plans import (
     context_of,
     deployable,
     plan_of,
-    plan_of_originals,
-    preprocessor_for,
+    plan_of_turns,
+    preprocessor_for_clusters,
 )
 from kernelpac.jobs.preparing.review import SetAside, set_aside_for_review
 from kernelpac.jobs.preparing.table_remarks import note_fitted_table
@@ -225,7 +226,7 @@ def _sorting(data: Dataset, aside: SetAside, earlier: EarlierLabels | None) -> S
         aside.fitted,
         aside.review,
         aside.places,
-        data.copies,
+        with_turns_apart(data).copies,
         data.groups,
         data.named_features,
         earlier=None if earlier is None else earlier.for_page(),
@@ -249,7 +250,7 @@ def _add_export(result: Result, data: Dataset, export: str) -> None:
 
 
 def _planned_items(data: Dataset, k: int | str, names: list[str], seed: int) -> _PlannedItems:
-    distinct, plan = plan_of_originals(data)
+    distinct, plan = plan_of_turns(data)
     if isinstance(k, int) and k > len(distinct):
         noun = "items" if data.copies is None else "distinct images"
         advice = "Give {classes} fewer names." if names else "Lower {k}."
@@ -262,20 +263,20 @@ def _planned_items(data: Dataset, k: int | str, names: list[str], seed: int) -> 
     plan = plan.with_evidence(CHOICES_WITH_NAMES if names else CHOICES_FOR_CLUSTERS)
     by_names = sorted_by_names(data, names, seed) if names else None
     data, sorter = by_names or (with_views_for_clusters(data, seed), None)
-    return _PlannedItems(data, plan_of_originals(data)[0], plan, sorter)
+    return _PlannedItems(data, plan_of_turns(data)[0], plan, sorter)
 
 
 def _cluster(items: _PlannedItems, k: int | str, seed: int, confidence: float) -> _Clustering:
     """Fit on one image of each set of copies, and label all."""
     data = items.data
     if items.sorter is None:
-        preprocessor = preprocessor_for(data)
+        preprocessor = preprocessor_for_clusters(data)
         model = EigenClustering(k, confidence=confidence, preprocessor=preprocessor, random_state=seed)
     else:
         model = clustering_by_names(items.sorter, confidence, seed)
     with blamed_on(data.source):
         refits, notices = model.fit_with_refits(items.distinct.X, items.plan)
-        partition = _partition(data, model, refits.reproducible(model.labels_))
+        partition = _partition(with_turns_apart(data), model, refits.reproducible(model.labels_))
     return _Clustering(model, refits, notices, partition)
 
 
@@ -388,7 +389,7 @@ def _findings(
         clarity=model.clarity_,
         n_draws=items.plan.n_draws,
         alternative=alternative,
-        copies=data.copies,
+        copies=with_turns_apart(data).copies,
         sorting=sorting,
         stability=stability,
     )
