@@ -87,6 +87,8 @@ class Evidence:
         What to tell the user.
     groups : ndarray or None
         Codes of the rows that belong together.
+    rows_are_equal : bool
+        Whether the rows of each such group are exactly equal.
     names : ndarray or None
         The same, by names that later data will share.
     unit, subject : str
@@ -109,6 +111,7 @@ class Evidence:
 
     notice: KernelpacWarning | None = None
     groups: np.ndarray | None = None
+    rows_are_equal: bool = False
     names: np.ndarray | None = None
     unit: str = ""
     subject: str = ""
@@ -203,6 +206,12 @@ class DrawPlan:
     def group_column(self) -> str:
         """The column that was found to name the groups, if one was."""
         return self.subject if self.unit == "" else ""
+
+    @property
+    def joins_only_equal_rows(self) -> bool:
+        """Whether rows are grouped, and for no other reason than that they are equal."""
+        groupings = [finding for finding in self.evidence if finding.groups is not None]
+        return self.unit == "row" and self.names is None and all(each.rows_are_equal for each in groupings)
 
     @property
     def is_doubted(self) -> bool:

@@ -1,5 +1,7 @@
 """Notice equal rows that are copies, and tell them from the repeats that coarse columns bring by chance."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
@@ -78,7 +80,8 @@ def equal_rows(sample: Sample) -> Evidence | None:
         sets = _sets_of_repetitions(record_codes)
         if sets is not None:
             groups = sets
-    return counting_once(groups, sample, "equal another")
+    evidence = counting_once(groups, sample, "equal another")
+    return None if evidence is None else replace(evidence, rows_are_equal=True)
 
 
 def _pair_codes(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -12,6 +12,8 @@ from kernelpac.blocks import Rows
 _FEWEST_IN_CROWD = 6
 # ...and for this share of all the rows. Smaller sets are more often copies of one record.
 _CROWD_SHARE = 0.01
+# More crowded points than this are a table that was copied many times over, or one of coarse columns.
+_MOST_CROWDS = 20
 # Just over √2 steps, which a change of level or a step along two columns spans.
 _GAP_IN_STEPS = 1.5
 # So many rows show the values that a coarse column takes.
@@ -31,7 +33,8 @@ def distinct_points(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def is_crowded(counts: np.ndarray) -> np.ndarray:
     """A mask of the points that stand for enough rows to be a cluster."""
-    return np.asarray((counts > _FEWEST_IN_CROWD) & (counts >= _CROWD_SHARE * counts.sum()))
+    is_large = (counts > _FEWEST_IN_CROWD) & (counts >= _CROWD_SHARE * counts.sum())
+    return np.asarray(is_large & (is_large.sum() <= _MOST_CROWDS))
 
 
 def column_step(rows: Rows) -> float:
