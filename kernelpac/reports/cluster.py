@@ -16,7 +16,7 @@ from kernelpac.reports.sorting import sorting_context
 # Items in one cluster's gallery: enough to see what they share.
 _PER_CLUSTER = 24
 # A row is shown by its name alone, so a few to look up are enough.
-_ROWS_PER_CLUSTER = 6
+_ROWS_PER_CLUSTER = 4
 # Items in all galleries together, which caps the size of the page however many clusters there are.
 _IN_ALL_CLUSTERS = 720
 # Outliers, and borderline items: a line or two of tiles of each.

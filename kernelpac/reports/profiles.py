@@ -49,7 +49,9 @@ def profile_in_words(profiles: Profiles | None, label: int) -> ProfileInWords | 
     if profiles is None or len(profiles.clusters) == 1:
         return None
     profile = profiles.clusters[label]
-    facts = [_fact(fact, label) for fact in profile.facts]
+    told = {fact for earlier in profiles.clusters[:label] for fact in earlier.facts}
+    # The columns that repeat a fact are named where it first appears.
+    facts = [_fact(Fact(fact.trait) if fact in told else fact, label) for fact in profile.facts]
     if profile.description is None:
         return ProfileInWords(facts, "", "")
     rules = [" and ".join(map(_condition, rule)) for rule in profile.description.rules]

@@ -44,6 +44,25 @@ def test_columns_that_say_the_same_are_one_fact_beside_all_rows():
     assert not [name for name, _ in comparison(profiles).lines if "no line" in name]
 
 
+def test_the_columns_that_repeat_a_fact_are_named_once():
+    profiles = profiled(*customers())
+    facts = [fact for label in range(3) for fact in profile_in_words(profiles, label).facts]
+    assert sum("backup" in fact.echoes for fact in facts) == 1
+
+
+def test_two_clusters_that_share_their_strongest_facts_are_told_apart():
+    rng = np.random.default_rng(0)
+    labels = np.repeat([0, 1, 2], [800, 100, 100])
+    table = pd.DataFrame(rng.normal(size=(1000, 6)) + 9 * (labels > 0)[:, None]).add_prefix("x")
+    table["married"] = np.where(
+        labels == 0, rng.choice(["yes", "no"], 1000), np.where(labels == 1, "yes", "no")
+    )
+    profiles = profiled(table, labels)
+    first, second = (profile_in_words(profiles, label).facts[-1] for label in (1, 2))
+    assert first.name == second.name
+    assert {first.here, second.here} == {"0%", "100%"}
+
+
 def test_a_rule_does_as_well_as_it_says():
     rng = np.random.default_rng(1)
     table = pd.DataFrame({"mass": rng.normal(4000, 800, 20_000), "sex": rng.choice(["f", "m"], 20_000)})

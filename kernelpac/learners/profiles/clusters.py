@@ -82,6 +82,7 @@ def profile_clusters(
         # A large cluster is much of "all rows", which shrinks its contrasts by the share outside it.
         least_contrast = _LEAST_CONTRAST * (1 - is_member.mean()) if n_clusters > 1 else 1.0
         facts = contrasts.facts(label, least_contrast, _MOST_FACTS)
+        facts += contrasts.against_lookalike(label, facts)
         echoes = {column for fact in facts for column in fact.echoes}
         columns = [column for column in contrasts.columns_by_contrast(label) if column not in echoes]
         for_rules = [trait for column in columns[:_COLUMNS_FOR_RULES] for trait in by_column[column]]

@@ -13,6 +13,8 @@ _ROWS_COMPARED = 4000
 _FEWEST_FROM_CLUSTER = 20
 # Two traits that correlate this much, either way, are one fact.
 _SAME_FACT_CORRELATION = 0.95
+# Two clusters look alike in a trait if their contrasts are this close.
+_ALIKE_WITHIN = 0.3
 # Contrasts that agree to so many decimals are tied, whatever the rounding of their sums.
 _TIE_DECIMALS = 9
 
@@ -37,6 +39,8 @@ class Contrasts:
         self, traits: Sequence[Trait], labels: np.ndarray, n_clusters: int, rng: np.random.Generator
     ) -> None:
         self._traits = traits
+        self._position_of = {trait: position for position, trait in enumerate(traits)}
+        self._is_filled = np.bincount(labels, minlength=n_clusters) > 0
         order = rng.permutation(len(labels))
         reference = order[:_ROWS_COMPARED]
         # Each cluster has a part of its own, or a small one might be missed.
@@ -78,10 +82,23 @@ class Contrasts:
                 strongest.setdefault(self._traits[position].column, position)
         return self._folded(list(strongest.values()), most)
 
+    def against_lookalike(self, label: int, facts: Sequence[Fact]) -> list[Fact]:
+        """One more fact, if another cluster has nearly the same ``facts`` and some trait parts them."""
+        if not facts:
+            return []
+        differences = np.abs(self._contrasts - self._contrasts[:, [label]])
+        distances = differences[[self._position_of[fact.trait] for fact in facts]].max(axis=0)
+        distances[label] = np.inf
+        distances[~self._is_filled] = np.inf
+        nearest = distances.argmin()
+        telling = differences[:, nearest].argmax()
+        if distances[nearest] < _ALIKE_WITHIN <= differences[telling, nearest]:
+            return [Fact(self._traits[telling])]
+        return []
+
     def distinct(self, traits: Sequence[Trait], most: int) -> list[Trait]:
         """The first traits that repeat no earlier one."""
-        position_of = {trait: position for position, trait in enumerate(self._traits)}
-        positions = [position_of[trait] for trait in dict.fromkeys(traits)]
+        positions = [self._position_of[trait] for trait in dict.fromkeys(traits)]
         return [fact.trait for fact in self._folded(positions, most)]
 
     def _folded(self, positions: list[int], most: int) -> list[Fact]:

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 from kernelpac.learners.profiles.traits import NumberTrait, Trait
 
 # A reader can hold this many conditions in mind...
-_MOST_CONDITIONS = 3
+_MOST_CONDITIONS = 4
 # ...and this many alternatives.
 _MOST_RULES = 2
 # A condition has to raise the F1 score by this much to be worth reading.
