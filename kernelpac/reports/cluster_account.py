@@ -137,7 +137,7 @@ def _guarantee(findings: ClusterFindings) -> str:
     if others := _uncertified_clusters(partition):
         subject = "it is too small, or its" if len(others) == 1 else "they are too small, or their"
         sentences.append(
-            f"None is in {_clusters_in_words(partition, others)}: {subject} borders too blurred."
+            f"None is in {_clusters_in_words(partition, others)}: {subject} borders are blurred."
         )
     return " ".join([*sentences, *certificate.scope])
 

@@ -197,3 +197,15 @@ def test_an_array_of_measurements_is_described_by_its_column_numbers():
     result = kernelpac.cluster(X, k=2)
     assert result.tables["profiles.csv"]["column"][0] == "column 2"
     assert result.to_dict()["rules"][0]["rule"].startswith("column 2 is over")
+
+
+def test_a_table_without_a_useful_column_has_empty_profiles():
+    result = kernelpac.cluster(pd.DataFrame({"a": [1.0] * 20, "b": "x"}), k=2)
+    assert result.tables["profiles.csv"].empty
+    assert "No short rule" in result.to_html()
+
+
+def test_durations_are_told_in_seconds():
+    seconds = np.random.default_rng(6).normal(np.repeat([60, 600], 30), 5)
+    result = kernelpac.cluster(pd.DataFrame({"call": pd.to_timedelta(seconds, unit="s")}), k=2)
+    assert result.to_dict()["rules"][0]["rule"].startswith("call (seconds) is")

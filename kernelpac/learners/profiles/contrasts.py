@@ -75,7 +75,8 @@ class Contrasts:
         """What marks a cluster, strongest first. Each column speaks once, by its strongest trait."""
         contrasts = self._contrasts[:, label]
         # Of two levels that say the same, the one that the cluster has reads better than the one it lacks.
-        is_lacking = np.array([isinstance(trait, LevelTrait) for trait in self._traits]) & (contrasts < 0)
+        is_level = np.array([isinstance(trait, LevelTrait) for trait in self._traits], dtype=bool)
+        is_lacking = is_level & (contrasts < 0)
         strongest: dict[str, int] = {}
         for position in np.lexsort((is_lacking, -np.abs(contrasts))).tolist():
             if abs(contrasts[position]) > least_contrast:
@@ -91,7 +92,7 @@ class Contrasts:
         distances[label] = np.inf
         distances[~self._is_filled] = np.inf
         nearest = distances.argmin()
-        telling = differences[:, nearest].argmax()
+        telling = int(differences[:, nearest].argmax())
         if distances[nearest] < _ALIKE_WITHIN <= differences[telling, nearest]:
             return [Fact(self._traits[telling])]
         return []

@@ -77,7 +77,7 @@ def _number_traits(name: str, column: pd.Series, clusters: pd.Categorical) -> li
         values=values,
         medians=np.append(by_cluster.median(), median),
         means=np.append(by_cluster.mean(), present.mean()),
-        spread=float(present.std()),
+        spread=float(np.abs(present - median).mean()),
         is_mostly_one_value=bool(np.mean(present == median) > 0.5),
     )
     if not is_gap.any():
