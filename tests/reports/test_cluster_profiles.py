@@ -202,7 +202,7 @@ def test_an_array_of_measurements_is_described_by_its_column_numbers():
 def test_a_table_without_a_useful_column_has_empty_profiles():
     result = kernelpac.cluster(pd.DataFrame({"a": [1.0] * 20, "b": "x"}), k=2)
     assert result.tables["profiles.csv"].empty
-    assert "No short rule" in result.to_html()
+    assert "form one cluster" in result.to_html()
 
 
 def test_durations_are_told_in_seconds():
