@@ -22,12 +22,23 @@ _FEWEST_TO_SPLIT = {
     "covariance": 20,
     "stability": 0,
     "kernel clusters": 200,
-    "neighbor clusters": 2500,
-    # Below that, a split that is tried and may be given up.
-    "few clusters": 200,
 }
-# With fewer, the limits on the eigenvalues overlap even for clusters that are single points.
+# With fewer draws a cluster, the limits on the eigenvalues overlap even for clusters that are single points.
 _FEWEST_IN_CLUSTER = 50
+# So many counted draws a cluster open the gap for one of half the mean size, and let a refit find it.
+_COUNTED_IN_CLUSTER = 60
+# With fewer counted draws, a valley between two clusters could not be told from chance.
+_FEWEST_COUNTED_FOR_CLUSTERS = 200
+# However few the clusters, this share is counted, for the small ones and for the limits on their shares.
+_LEAST_SHARE_COUNTED = 0.25
+# If the number of clusters is left open, the split plans for this many.
+_USUAL_CLUSTERS = 10
+# A larger pilot hardly improves the clusters, so it grows further only to stay half of the draws...
+_AMPLE_CLUSTER_PILOT = 3500
+# ...and up to this size, which limits the time.
+_MAX_CLUSTER_PILOT = 35_000
+# From this many draws on, a few clusters are learned as well from the pilot as from all.
+_AMPLE_FOR_CLUSTERS = 2500
 # With fewer labels a class, holding half out costs much accuracy, or a whole class, for a loose bound.
 _FEWEST_IN_CLASS = 10
 # From this many labels on the bound is close to the error, however many classes share them.
@@ -154,12 +165,27 @@ def fewest_to_split(method: str) -> int:
     return _FEWEST_TO_SPLIT[method]
 
 
-def fewest_for_clusters(method: str, n_clusters: int) -> int:
-    """With fewer draws than this, no split is tried for that many clusters."""
-    if method == "kernel clusters":
-        return fewest_to_split(method)
-    tried = max(fewest_to_split("few clusters"), _FEWEST_IN_CLUSTER * n_clusters)
-    return min(tried, fewest_to_split("neighbor clusters"))
+def fewest_for_clusters(n_clusters: int | None) -> int:
+    """With fewer draws than this, clusters on a learned embedding use all. None leaves their number open."""
+    wanted = _FEWEST_IN_CLUSTER * (n_clusters or 0)
+    return int(np.clip(wanted, fewest_to_split("kernel clusters"), _AMPLE_FOR_CLUSTERS))
+
+
+def cluster_pilot_size(n: int, n_clusters: int | None) -> int:
+    """How many of n draws learn an embedding and its clusters: all that the certificate can spare."""
+    if n < fewest_for_clusters(n_clusters) or (n_clusters == 1 and n < _AMPLE_FOR_CLUSTERS):
+        return n
+    for_gap = _COUNTED_IN_CLUSTER * (n_clusters or _USUAL_CLUSTERS)
+    n_counted = max(for_gap, _FEWEST_COUNTED_FOR_CLUSTERS, _LEAST_SHARE_COUNTED * n)
+    spare = min(n - n_counted, _AMPLE_CLUSTER_PILOT)
+    return round(min(max(spare, n / 2), _MAX_CLUSTER_PILOT))
+
+
+def needs_every_row(n: int, n_clusters: int | None) -> bool:
+    """Whether the clusters of n draws would gain from the counted ones, if those certify no label."""
+    has_ample_pilot = cluster_pilot_size(n, n_clusters) >= _AMPLE_CLUSTER_PILOT
+    is_halved = n < 2 * _COUNTED_IN_CLUSTER * (n_clusters or _USUAL_CLUSTERS)
+    return n < _AMPLE_FOR_CLUSTERS or (is_halved and not has_ample_pilot)
 
 
 def fewest_labels(n_classes: int) -> int:
@@ -183,8 +209,6 @@ def pilot_size(method: str | None, n: int) -> int:
         "covariance": min(n / 3, 8 * n**0.5),
         "stability": min(0.8 * n, 140_000),
         "kernel clusters": min(n / 2, 60 * n**0.5, 20_000),
-        "neighbor clusters": min(max(n / 2, min(0.8 * n, 3500)), 35_000),
-        "few clusters": n / 2,
     }[method]
     return round(size)
 

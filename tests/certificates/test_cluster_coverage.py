@@ -7,13 +7,14 @@ import pytest
 from coverage_check import assert_covers, assert_has_power
 from known_truths import Population, blobs, brackets, naive_gaussian
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
 from scipy.stats import ortho_group
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from kernelpac import EigenClustering
 from kernelpac.blocks import Rows
 from kernelpac.certificates.clusters.bounds import cluster_certificate
-from kernelpac.certificates.split import Budget, pilot_size, split_rows
+from kernelpac.certificates.split import Budget, cluster_pilot_size, pilot_size, split_rows
 from kernelpac.core.clustering.partition import labels_and_leads, unit_rows
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import CosineKernel
@@ -35,18 +36,22 @@ class Truth:
 def truth_of(model, population):
     """Check every claim of the certificate against the population."""
     atoms, certificate, k = population.atoms, model.certificate_, model.n_clusters_
-    points = atoms if model.embedding_ is None else model.embedding_(atoms)
+    points = atoms if model.preprocessor_ is None else model.preprocessor_.transform(atoms)
+    points = points if model.embedding_ is None else model.embedding_(points)
     basis = model.scores_.basis
     fourier = basis.landmarks is None
     matrix = basis.kernel(points, points) if fourier else naive_gaussian(points, points, model.gamma_)
     assert_allclose(basis.inner(model.scores_.coefficients), np.eye(k), atol=1e-7)
 
-    values, functions = population.eigenpairs(matrix, k + 1)
-    left, cosines, right = np.linalg.svd(functions[:, :k].T @ model.cluster_scores(atoms))
+    labels, certified = model.predict(atoms), model.is_certified(atoms)
+    strong = np.setdiff1d(np.arange(k), certificate.left_out)
+    m = len(strong)
+    conditional = Population.of(atoms, population.chances * np.isin(labels, strong))
+    values, functions = conditional.eigenpairs(matrix, m + 1)
+    left, cosines, right = np.linalg.svd(functions[:, :m].T @ model.cluster_scores(atoms)[:, strong])
     sin_angle = np.sqrt(max(0, 1 - cosines[-1] ** 2))
     # The basis of the true eigenspace that is nearest to the model's directions.
-    true_labels = np.abs(matrix @ functions[:, :k] @ left @ right).argmax(axis=1)
-    labels, certified = model.predict(atoms), model.is_certified(atoms)
+    true_labels = strong[np.abs(matrix @ functions[:, :m] @ left @ right).argmax(axis=1)]
     shares = np.bincount(labels, population.chances, k)
     holds = (
         brackets(certificate, values)
@@ -97,6 +102,68 @@ def test_all_claims_hold_on_small_sets_whichever_fit_is_kept():
     assert_has_power(lambda seed: not truth_of(fit(seed), TOUCHING).holds, 30, 0.3)
     assert all(model.certificate_.vacuous == (model.certificate_.n == 0) for model in models)
     assert {model.certificate_.n > 0 for model in models} == {True, False}
+
+
+def sharpened(scores):
+    return unit_rows(softmax(15 * scores, axis=1))
+
+
+def corners(shares):
+    """Scores near 1 for an atom's cluster and near 0 for the others, some of them doubtful."""
+    labels = np.repeat(np.arange(len(shares)), 40)
+    noise = 0.22 * np.random.default_rng(0).normal(size=(len(labels), len(shares)))
+    return Population.of(np.eye(len(shares))[labels] + noise, np.asarray(shares)[labels])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("shares", "n_left_out"), [([1, 1, 1, 1], 0), ([40, 30, 24, 3, 2], 2)])
+def test_a_sharpened_embedding_is_certified_but_for_its_tiny_clusters(shares, n_left_out):
+    population = corners(shares)
+    settings = {"gamma": 2.0, "n_basis": 100, "confidence": 0.9, "assume_independent": True}
+
+    def fit(seed):
+        model = EigenClustering(len(shares), preprocessor=FunctionTransformer(sharpened), **settings)
+        return model.set_params(random_state=seed).fit(population.draw(600, np.random.default_rng(seed)))
+
+    models = [fit(seed) for seed in range(12)]
+    truths = [truth_of(model, population) for model in models]
+    assert_covers(sum(not truth.holds for truth in truths), 12, 0.1)
+    assert_has_power(lambda seed: not truth_of(fit(seed), population).holds, 12, 0.1)
+    assert np.median([len(model.certificate_.left_out) for model in models]) == n_left_out
+    assert np.mean([truth.certified_share for truth in truths]) > 0.9
+    for model in models:
+        assert set(model.certificate_.left_out) <= set(model.certificate_.withheld)
+        assert np.all(model.certificate_.share_upper < 0.6)
+        assert ("strongest of the 5 clusters" in str(model.certificate_)) == bool(n_left_out)
+
+
+@pytest.mark.parametrize("angle", [0.2, 0.5])
+def test_the_angle_of_a_part_is_sharp_for_directions_that_are_wrong_on_purpose(angle):
+    # Axes 0 and 1 are strong clusters, and axis 2 a tiny one. The first direction is turned towards axis 3.
+    axes = np.eye(4)
+    axes[np.ix_([0, 3], [0, 3])] = [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
+    directions = Expansion(Basis(CosineKernel(), np.eye(4)), axes)
+    atoms = np.array([[9.0, 0, 0, 1], [9, 0, 0, -1], [0, 1, 0, 0], [0, 0, 1, 0]])
+    population = Population.of(atoms, [200, 200, 600, 1])
+
+    def certificate(seed):
+        rng = np.random.default_rng(seed)
+        pilot, counted = (Rows(population.draw(n, rng), 1) for n in (1000, 3000))
+        return cluster_certificate(directions, np.eye(3), pilot, counted, "k", 0, Budget(0.95), rng)
+
+    found = [certificate(seed) for seed in range(40)]
+    sines = np.array([one.sin_angle for one in found])
+    assert {one.left_out for one in found} == {(2,)}
+    assert_covers(np.sum(sines < np.sin(angle)), 40, 0.05)
+    assert sines.mean() < np.sin(angle) + 0.12
+
+
+def test_the_scores_of_clusters_that_are_left_out_count_as_residual():
+    fitted = EigenClustering(3, random_state=0).fit(np.random.default_rng(0).normal(size=(20, 2)))
+    part = replace(fitted.certificate_, sin_angle=0.3, left_out=(2,))
+    scores = np.array([[0.8, 0.1, 0.5], [0.8, 0.1, 0], [0, 0, 1]])
+    with_weak_score, without, in_weak_cluster = part.required_leads(scores)
+    assert with_weak_score == without < in_weak_cluster == np.inf
 
 
 @pytest.mark.parametrize("angle", [0.05, 0.3, 0.7])
@@ -183,16 +250,22 @@ def test_shares_count_what_predict_does_even_where_scores_tie(kernel, rotate):
 
 
 @pytest.mark.parametrize(
-    ("method", "settings"),
+    ("n_pilot", "settings"),
     [
-        ("kernel clusters", {"n_clusters": 3, "affinity": "kernel", "preprocessor": StandardScaler()}),
-        ("kernel clusters", {"n_clusters": 3, "gamma": [0.03, 0.3], "feature_map": "fourier"}),
-        ("neighbor clusters", {"n_clusters": 3, "affinity": "neighbors"}),
+        (
+            pilot_size("kernel clusters", 2600),
+            {"n_clusters": 3, "affinity": "kernel", "preprocessor": StandardScaler()},
+        ),
+        (
+            pilot_size("kernel clusters", 2600),
+            {"n_clusters": 3, "gamma": [0.03, 0.3], "feature_map": "fourier"},
+        ),
+        (cluster_pilot_size(2600, 3), {"n_clusters": 3, "affinity": "neighbors"}),
     ],
 )
-def test_counted_rows_do_not_reach_the_partition(method, settings):
+def test_counted_rows_do_not_reach_the_partition(n_pilot, settings):
     X = blobs(2600, np.random.default_rng(0), spread=1.0)[0]
-    counted = split_rows(len(X), pilot_size(method, len(X)), generator(0)).counted
+    counted = split_rows(len(X), n_pilot, generator(0)).counted
     changed = X.copy()
     changed[counted] = 3 * X[counted] + 1
     first, second = (

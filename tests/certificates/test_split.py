@@ -3,9 +3,17 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chisquare
 
-from kernelpac.certificates.split import Budget, Split, fewest_to_split, pilot_size, split_rows
+from kernelpac.certificates.split import (
+    Budget,
+    Split,
+    cluster_pilot_size,
+    fewest_for_clusters,
+    fewest_to_split,
+    pilot_size,
+    split_rows,
+)
 
-METHODS = ["holdout", "prior", "margin", "spectrum", "kernel clusters", "neighbor clusters", "few clusters"]
+METHODS = ["holdout", "prior", "margin", "spectrum", "kernel clusters"]
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -13,6 +21,13 @@ def test_both_sides_get_rows_once_there_are_enough(method):
     fewest = fewest_to_split(method)
     assert pilot_size(method, fewest - 1) == fewest - 1
     assert all(0 < pilot_size(method, n) < n for n in (fewest, 10 * fewest, 10**9))
+
+
+@pytest.mark.parametrize("k", [None, 2, 10, 100])
+def test_the_pilot_of_clusters_gets_all_of_a_tiny_set_and_at_least_half_of_others(k):
+    fewest = fewest_for_clusters(k)
+    assert cluster_pilot_size(fewest - 1, k) == fewest - 1
+    assert all(n / 2 <= cluster_pilot_size(n, k) <= 0.75 * n for n in (fewest, 3000, 20_000))
 
 
 def test_every_split_is_equally_likely():

@@ -1,4 +1,4 @@
-"""A label is certified only where a fit on other rows gives it too."""
+"""A label is certified only in a cluster that lies apart, and that fits on other rows find too."""
 
 from dataclasses import replace
 from types import SimpleNamespace
@@ -6,13 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from sklearn.datasets import make_blobs
+from sklearn.datasets import make_blobs, make_circles, make_moons
 
 import kernelpac
 from kernelpac import EigenClustering
 from kernelpac.certificates.draws import DrawPlan
-from kernelpac.core.clustering.matching import renumbered
-from kernelpac.estimators.clustering.withholding import clusters_to_withhold
+from kernelpac.estimators.clustering.withholding import found_by_refits
 
 
 def passing_the_theorem(model, X):
@@ -30,17 +29,49 @@ def test_a_round_cloud_gets_hardly_any_certified_label(n, width):
         assert_array_equal(model.is_certified(X), model.certified_)
         by_theorem.append(passing_the_theorem(model, X).mean())
         if by_theorem[-1] > 0.05:
-            assert str(model.certificate_).startswith("No label is certified: fits on other rows")
+            assert str(model.certificate_).startswith("No label is certified: ")
     assert max(by_theorem) > 0.05
 
 
-@pytest.mark.slow
-def test_the_cut_of_a_stretched_cloud_is_certified_since_a_new_sample_repeats_it():
-    X, fresh = np.random.default_rng(0).normal(size=(2, 4000, 12)) * [6, *[1] * 11]
-    model = EigenClustering(2, random_state=0).fit(X)
-    other = renumbered(EigenClustering(2, random_state=1).fit(fresh).predict(X), model.labels_)
-    assert model.certified_.mean() > 0.5
-    assert np.mean((other == model.labels_)[model.certified_]) > 0.99
+@pytest.mark.parametrize("k", [2, 3])
+@pytest.mark.parametrize(
+    "deviations",
+    [[1], [6, 1], [6, *[1] * 11], 1 / np.arange(1, 81)],
+    ids=["line", "flat", "long", "decaying"],
+)
+def test_the_cuts_of_a_stretched_cloud_are_not_certified_though_they_repeat(deviations, k):
+    X = np.random.default_rng(0).normal(size=(700, len(deviations))) * deviations
+    model = EigenClustering(k, random_state=0).fit(X)
+    assert not model.certified_.any()
+    # The counted rows have gone back to the learner, and more rows would not help.
+    assert (model.certificate_.n, model.certificate_.n_needed) == (0, None)
+    assert "no gap between them" in str(model.certificate_)
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        make_moons(500, noise=0.06, random_state=0)[0],
+        make_circles(600, noise=0.04, factor=0.5, random_state=0)[0],
+        make_blobs(900, centers=3.5 * np.eye(3, 8), random_state=0)[0],
+    ],
+    ids=["moons", "rings", "touching"],
+)
+def test_curved_and_touching_clusters_stay_certified(X):
+    model = EigenClustering(2 if X.shape[1] == 2 else 3, random_state=0).fit(X)
+    assert model.certified_.mean() > 0.9
+    assert model.reproducible(X).mean() > 0.9
+
+
+def test_a_tiny_cluster_costs_only_its_own_labels(tmp_path):
+    X, y = make_blobs([500, 400, 300, 25], centers=20 * np.eye(4, 12), random_state=0)
+    model = EigenClustering(4, random_state=0).fit(X)
+    assert model.certificate_.left_out == model.certificate_.withheld == (3,)
+    assert model.certified_[y < 3].mean() > 0.99
+    assert not model.certified_[y == 3].any()
+    assert "No label in cluster 3 is certified: too few rows" in str(model.certificate_)
+    kernelpac.save(model, tmp_path / "model.kpac")
+    assert str(kernelpac.load(tmp_path / "model.kpac").certificate_) == str(model.certificate_)
 
 
 @pytest.mark.slow
@@ -57,19 +88,12 @@ def test_true_clusters_keep_their_labels_beside_one_that_is_cut_in_two(tmp_path)
 def withheld_by(on_unseen_rows, on_parts=None):
     """Each refit is a function of the model's labels."""
     labels = np.repeat(np.arange(4), [900, 40, 30, 30])
-    partition = SimpleNamespace(
-        labels=labels,
-        proven=np.ones(1000, dtype=bool),
-        model=SimpleNamespace(n_clusters=4),
-        certificate=SimpleNamespace(one_asked_for=False),
-        fit=SimpleNamespace(split=SimpleNamespace(counted=np.arange(0, 1000, 2))),
-    )
     refits = SimpleNamespace(
-        on_unseen_rows=lambda _: SimpleNamespace(labels=lambda at: on_unseen_rows(labels[at])),
-        in_few_columns=False,
-        labels_of_each=lambda at, _: [refit(labels[at]) for refit in on_parts or [on_unseen_rows] * 6],
+        labels_from_unseen=lambda _, at: on_unseen_rows(labels[at]),
+        labels_of_each=lambda at: [refit(labels[at]) for refit in on_parts or [on_unseen_rows] * 4],
     )
-    return clusters_to_withhold(partition, refits, np.random.default_rng(0))
+    found = found_by_refits(labels, np.ones(4, bool), np.arange(0, 1000, 2), refits, np.random.default_rng(0))
+    return tuple(np.flatnonzero(~found))
 
 
 def same(labels):
@@ -87,10 +111,10 @@ def test_only_the_clusters_that_a_refit_loses_are_withheld():
     assert withheld_by(lambda labels: 0 * labels) == (0, 1, 2, 3)
 
 
-def test_the_refit_on_unseen_rows_must_find_a_cluster_and_one_other_may_miss_it():
-    assert withheld_by(joining_two, [same] * 6) == (2, 3)
-    assert withheld_by(same, [same] * 5 + [joining_two]) == ()
-    assert withheld_by(same, [same] * 4 + [joining_two] * 2) == (2, 3)
+def test_one_refit_may_miss_a_cluster_and_two_may_not():
+    assert withheld_by(joining_two, [same] * 4) == ()
+    assert withheld_by(same, [same] * 3 + [joining_two]) == ()
+    assert withheld_by(joining_two, [same] * 3 + [joining_two]) == (2, 3)
 
 
 def test_finding_one_cluster_certifies_no_label_and_no_stability():

@@ -128,6 +128,12 @@ def test_setting_a_kernel_puts_it_on_the_rows():
     assert EigenClustering(3, gamma=0.2, random_state=0).fit(X).affinity_ == "kernel"
 
 
+@pytest.mark.parametrize("view_starts", [[0], [2, 2], [3, 1], [1.5], 2, "12"])
+def test_views_must_begin_at_rising_columns(view_starts):
+    with pytest.raises(ValueError, match="view_starts"):
+        EigenClustering(2, view_starts=view_starts).fit(np.eye(4))
+
+
 def test_more_clusters_than_rows_are_refused():
     with pytest.raises(ValueError, match="n_clusters=5"):
         EigenClustering(5).fit(np.eye(4))

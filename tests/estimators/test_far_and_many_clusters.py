@@ -9,7 +9,7 @@ from kernelpac import EigenClustering
 from kernelpac.blocks import Rows
 from kernelpac.certificates.clusters import bounds
 from kernelpac.core.clustering import graph_embedding, partition
-from kernelpac.estimators.clustering import eigen_clustering
+from kernelpac.estimators.clustering import confirmed_partition
 
 
 def far_blobs(sizes, n_columns, distance, seed):
@@ -67,7 +67,7 @@ def test_many_clusters_get_few_rotation_steps(monkeypatch):
 
 def test_limits_at_few_ranks_give_the_same_angle_and_are_never_tighter(monkeypatch):
     X = far_blobs([200] * 22, 2, 40, seed=0)[0]
-    monkeypatch.setattr(eigen_clustering, "clusters_to_withhold", lambda *_: ())
+    monkeypatch.setattr(confirmed_partition, "with_clusters_withheld", lambda found, *_: found.certificate)
     few = EigenClustering(22, random_state=0).fit(X).certificate_
     monkeypatch.setattr(bounds, "EVERY_RANK_UP_TO", 22)
     every = EigenClustering(22, random_state=0).fit(X).certificate_

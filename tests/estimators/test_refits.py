@@ -47,20 +47,38 @@ def test_the_learner_returns_its_findings_and_warns_of_none(recwarn):
     assert not recwarn
 
 
-@pytest.mark.parametrize(("width", "n_halves"), [(12, 4), (3, 8)])
+@pytest.mark.parametrize("width", [12, 3])
 @pytest.mark.parametrize("k", [3, "auto"])
-def test_a_job_on_600_rows_makes_one_set_of_refits(fits, width, n_halves, k):
+def test_a_job_on_600_rows_makes_one_set_of_refits(fits, width, k):
     found = kernelpac.cluster(blobs(600, width=width), k=k, stability=True).to_dict()
     assert found["n_certified"] == found["n_reproducible"] == 600
     assert found["stability"]["observed"] == 0
-    # All rows, half of them, the other half, the pair, and the other refits: nine fits, or 13.
-    assert [len(rows) for rows, _ in fits] == [600, 300, 300, 240, 240] + [300] * n_halves
+    # The pilot, the counted rows, the pair, and the two other refits.
+    n_pilot = 400 if k == 3 else 300
+    assert [len(rows) for rows, _ in fits] == [n_pilot, 600 - n_pilot, 240, 240, 300, 300]
+
+
+def test_every_refit_fits_the_preprocessor_anew(fits):
+    EigenClustering(3, preprocessor=StandardScaler(), random_state=0).fit(blobs(600))
+    assert len(fits) == 6
+    assert all(np.abs(rows.mean(axis=0)).max() < 1e-6 for rows, _ in fits)
+
+
+def test_a_preprocessor_that_learns_nothing_is_not_run_again():
+    sizes = []
+
+    def recording(rows):
+        sizes.append(len(rows))
+        return rows
+
+    EigenClustering(3, preprocessor=FunctionTransformer(recording), random_state=0).fit(blobs(2000))
+    assert 2000 <= sum(sizes) < 4000
 
 
 def test_one_refit_shares_no_row_with_the_model_and_two_share_none_with_each_other(fits):
     X = blobs(600)
     EigenClustering(3, random_state=0).fit(X)
-    _, pilot, unseen, first, second, *_ = (positions_in(X, rows) for rows, _ in fits)
+    pilot, unseen, first, second, *_ = (positions_in(X, rows) for rows, _ in fits)
     assert not pilot & unseen
     assert not first & second
 
@@ -72,7 +90,7 @@ def test_refits_keep_groups_whole(fits):
     fits.clear()
     model.reproducible(X, groups)
     sizes = [sorted(np.bincount(groups[list(positions_in(X, rows))], minlength=20)) for rows, _ in fits]
-    assert sizes == [[0] * 12 + [3] * 8] * 2 + [[0] * 10 + [3] * 10] * 4
+    assert sizes == [[0] * 12 + [3] * 8] * 2 + [[0] * 10 + [3] * 10] * 2
 
 
 def test_the_methods_of_a_loaded_model_agree_with_the_job(tmp_path):
@@ -99,7 +117,9 @@ def test_the_pair_owes_nothing_to_the_rows_that_stability_counts(fits, k):
         model = EigenClustering(k, preprocessor=StandardScaler(), assume_independent=True, random_state=0)
         refits, _ = model.fit_with_refits(rows)
         assert refits.stability(0.95, None).n == len(counted) == 60
-        return [(rows, model.scores.coefficients) for rows, model in fits if len(rows) == 120][:2]
+        # A stand-in for one of the pair has as many rows, but is told the number of clusters.
+        pair = [fit for fit in fits if len(fit[0]) == 120 and bool(fit[1].clarity) == (k == "auto")]
+        return [(rows, model.scores.coefficients) for rows, model in pair[:2]]
 
     for before, after in zip(pair_of(X), pair_of(changed), strict=True):
         assert_array_equal(before[0], after[0])

@@ -31,15 +31,15 @@ class PixelCertificate(ClusterCertificate):
         return "region", "pixels"
 
     def _sentence(self) -> str:
-        k = len(self.share_lower)
         if self.vacuous:
             return (
                 f"{self._opening}, none of this photo's pixels can be certified: the draws do not show a gap "
-                f"after eigenvalue {k} of {self.kernel}."
+                f"after eigenvalue {self._n_directions} of {self.kernel}."
             )
-        directions = "the one direction lies" if k == 1 else f"the {k} directions that define the regions lie"
+        degrees = rounded_up(math.degrees(math.asin(self.sin_angle)))
+        pixels = "this photo's pixels" if self.left_out else "all of this photo's pixels"
         angle = (
-            f"{self._opening}, {directions} within {rounded_up(math.degrees(math.asin(self.sin_angle)))}° of "
-            f"the leading eigenspace, over all of this photo's pixels, of {self.kernel}"
+            f"{self._opening}, {self._directions_lie} within {degrees}° of "
+            f"the leading eigenspace, over {pixels}, of {self.kernel}{self._among_the_strong}"
         )
         return self._with_labels(angle, "puts every certified pixel in the same region")

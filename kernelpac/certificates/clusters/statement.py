@@ -7,9 +7,13 @@ import numpy as np
 
 from kernelpac.certificates.base import Limit, rounded_up
 from kernelpac.certificates.spectra.statement import SpectrumCertificate
+from kernelpac.core.clustering.partition import labels_and_leads
+from kernelpac.core.spectra.residuals import ROUNDING
 
 # A root magnifies rounding in 1 − ‖f‖², so that is taken to be larger by this much.
 _ROUNDING_OF_LENGTH = 1e-6
+# A longer list of clusters would bury the sentence around it.
+_MOST_NAMED = 12
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -33,7 +37,13 @@ class ClusterCertificate(SpectrumCertificate):
     lead_by_row : bool
         Whether each row needs only its own lead. Older models ask ``required_lead`` of every row.
     withheld : tuple of int
-        The clusters in which no label is certified, since fits on other rows do not find them.
+        The clusters in which no label is certified: those of ``left_out`` and ``not_apart``, and those that
+        fits on other rows do not find.
+    left_out : tuple of int
+        The clusters that are too small or diffuse for the bound. The angle and the eigenvalues are then those
+        of the other clusters' directions, and of the points that ``predict`` puts in those other clusters.
+    not_apart : tuple of int
+        The clusters that no valley or gap parts from a neighbour.
     """
 
     sin_angle: float
@@ -43,6 +53,8 @@ class ClusterCertificate(SpectrumCertificate):
     one_asked_for: bool = False
     lead_by_row: bool = False
     withheld: tuple[int, ...] = ()
+    left_out: tuple[int, ...] = ()
+    not_apart: tuple[int, ...] = ()
 
     @property
     def vacuous(self) -> bool:
@@ -55,23 +67,64 @@ class ClusterCertificate(SpectrumCertificate):
 
     @property
     def withholds_all(self) -> bool:
-        """Whether no label is certified because fits on other rows do not bear the clusters out."""
+        """Whether no label is certified because other rows do not bear the clusters out."""
         return len(self.withheld) == len(self.share_lower)
 
     @property
+    def is_one_cloud(self) -> bool:
+        """Whether all labels are withheld, and most clusters run into a neighbour."""
+        return self.withholds_all and 2 * len(self.not_apart) > len(self.withheld)
+
+    @property
     def why_withheld(self) -> str:
-        """A sentence on the labels that are withheld; empty if none is."""
+        """A sentence for each reason why labels are withheld; empty if none is."""
         if not self.withheld:
             return ""
         part, others = self._part_and_others
         if len(self.share_lower) == 1:
             return f"No label is certified, since one {part} divides nothing."
         if self.withholds_all:
-            return f"No label is certified: fits on other {others} do not find the same {part}s."
-        names = ", ".join(map(str, self.withheld))
-        if len(self.withheld) == 1:
-            return f"No label in {part} {names} is certified: fits on other {others} draw it differently."
-        return f"No label in {part}s {names} is certified: fits on other {others} draw them differently."
+            return f"No label is certified: {self._why_all_are_withheld}."
+        not_apart = sorted(set(self.not_apart) - set(self.left_out))
+        not_found = sorted(set(self.withheld) - set(self.not_apart) - set(self.left_out))
+        reasons = [
+            (list(self.left_out), "too few {others} lie clearly in {them}"),
+            (not_apart, "no gap parts {them} from a neighbouring {part}"),
+            (not_found, "fits on other {others} draw {them} differently"),
+        ]
+        sentences = []
+        for clusters, reason in reasons:
+            if clusters:
+                parts, them = (part, "it") if len(clusters) == 1 else (f"{part}s", "them")
+                because = reason.format(others=others, them=them, part=part)
+                sentences.append(f"No label in {parts} {_listed(clusters)} is certified: {because}.")
+        return " ".join(sentences)
+
+    @property
+    def _why_all_are_withheld(self) -> str:
+        part, others = self._part_and_others
+        if self.is_one_cloud:
+            return f"the {part}s run into each other, with no gap between them"
+        return f"fits on other {others} do not find the same {part}s"
+
+    @property
+    def _n_directions(self) -> int:
+        """How many directions the angle is about."""
+        return len(self.share_lower) - len(self.left_out)
+
+    @property
+    def _among_the_strong(self) -> str:
+        """What narrows the population, if some clusters are left out."""
+        part, others = self._part_and_others
+        return f", among the {others} that the model puts in those {part}s" if self.left_out else ""
+
+    @property
+    def _directions_lie(self) -> str:
+        part = self._part_and_others[0]
+        k = len(self.share_lower)
+        if self.left_out:
+            return f"the directions that define the {self._n_directions} strongest of the {k} {part}s lie"
+        return "the one direction lies" if k == 1 else f"the {k} directions that define the {part}s lie"
 
     @property
     def _part_and_others(self) -> tuple[str, str]:
@@ -95,24 +148,28 @@ class ClusterCertificate(SpectrumCertificate):
         -------
         ndarray of shape (n_samples,)
             √2·((1 − cos Θ)‖f‖ + 2·sin Θ·√(1 − ‖f‖²))/(1 + cos Θ) for scores f and the certified angle Θ,
-            or ``required_lead`` if that is less. It is infinite in a ``withheld`` cluster.
+            or ``required_lead`` if that is less. It is infinite in a ``withheld`` cluster. The scores of
+            clusters that are ``left_out`` are no part of f.
         """
         if self.vacuous or not self.lead_by_row:
             return np.full(len(scores), self.required_lead)
-        inside = np.linalg.norm(scores, axis=1)
+        inside = np.linalg.norm(np.delete(scores, self.left_out, axis=1), axis=1)
         outside = np.sqrt(np.maximum(1 - inside**2, 0) + _ROUNDING_OF_LENGTH)
         cos_angle = math.sqrt(1 - self.sin_angle**2)
         movement = ((1 - cos_angle) * inside + 2 * self.sin_angle * outside) / (1 + cos_angle)
-        withheld = np.isin(np.abs(scores).argmax(axis=1), self.withheld)
+        withheld = np.isin(np.abs(scores).argmax(axis=1), self.withheld + self.left_out)
         return np.where(withheld, math.inf, np.minimum(math.sqrt(2) * movement, self._lead_for_any_point))
 
     @property
     def _why_vacuous(self) -> str:
         """For a vacuous certificate, a clause that says what would change that."""
+        if self.withholds_all and len(self.withheld) > 1:
+            return self._why_all_are_withheld
         if self.n_needed is not None:
             return f"roughly {self.n_needed:,} {self._draws} in all would do"
-        k = len(self.share_lower)
-        reason = f"the gap after eigenvalue {k} looks too small for any number of {self._draws}"
+        reason = (
+            f"the gap after eigenvalue {self._n_directions} looks too small for any number of {self._draws}"
+        )
         if self.n:
             return reason
         # So small a sample may hide a gap that a larger one would show.
@@ -134,12 +191,10 @@ class ClusterCertificate(SpectrumCertificate):
             opening = f"{why_one}; {opening.lower()}"
         if self.vacuous:
             return f"{opening}, no label can be certified for {self.kernel}: {self._why_vacuous}."
-        directions = (
-            "the one direction lies" if k == 1 else f"the {k} directions that define the clusters lie"
-        )
+        degrees = rounded_up(math.degrees(math.asin(self.sin_angle)))
         angle = (
-            f"{opening}, {directions} within {rounded_up(math.degrees(math.asin(self.sin_angle)))}° "
-            f"of the true leading eigenspace of {self.kernel}"
+            f"{opening}, {self._directions_lie} within {degrees}° "
+            f"of the true leading eigenspace of {self.kernel}{self._among_the_strong}"
         )
         return self._with_labels(angle, "gives every certified row the same label")
 
@@ -150,3 +205,14 @@ class ClusterCertificate(SpectrumCertificate):
         if len(self.share_lower) == 1:
             return f"{angle}. {self.why_withheld}"
         return f"{self.why_withheld} {angle}, which says nothing about another sample's fit."
+
+
+def covered_labels(certificate: ClusterCertificate, scores: np.ndarray) -> np.ndarray:
+    """Whether each row's best score leads its second by more than the certificate requires."""
+    leads = labels_and_leads(scores)[1]
+    return np.asarray(leads > certificate.required_leads(scores) + ROUNDING)
+
+
+def _listed(clusters: list[int]) -> str:
+    named = ", ".join(map(str, clusters[:_MOST_NAMED]))
+    return named if len(clusters) <= _MOST_NAMED else f"{named} and {len(clusters) - _MOST_NAMED} more"

@@ -60,29 +60,34 @@ def energy_limits(
     scores: Rows,
     residuals: Residuals,
     count: int,
-    delta: float,
+    delta: float | np.ndarray,
     rng: np.random.Generator,
     ranks: Sequence[int] | None = None,
 ) -> EnergyLimits:
     """Limits that bracket the first ``count`` eigenvalues; each single limit uses ``delta``.
 
+    That may be an array of shape (2, count), with one for each lower limit and for each upper one.
     The scores are coordinates along the same orthonormal directions, on pilot and on counted rows.
     If ``ranks`` are given, the limits at all others stay 0 and 1.
     """
-    cost = math.log(1 / delta) / len(scores)
+    costs = [math.log(1 / one) / len(scores) for one in np.broadcast_to(delta, (2, count)).ravel()]
+    lower_costs = costs[:count]
+    upper_costs = costs[count:]
     pilot = pilot_scores.sample(_PLANNING_ROWS, rng).collect()
     width = pilot.shape[1]
     ranks = range(count) if ranks is None else ranks
-    lower_bets = [_plan_lower(pilot, k, cost) for k in ranks if k < width]
-    upper_bets = [_plan_upper(pilot, k, cost) for k in ranks if k <= width]
+    lower_bets = [_plan_lower(pilot, k, lower_costs[k]) for k in ranks if k < width]
+    upper_bets = [_plan_upper(pilot, k, upper_costs[k]) for k in ranks if k <= width]
     gram, excesses, peaks = _summarise(scores, lower_bets + upper_bets)
 
     lower = np.zeros(count)
     upper = np.ones(count)
     for at, bet in enumerate(lower_bets):
-        lower[len(bet.weights) - 1] = _lower_limit(gram, excesses[at], bet, cost)
+        k = len(bet.weights) - 1
+        lower[k] = _lower_limit(gram, excesses[at], bet, lower_costs[k])
     for at, bet in enumerate(upper_bets, len(lower_bets)):
-        upper[bet.first] = _upper_limit(gram, excesses[at], peaks[at], bet, residuals, cost)
+        k = bet.first
+        upper[k] = _upper_limit(gram, excesses[at], peaks[at], bet, residuals, upper_costs[k])
     return EnergyLimits(lower, upper, gram)
 
 

@@ -1,7 +1,6 @@
 """Clusters from the robust eigenvectors of a kernel, with certified labels."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from numbers import Integral
@@ -14,18 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 from kernelpac.aliases import ColumnLike, RandomState, RowsLike, Transformer
 from kernelpac.blocks import Rows
 from kernelpac.certificates.clusters.stability import StabilityCertificate
-from kernelpac.certificates.clusters.statement import ClusterCertificate
+from kernelpac.certificates.clusters.statement import ClusterCertificate, covered_labels
 from kernelpac.certificates.draws import DrawPlan
 from kernelpac.core.clustering.partition import labels_and_leads, runners_up
 from kernelpac.estimators import inputs
-from kernelpac.estimators.clustering.certified_partition import (
-    CertifiedPartition,
-    certified_partition,
-    covered_labels,
-)
+from kernelpac.estimators.clustering.certified_partition import CertifiedPartition
+from kernelpac.estimators.clustering.confirmed_partition import confirmed_partition
 from kernelpac.estimators.clustering.recipe import Recipe
 from kernelpac.estimators.clustering.refits import Original, Refits
-from kernelpac.estimators.clustering.withholding import clusters_to_withhold
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import check_kernel_settings
 from kernelpac.estimators.planning import plan_draws
@@ -80,8 +75,8 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
     labels_ : ndarray
         Each row's cluster, numbered from the largest among the pilot rows.
     certified_ : ndarray of bool
-        Whether a basis of the kernel's true leading eigenspace gives the row the same label, and fits on
-        other rows find its cluster too.
+        Whether a basis of the kernel's true leading eigenspace gives the row the same label, its cluster
+        lies apart from its neighbours, and fits on other rows find that cluster too.
     leads_ : ndarray
         By how much each row's best score leads its second: small for borderline rows.
     runner_up_ : ndarray or None
@@ -138,9 +133,9 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
     def fit(self, X: RowsLike, y: None = None, groups: ColumnLike = None) -> Self:
         """Learn the partition on pilot rows, certify it on the others, and label all.
 
-        Under 2,500 rows the neighbour graph is learned twice, from all of them and from half. The second
-        fit is kept only if it certifies most labels and agrees with the first; otherwise none is certified.
-        A few refits, of at most 6,000 rows each, then withhold the clusters that they do not find.
+        A cluster is withheld if it is too small for the bound, if no valley parts it from a neighbour,
+        or if a few refits, of at most 6,000 rows each, do not find it. If that leaves a small set without
+        a certified label, the partition is learned again from all the rows.
 
         Parameters
         ----------
@@ -186,12 +181,9 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
         rows = inputs.rows_of(self, X, reset=True)
         _check_count_of_clusters(recipe.n_clusters, len(rows))
         plan = self._plan(X, rows, groups)
-        partition = certified_partition(recipe, rows, plan, self.confidence, rng)
-
-        original = Original(partition.fit.encoded, partition.model.n_clusters)
-        refits = Refits(recipe, rows, plan, self._seed_for_refits(), original)
-        withheld = clusters_to_withhold(partition, refits, rng)
-        self._keep(partition, withheld)
+        refits = Refits(recipe, rows, plan, self._seed_for_refits())
+        partition = confirmed_partition(recipe, rows, plan, self.confidence, refits, rng)
+        self._keep(partition)
         return refits, partition.model.findings
 
     def predict(self, X: RowsLike) -> np.ndarray:
@@ -257,7 +249,7 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
     def reproducible(
         self, X: RowsLike, groups: ColumnLike = None, *, labels: ColumnLike = None
     ) -> np.ndarray:
-        """For each row, whether six refits on random parts of ``X`` all give it the label of `predict`.
+        """For each row, whether four refits on random parts of ``X`` all give it the label of `predict`.
 
         Each refit has this model's number of clusters, and learns from at most half of the rows, and at most
         6,000. It is a measurement, not a bound, and changes nothing in the model.
@@ -274,7 +266,8 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
         Returns
         -------
         bool array of shape (n_samples,)
-            True where every refit agrees, once its clusters are matched to this model's. All are False
+            True where every refit agrees, once its clusters are matched to this model's; a refit that
+            alone misses a whole cluster is passed over. All are False
             if no cluster overlaps its matches by 75% on average, since rows then stay together by chance.
         """
         check_is_fitted(self, "labels_")
@@ -363,7 +356,7 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
         # Not from the fit's generator, whose state depends on rows that the stability bound will count.
         return int(inputs.generator(self.random_state).integers(2**63))
 
-    def _keep(self, partition: CertifiedPartition, withheld: tuple[int, ...]) -> None:
+    def _keep(self, partition: CertifiedPartition) -> None:
         model = partition.model
         self.preprocessor_ = partition.fit.preprocessor
         self.affinity_ = "kernel" if model.embedding is None else "neighbors"
@@ -373,7 +366,7 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
         self.gamma_ = model.gamma
         self.n_clusters_ = model.n_clusters
         self.clarity_ = model.clarity
-        self.certificate_ = replace(partition.certificate, withheld=withheld)
+        self.certificate_ = partition.certificate
         self.labels_, self.leads_ = labels_and_leads(partition.scores)
         self.runner_up_ = runners_up(partition.scores)
         self.certified_ = self.certifies(partition.scores)

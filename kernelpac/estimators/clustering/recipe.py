@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
 
 from kernelpac.aliases import Transformer
 from kernelpac.certificates.draws import DrawPlan
@@ -37,13 +39,16 @@ class Recipe:
     learn: Callable[..., ClusterModel]
 
     @property
-    def preprocessor_partitions(self) -> bool:
-        """Whether the preprocessor itself learns the partition, so that no refit may borrow the model's."""
-        return isinstance(self.preprocessor, NameSorter)
+    def preprocessor_learns(self) -> bool:
+        """Whether a refit must fit the preprocessor anew. One that needs no fit gives all the same rows."""
+        if self.preprocessor is None:
+            return False
+        return not isinstance(self.preprocessor, BaseEstimator) or get_tags(self.preprocessor).requires_fit
 
-    def n_clusters_after(self, fitted: Transformer | None) -> int | None:
-        """How many clusters to learn behind this fitted preprocessor. A name without photos gets none."""
-        return len(fitted.used_) if isinstance(fitted, NameSorter) else self.n_clusters
+
+def n_clusters_after(fitted: Transformer | None, asked_for: int | None) -> int | None:
+    """How many clusters to learn behind this fitted preprocessor. A name without photos gets none."""
+    return len(fitted.used_) if isinstance(fitted, NameSorter) else asked_for
 
 
 def rows_to_learn_from(positions: np.ndarray, plan: DrawPlan, rng: np.random.Generator) -> np.ndarray:

@@ -1,8 +1,8 @@
 """One set of refits, which serves ``certified_``, ``reproducible`` and ``stability``.
 
-Six refits each learn from a random part of the draws. The first two, the *pair*, take 40% each with none in
-common, and learn everything anew, so the draws that neither saw give the stability bound. The other four
-keep the model's preprocessor and number of clusters, unless that preprocessor learns the partition itself.
+Four refits each learn everything anew, the preprocessor too, from a random part of the draws. The first two,
+the *pair*, take 40% each with none in common and owe nothing to the model, so the draws that neither saw give
+the stability bound. The other two are smaller, and are asked for the model's number of clusters.
 The argument is in docs/mathematics.md, under "Refits".
 """
 
@@ -19,26 +19,28 @@ from kernelpac.certificates.split import pilot_size, split_rows
 from kernelpac.core.clustering.matching import best_matching, overlaps, renumbered
 from kernelpac.core.streams import stream
 from kernelpac.estimators import inputs
-from kernelpac.estimators.clustering.recipe import Recipe, rows_to_learn_from
+from kernelpac.estimators.clustering.recipe import Recipe, n_clusters_after, rows_to_learn_from
 from kernelpac.estimators.planning import without_group_column
 from kernelpac.learners.clusters import ClusterModel
-from kernelpac.learners.rows import n_columns
 
 # With fewer, arbitrary cuts of a cloud would too often all agree. Each one more costs a fit.
-N_REFITS = 6
+N_REFITS = 4
+# A refit finds a cluster from this Jaccard overlap, which it cannot reach by putting every row in one.
+OVERLAP_OF_CLUSTER = 0.8
+# A small sample's graph now and then breaks in the wrong place, so one refit may miss a true cluster.
+MISSES_FORGIVEN = 1
 # The numbers of the two refits that share no draw.
 _PAIR = (0, 1)
 # Refits on more draws would take longer than the fit that they check.
 _MOST_DRAWS_IN_REFIT = 6000
 # The pair and its counted rows come from this many draws at most, of which 40% is the limit above.
 MOST_DRAWS = 15_000
-# In so few columns there are few ways to cut a round cloud, and refits often agree by chance. There they
-# learn from a quarter of the draws, which leaves them fewer in common with the model.
-_FEW_COLUMNS = 10
-# With fewer draws than this, the graph of a true cluster would too often break.
+# The later refits learn from this share of the draws, which leaves them few in common with the model...
+_SHARE_IN_SMALL_REFIT = 0.25
+# ...but if half allow it, from this many, since with fewer a true cluster too often breaks...
 _FEWEST_IN_SMALL_REFIT = 300
-# In few columns this many show the clusters as well as more would.
-_MOST_IN_SMALL_REFIT = 2000
+# ...and from this many a cluster.
+_FEWEST_IN_REFIT_CLUSTER = 100
 # The stability bound splits the draws in three, and no part may be nearly empty.
 _FEWEST_FOR_STABILITY = 10
 # A cluster is stable from this mean Jaccard overlap with its matches (Hennig, 2008).
@@ -95,32 +97,32 @@ class Refits:
         self._n_draws = min(plan.n_draws, MOST_DRAWS) if thinned else plan.n_draws
         self._draws_in_pair_fit = pilot_size("stability", self._n_draws) // 2
         self._pair: dict[int, Refit] = {}
-        self._others: dict[int, Refit] = {}
+        self._others: dict[str, Refit] = {}
 
-    @property
-    def in_few_columns(self) -> bool:
-        """Whether the rows are so narrow that refits often agree by chance."""
-        assert self._original is not None
-        return n_columns(self._original.prepared) <= _FEW_COLUMNS
+    def check(self, original: Original) -> None:
+        """Turn to this model. Only the refits that depend on an earlier one are dropped."""
+        if self._original is not None and self._original.n_clusters != original.n_clusters:
+            self._others.clear()
+        self._original = original
 
-    def labels_of_each(self, positions: np.ndarray, n_refits: int = N_REFITS) -> Iterator[np.ndarray]:
-        """How each of the first refits labels some rows, with as many clusters as the model has."""
-        for number in track(range(n_refits), "Refitting on random parts", n_refits):
+    def labels_of_each(self, positions: np.ndarray) -> Iterator[np.ndarray]:
+        """How each refit labels some rows, with as many clusters as the model has."""
+        for number in track(range(N_REFITS), "Refitting on random parts", N_REFITS):
             labels = self._labels_by_pair(number, positions) if number in _PAIR else None
             if labels is None:
-                labels = self._on_random_part(number).labels(positions)
+                labels = self._labels_like_original(f"refit {number}", self._part(number), positions)
             yield labels
 
-    def on_unseen_rows(self, counted: np.ndarray) -> Refit:
-        """One more refit, on the model's ``counted`` rows, which it never learned from."""
-        rng = self._stream("unseen rows")
-        chosen = np.sort(rng.permutation(counted)[:_MOST_DRAWS_IN_REFIT])
-        return self._like_original(chosen, rng)
+    def labels_from_unseen(self, counted: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """The labels of one more refit, on the model's ``counted`` rows, which it never learned from."""
+        chosen = np.sort(self._stream("unseen rows").permutation(counted)[:_MOST_DRAWS_IN_REFIT])
+        return self._labels_like_original("refit on unseen rows", chosen, positions)
 
     def reproducible(self, labels: np.ndarray) -> np.ndarray:
         """Flag the model's ``labels`` that every refit gives too, provided that some cluster is stable.
 
-        Arbitrary cuts leave some rows together by chance, hence the second condition.
+        Arbitrary cuts leave some rows together by chance, hence the second condition. If only one refit
+        misses a cluster, it has no say on that cluster's rows.
         """
         assert self._original is not None
         n_clusters = self._original.n_clusters
@@ -128,15 +130,13 @@ class Refits:
             return np.ones(len(labels), dtype=bool)
         if not self._draws_in_pair_fit:
             return np.zeros(len(labels), dtype=bool)
-        all_agree = np.ones(len(labels), dtype=bool)
-        mean_overlaps = np.zeros(n_clusters)
-        for unmatched in self.labels_of_each(np.arange(len(labels))):
-            refit_labels = renumbered(unmatched, labels)
-            all_agree &= refit_labels == labels
-            mean_overlaps += overlaps(labels, refit_labels, n_clusters) / N_REFITS
-        if mean_overlaps.max() < _STABLE_OVERLAP:
+        by_refit = [renumbered(found, labels) for found in self.labels_of_each(np.arange(len(labels)))]
+        overlap = np.array([overlaps(labels, found, n_clusters) for found in by_refit])
+        misses = overlap < OVERLAP_OF_CLUSTER
+        excused = misses & (misses.sum(axis=0) <= MISSES_FORGIVEN)
+        if overlap.mean(axis=0).max() < _STABLE_OVERLAP:
             return np.zeros(len(labels), dtype=bool)
-        return all_agree
+        return np.asarray(np.all((np.array(by_refit) == labels) | excused[:, labels], axis=0))
 
     def stability(self, confidence: float, n_clusters: int | None) -> StabilityCertificate:
         """Match the pair's labels on its own rows, and count disagreements on rows that neither saw.
@@ -193,40 +193,51 @@ class Refits:
             raise ValueError(
                 f"Stability needs {recipe.n_clusters} rows for each of its two fits, not {len(pilot)}."
             )
-        self._pair[number] = self._with_own_preprocessor(pilot, rng)
+        self._pair[number] = self._learned(pilot, recipe.n_clusters, rng)
         return self._pair[number]
 
-    def _with_own_preprocessor(self, pilot: np.ndarray, rng: np.random.Generator) -> Refit:
+    def _learned(self, pilot: np.ndarray, n_clusters: int | None, rng: np.random.Generator) -> Refit:
         recipe = self._recipe
+        if self._original is not None and not recipe.preprocessor_learns:
+            return self._on_prepared_rows(pilot, n_clusters, rng)
         unfitted = without_group_column(recipe.preprocessor, self._plan)
-        preprocessor = inputs.fit_preprocessor(unfitted, self._rows[pilot], None, rng)
+        # A stream of its own, so that the learner draws the same whether or not this step is skipped.
+        preprocessor = inputs.fit_preprocessor(
+            unfitted, self._rows[pilot], None, self._stream("preprocessor")
+        )
         own_rows = inputs.preprocessed(self._rows[pilot], preprocessor, keep=True)
-        model = recipe.learn(own_rows, rng, recipe.n_clusters_after(preprocessor))
+        model = recipe.learn(own_rows, rng, n_clusters_after(preprocessor, n_clusters))
         return Refit(model, inputs.preprocessed(self._rows, preprocessor))
 
-    def _on_random_part(self, number: int) -> Refit:
-        """A refit after the pair, or a stand-in on the same rows for one of the pair."""
-        if number not in self._others:
-            self._others[number] = self._like_original(self._part(number), self._stream(f"refit {number}"))
-        return self._others[number]
-
-    def _like_original(self, positions: np.ndarray, rng: np.random.Generator) -> Refit:
+    def _on_prepared_rows(self, pilot: np.ndarray, n_clusters: int | None, rng: np.random.Generator) -> Refit:
         assert self._original is not None
         prepared = self._original.prepared
-        pilot = rows_to_learn_from(positions, self._plan, rng)
-        if self._recipe.preprocessor_partitions:
-            return self._with_own_preprocessor(pilot, rng)
-        model = self._recipe.learn(prepared[pilot], rng, min(self._original.n_clusters, len(pilot)))
-        return Refit(model, prepared)
+        return Refit(self._recipe.learn(prepared[pilot], rng, n_clusters), prepared)
+
+    def _labels_like_original(self, purpose: str, part: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """The labels of a refit on ``part``, which is asked for the model's number of clusters."""
+        assert self._original is not None
+        rng = self._stream(purpose)
+        pilot = rows_to_learn_from(part, self._plan, rng)
+        n_clusters = min(self._original.n_clusters, len(pilot))
+        try:
+            if purpose not in self._others:
+                self._others[purpose] = self._learned(pilot, n_clusters, rng)
+            return self._others[purpose].labels(positions)
+        except ValueError:
+            # A user's preprocessor may need more rows, to know every category. Only then is the model's used.
+            self._others[purpose] = self._on_prepared_rows(pilot, n_clusters, rng)
+            return self._others[purpose].labels(positions)
 
     def _part(self, number: int) -> np.ndarray:
         """The rows that one of the refits learns from."""
         if number in _PAIR:
             return self._ranked(number * self._draws_in_pair_fit, (number + 1) * self._draws_in_pair_fit)
         n_draws = self._plan.n_draws
-        size = min(n_draws // 2, _MOST_DRAWS_IN_REFIT)
-        if self.in_few_columns:
-            size = min(size, int(np.clip(n_draws // 4, _FEWEST_IN_SMALL_REFIT, _MOST_IN_SMALL_REFIT)))
+        assert self._original is not None
+        for_clusters = _FEWEST_IN_REFIT_CLUSTER * self._original.n_clusters
+        wanted = max(round(_SHARE_IN_SMALL_REFIT * n_draws), _FEWEST_IN_SMALL_REFIT, for_clusters)
+        size = min(wanted, n_draws // 2, _MOST_DRAWS_IN_REFIT)
         return split_rows(len(self._rows), size, self._stream(f"part {number}"), self._plan.draws).pilot
 
     def _ranked(self, start: int, stop: int) -> np.ndarray:

@@ -1,68 +1,75 @@
-"""Withhold the labels of clusters that the refits do not find.
+"""Withhold the labels of clusters that no valley parts from a neighbour, or that the refits do not find.
 
 The certificate takes the learned embedding as given, and one learned from noise has eigenvectors too.
 """
 
+from dataclasses import replace
+from itertools import chain
+
 import numpy as np
 
+from kernelpac.certificates.clusters.statement import ClusterCertificate
 from kernelpac.core.clustering.matching import overlaps, renumbered
 from kernelpac.estimators.clustering.certified_partition import CertifiedPartition
-from kernelpac.estimators.clustering.refits import N_REFITS, Refits
+from kernelpac.estimators.clustering.refits import MISSES_FORGIVEN, OVERLAP_OF_CLUSTER, Refits
+from kernelpac.estimators.clustering.valleys import clusters_not_apart
 
-# A refit finds a cluster from this Jaccard overlap, which it cannot reach by putting every row in one.
-_OVERLAP_OF_CLUSTER = 0.8
-# The rows that the theorem proves lie far from the borders, so more is asked of them.
-_OVERLAP_OF_PROVEN = 0.9
-# A small sample's graph now and then breaks in the wrong place, so one refit may miss a true cluster.
-_MISSES_FORGIVEN = 1
-# In few columns six refits let the cut of a round cloud pass too often. They are cheap there, so more vote.
-_REFITS_IN_FEW_COLUMNS = 10
-_MISSES_FORGIVEN_IN_FEW_COLUMNS = 2
-# A few clusters among many may come back by chance, so those that do must hold this share of the rows.
+# A few clusters among many may pass by chance, so those that do must hold this share of the rows.
 _LEAST_SHARE_CONFIRMED = 1 / 3
 # Enough to measure an overlap to within a point or two, without labelling every row in every refit.
 _MOST_COMPARED_IN_CLUSTER = 1000
 
 
-def clusters_to_withhold(
+def with_clusters_withheld(
     partition: CertifiedPartition, refits: Refits, rng: np.random.Generator
-) -> tuple[int, ...]:
-    """The clusters that the refits do not find, judged on their proven rows and on all.
-
-    A refit on the counted rows, which the model never saw, must find a cluster. The refits on random
-    parts then show that it did not agree by chance.
-    """
+) -> ClusterCertificate:
+    """The partition's certificate, less the labels of the clusters that fail either check."""
+    certificate = partition.certificate
+    if certificate.one_asked_for or not certificate.n:
+        return certificate
     labels = partition.labels
-    proven = partition.proven
     n_clusters = partition.model.n_clusters
-    if partition.certificate.one_asked_for or not proven.any():
-        return ()
-    every_cluster = tuple(range(n_clusters))
-    compared = _sample_of_each_cluster(labels, n_clusters, rng)
-    if n_clusters == 1 or not proven[compared].any():
-        return every_cluster
+    fit = partition.fit
+
+    not_apart: tuple[int, ...] = ()
+    # A given kernel's eigenspace needs no valley to mean something. Nor do a photo's regions, which touch.
+    if partition.model.embedding is not None and fit.plan.unit != "pixel":
+        not_apart = clusters_not_apart(fit.encoded, labels, fit.split.pilot, fit.split.counted, rng)
+    if not partition.proven.any():
+        # There is no label to withhold, but of one cloud we must not promise that more rows would do.
+        as_cloud = replace(certificate, withheld=tuple(range(n_clusters)), not_apart=not_apart, n_needed=None)
+        return as_cloud if as_cloud.is_one_cloud else certificate
+    candidates = ~np.isin(np.arange(n_clusters), certificate.left_out + not_apart)
+    confirmed = found_by_refits(labels, candidates, fit.split.counted, refits, rng)
+    return replace(certificate, withheld=tuple(np.flatnonzero(~confirmed).tolist()), not_apart=not_apart)
+
+
+def found_by_refits(
+    labels: np.ndarray, candidates: np.ndarray, counted: np.ndarray, refits: Refits, rng: np.random.Generator
+) -> np.ndarray:
+    """Which of the clusters marked as ``candidates`` nearly all refits find; none if too few are left.
+
+    The first refit learns from the ``counted`` rows, which the model never saw.
+    """
+    n_clusters = len(candidates)
     sizes = np.bincount(labels, minlength=n_clusters)
+    none = np.zeros(n_clusters, dtype=bool)
+    if _too_few(candidates, sizes):
+        return none
+    compared = _sample_of_each_cluster(labels, n_clusters, rng)
     own_labels = labels[compared]
     # Each compared row stands for its share of its cluster.
     weights = sizes[own_labels] / np.bincount(own_labels)[own_labels]
 
-    refit_labels = renumbered(refits.on_unseen_rows(partition.fit.split.counted).labels(compared), own_labels)
-    confirmed = overlaps(own_labels, refit_labels, n_clusters, weights) >= _OVERLAP_OF_CLUSTER
-    proven_weights = weights * proven[compared]
-    confirmed &= overlaps(own_labels, refit_labels, n_clusters, proven_weights) >= _OVERLAP_OF_PROVEN
-    if _too_few(confirmed, sizes):
-        return every_cluster
-
-    n_refits = _REFITS_IN_FEW_COLUMNS if refits.in_few_columns else N_REFITS
-    misses_forgiven = _MISSES_FORGIVEN_IN_FEW_COLUMNS if refits.in_few_columns else _MISSES_FORGIVEN
+    confirmed = candidates.copy()
     misses = np.zeros(n_clusters, dtype=int)
-    for unmatched in refits.labels_of_each(compared, n_refits):
+    for unmatched in chain([refits.labels_from_unseen(counted, compared)], refits.labels_of_each(compared)):
         refit_labels = renumbered(unmatched, own_labels)
-        misses += overlaps(own_labels, refit_labels, n_clusters, weights) < _OVERLAP_OF_CLUSTER
-        confirmed &= misses <= misses_forgiven
+        misses += overlaps(own_labels, refit_labels, n_clusters, weights) < OVERLAP_OF_CLUSTER
+        confirmed &= misses <= MISSES_FORGIVEN
         if _too_few(confirmed, sizes):
-            return every_cluster
-    return tuple(np.flatnonzero(~confirmed).tolist())
+            return none
+    return confirmed
 
 
 def _sample_of_each_cluster(labels: np.ndarray, n_clusters: int, rng: np.random.Generator) -> np.ndarray:

@@ -1,0 +1,156 @@
+"""Find the clusters that no valley or gap parts from a neighbour.
+
+Every sample of a stretched cloud is cut in the same places, so refits cannot tell such a cut from a border.
+Counted rows can: the partition was fixed without them, so they thin out at a border only if the law does.
+"""
+
+import numpy as np
+from scipy import linalg
+from sklearn.neighbors import NearestNeighbors
+from sklearn.utils.extmath import randomized_svd
+
+from kernelpac.blocks import Rows
+
+# So many rows of each side show a valley as well as more would.
+_MOST_ROWS = 6000
+# The principal axes are settled by this many rows.
+_ROWS_FOR_AXES = 2000
+# Clusters differ along the leading axes, and the others would only blur who is whose neighbour.
+_N_AXES = 64
+# This share of the mean variance within clusters is added along every axis, so that noise is not magnified.
+_SHRINKAGE = 0.3
+_N_NEIGHBOURS = 10
+# A cluster is compared with those to which it has most edges. Any other is farther away.
+_RIVALS = 3
+# A window's width, as a share of the distance between two clusters. Narrower ones would hold too few rows.
+_WINDOW = 0.35
+# A valley holds at most this share of the rows at the lower peak. The cut of a cloud holds 1 or more.
+_VALLEY_DEPTH = 0.8
+# With two clusters one valley decides, so it must be this many standard errors deep...
+_ERRORS_FOR_ONE_BORDER = 2.0
+# ...while with more, several would have to arise by chance together.
+_ERRORS_FOR_SEVERAL_BORDERS = 1.0
+# A gap is crossed by at most this share of the edges that cross the easiest cut of one Gaussian.
+_GAP_EDGES = 0.5
+# The Gaussian is drawn this often, since the edges that a cut crosses vary from draw to draw.
+_GAUSSIAN_DRAWS = 3
+
+
+def clusters_not_apart(
+    rows: Rows, labels: np.ndarray, pilot: np.ndarray, counted: np.ndarray, rng: np.random.Generator
+) -> tuple[int, ...]:
+    """The clusters that run into a neighbour as the parts of one cloud would."""
+    pilot = np.sort(rng.permutation(pilot)[:_MOST_ROWS])
+    counted = np.sort(rng.permutation(counted)[:_MOST_ROWS])
+    pilot_points, points = _along_principal_axes(rows[pilot], rows[counted], rng)
+    centres, whitening = _centres_and_whitening(pilot_points, labels[pilot], labels.max() + 1)
+    whitened = points @ whitening
+    own_labels = labels[counted]
+
+    not_apart: set[int] = set()
+    for first, second in _neighbouring_pairs(points, own_labels):
+        if {first, second} <= not_apart:
+            continue
+        in_pair = np.isin(own_labels, (first, second))
+        is_first = own_labels[in_pair] == first
+        if _has_valley(whitened[in_pair], is_first, centres, first, second):
+            continue
+        if not _has_gap(points[in_pair], is_first, rng):
+            not_apart |= {first, second}
+    return tuple(sorted(not_apart))
+
+
+def _along_principal_axes(
+    pilot: Rows, counted: Rows, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Both sides' coordinates along the pilot's leading axes, in units of its spread."""
+    sample = pilot.sample(_ROWS_FOR_AXES, rng).collect().astype(np.float64)
+    mean = sample.mean(axis=0)
+    spread = np.abs(sample - mean).max() or 1.0
+    axes = np.eye(min(len(mean), _N_AXES))
+    if len(mean) > _N_AXES:
+        seed = int(rng.integers(2**31))
+        axes = randomized_svd((sample - mean) / spread, _N_AXES, n_iter=2, random_state=seed)[2].T
+
+    def coordinates(block: np.ndarray) -> np.ndarray:
+        return np.asarray((block - mean) / spread @ axes)
+
+    return pilot.through(coordinates).collect(), counted.through(coordinates).collect()
+
+
+def _centres_and_whitening(points: np.ndarray, labels: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """The clusters' means after a map that makes them about round, and that map."""
+    centres = np.zeros((k, points.shape[1]))
+    np.add.at(centres, labels, points)
+    centres /= np.maximum(np.bincount(labels, minlength=k), 1)[:, None]
+    offsets = points - centres[labels]
+    variances, axes = linalg.eigh(offsets.T @ offsets / len(points))
+    # Clusters that are single points have no variance at all.
+    floor = max(_SHRINKAGE * variances.mean(), np.finfo(float).eps)
+    whitening = axes / np.sqrt(np.maximum(variances, 0) + floor)
+    return centres @ whitening, whitening
+
+
+def _neighbours(points: np.ndarray) -> np.ndarray:
+    search = NearestNeighbors(n_neighbors=min(_N_NEIGHBOURS, len(points) - 1))
+    return np.asarray(search.fit(points).kneighbors(return_distance=False))
+
+
+def _neighbouring_pairs(points: np.ndarray, labels: np.ndarray) -> list[tuple[int, int]]:
+    """Each cluster with its rivals. One that no edge leaves has none, since it lies apart."""
+    k = labels.max() + 1
+    edges = np.zeros((k, k), dtype=int)
+    np.add.at(edges, (labels[:, None], labels[_neighbours(points)]), 1)
+    edges = edges + edges.T
+    np.fill_diagonal(edges, 0)
+    pairs = {
+        (min(cluster, rival), max(cluster, rival))
+        for cluster in range(k)
+        for rival in np.argsort(-edges[cluster], kind="stable")[:_RIVALS].tolist()
+        if edges[cluster, rival]
+    }
+    return sorted(pairs)
+
+
+def _has_valley(
+    points: np.ndarray, is_first: np.ndarray, centres: np.ndarray, first: int, second: int
+) -> bool:
+    """Whether, along the line between two centres, fewer rows lie midway than at either cluster."""
+    line = centres[second] - centres[first]
+    line /= np.linalg.norm(line) or 1.0
+    places = points @ line
+    peaks = np.median(places[is_first]), np.median(places[~is_first])
+    middle = np.mean(peaks)
+
+    # Third clusters narrow the border, which would look like a valley. So every row is slid along the line
+    # to the border, and counts only if it is still nearest to this pair.
+    slid = points + np.outer(middle - places, line)
+    nearest = (slid @ centres.T - np.square(centres).sum(axis=1) / 2).argmax(axis=1)
+    places = places[np.isin(nearest, (first, second))]
+
+    reach = _WINDOW * abs(peaks[1] - peaks[0]) / 2
+    at_border = np.count_nonzero(np.abs(places - middle) < reach)
+    at_peak = min(np.count_nonzero(np.abs(places - peak) < reach) for peak in peaks)
+    n_errors = _ERRORS_FOR_ONE_BORDER if len(centres) == 2 else _ERRORS_FOR_SEVERAL_BORDERS
+    beyond_chance = at_peak - at_border > n_errors * np.sqrt(at_peak + at_border)
+    return bool(beyond_chance and at_border <= _VALLEY_DEPTH * at_peak)
+
+
+def _has_gap(points: np.ndarray, is_first: np.ndarray, rng: np.random.Generator) -> bool:
+    """Whether far fewer edges join two clusters than would in one Gaussian. It serves curved borders."""
+    if points.shape[1] == 1:
+        # On a line no border is curved, and so few edges cross one that chance would decide.
+        return False
+    # Descending, so that the Gaussian is cut across its longest axis.
+    deviations = linalg.svdvals(points - points.mean(axis=0))
+    in_gaussian = []
+    for _ in range(_GAUSSIAN_DRAWS):
+        cloud = rng.normal(size=(len(points), len(deviations))) * deviations
+        ranks = cloud[:, 0].argsort().argsort()
+        in_gaussian.append(_cut_edges(cloud, ranks < is_first.sum()))
+    # Edges come in bunches, so one row's worth of them may be missing by chance.
+    return bool(_cut_edges(points, is_first) <= _GAP_EDGES * np.mean(in_gaussian) - _N_NEIGHBOURS)
+
+
+def _cut_edges(points: np.ndarray, sides: np.ndarray) -> int:
+    return int(np.count_nonzero(sides[_neighbours(points)] != sides[:, None]))
