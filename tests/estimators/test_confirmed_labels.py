@@ -121,7 +121,7 @@ def test_finding_one_cluster_certifies_no_label_and_no_stability():
     result = kernelpac.cluster(np.random.default_rng(0).normal(size=(2600, 6)))
     found = result.to_dict()
     assert (found["n_clusters"], found["n_certified"], found["stability"]["vacuous"]) == (1, 0, True)
-    assert "finds only one cluster" in result.summary()
+    assert "No label is certified" in result.summary()
     assert "disagree about" not in result.summary() + result.to_html()
 
 

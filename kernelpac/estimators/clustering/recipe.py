@@ -52,7 +52,11 @@ def n_clusters_after(fitted: Transformer | None, asked_for: int | None) -> int |
 
 
 def rows_to_learn_from(positions: np.ndarray, plan: DrawPlan, rng: np.random.Generator) -> np.ndarray:
-    """Equally many rows of each group; but all those of a run, so that a file's order changes no cluster."""
-    if plan.unit == "run":
+    """Equally many rows of each group.
+
+    A run gives all its rows, so that a file's order changes no cluster. So does a set of equal rows: it may
+    be one draw, or an answer that many gave, and a cluster of those must not weigh as one stray row.
+    """
+    if plan.unit == "run" or plan.joins_only_equal_rows:
         return positions
     return equal_rows_of_each_group(positions, plan.draws, rng, wanted=_ROWS_FROM_FEW_GROUPS)

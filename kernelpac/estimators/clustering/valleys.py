@@ -15,6 +15,10 @@ from kernelpac.blocks import Rows
 _MOST_ROWS = 6000
 # The principal axes are settled by this many rows.
 _ROWS_FOR_AXES = 2000
+# The spread is that of this share of the rows, so that stray values do not set it.
+_BULK = 0.95
+# A value is taken to lie at most this many spreads out. Otherwise a fill value would drag a mean.
+_FARTHEST = 10.0
 # Clusters differ along the leading axes, and the others would only blur who is whose neighbour.
 _N_AXES = 64
 # This share of the mean variance within clusters is added along every axis, so that noise is not magnified.
@@ -65,15 +69,22 @@ def _along_principal_axes(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Both sides' coordinates along the pilot's leading axes, in units of its spread."""
     sample = pilot.sample(_ROWS_FOR_AXES, rng).collect().astype(np.float64)
-    mean = sample.mean(axis=0)
-    spread = np.abs(sample - mean).max() or 1.0
-    axes = np.eye(min(len(mean), _N_AXES))
-    if len(mean) > _N_AXES:
-        seed = int(rng.integers(2**31))
-        axes = randomized_svd((sample - mean) / spread, _N_AXES, n_iter=2, random_state=seed)[2].T
+    centre = np.quantile(sample, 0.5, axis=0, method="lower")
+    distances = np.abs(sample / 2 - centre / 2).max(axis=1)
+    # Halves, since the difference of two fill values could overflow.
+    half_spread = np.quantile(distances, _BULK, method="lower") or distances.max() or 1.0
+
+    def tamed(block: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return np.asarray(np.clip((block / 2 - centre / 2) / half_spread, -_FARTHEST, _FARTHEST))
+
+    axes = np.eye(min(len(centre), _N_AXES))
+    if len(centre) > _N_AXES:
+        offsets = tamed(sample) - tamed(sample).mean(axis=0)
+        axes = randomized_svd(offsets, _N_AXES, n_iter=2, random_state=int(rng.integers(2**31)))[2].T
 
     def coordinates(block: np.ndarray) -> np.ndarray:
-        return np.asarray((block - mean) / spread @ axes)
+        return np.asarray(tamed(block) @ axes)
 
     return pilot.through(coordinates).collect(), counted.through(coordinates).collect()
 
