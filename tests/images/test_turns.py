@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import kernelpac
 from kernelpac.images.copies import group_copies
 from kernelpac.images.copies.memory import orientations_to, remembered
 from kernelpac.images.copies.signatures import signatures
@@ -34,3 +35,15 @@ def test_a_copy_of_a_symmetric_picture_is_not_turned():
     symmetric = np.concatenate([half, half[:, :, ::-1]], axis=2)
     noisy = symmetric + np.random.default_rng(0).integers(0, 3, symmetric.shape, dtype=np.uint8)
     assert not orientations_to(remembered(signatures(noisy)), remembered(signatures(symmetric))).any()
+
+
+@pytest.mark.parametrize("labels", [None, np.append(TURNS, 0)], ids=["unlabelled", "labelled"])
+def test_each_turn_is_clustered_for_itself_and_all_are_one_draw(labels):
+    images = turned_pictures()
+    with_a_plain_copy = np.concatenate([images, images[:1]])
+    result = kernelpac.cluster(with_a_plain_copy, k=4, labels=labels, features="pixels")
+    clusters = result.table["cluster"].to_numpy()
+    assert len(set(zip(np.append(TURNS, 0), clusters, strict=True))) == len(set(clusters)) == 4
+    assert len(result.model[-1].labels_) == len(images)
+    assert result.n_groups == N_PICTURES
+    assert result.certificate.grouped
