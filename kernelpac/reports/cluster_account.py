@@ -4,6 +4,7 @@ Each label is certified, or else reproducible, or else doubtful. Every figure he
 so the figures add up. The angle, the kernel and the stability bound answer other questions, and stay out.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
@@ -106,7 +107,8 @@ def _finding(findings: ClusterFindings) -> str:
         return (
             f"{subject} do not reproduce: {_share(trust.n_doubtful, n).lower()} of the labels are doubtful."
         )
-    opening = f"{items} fall into {partition.n_clusters} clusters."
+    opening = f"{items} fall into {partition.n_clusters} clusters"
+    opening += ", which run into each other." if findings.certificate.is_one_cloud else "."
     if not trust.n_certified:
         return f"{opening} {_share(trust.n_only_reproducible, n)} of the labels are reproducible."
     certified = f"{opening} {_share(trust.n_certified, n)} of the labels are certified"
@@ -129,17 +131,31 @@ def _guarantee(findings: ClusterFindings) -> str:
         return str(certificate)
     if not findings.n_certified:
         return f"No label is certified: {_why_none_is_certified(findings)}."
-    sentences = [
+    claim = (
         f"With {100 * certificate.confidence:.10g}% confidence, {findings.n_certified:,} of the "
         f"{len(partition.labels):,} labels are certified: given the likeness between {noun} that was "
         "learned here, they are no accident of the sample."
+    )
+    return " ".join([claim, *_why_some_are_not_certified(findings), *certificate.scope])
+
+
+def _why_some_are_not_certified(findings: ClusterFindings) -> list[str]:
+    """A sentence for each reason why a cluster has no certified label."""
+    certificate = findings.certificate
+    noun = findings.items.noun
+    by_reason: dict[str, list[int]] = defaultdict(list)
+    for label in _uncertified_clusters(findings.partition):
+        if label in certificate.left_out or label not in certificate.withheld:
+            reason = f"too few {noun} lie clearly there"
+        elif label in certificate.not_apart:
+            reason = "there is no gap to the next cluster"
+        else:
+            reason = f"fits on other {noun} move the borders"
+        by_reason[reason].append(label)
+    return [
+        f"None is in {_clusters_in_words(findings.partition, labels)}: {reason}."
+        for reason, labels in by_reason.items()
     ]
-    if others := _uncertified_clusters(partition):
-        subject = "it is too small, or its" if len(others) == 1 else "they are too small, or their"
-        sentences.append(
-            f"None is in {_clusters_in_words(partition, others)}: {subject} borders are blurred."
-        )
-    return " ".join([*sentences, *certificate.scope])
 
 
 def _why_none_is_certified(findings: ClusterFindings) -> str:
@@ -149,8 +165,10 @@ def _why_none_is_certified(findings: ClusterFindings) -> str:
         return "one cluster tells nothing apart"
     if not findings.partition.reproduces:
         return f"fits on other {noun} draw other clusters"
+    if certificate.is_one_cloud:
+        return "no gap parts most of the clusters from their neighbours"
     if certificate.withheld:
-        return "the borders between the clusters move too much from one sample to the next"
+        return "too few of the clusters both stand apart and keep their borders from one sample to the next"
     draws = "groups" if certificate.grouped else noun
     return f"for this many {draws}, the clusters lie too close or are too small"
 
@@ -195,7 +213,10 @@ def _next_steps(findings: ClusterFindings) -> list[str]:
     if n_doubtful:
         items = f"the {n_doubtful:,} doubtful {noun}" if n_doubtful > 1 else f"the one doubtful {noun[:-1]}"
         first = f"Check {items} first: in clusters.csv, both certified and reproducible are false there."
-    return [step for step in (first, _doubtful_clusters(partition), _more_data(findings)) if step]
+    steps = [first, _doubtful_clusters(partition), _more_data(findings)]
+    if findings.certificate.is_one_cloud:
+        steps.insert(0, f"Use the clusters as a handy way to divide the {noun}, and not as separate kinds.")
+    return [step for step in steps if step]
 
 
 def _steps_for_one_cluster(findings: ClusterFindings) -> list[str]:

@@ -109,6 +109,21 @@ def test_clusters_without_a_certified_label_are_named():
     assert "Most labels in cluster 2 are doubtful" in account.next_steps[1]
 
 
+def test_each_uncertified_cluster_gets_its_own_reason():
+    found = findings(ROW < 100, ~NONE, withheld=(1, 2), left_out=(2,), not_apart=(1, 2))
+    guarantee = cluster_account(found).guarantee
+    assert "None is in cluster 1: there is no gap" in guarantee
+    assert "None is in cluster 2: too few rows" in guarantee
+    assert "in the 2 strongest clusters" in page_of(found)
+
+
+def test_slices_of_a_cloud_are_not_told_as_kinds_although_they_reproduce():
+    account = cluster_account(findings(NONE, ROW < 290, withheld=(0, 1, 2), not_apart=(0, 1, 2)))
+    assert account.finding.startswith("300 rows fall into 3 clusters, which run into each other.")
+    assert "no gap" in account.guarantee
+    assert "not as separate kinds" in account.next_steps[0]
+
+
 def test_certified_labels_are_never_said_not_to_reproduce():
     assert "100% of the labels are certified" in cluster_account(findings(~NONE, NONE)).finding
     few = cluster_account(findings(ROW < 60, ROW < 60, withheld=(1, 2)))
