@@ -45,6 +45,7 @@ from kernelpac.jobs.preparing.table_remarks import note_fitted_table
 from kernelpac.jobs.preparing.view_choice import (
     CHOICES_FOR_CLUSTERS,
     has_views_to_choose,
+    view_starts,
     with_views_for_clusters,
 )
 from kernelpac.jobs.results.export import Export, check_links
@@ -262,7 +263,7 @@ def _planned_items(data: Dataset, k: int | str, names: list[str], seed: int) -> 
     # The pilot is not known yet, so the certificate pays for a choice that saw any rows.
     plan = plan.with_evidence(CHOICES_WITH_NAMES if names else CHOICES_FOR_CLUSTERS)
     by_names = sorted_by_names(data, names, seed) if names else None
-    data, sorter = by_names or (with_views_for_clusters(data, seed), None)
+    data, sorter = by_names or (with_views_for_clusters(data, None if isinstance(k, str) else k, seed), None)
     return _PlannedItems(data, plan_of_turns(data)[0], plan, sorter)
 
 
@@ -270,8 +271,13 @@ def _cluster(items: _PlannedItems, k: int | str, seed: int, confidence: float) -
     """Fit on one image of each set of copies, and label all."""
     data = items.data
     if items.sorter is None:
-        preprocessor = preprocessor_for_clusters(data)
-        model = EigenClustering(k, confidence=confidence, preprocessor=preprocessor, random_state=seed)
+        model = EigenClustering(
+            k,
+            view_starts=view_starts(data),
+            confidence=confidence,
+            preprocessor=preprocessor_for_clusters(data),
+            random_state=seed,
+        )
     else:
         model = clustering_by_names(items.sorter, confidence, seed)
     with blamed_on(data.source):

@@ -7,9 +7,12 @@ import numpy as np
 
 from kernelpac.blocks import Rows
 from kernelpac.core.clustering.cluster_count import MOST_CLUSTERS, clarity_by_count
+from kernelpac.core.clustering.finalists import best_embedding
 from kernelpac.core.clustering.graph_embedding import GraphEmbedding, neighbor_graph
-from kernelpac.core.clustering.linear_embedding import LinearEmbedding, better_embedding
+from kernelpac.core.clustering.graph_partition import EXTRA_FUNCTIONS
+from kernelpac.core.clustering.linear_embedding import LinearEmbedding
 from kernelpac.core.clustering.partition import best_rotation, covering_every_cluster, labels_and_leads
+from kernelpac.core.clustering.views import useful_views
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.core.spectra.eigenfunctions import robust_eigenfunctions, sample_eigenfunctions
@@ -21,8 +24,6 @@ Embedding = GraphEmbedding | LinearEmbedding
 
 # Eigenvectors kept beyond the k-th. The certificate needs them to show that what it leaves out is small.
 _EXTRA_DIRECTIONS = 30
-# Graph functions beyond the k-th. They improve the clusters of a small sample, and narrow the eigengap.
-_EXTRA_GRAPH_FUNCTIONS = 4
 # The embedding has a scale of its own: clusters sit on orthogonal unit vectors.
 EMBEDDING_GAMMA = 2.0
 # Embedded rows gather around k points, so fewer landmarks cover them than cover plain rows.
@@ -83,7 +84,6 @@ def learn_clusters(
     *,
     view_starts: Sequence[int] = (),
     embed: bool = True,
-    wide_eigengap: bool = False,
     rotate: bool = True,
     kernel: KernelChoice = "gaussian",
     gamma: Grid = "auto",
@@ -92,11 +92,10 @@ def learn_clusters(
 ) -> ClusterModel:
     """Partition ``rows`` into ``n_clusters``, or into as many as they clearly show.
 
-    Without ``embed`` the kernel acts on the rows themselves. ``wide_eigengap`` gives up a little accuracy
-    on small samples for the gap that a certificate needs. The other settings are `EigenClustering`'s.
+    Without ``embed`` the kernel acts on the rows themselves. The other settings are `EigenClustering`'s.
     """
     rows = as_rows(rows)
-    graph = _study_graph(rows, n_clusters, embed, wide_eigengap, rng)
+    graph = _study_graph(rows, n_clusters, view_starts, embed, rng)
     points = embedded(rows, graph.embedding)
     is_embedded = graph.embedding is not None
     if is_embedded:
@@ -159,27 +158,28 @@ class _GraphStudy:
 
 
 def _study_graph(
-    rows: Rows, n_clusters: int | None, embed: bool, wide_eigengap: bool, rng: np.random.Generator
+    rows: Rows, n_clusters: int | None, view_starts: Sequence[int], embed: bool, rng: np.random.Generator
 ) -> _GraphStudy:
     """Settle the number of clusters, and learn the embedding if one is wanted."""
     if n_clusters is not None and not embed:
         return _GraphStudy(n_clusters, None, {})
-    n_extra = 0 if wide_eigengap else _EXTRA_GRAPH_FUNCTIONS
-    graph = neighbor_graph(rows, rng)
+    views = useful_views(rows, view_starts, n_clusters, rng)
+    graph = neighbor_graph(rows, views.projection, rng)
     clarity: dict[int, float] = {}
     findings: tuple[KernelpacWarning, ...] = ()
     if n_clusters is None:
-        spectrum = graph.spectrum(MOST_CLUSTERS + 1, rng)
+        spectrum = graph.spectrum(MOST_CLUSTERS + max(EXTRA_FUNCTIONS), rng)
         clarity = clarity_by_count(spectrum, rng)
         n_clusters = next(iter(clarity))
         if len(graph) == 1 and len(rows) > 1:
             findings = (ScarceDataWarning("The rows are identical, so they form one cluster."),)
     else:
-        spectrum = graph.spectrum(n_clusters + n_extra, rng, n_clusters)
+        spectrum = graph.spectrum(n_clusters + max(EXTRA_FUNCTIONS), rng, n_clusters)
     # An embedding for one cluster is a constant, and there would be nothing to certify.
     if n_clusters == 1 or not embed:
         return _GraphStudy(n_clusters, None, clarity, findings)
-    return _GraphStudy(n_clusters, better_embedding(spectrum, n_clusters, n_extra, rng), clarity, findings)
+    embedding = best_embedding(spectrum, views, n_clusters, rng)
+    return _GraphStudy(n_clusters, embedding, clarity, findings)
 
 
 def _usual_basis_size(n_clusters: int, is_embedded: bool) -> int:

@@ -6,19 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.metrics import euclidean_distances
 
-from kernelpac.core.clustering.split_half import split_half_agreement
+from kernelpac.blocks import Rows
+from kernelpac.core.clustering.views import are_enough_to_judge, merit_of_view, useful_views
 from kernelpac.core.repeats import repeat_numbers
 from kernelpac.learners.kernel_ridge import leave_one_out_losses
 
 # The shares of the variance that are tried for the first view, beginning with that view alone.
-_FIRST_SHARES_WITH_LABELS = (1.0, 0.8, 0.5)
-# Clusters cannot tell such fine steps apart.
-_FIRST_SHARES_WITHOUT_LABELS = (1.0, 0.5, 0.0)
+_FIRST_SHARES = (1.0, 0.8, 0.5)
 # The shares that are tried for a dear view, beside the best blend of the others.
 _DEAR_SHARES = (0.5, 0.8, 1.0)
 # How many blends can come out of two views and a dear one. A bound on rows that chose pays for them all.
-N_BLENDS_WITH_LABELS = (len(_FIRST_SHARES_WITH_LABELS) + 1) * (len(_DEAR_SHARES) + 1)
-N_BLENDS_WITHOUT_LABELS = len(_FIRST_SHARES_WITHOUT_LABELS)
+N_BLENDS_WITH_LABELS = (len(_FIRST_SHARES) + 1) * (len(_DEAR_SHARES) + 1)
 
 # Each trial takes the cube of the rows, and a dear view that loses has cost its time for each of them.
 MAX_ROWS = 1000
@@ -30,10 +28,8 @@ _NEGLIGIBLE_ERROR = 0.02
 _MIN_RELATIVE_GAIN = 0.05
 # In standard errors. The few items of a rare class make a weak view look good by chance.
 _CLEAR_LEAD = 2
-# A second halving steadies the agreement, and doubles its cost.
-_N_HALVINGS = 2
-# Other views also reproduce trivial clusters, such as by background, so they must beat the first by this.
-_MIN_AGREEMENT_GAIN = 0.08
+# Clusters with this merit are nearly all right, and a further view would hardly move a label.
+_CLEAR_MERIT = 0.77
 # Keeps a constant view from dividing by zero.
 _MIN_VARIANCE = 1e-12
 
@@ -85,9 +81,7 @@ def blend_for_classes(
     def trial(shares: np.ndarray) -> Trial:
         return Trial(shares, leave_one_out_losses(_blended(distances, shares), labels), weights)
 
-    first_alone, *blends = [
-        trial(_with_first_share(share, len(views))) for share in _FIRST_SHARES_WITH_LABELS
-    ]
+    first_alone, *blends = [trial(_with_first_share(share, len(views))) for share in _FIRST_SHARES]
     best = _with_further_view_if_it_gains(first_alone, blends)
     without_first = trial(_with_first_share(0.0, len(views)))
     if without_first.clearly_beats(best):
@@ -107,16 +101,15 @@ def _with_further_view_if_it_gains(without: Trial, with_view: list[Trial]) -> Tr
     return best if best.error < (1 - _MIN_RELATIVE_GAIN) * without.error else without
 
 
-def blend_for_clusters(views: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
-    """The shares with which a sample clusters most reproducibly. The most trusted view comes first."""
-    distances = [_standardised_distances(view) for view in views]
-    orders = [rng.permutation(len(distances[0])) for _ in range(_N_HALVINGS)]
+def clusters_need_dear_view(first_view: np.ndarray, k: int | None, rng: np.random.Generator) -> bool:
+    """Whether a sample's clusters in the cheap view leave enough doubt to pay for a further one."""
+    return are_enough_to_judge(len(first_view), k) and merit_of_view(first_view, k, rng) < _CLEAR_MERIT
 
-    def loss(shares: np.ndarray) -> float:
-        handicap = _MIN_AGREEMENT_GAIN if shares[0] < 1 else 0.0
-        return handicap - split_half_agreement(_blended(distances, shares), orders)
 
-    return min((_with_first_share(share, len(views)) for share in _FIRST_SHARES_WITHOUT_LABELS), key=loss)
+def views_that_agree(views: Sequence[np.ndarray], k: int | None, rng: np.random.Generator) -> np.ndarray:
+    """A mask of the views that a clustering of this sample would use."""
+    starts = np.cumsum([view.shape[1] for view in views])[:-1].tolist()
+    return np.array(useful_views(Rows(np.hstack(views)), starts, k, rng).widths) > 0
 
 
 def view_scales(views: Sequence[np.ndarray], shares: np.ndarray) -> np.ndarray:

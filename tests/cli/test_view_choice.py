@@ -201,5 +201,4 @@ def test_the_view_that_tells_the_classes_wins_whatever_its_scale(telling):
     views[telling] += 0.7 * rng.normal(size=(6, views[telling].shape[1]))[labels]
     views[telling] /= 100
     assert view_blend.blend_for_classes(views[:2], labels, lambda: views[2]).shares[telling] >= 0.8
-    if telling < 2:
-        assert view_blend.blend_for_clusters(views[:2], rng)[telling] == 1
+    assert view_blend.views_that_agree(views, 6, rng).tolist() == [at == telling for at in range(3)]

@@ -7,6 +7,7 @@ import numpy as np
 from kernelpac.blocks import Rows, track
 from kernelpac.core.clustering.graph_embedding import GraphSpectrum, neighbor_graph
 from kernelpac.core.clustering.partition import best_rotation, labels_and_leads
+from kernelpac.core.clustering.views import graph_axes
 
 # Each candidate costs a rotation. More are found only as separate pieces of the graph.
 MOST_CLUSTERS = 20
@@ -53,7 +54,8 @@ def clarity_by_count(spectrum: GraphSpectrum, rng: np.random.Generator) -> dict[
     partition is clear too if the graph is far easier to cut than one of Gaussian clouds would be.
     """
     n_pieces = int(spectrum.pieces.max()) + 1
-    counts = list(range(2, min(MOST_CLUSTERS + 1, len(spectrum.values), len(spectrum.kept) // 4 + 1)))
+    most = min(MOST_CLUSTERS, len(spectrum.values), int(np.minimum(spectrum.counts, 4).sum()) // 4)
+    counts = list(range(2, most + 1))
     if n_pieces > MOST_CLUSTERS:
         counts.append(n_pieces)
     candidates = {k: _candidate(spectrum, k, rng) for k in track(counts, "Counting clusters", len(counts))}
@@ -77,16 +79,16 @@ def _candidate(spectrum: GraphSpectrum, k: int, rng: np.random.Generator) -> _Ca
     # For each cluster, the weight of the links that stay inside it, and of all its links.
     inside = np.bincount(edge_labels, edges.data * (edge_labels == labels[edges.col]), k)
     volumes = np.bincount(edge_labels, edges.data, k) + 1e-300
-    modularity = max(0.0, float(inside.sum() / volumes.sum() - np.sum((volumes / volumes.sum()) ** 2)))
+    modularity = max(0.0, spectrum.modularity(labels))
 
-    last_value, next_value = np.append(spectrum.values, 1)[k - 1 : k + 1] + 1e-10
-    jump = next_value / last_value
+    jump = spectrum.jump_after(k)
+    next_value = np.append(spectrum.values, 1)[k]
     leakage = np.mean(1 - inside / volumes)
     sharp = jump >= _SHARP_JUMP or (jump >= _FAIR_JUMP and next_value >= 2 * leakage)
 
-    sizes = np.bincount(labels, minlength=k)
+    sizes = np.bincount(labels, spectrum.counts, k)
     cut_off = (sizes > _FEWEST_CUT_OFF) & (inside > (1 - _NO_LEAKAGE) * volumes)
-    least_size = max(spectrum.graph.n_neighbors + 1, len(labels) / _ROWS_FOR_ONE_MEMBER)
+    least_size = max(spectrum.graph.n_neighbors + 1, sizes.sum() / _ROWS_FOR_ONE_MEMBER)
     all_sizeable = np.all(cut_off | (sizes >= least_size))
 
     counted_jump = float(min(jump, _LARGEST_JUMP if sharp else _SOFT_JUMP))
@@ -114,6 +116,7 @@ def _easier_to_cut_than_gaussians(
     count = len(clouds) + _FURTHER_EIGENVALUES
 
     def sum_of_eigenvalues(rows: np.ndarray) -> float:
-        return float(neighbor_graph(Rows(rows), rng).spectrum(count, rng).values.sum())
+        graph = neighbor_graph(Rows(rows), graph_axes(Rows(rows), rng), rng)
+        return float(graph.spectrum(count, rng).values.sum())
 
     return sum_of_eigenvalues(points) < _BELOW_GAUSSIAN * sum_of_eigenvalues(np.vstack(clouds))

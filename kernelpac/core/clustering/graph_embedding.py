@@ -15,22 +15,14 @@ from kernelpac.core.clustering.equal_rows import column_step, distinct_points, i
 from kernelpac.core.clustering.partition import unit_rows
 from kernelpac.core.kernels.mixtures import Mixing, is_common
 from kernelpac.core.kernels.neighbors import NeighborIndex, nearest
-from kernelpac.core.kernels.projection import Projection, principal_axes
+from kernelpac.core.kernels.projection import Projection
 
-# Distances are measured along this many principal axes. Further ones add time, and mostly noise.
-_DIMENSIONS = 128
-# With more axes than this, the first few would pick every neighbour unless they are slightly whitened.
-_WHITEN_ABOVE = 32
-# Each axis is then divided by this power of its variance. Full whitening, at 0.5, would magnify noise.
-_WHITENING_POWER = 0.125
 # Few links keep classes that touch apart; fewer would break the graph by chance.
 _NEIGHBORS = 6
 # Up to this many points a dense solver is as quick as Lanczos, and cannot miss an eigenvector.
 _DENSE_UP_TO = 600
 # Lanczos finds one vector at a time, so for more a block method is quicker.
 _MOST_BY_LANCZOS = 64
-# On smaller graphs, functions beyond the k-th are mostly noise.
-_FEWEST_FOR_EXTRA = 1000
 # On a line or a surface few neighbours break the graph by chance, and Lanczos needs many steps.
 _THIN_DIMENSION = 3.0
 # Rows this much closer to each other than rows usually are count as one.
@@ -158,6 +150,21 @@ class GraphSpectrum:
         """How many equal rows each kept point stands for."""
         return np.asarray(self.graph.counts[self.kept])
 
+    def jump_after(self, k: int) -> float:
+        """The next eigenvalue over the k-th. Those that were not computed count as 1."""
+        last_value, next_value = np.pad(self.values, (0, k + 1), constant_values=1)[k - 1 : k + 1] + 1e-10
+        return float(next_value / last_value)
+
+    def share_cut(self, labels: np.ndarray) -> float:
+        """The share of the graph's weight on links between different clusters."""
+        edges = self.adjacency.tocoo()
+        return float(edges.data[labels[edges.row] != labels[edges.col]].sum() / edges.data.sum())
+
+    def modularity(self, labels: np.ndarray) -> float:
+        """The share of the weight inside clusters, less what random links would put there."""
+        volumes = np.bincount(labels, self.adjacency.sum(axis=1)) / self.adjacency.sum()
+        return 1 - self.share_cut(labels) - float(volumes @ volumes)
+
     def coordinates(self, k: int) -> np.ndarray:
         """A unit vector of k numbers for each kept point."""
         n_pieces = int(self.pieces.max()) + 1
@@ -167,16 +174,6 @@ class GraphSpectrum:
         points = self.graph.index.points[self.kept]
         centres = np.array([points[self.pieces == piece].mean(axis=0) for piece in range(n_pieces)])
         return np.asarray(np.eye(k)[cut_tree(linkage(centres, "ward"), k).ravel()[self.pieces]])
-
-    def embedding(self, k: int, extra: int, rng: np.random.Generator) -> GraphEmbedding:
-        """The map for k clusters, with ``extra`` further functions that fade if the k-th gap is wide."""
-        graph = self.graph
-        vectors = self.coordinates(k)
-        reliable = len(graph) >= _FEWEST_FOR_EXTRA and not graph.thin
-        if extra and reliable and self.pieces.max() + 1 < k < len(self.values):
-            roughness = self.values[: k + extra] + self.values[k - 1] / 2 + 1e-12
-            vectors = unit_rows(self.vectors[:, : k + extra] / np.sqrt(roughness))
-        return self.extended(vectors, rng)
 
     def extended(self, vectors: np.ndarray, rng: np.random.Generator) -> GraphEmbedding:
         """The map that carries these vectors of the kept points over to any row, and keeps no point."""
@@ -196,9 +193,8 @@ class GraphSpectrum:
         return GraphEmbedding(graph.projection, index, np.repeat(vectors, repeats, axis=0), n_neighbors)
 
 
-def neighbor_graph(pilot: Rows, rng: np.random.Generator) -> NeighborGraph:
-    """Join each distinct row to its nearest, measuring along the leading principal axes."""
-    projection = _graph_axes(pilot, rng)
+def neighbor_graph(pilot: Rows, projection: Projection, rng: np.random.Generator) -> NeighborGraph:
+    """Join each distinct row to its nearest, measuring after the ``projection``."""
     points, counts = distinct_points(_without_fill_values(pilot.through(projection).collect()))
     step = column_step(pilot) if is_crowded(counts).any() else 0.0
     return _graph_of_points(projection, points, counts, step, pilot.working_memory, rng)
@@ -273,15 +269,6 @@ def _across_gaps(squared: np.ndarray) -> np.ndarray:
     across = np.zeros(squared.shape, dtype=bool)
     across[:, _FEWEST_BEFORE_GAP:] = squared[:, _FEWEST_BEFORE_GAP:] > _APART**2 * before
     return np.logical_or.accumulate(across, axis=1)
-
-
-def _graph_axes(pilot: Rows, rng: np.random.Generator) -> Projection:
-    """Principal axes, slightly whitened if they are many."""
-    projection, variance_kept = principal_axes(pilot, _DIMENSIONS, rng)
-    if len(variance_kept) <= _WHITEN_ABOVE or variance_kept[0] <= 0:
-        return projection
-    variances = np.maximum(np.diff(variance_kept, prepend=0) / variance_kept[0], 1e-4)
-    return Projection(projection.center, projection.axes * variances**-_WHITENING_POWER)
 
 
 def _without_fill_values(points: np.ndarray) -> np.ndarray:

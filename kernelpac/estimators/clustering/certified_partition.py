@@ -47,7 +47,7 @@ def certified_partition(
         rows, None, plan, rng, confidence=confidence, split_rule=split_rule, preprocessor=recipe.preprocessor
     )
     n_clusters = n_clusters_after(fit.preprocessor, recipe.n_clusters)
-    model = recipe.learn(fit.pilot.rows, rng, n_clusters, wide_eigengap=fit.split.n > 0)
+    model = recipe.learn(fit.pilot.rows, rng, n_clusters)
 
     points = embedded(fit.encoded, model.embedding)
     kernel_name = str(model.directions.basis.kernel)

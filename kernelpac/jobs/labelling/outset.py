@@ -10,7 +10,7 @@ from kernelpac.datasets.dataset import Dataset
 from kernelpac.estimators.labelling.progress import NO_LABEL, Progress
 from kernelpac.jobs.preparing.class_names import can_read_names, sorted_by_names
 from kernelpac.jobs.preparing.plans import preprocessor_for
-from kernelpac.jobs.preparing.view_choice import with_views_for_clusters
+from kernelpac.jobs.preparing.view_choice import with_views_for_labelling
 from kernelpac.notices import AssumptionWarning, warn
 
 # Beside embeddings of length 1. It is light, so that answers can overrule the names.
@@ -28,7 +28,7 @@ def outset(data: Dataset, names: list[str], seed: int) -> tuple[RowsLike, np.nda
             return rows, np.array(sorter.column_names())[places.argmax(axis=1)]
         fact = "The model cannot tell these images apart by the classes' names, so only your answers count."
         warn(AssumptionWarning(fact))
-    return _features(with_views_for_clusters(data, seed)), None
+    return _features(with_views_for_labelling(data, seed)), None
 
 
 def with_classes(progress: Progress, names: Sequence[str]) -> Progress:

@@ -9,15 +9,15 @@ from kernelpac.blocks import stage
 from kernelpac.certificates.draws import Evidence
 from kernelpac.core.streams import stream
 from kernelpac.datasets.dataset import Dataset
-from kernelpac.datasets.images.views import model_files, view_columns, with_views
+from kernelpac.datasets.images.views import model_files, with_views
 from kernelpac.datasets.labels_csv import JUNK_LABEL
 from kernelpac.estimators.name_sorter import NameSorter
 from kernelpac.images.networks.files import DEFAULT_MODEL, SIGLIP_MODEL
 from kernelpac.images.networks.texts import reads_text
-from kernelpac.jobs.preparing.view_choice import CHOICES_FOR_CLUSTERS, name_scores_for
+from kernelpac.jobs.preparing.view_choice import CHOICES_FOR_CLUSTERS, name_scores_for, view_starts
 from kernelpac.notices import InputError
 
-# The names are used, or else one of the usual blends of views.
+# The names are used, or else the usual views.
 CHOICES_WITH_NAMES = Evidence(n_options=CHOICES_FOR_CLUSTERS.n_options + 1)
 # The names are tried on so many photos, so that words which mean nothing cost little time,
 _PHOTOS_FOR_TRIAL = 400
@@ -85,6 +85,4 @@ def _with_text_view(data: Dataset) -> Dataset:
 def _sorter(data: Dataset, names: list[str]) -> NameSorter:
     scores = name_scores_for(data, names)
     assert scores is not None
-    assert data.features is not None
-    starts = [columns.start for columns in view_columns(data.features).values()]
-    return NameSorter(scores.vectors, scores.first_column, starts[1:])
+    return NameSorter(scores.vectors, scores.first_column, view_starts(data))

@@ -14,13 +14,13 @@ from kernelpac.checks.context import RowContext
 from kernelpac.columns.kinds import MOST_LEVELS, is_date
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.images.copies import with_turns_apart
-from kernelpac.datasets.images.views import view_columns
 from kernelpac.estimators.feature_blend import FeatureBlend
 from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor
 from kernelpac.estimators.table_features import TableFeatures
 from kernelpac.estimators.weighted_table_features import WeightedTableFeatures
 from kernelpac.images.copies.memory import as_text
 from kernelpac.io.table import is_missing, read_number
+from kernelpac.jobs.preparing.view_choice import view_starts
 from kernelpac.notices import DependenceWarning, SetupWarning, warn
 
 DETECTED_COPIES = (
@@ -83,15 +83,14 @@ def _plan_among(data: Dataset, kept: np.ndarray) -> tuple[Dataset, DrawPlan]:
 
 def preprocessor_for(data: Dataset) -> TableFeatures | FeatureBlend | None:
     """The estimator's ``preprocessor=``, which it fits on pilot rows, inside the guarantee."""
-    views = [] if data.features is None else list(view_columns(data.features).values())
-    if len(views) > 1:
-        return FeatureBlend([columns.start for columns in views[1:]], shares=data.view_shares)
+    if cuts := view_starts(data):
+        return FeatureBlend(cuts, shares=data.view_shares)
     return TableFeatures(**table_settings(data)) if data.is_table else None
 
 
-def preprocessor_for_clusters(data: Dataset) -> TableFeatures | FeatureBlend | None:
+def preprocessor_for_clusters(data: Dataset) -> TableFeatures | None:
     """The same for a clustering, where no label says which of a table's columns matter."""
-    return WeightedTableFeatures(**table_settings(data)) if data.is_table else preprocessor_for(data)
+    return WeightedTableFeatures(**table_settings(data)) if data.is_table else None
 
 
 def table_settings(data: Dataset) -> JsonDict:

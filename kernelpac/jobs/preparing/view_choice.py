@@ -19,7 +19,8 @@ from kernelpac.learners import view_blend
 _MIN_ACCURACY_OF_NAMES = 0.8
 # The first choice is among the blends, and the second whether to use the names.
 CHOICES_FOR_CLASSES = Evidence(n_options=2 * view_blend.N_BLENDS_WITH_LABELS)
-CHOICES_FOR_CLUSTERS = Evidence(n_options=view_blend.N_BLENDS_WITHOUT_LABELS)
+# The dear view is added, or it is not.
+CHOICES_FOR_CLUSTERS = Evidence(n_options=2)
 
 
 def has_views_to_choose(data: Dataset) -> bool:
@@ -44,17 +45,35 @@ def with_views_for_classes(data: Dataset, pilot: np.ndarray, seed: int) -> Datas
     return with_views(data, dict(zip([*at_hand, SIGLIP_MODEL], blend.shares, strict=True)))
 
 
-def with_views_for_clusters(data: Dataset, seed: int) -> Dataset:
-    """The data described by the views in which a sample of its distinct images clusters most reproducibly."""
+def with_views_for_clusters(data: Dataset, k: int | None, seed: int) -> Dataset:
+    """The data with the dear view too, unless its clusters are clear without. The learner picks from all."""
     if not has_views_to_choose(data):
         return data
     rng = stream("sample for the choice of views", seed)
-    at_hand = _views(data.take(np.sort(rng.permutation(data.originals)[: view_blend.MAX_ROWS])))
-    if len(data.originals) < view_blend.MIN_ROWS:
-        return with_views(data, {next(iter(at_hand)): 1.0})
+    at_hand = _views(_sample_of_originals(data, rng))
+    names = list(at_hand)
     stage("Choosing features")
-    shares = view_blend.blend_for_clusters(list(at_hand.values()), rng)
-    return with_views(data, dict(zip(at_hand, shares, strict=True)))
+    if view_blend.clusters_need_dear_view(at_hand[names[0]], k, rng):
+        names.append(SIGLIP_MODEL)
+    return with_views(data, dict.fromkeys(names, 1 / len(names)))
+
+
+def with_views_for_labelling(data: Dataset, seed: int) -> Dataset:
+    """The data described by just the views that a clustering would use."""
+    if not has_views_to_choose(data):
+        return data
+    data = with_views_for_clusters(data, None, seed)
+    rng = stream("sample for the views that agree", seed)
+    at_hand = _views(_sample_of_originals(data, rng))
+    is_used = view_blend.views_that_agree(list(at_hand.values()), None, rng)
+    return with_views(data, dict(zip(at_hand, is_used / is_used.sum(), strict=True)))
+
+
+def view_starts(data: Dataset) -> tuple[int, ...]:
+    """The column at which each view after the first begins."""
+    if data.features is None:
+        return ()
+    return tuple(columns.start for columns in view_columns(data.features).values())[1:]
 
 
 def name_scores_for(data: Dataset, names: list[str]) -> NameScores | None:
@@ -94,6 +113,10 @@ def _labelled_sample(data: Dataset, pilot: np.ndarray, seed: int) -> Dataset:
     rng = stream("sample for the choice of views", seed)
     chosen = distinct[view_blend.sample_of_every_class(np.asarray(data.labels)[distinct], rng)]
     return replace(data.take(np.sort(chosen)), test=None, unlabelled=None)
+
+
+def _sample_of_originals(data: Dataset, rng: np.random.Generator) -> Dataset:
+    return data.take(np.sort(rng.permutation(data.originals)[: view_blend.MAX_ROWS]))
 
 
 def _views(data: Dataset) -> dict[str, np.ndarray]:
