@@ -28,7 +28,7 @@ _K_MEANS_STARTS = 10
 # In fewer columns, linear scores of a row's direction lose what its length says.
 _FEWEST_COLUMNS_FOR_RIDGE = 40
 # Smaller leads in merit over k-means' own start are as often for the worse.
-_CLEAR_MERIT = 0.02
+_CLEAR_MERIT = 0.01
 # With fewer rows than this, merits are noisier, and the lead must be larger in proportion.
 _ROWS_FOR_STEADY_MERIT = 1500
 # The neighbours' votes beside the ridge scores. They bend the borders to follow the data.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import linalg
-from scipy.special import log_softmax
+from scipy.special import entr, log_softmax
 
 from kernelpac.core.kernels.ridge import class_indicators
 
@@ -14,6 +14,8 @@ _RIDGE = 0.2
 _MOST_ROUNDS = 15
 # Scores near 0 and 1, times this, are about the logarithms of the chances that each label is right.
 _LOGITS_PER_SCORE = 6.0
+# What even sizes count for. Without it, merging two like classes to split off a small group would pay.
+_WEIGHT_OF_EVENNESS = 0.15
 
 
 class Relabeller:
@@ -50,6 +52,7 @@ class Relabeller:
 
         The first term counts clusters alike, and falls if two classes share one while strays fill another.
         The second counts rows alike, and falls if a border runs through the middle of a class.
+        The third is 0 for clusters of equal size, and slightly negative for others.
         """
         sizes = np.bincount(labels, minlength=k)
         if not sizes.all():
@@ -58,7 +61,8 @@ class Relabeller:
         own = (np.arange(len(labels)), labels)
         mean_own_scores = np.bincount(labels, scores[own]) / sizes
         log_chances = log_softmax(_LOGITS_PER_SCORE * scores, axis=1)[own]
-        return float(mean_own_scores.mean() + log_chances.mean())
+        evenness = entr(sizes / len(labels)).sum() - np.log(k)
+        return float(mean_own_scores.mean() + log_chances.mean() + _WEIGHT_OF_EVENNESS * evenness)
 
     def weights_and_offsets(self, labels: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Linear scores of the views side by side, whose largest is the label that a new row would take."""
