@@ -10,7 +10,9 @@ from sklearn.datasets import make_blobs, make_circles, make_moons
 
 import kernelpac
 from kernelpac import EigenClustering
+from kernelpac.blocks import Rows
 from kernelpac.certificates.draws import DrawPlan
+from kernelpac.estimators.clustering.valleys import clusters_not_apart
 from kernelpac.estimators.clustering.withholding import found_by_refits
 
 
@@ -61,6 +63,22 @@ def test_curved_and_touching_clusters_stay_certified(X):
     model = EigenClustering(2 if X.shape[1] == 2 else 3, random_state=0).fit(X)
     assert model.certified_.mean() > 0.9
     assert model.reproducible(X).mean() > 0.9
+
+
+def test_beside_clear_clusters_two_bumps_without_a_deep_valley_lie_apart_and_the_halves_of_one_do_not():
+    def share_apart(distance):
+        found = []
+        for seed in range(10):
+            rng = np.random.default_rng(seed)
+            X = make_blobs(
+                800, centers=[[0, 30], [30, 30], [-distance / 2, 0], [distance / 2, 0]], random_state=seed
+            )[0]
+            labels = np.where(X[:, 1] > 15, X[:, 0] > 15, 2 + (X[:, 0] > 0))
+            found.append(clusters_not_apart(Rows(X), labels, np.arange(400), np.arange(400, 800), rng) == ())
+        return np.mean(found)
+
+    assert share_apart(2.8) >= 0.9
+    assert share_apart(0) <= 0.2
 
 
 def test_a_tiny_cluster_costs_only_its_own_labels(tmp_path):

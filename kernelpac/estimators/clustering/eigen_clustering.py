@@ -184,6 +184,7 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
         refits = Refits(recipe, rows, plan, self._seed_for_refits())
         partition = confirmed_partition(recipe, rows, plan, self.confidence, refits, rng)
         self._keep(partition)
+        refits.check(Original(partition.fit.encoded, self.n_clusters_, self.certificate_.is_one_cloud))
         return refits, partition.model.findings
 
     def predict(self, X: RowsLike) -> np.ndarray:
@@ -268,7 +269,8 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
         bool array of shape (n_samples,)
             True where every refit agrees, once its clusters are matched to this model's; a refit that
             alone misses a whole cluster is passed over. All are False
-            if no cluster overlaps its matches by 75% on average, since rows then stay together by chance.
+            if no cluster overlaps its matches by 75% on average, or by 90% where the clusters run into
+            each other, since rows then stay together by chance.
         """
         check_is_fitted(self, "labels_")
         rows = inputs.rows_of(self, X, reset=False)
@@ -280,7 +282,7 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
                 f"labels must hold one of this model's clusters for each of the {len(rows)} rows."
             )
         plan = DrawPlan.of(groups, len(rows))
-        original = Original(prepared, self.n_clusters_)
+        original = Original(prepared, self.n_clusters_, self.certificate_.is_one_cloud)
         refits = Refits(self._recipe(), rows, plan, self._seed_for_refits(), original)
         return refits.reproducible(np.asarray(labels, dtype=np.intp))
 

@@ -44,7 +44,9 @@ _FEWEST_IN_REFIT_CLUSTER = 100
 # The stability bound splits the draws in three, and no part may be nearly empty.
 _FEWEST_FOR_STABILITY = 10
 # A cluster is stable from this mean Jaccard overlap with its matches (Hennig, 2008).
-_STABLE_OVERLAP = 0.75
+STABLE_OVERLAP = 0.75
+# A round cloud in few columns has few cuts, and four refits often overlap that much by chance.
+_STABLE_OVERLAP_IN_CLOUD = 0.9
 _NOT_LABELLED = -1
 
 
@@ -54,6 +56,8 @@ class Original:
 
     prepared: Rows
     n_clusters: int
+    # Whether its clusters are known to run into each other.
+    is_one_cloud: bool = False
 
 
 class Refit:
@@ -134,7 +138,8 @@ class Refits:
         overlap = np.array([overlaps(labels, found, n_clusters) for found in by_refit])
         misses = overlap < OVERLAP_OF_CLUSTER
         excused = misses & (misses.sum(axis=0) <= MISSES_FORGIVEN)
-        if overlap.mean(axis=0).max() < _STABLE_OVERLAP:
+        stable = _STABLE_OVERLAP_IN_CLOUD if self._original.is_one_cloud else STABLE_OVERLAP
+        if overlap.mean(axis=0).max() < stable:
             return np.zeros(len(labels), dtype=bool)
         return np.asarray(np.all((np.array(by_refit) == labels) | excused[:, labels], axis=0))
 

@@ -4,6 +4,9 @@ Every sample of a stretched cloud is cut in the same places, so refits cannot te
 Counted rows can: the partition was fixed without them, so they thin out at a border only if the law does.
 """
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 from scipy import linalg
 from sklearn.neighbors import NearestNeighbors
@@ -34,6 +37,16 @@ _VALLEY_DEPTH = 0.8
 _ERRORS_FOR_ONE_BORDER = 2.0
 # ...while with more, several would have to arise by chance together.
 _ERRORS_FOR_SEVERAL_BORDERS = 1.0
+# If clusters with this share of the rows lie apart, the data are no single cloud, and a weaker test will do.
+_SHARE_THAT_REFUTES_ONE_CLOUD = 0.25
+# A cut through the middle of a Gaussian explains this share of its variance, and no cut explains more...
+_EXPLAINED_IN_GAUSSIAN = 2 / np.pi
+# ...give or take this much over the root of the number of rows.
+_DEVIATION_OF_EXPLAINED = 0.34
+# One cut in twenty through a true cluster passes, and is left to the refits.
+_ERRORS_FOR_TWO_BUMPS = 1.65
+# Rows farther from the border, in distances between the two clusters, belong to others on the same line.
+_REACH_OF_BUMPS = 2.5
 # A gap is crossed by at most this share of the edges that cross the easiest cut of one Gaussian.
 _GAP_EDGES = 0.5
 # The Gaussian is drawn this often, since the edges that a cut crosses vary from draw to draw.
@@ -51,17 +64,67 @@ def clusters_not_apart(
     whitened = points @ whitening
     own_labels = labels[counted]
 
-    not_apart: set[int] = set()
-    for first, second in _neighbouring_pairs(points, own_labels):
-        if {first, second} <= not_apart:
-            continue
-        in_pair = np.isin(own_labels, (first, second))
-        is_first = own_labels[in_pair] == first
-        if _has_valley(whitened[in_pair], is_first, centres, first, second):
-            continue
-        if not _has_gap(points[in_pair], is_first, rng):
-            not_apart |= {first, second}
-    return tuple(sorted(not_apart))
+    doubtful = {}
+    for pair in _neighbouring_pairs(points, own_labels):
+        in_pair = np.isin(own_labels, pair)
+        is_first = own_labels[in_pair] == pair[0]
+        line = _Line.between(pair, centres, whitened, own_labels)
+        if not line.has_valley(len(centres)) and not _has_gap(points[in_pair], is_first, rng):
+            doubtful[pair] = line
+    share_apart = 1 - np.isin(own_labels, list(doubtful)).mean()
+    if share_apart >= _SHARE_THAT_REFUTES_ONE_CLOUD:
+        doubtful = {pair: line for pair, line in doubtful.items() if not line.has_two_bumps()}
+    return tuple(sorted({cluster for pair in doubtful for cluster in pair}))
+
+
+@dataclass(frozen=True)
+class _Line:
+    """Where the rows near the line through two centres lie along it."""
+
+    places: np.ndarray
+    # Which of those rows belong to the two clusters.
+    in_pair: np.ndarray
+    # The median place of each cluster.
+    peaks: np.ndarray
+
+    @classmethod
+    def between(
+        cls, pair: tuple[int, int], centres: np.ndarray, points: np.ndarray, labels: np.ndarray
+    ) -> Self:
+        direction = centres[pair[1]] - centres[pair[0]]
+        direction /= np.linalg.norm(direction) or 1.0
+        places = points @ direction
+        peaks = np.array([np.median(places[labels == cluster]) for cluster in pair])
+        # Third clusters narrow the border, which would look like a valley. So every row is slid along the
+        # line to the border, and counts only if it is then nearest to this pair.
+        slid = points + np.outer(peaks.mean() - places, direction)
+        nearest = (slid @ centres.T - np.square(centres).sum(axis=1) / 2).argmax(axis=1)
+        is_near = np.isin(nearest, pair)
+        return cls(places[is_near], np.isin(labels[is_near], pair), peaks)
+
+    def has_valley(self, n_clusters: int) -> bool:
+        """Whether clearly fewer of the pair's rows lie midway than at either cluster."""
+        places = self.places[self.in_pair]
+        reach = _WINDOW * np.ptp(self.peaks) / 2
+        at_border = np.count_nonzero(np.abs(places - self.peaks.mean()) < reach)
+        at_peak = min(np.count_nonzero(np.abs(places - peak) < reach) for peak in self.peaks)
+        n_errors = _ERRORS_FOR_ONE_BORDER if n_clusters == 2 else _ERRORS_FOR_SEVERAL_BORDERS
+        beyond_chance = at_peak - at_border > n_errors * np.sqrt(at_peak + at_border)
+        return bool(beyond_chance and at_border <= _VALLEY_DEPTH * at_peak)
+
+    def has_two_bumps(self) -> bool:
+        """Whether the border explains more of the rows' variance than the best cut of one Gaussian would.
+
+        It needs fewer rows than a valley does, but a flat law passes too.
+        """
+        near = np.abs(self.places - self.peaks.mean()) < _REACH_OF_BUMPS * np.ptp(self.peaks)
+        places = self.places[near]
+        is_beyond = places > self.peaks.mean()
+        if is_beyond.all() or not is_beyond.any():
+            return False
+        explained = np.corrcoef(places, is_beyond)[0, 1] ** 2
+        error = _DEVIATION_OF_EXPLAINED / np.sqrt(len(places))
+        return bool(explained > _EXPLAINED_IN_GAUSSIAN + _ERRORS_FOR_TWO_BUMPS * error)
 
 
 def _along_principal_axes(
@@ -121,30 +184,6 @@ def _neighbouring_pairs(points: np.ndarray, labels: np.ndarray) -> list[tuple[in
         if edges[cluster, rival]
     }
     return sorted(pairs)
-
-
-def _has_valley(
-    points: np.ndarray, is_first: np.ndarray, centres: np.ndarray, first: int, second: int
-) -> bool:
-    """Whether, along the line between two centres, fewer rows lie midway than at either cluster."""
-    line = centres[second] - centres[first]
-    line /= np.linalg.norm(line) or 1.0
-    places = points @ line
-    peaks = np.median(places[is_first]), np.median(places[~is_first])
-    middle = np.mean(peaks)
-
-    # Third clusters narrow the border, which would look like a valley. So every row is slid along the line
-    # to the border, and counts only if it is still nearest to this pair.
-    slid = points + np.outer(middle - places, line)
-    nearest = (slid @ centres.T - np.square(centres).sum(axis=1) / 2).argmax(axis=1)
-    places = places[np.isin(nearest, (first, second))]
-
-    reach = _WINDOW * abs(peaks[1] - peaks[0]) / 2
-    at_border = np.count_nonzero(np.abs(places - middle) < reach)
-    at_peak = min(np.count_nonzero(np.abs(places - peak) < reach) for peak in peaks)
-    n_errors = _ERRORS_FOR_ONE_BORDER if len(centres) == 2 else _ERRORS_FOR_SEVERAL_BORDERS
-    beyond_chance = at_peak - at_border > n_errors * np.sqrt(at_peak + at_border)
-    return bool(beyond_chance and at_border <= _VALLEY_DEPTH * at_peak)
 
 
 def _has_gap(points: np.ndarray, is_first: np.ndarray, rng: np.random.Generator) -> bool:

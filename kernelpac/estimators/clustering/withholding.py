@@ -11,11 +11,16 @@ import numpy as np
 from kernelpac.certificates.clusters.statement import ClusterCertificate
 from kernelpac.core.clustering.matching import overlaps, renumbered
 from kernelpac.estimators.clustering.certified_partition import CertifiedPartition
-from kernelpac.estimators.clustering.refits import MISSES_FORGIVEN, OVERLAP_OF_CLUSTER, Refits
+from kernelpac.estimators.clustering.refits import MISSES_FORGIVEN, OVERLAP_OF_CLUSTER, STABLE_OVERLAP, Refits
 from kernelpac.estimators.clustering.valleys import clusters_not_apart
 
 # A few clusters among many may pass by chance, so those that do must hold this share of the rows.
 _LEAST_SHARE_CONFIRMED = 1 / 3
+# From this many clusters on, small refits often err and rarely agree by chance. So where valleys have
+# ruled out noise, a majority will do.
+_FEWEST_FOR_MAJORITY = 5
+# The refits are five in all.
+_MISSES_IN_MAJORITY = 2
 # Enough to measure an overlap to within a point or two, without labelling every row in every refit.
 _MOST_COMPARED_IN_CLUSTER = 1000
 
@@ -33,23 +38,32 @@ def with_clusters_withheld(
 
     not_apart: tuple[int, ...] = ()
     # A given kernel's eigenspace needs no valley to mean something. Nor do a photo's regions, which touch.
-    if partition.model.embedding is not None and fit.plan.unit != "pixel":
+    needs_valleys = partition.model.embedding is not None and fit.plan.unit != "pixel"
+    if needs_valleys:
         not_apart = clusters_not_apart(fit.encoded, labels, fit.split.pilot, fit.split.counted, rng)
     if not partition.proven.any():
         # There is no label to withhold, but of one cloud we must not promise that more rows would do.
         as_cloud = replace(certificate, withheld=tuple(range(n_clusters)), not_apart=not_apart, n_needed=None)
         return as_cloud if as_cloud.is_one_cloud else certificate
     candidates = ~np.isin(np.arange(n_clusters), certificate.left_out + not_apart)
-    confirmed = found_by_refits(labels, candidates, fit.split.counted, refits, rng)
+    by_majority = needs_valleys and n_clusters >= _FEWEST_FOR_MAJORITY
+    confirmed = found_by_refits(labels, candidates, fit.split.counted, refits, rng, by_majority=by_majority)
     return replace(certificate, withheld=tuple(np.flatnonzero(~confirmed).tolist()), not_apart=not_apart)
 
 
 def found_by_refits(
-    labels: np.ndarray, candidates: np.ndarray, counted: np.ndarray, refits: Refits, rng: np.random.Generator
+    labels: np.ndarray,
+    candidates: np.ndarray,
+    counted: np.ndarray,
+    refits: Refits,
+    rng: np.random.Generator,
+    *,
+    by_majority: bool = False,
 ) -> np.ndarray:
     """Which of the clusters marked as ``candidates`` nearly all refits find; none if too few are left.
 
     The first refit learns from the ``counted`` rows, which the model never saw.
+    ``by_majority`` asks only that most refits find a cluster, and a little less exactly.
     """
     n_clusters = len(candidates)
     sizes = np.bincount(labels, minlength=n_clusters)
@@ -61,12 +75,14 @@ def found_by_refits(
     # Each compared row stands for its share of its cluster.
     weights = sizes[own_labels] / np.bincount(own_labels)[own_labels]
 
+    least_overlap = STABLE_OVERLAP if by_majority else OVERLAP_OF_CLUSTER
+    misses_forgiven = _MISSES_IN_MAJORITY if by_majority else MISSES_FORGIVEN
     confirmed = candidates.copy()
     misses = np.zeros(n_clusters, dtype=int)
     for unmatched in chain([refits.labels_from_unseen(counted, compared)], refits.labels_of_each(compared)):
         refit_labels = renumbered(unmatched, own_labels)
-        misses += overlaps(own_labels, refit_labels, n_clusters, weights) < OVERLAP_OF_CLUSTER
-        confirmed &= misses <= MISSES_FORGIVEN
+        misses += overlaps(own_labels, refit_labels, n_clusters, weights) < least_overlap
+        confirmed &= misses <= misses_forgiven
         if _too_few(confirmed, sizes):
             return none
     return confirmed
