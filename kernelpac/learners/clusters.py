@@ -169,7 +169,7 @@ def _study_graph(
     findings: tuple[KernelpacWarning, ...] = ()
     if n_clusters is None:
         spectrum = graph.spectrum(MOST_CLUSTERS + max(EXTRA_FUNCTIONS), rng)
-        clarity = clarity_by_count(spectrum, rng)
+        clarity = clarity_by_count(spectrum, views, rng)
         n_clusters = next(iter(clarity))
         if len(graph) == 1 and len(rows) > 1:
             findings = (ScarceDataWarning("The rows are identical, so they form one cluster."),)

@@ -7,12 +7,15 @@ import numpy as np
 from kernelpac.blocks import Rows, track
 from kernelpac.core.clustering.graph_embedding import GraphSpectrum, neighbor_graph
 from kernelpac.core.clustering.partition import best_rotation, labels_and_leads
-from kernelpac.core.clustering.views import graph_axes
+from kernelpac.core.clustering.touching_classes import distinctness_by_count
+from kernelpac.core.clustering.views import Views, graph_axes
 
 # Each candidate costs a rotation. More are found only as separate pieces of the graph.
 MOST_CLUSTERS = 20
 # Enough rows to rotate on, and to compare with Gaussian clouds, at a small cost.
 _SAMPLE = 1500
+# A small class must still show among so many rows.
+_SAMPLE_FOR_DISTINCTNESS = 2500
 # Without any cluster, successive eigenvalues differ by a factor of 4 on a line, and less elsewhere.
 _SHARP_JUMP = 5.5
 # A smaller jump is sharp too if the clusters leak little, which slices of a line do not.
@@ -46,12 +49,13 @@ class _Candidate:
     sharp: bool
 
 
-def clarity_by_count(spectrum: GraphSpectrum, rng: np.random.Generator) -> dict[int, float]:
+def clarity_by_count(spectrum: GraphSpectrum, views: Views, rng: np.random.Generator) -> dict[int, float]:
     """Each candidate's clarity, best first. One cluster scores 1, and only a clear answer scores more.
 
     A partition is scored by its modularity and by the jump in the Laplacian's eigenvalues after k.
     It is clear if that jump is sharp. Classes of images touch, and show no sharp jump; so a finer
     partition is clear too if the graph is far easier to cut than one of Gaussian clouds would be.
+    Modularity hardly tells such partitions apart, so in wide rows they are ranked by their distinctness.
     """
     n_pieces = int(spectrum.pieces.max()) + 1
     most = min(MOST_CLUSTERS, len(spectrum.values), int(np.minimum(spectrum.counts, 4).sum()) // 4)
@@ -67,7 +71,25 @@ def clarity_by_count(spectrum: GraphSpectrum, rng: np.random.Generator) -> dict[
     for k, candidate in candidates.items():
         clear = candidate.sharp or (structured and k > finest)
         clarity[k] = 1 + candidate.score if clear else candidate.score / 2
+    best = max(clarity, key=clarity.__getitem__)
+    if best > finest and views.suit_ridge(len(spectrum.kept), best):
+        finer = {k: candidate.labels for k, candidate in candidates.items() if k > finest}
+        for k, share in _relative_distinctness(spectrum, views, finer, rng).items():
+            clarity[k] = 1 + share * candidates[best].score
     return dict(sorted(clarity.items(), key=lambda item: -item[1]))
+
+
+def _relative_distinctness(
+    spectrum: GraphSpectrum, views: Views, partitions: dict[int, np.ndarray], rng: np.random.Generator
+) -> dict[int, float]:
+    """Each partition's distinctness on a sample, as a share of the best. Empty if none is distinct."""
+    sample = rng.permutation(len(spectrum.kept))[:_SAMPLE_FOR_DISTINCTNESS]
+    points = spectrum.graph.index.points[spectrum.kept[sample]]
+    scores = distinctness_by_count(
+        points, views, {k: labels[sample] for k, labels in partitions.items()}, rng
+    )
+    highest = max(scores.values())
+    return {k: score / highest for k, score in scores.items()} if highest else {}
 
 
 def _candidate(spectrum: GraphSpectrum, k: int, rng: np.random.Generator) -> _Candidate:

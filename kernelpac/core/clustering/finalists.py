@@ -25,8 +25,6 @@ from kernelpac.core.kernels.ridge import class_indicators
 _SAMPLE = 4000
 # As many starts as a careful user would give k-means.
 _K_MEANS_STARTS = 10
-# In fewer columns, linear scores of a row's direction lose what its length says.
-_FEWEST_COLUMNS_FOR_RIDGE = 40
 # Smaller leads in merit over k-means' own start are as often for the worse.
 _CLEAR_MERIT = 0.01
 # With fewer rows than this, merits are noisier, and the lead must be larger in proportion.
@@ -51,8 +49,8 @@ _SMALL_SHARE = 0.2
 _SMALL_SHARE_IF_THIN = 0.5
 # ...but seldom with such a jump in the graph's eigenvalues.
 _JUMP_BEYOND_CHANCE = 10.0
-# The softmax turns a typical row's lead into this many logits, so that only doubtful rows lie off a corner.
-_TYPICAL_LOGITS = 9.0
+# In the least clear cluster a typical row leads by this many logits, so only doubtful rows lie off a corner.
+_TYPICAL_LOGITS = 7.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +74,8 @@ def best_embedding(
 ) -> LinearEmbedding:
     """The map to the corners of k clusters."""
     winner = _winner(spectrum, views, k, rng)
-    leads = labels_and_leads(winner.scores - winner.scores.min(axis=1, keepdims=True))[1]
+    labels, leads = labels_and_leads(winner.scores - winner.scores.min(axis=1, keepdims=True))
+    least_typical_lead = min(np.median(leads[labels == label]) for label in np.unique(labels))
     return LinearEmbedding(
         projection=winner.projection,
         weights=winner.weights,
@@ -84,7 +83,7 @@ def best_embedding(
         neighbors=spectrum.extended(class_indicators(winner.labels, k).astype(float), rng),
         by_direction=winner.by_direction,
         weight_of_votes=winner.weight_of_votes,
-        sharpness=_TYPICAL_LOGITS / (float(np.median(leads)) or 1.0),
+        sharpness=_TYPICAL_LOGITS / (float(least_typical_lead) or 1.0),
     )
 
 
@@ -99,8 +98,7 @@ def _winner(spectrum: GraphSpectrum, views: Views, k: int, rng: np.random.Genera
     sample = rng.permutation(len(spectrum.kept))[: max(_SAMPLE, 2 * FEWEST_PER_CLUSTER * k)]
     by_k_means = _by_k_means(spectrum, views, k, sample, rng)
     k_means_cut = spectrum.share_cut(by_k_means.labels)
-    is_wide = sum(views.widths) >= max(_FEWEST_COLUMNS_FOR_RIDGE, 2 * k) and not spectrum.graph.thin
-    if is_wide and len(sample) >= FEWEST_PER_CLUSTER * k:
+    if views.suit_ridge(len(sample), k) and not spectrum.graph.thin:
         by_ridge, like_graph = _by_ridge(spectrum, views, k, sample, by_k_means, by_graph, rng)
         ridge_cut = spectrum.share_cut(by_ridge.labels)
         if _fills_all(by_ridge, spectrum) and ridge_cut <= _WORST_RIDGE_CUT * k_means_cut:

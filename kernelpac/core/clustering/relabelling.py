@@ -64,6 +64,11 @@ class Relabeller:
         evenness = entr(sizes / len(labels)).sum() - np.log(k)
         return float(mean_own_scores.mean() + log_chances.mean() + _WEIGHT_OF_EVENNESS * evenness)
 
+    def gain_over_chance(self, labels: np.ndarray, k: int) -> float:
+        """A row's mean score for its own cluster, less what the clusters' sizes alone would give."""
+        shares = np.bincount(labels) / len(labels)
+        return float(self._scores(labels, k)[np.arange(len(labels)), labels].mean() - shares @ shares)
+
     def weights_and_offsets(self, labels: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Linear scores of the views side by side, whose largest is the label that a new row would take."""
         targets = class_indicators(labels, k) * _balance(labels, k) / len(self._solvers)

@@ -27,6 +27,8 @@ _RIDGE_COMPONENTS = 96
 _RIDGE_WHITENING_POWER = 0.25
 # Axes with less of the first one's variance are whitened as if they had this much.
 _LEAST_VARIANCE = 1e-4
+# In fewer columns, linear scores of a row's direction lose what its length says.
+_FEWEST_COLUMNS_FOR_RIDGE = 40
 # With fewer rows a cluster, leave-one-out predictions are noise.
 FEWEST_PER_CLUSTER = 10
 # Enough rows to tell a good view from a poor one.
@@ -58,6 +60,10 @@ class Views:
     projection: Projection
     widths: tuple[int, ...]
     whitening: np.ndarray
+
+    def suit_ridge(self, n_rows: int, k: int) -> bool:
+        """Whether there are enough columns and rows to learn k clusters by ridge regression."""
+        return sum(self.widths) >= max(_FEWEST_COLUMNS_FOR_RIDGE, 2 * k) and are_enough_to_judge(n_rows, k)
 
     def ridge_inputs(self, points: np.ndarray, k: int) -> tuple[Projection, list[np.ndarray]]:
         """The projection that ridge regression works on, and each view's part of the unit rows after it."""
