@@ -147,6 +147,32 @@ def isolation(rows: Rows, embedding: Embedding | None, scores: Expansion) -> np.
     return rows.through(embedding.isolation, _EMBEDDING_WORK_PER_ROW).collect()
 
 
+def margins_and_runners_up(
+    rows: Rows, embedding: Embedding | None, scores: Expansion
+) -> tuple[np.ndarray, np.ndarray]:
+    """By how much each row prefers its cluster to the next best, and which that is; −1 if there is no other.
+
+    A softened embedding gives all clear rows nearly the same scores, so there its own logits decide.
+    """
+
+    def of_block(block: np.ndarray) -> np.ndarray:
+        points = block if embedding is None else embedding(block)
+        preferences = np.abs(scores.of(Rows(points)))
+        labels = preferences.argmax(axis=1)
+        if isinstance(embedding, LinearEmbedding) and embedding.sharpness is not None:
+            corners = np.abs(scores.of(Rows(np.eye(points.shape[1])))).argmax(axis=0)
+            # The scores break ties, as between clusters that got no neighbour's vote.
+            preferences += np.log(np.maximum(points[:, corners], np.finfo(float).tiny))
+        is_own = labels[:, None] == np.arange(preferences.shape[1])
+        others = np.where(is_own, -np.inf, preferences)
+        if preferences.shape[1] == 1:
+            return np.column_stack([preferences, np.full(len(block), -1)])
+        return np.column_stack([preferences[is_own] - others.max(axis=1), others.argmax(axis=1)])
+
+    margins, runners_up = rows.through(of_block, _EMBEDDING_WORK_PER_ROW).collect().T
+    return margins, runners_up.astype(np.intp)
+
+
 @dataclass(frozen=True)
 class _GraphStudy:
     """What the neighbour graph settles."""
@@ -164,7 +190,7 @@ def _study_graph(
     if n_clusters is not None and not embed:
         return _GraphStudy(n_clusters, None, {})
     views = useful_views(rows, view_starts, n_clusters, rng)
-    graph = neighbor_graph(rows, views.projection, rng)
+    graph = neighbor_graph(rows, rng, views)
     clarity: dict[int, float] = {}
     findings: tuple[KernelpacWarning, ...] = ()
     if n_clusters is None:

@@ -100,8 +100,8 @@ def test_the_choice_whether_to_use_the_names_is_paid_for(photos, names, monkeypa
 
     monkeypatch.setattr(draws, "budget_after_choices", recorded)
     kernelpac.cluster(photos, classes=names)
-    # The names, or one of three blends of views.
-    assert n_options == {4}
+    # The names, or the usual views with or without the dear one.
+    assert n_options == {3}
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from kernelpac.blocks import Rows, track
 from kernelpac.core.clustering.graph_embedding import GraphSpectrum, neighbor_graph
 from kernelpac.core.clustering.partition import best_rotation, labels_and_leads
 from kernelpac.core.clustering.touching_classes import distinctness_by_count
-from kernelpac.core.clustering.views import Views, graph_axes
+from kernelpac.core.clustering.views import Views
 
 # Each candidate costs a rotation. More are found only as separate pieces of the graph.
 MOST_CLUSTERS = 20
@@ -138,7 +138,6 @@ def _easier_to_cut_than_gaussians(
     count = len(clouds) + _FURTHER_EIGENVALUES
 
     def sum_of_eigenvalues(rows: np.ndarray) -> float:
-        graph = neighbor_graph(Rows(rows), graph_axes(Rows(rows), rng), rng)
-        return float(graph.spectrum(count, rng).values.sum())
+        return float(neighbor_graph(Rows(rows), rng).spectrum(count, rng).values.sum())
 
     return sum_of_eigenvalues(points) < _BELOW_GAUSSIAN * sum_of_eigenvalues(np.vstack(clouds))

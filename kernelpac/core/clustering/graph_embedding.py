@@ -13,6 +13,7 @@ from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.core.clustering.block_eigenvectors import leading_eigenvectors
 from kernelpac.core.clustering.equal_rows import column_step, distinct_points, is_crowded, leaves_crowd
 from kernelpac.core.clustering.partition import unit_rows
+from kernelpac.core.clustering.views import Views, useful_views
 from kernelpac.core.kernels.mixtures import Mixing, is_common
 from kernelpac.core.kernels.neighbors import NeighborIndex, nearest
 from kernelpac.core.kernels.projection import Projection
@@ -193,8 +194,9 @@ class GraphSpectrum:
         return GraphEmbedding(graph.projection, index, np.repeat(vectors, repeats, axis=0), n_neighbors)
 
 
-def neighbor_graph(pilot: Rows, projection: Projection, rng: np.random.Generator) -> NeighborGraph:
-    """Join each distinct row to its nearest, measuring after the ``projection``."""
+def neighbor_graph(pilot: Rows, rng: np.random.Generator, views: Views | None = None) -> NeighborGraph:
+    """Join each distinct row to its nearest, along the axes of the ``views``, or else of the whole rows."""
+    projection = (views or useful_views(pilot, (), None, rng)).projection
     points, counts = distinct_points(_without_fill_values(pilot.through(projection).collect()))
     step = column_step(pilot) if is_crowded(counts).any() else 0.0
     return _graph_of_points(projection, points, counts, step, pilot.working_memory, rng)

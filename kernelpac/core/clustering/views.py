@@ -39,8 +39,10 @@ _USUAL_COUNT = 6
 _STARTS_TO_JUDGE = 4
 # Other views also show trivial clusters, such as by background, so to lead they must beat the first by this.
 _MERIT_TO_LEAD = 0.15
-# A view joins if it predicts the leading view's clusters, with at most this much less merit.
-_MERIT_TO_JOIN = 0.75
+# A view joins if its own clusters have at most this much less merit than the leader's...
+_MERIT_TO_JOIN = 0.25
+# ...and if it predicts the leader's clusters with this share of the leader's own gain over chance.
+_SUPPORT_TO_JOIN = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,11 +78,6 @@ class Views:
         mapping = block_diag(*blocks)
         parts = np.hsplit(unit_rows(points @ mapping), np.cumsum([block.shape[1] for block in blocks])[:-1])
         return Projection(self.projection.center, self.projection.axes @ mapping), parts
-
-
-def graph_axes(rows: Rows, rng: np.random.Generator) -> Projection:
-    """The projection for the neighbour graph of rows that hold one view."""
-    return _one_view(rows, _DIMENSIONS, rng).projection
 
 
 def useful_views(rows: Rows, view_starts: Sequence[int], k: int | None, rng: np.random.Generator) -> Views:
@@ -150,8 +147,10 @@ def _choice(views: list[Views], points: list[np.ndarray], k: int, rng: np.random
     leader = best if best.merit > trials[0].merit + _MERIT_TO_LEAD else trials[0]
     if leader.merit == -np.inf:
         return first_alone
-    support = np.array([trial.relabeller.merit(leader.labels, k) for trial in trials])
-    return np.asarray(support >= leader.merit - _MERIT_TO_JOIN)
+    is_as_clear = np.array([trial.merit >= leader.merit - _MERIT_TO_JOIN for trial in trials])
+    support = np.array([trial.relabeller.gain_over_chance(leader.labels, k) for trial in trials])
+    own_gain = support[[trial is leader for trial in trials]]
+    return np.asarray(is_as_clear & (support >= np.minimum(own_gain, _SUPPORT_TO_JOIN * own_gain)))
 
 
 def _whitening(variances: np.ndarray, power: float) -> np.ndarray:
