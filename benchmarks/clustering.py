@@ -1,26 +1,64 @@
-"""Quality, certificates and speed of EigenClustering beside its peers."""
+"""Quality, certificates and speed of EigenClustering beside its peers.
+
+`photos` and `subsets` need the pretrained extra, and `photos` needs umap-learn.
+"""
 
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import data_sets
+import labelled_sets
 import numpy as np
 from harness import isolated, print_table, run_parts, timed
+from labelled_sets import LabelledSet
 from scipy.optimize import linear_sum_assignment
 from sklearn.cluster import HDBSCAN, KMeans, SpectralClustering
-from sklearn.datasets import load_digits
 from sklearn.decomposition import PCA
 from sklearn.metrics import normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
-from sklearn.preprocessing import normalize
-from sklearn.svm import SVC
 
-from kernelpac import EigenClustering, ImageFeatures, MarginSVC, load_images
+import kernelpac
+from kernelpac import EigenClustering, ImageFeatures, load_images
+from kernelpac.datasets.images.views import view_columns
 
-SEEDS = range(5)
+SEEDS = range(3)
 IMAGE_SETS = ("MNIST", "Fashion-MNIST")
+# As many starts as a careful user gives k-means.
+K_MEANS_STARTS = 10
+# A smaller gap in accuracy counts as a tie.
+ONE_POINT = 0.01
+FIGURES = ("median accuracy", "least", "certified, by seed", "right among them")
+
+
+def is_right(classes: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """Whether each row's cluster is its class, under the best one-to-one matching."""
+    counts = contingency_matrix(classes, clusters)
+    is_match = np.zeros(counts.shape, bool)
+    is_match[linear_sum_assignment(counts, maximize=True)] = True
+    return is_match[np.unique(classes, return_inverse=True)[1], np.unique(clusters, return_inverse=True)[1]]
+
+
+def matched_accuracy(classes: np.ndarray, clusters: np.ndarray) -> float:
+    return float(is_right(classes, clusters).mean())
+
+
+def _k_means(rows: np.ndarray, k: int, seed: int) -> np.ndarray:
+    return KMeans(k, n_init=K_MEANS_STARTS, random_state=seed).fit_predict(rows)
+
+
+def _spectral(rows: np.ndarray, k: int, seed: int, solver: str | None = None) -> np.ndarray:
+    model = SpectralClustering(k, affinity="nearest_neighbors", eigen_solver=solver, random_state=seed)
+    return model.fit_predict(rows)
+
+
+def _umap_and_hdbscan(rows: np.ndarray, k: int, seed: int) -> np.ndarray:
+    """HDBSCAN picks its own number of clusters, and the rows that it calls noise count as one more."""
+    from umap import UMAP
+
+    layout = UMAP(n_components=5, min_dist=0, metric="cosine", random_state=seed).fit_transform(rows)
+    return HDBSCAN(min_cluster_size=len(rows) // (5 * k)).fit_predict(layout)
 
 
 def _all_images(name: str, folder: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -28,90 +66,128 @@ def _all_images(name: str, folder: Path) -> tuple[np.ndarray, np.ndarray]:
     return ImageFeatures().transform(np.concatenate([train, test])), np.concatenate([y, truth])
 
 
-def matched_accuracy(classes: np.ndarray, clusters: np.ndarray) -> float:
-    counts = contingency_matrix(classes, clusters)
-    return float(counts[linear_sum_assignment(counts, maximize=True)].sum() / len(classes))
+def _each(figures: list[float]) -> str:
+    """One figure for each seed."""
+    return ", ".join("-" if np.isnan(figure) else f"{figure:.3f}" for figure in figures)
 
 
-def _models(seed: int, solver: str | None = None) -> tuple[Any, ...]:
-    spectral = SpectralClustering(10, affinity="nearest_neighbors", eigen_solver=solver, random_state=seed)
-    return EigenClustering(10, random_state=seed), KMeans(10, random_state=seed), spectral
+def _figures(classes: np.ndarray, runs: list[tuple[np.ndarray, np.ndarray]]) -> tuple[float | str, ...]:
+    """The columns of `FIGURES`, from each seed's clusters and which of them are certified."""
+    accuracies = []
+    shares = []
+    among_certified = []
+    for clusters, certified in runs:
+        right = is_right(classes, clusters)
+        accuracies.append(right.mean())
+        shares.append(certified.mean())
+        among_certified.append(right[certified].mean() if certified.any() else np.nan)
+    return np.median(accuracies), min(accuracies), _each(shares), _each(among_certified)
+
+
+def photos(folder: Path) -> None:
+    """The job `cluster` at its defaults with k given, and peers on its embeddings; seeds 0 to 2"""
+    sets = {"CIFAR-10": labelled_sets.cifar_photos(folder)}
+    for name in ("steel", "clothing/train"):
+        loaded = load_images(folder / name)
+        sets[name] = (loaded.images, np.asarray(loaded.labels))
+    # Filled by the first table for the second.
+    embedders = {}
+
+    def ours() -> Iterator[tuple]:
+        for name, (images, classes) in sets.items():
+            source = images if name == "CIFAR-10" else folder / name
+            k = len(np.unique(classes))
+            results = [kernelpac.cluster(source, k=k, seed=seed) for seed in SEEDS]
+            embedders[name] = ImageFeatures("pretrained", model=results[0].data.features.model)
+            runs = [(r.table["cluster"].to_numpy(), r.table["certified"].to_numpy()) for r in results]
+            found = kernelpac.cluster(source).to_dict()["n_clusters"]
+            yield name, len(classes), k, *_figures(classes, runs), found
+
+    def peers() -> Iterator[tuple]:
+        for name, (images, classes) in sets.items():
+            rows = embedders[name].fit_transform(images)
+            k = len(np.unique(classes))
+            medians = [
+                np.median([matched_accuracy(classes, peer(rows, k, seed)) for seed in SEEDS])
+                for peer in (_k_means, _spectral)
+            ]
+            by_density = matched_accuracy(classes, _umap_and_hdbscan(rows, k, seed=0))
+            yield name, " and ".join(view_columns(embedders[name])), *medians, by_density
+
+    print_table(("photos", "number", "classes", *FIGURES, "automatic k, seed 0"), ours())
+    print()
+    names = ("k-means, median", "SpectralClustering, median", "UMAP and HDBSCAN, seed 0")
+    print_table(("photos", "embeddings", *names), peers())
 
 
 def quality(folder: Path) -> None:
-    """All 70,000 images through ImageFeatures(), 10 clusters, medians over seeds 0 to 4"""
+    """All 70,000 images through ImageFeatures(), 10 clusters; seeds 0 to 2"""
 
-    def rows() -> Any:
+    def rows() -> Iterator[tuple]:
         for name in IMAGE_SETS:
             X, y = _all_images(name, folder)
             fits = [EigenClustering(10, random_state=seed).fit(X) for seed in SEEDS]
-            accuracies = [matched_accuracy(y, fit.labels_) for fit in fits]
+            figures = _figures(y, [(fit.labels_, fit.certified_) for fit in fits])
             nmi = np.median([normalized_mutual_info_score(y, fit.labels_) for fit in fits])
-            k_means = matched_accuracy(y, KMeans(10, random_state=0).fit_predict(X))
-            yield name, np.median(accuracies), min(accuracies), nmi, k_means
+            yield name, *figures, nmi, matched_accuracy(y, KMeans(10, random_state=0).fit_predict(X))
 
-    print_table(("data", "accuracy", "worst seed", "NMI", "k-means, seed 0"), rows())
-
-
-def three_classes(folder: Path) -> None:
-    """Fashion-MNIST's 21,000 trousers, sneakers and bags, with no options, seeds 0 to 4"""
-    X, y = _all_images("Fashion-MNIST", folder)
-    X, y = X[np.isin(y, (1, 7, 8))], y[np.isin(y, (1, 7, 8))]
-    fits = (EigenClustering(random_state=seed).fit(X) for seed in SEEDS)
-    rows = (
-        (f.n_clusters_, matched_accuracy(y, f.labels_), f.certified_.mean(), f.certificate_.sin_angle)
-        for f in fits
-    )
-    print_table(("clusters found", "accuracy", "labels certified", "sine of the angle"), rows)
+    print_table(("data", *FIGURES, "median NMI", "k-means, one start"), rows())
 
 
-def small(folder: Path) -> None:
-    """Accuracy on small random sets of images, 10 clusters, means over five sets"""
-
-    def rows() -> Any:
-        for name in IMAGE_SETS:
-            images, y = data_sets.images(name, folder)[:2]
-            for n in (200, 2000):
-                scores = []
-                for seed in SEEDS:
-                    chosen = np.random.default_rng(seed).choice(len(y), n, replace=False)
-                    X = ImageFeatures().transform(images[chosen])
-                    scores.append(
-                        [matched_accuracy(y[chosen], model.fit_predict(X)) for model in _models(seed)]
-                    )
-                yield name, n, *np.mean(scores, axis=0)
-
-    print_table(("data", "images", "EigenClustering", "k-means", "SpectralClustering"), rows())
+def _trials(folder: Path) -> Iterator[tuple[str, LabelledSet, int]]:
+    """Each run's family, its rows, and its seed."""
+    for seed, whole in enumerate(labelled_sets.images(folder)):
+        yield "images, every class", whole.subset(whole.k, uneven=False, seed=seed), seed
+        yield "images, every class, uneven", whole.subset(whole.k, uneven=True, seed=seed), seed
+        for k in (3, whole.k // 2 + 1):
+            yield "images, some classes", whole.subset(k, uneven=False, seed=seed), seed
+            yield "images, some classes, uneven", whole.subset(k, uneven=True, seed=seed), seed
+    yield "100 classes", labelled_sets.pairs_of_digits(folder, seed=0), 0
+    for table in labelled_sets.tables(folder):
+        for seed in SEEDS:
+            yield "tables", table, seed
 
 
-def trust(folder: Path) -> None:
-    """Reproducible and certified labels, seed 0 (the photos need the pretrained extra)"""
-    clothing = load_images(folder / "clothing" / "test")
-    three = np.flatnonzero(np.isin(clothing.labels, ("pants", "shoes", "t-shirt")))
+def subsets(folder: Path) -> None:
+    """Accuracy beside k-means with ten starts on the same rows, with k given"""
+    gaps: dict[str, list[float]] = {}
 
-    def data() -> Any:
-        yield "one Gaussian cloud", np.random.default_rng(0).normal(size=(1000, 20)), None, 4
-        yield "one wide Gaussian cloud", np.random.default_rng(0).normal(size=(5000, 128)), None, 2
-        yield "scikit-learn's digits", *load_digits(return_X_y=True), 10
-        features = ImageFeatures("pretrained").transform(clothing.images[three])
-        yield "pants, shoes, t-shirts", features, np.asarray(clothing.labels)[three], 3
-        for name in IMAGE_SETS:
-            yield name, *_all_images(name, folder), 10
+    def runs() -> Iterator[tuple]:
+        for family, data, seed in _trials(folder):
+            model = EigenClustering(data.k, view_starts=data.view_starts, random_state=seed)
+            ours = matched_accuracy(data.classes, model.fit_predict(data.rows))
+            theirs = matched_accuracy(data.classes, _k_means(data.rows, data.k, seed))
+            gaps.setdefault(family, []).append(ours - theirs)
+            yield family, data.name, len(data.rows), data.k, seed, ours, theirs, ours - theirs
 
-    def rows() -> Any:
-        for name, X, y, k in data():
-            fit = EigenClustering(k, random_state=0).fit(X)
-            kept = fit.reproducible(X)
-            scores = (
-                ["", ""] if y is None else [matched_accuracy(y[at], fit.labels_[at]) for at in (..., kept)]
-            )
-            yield name, len(X), fit.certified_.mean(), kept.mean(), *scores
+    def summary(family: str, of_runs: list[float]) -> tuple[str | float, ...]:
+        n_ahead = sum(gap > ONE_POINT for gap in of_runs)
+        n_behind = sum(gap < -ONE_POINT for gap in of_runs)
+        return family, len(of_runs), np.mean(of_runs), min(of_runs), n_ahead, n_behind
 
-    print_table(("data", "rows", "certified", "reproducible", "accuracy", "among the reproducible"), rows())
+    print_table(("family", "data", "rows", "classes", "seed", "EigenClustering", "k-means", "gap"), runs())
+    gaps["all"] = [gap for of_runs in gaps.values() for gap in of_runs]
+    print()
+    header = ("family", "runs", "mean gap", "worst gap", "over a point ahead", "over a point behind")
+    print_table(header, (summary(*each) for each in gaps.items()))
 
 
-def _timed_labels(which: int, file: Path) -> tuple[np.ndarray, float]:
-    return timed(_models(0, "lobpcg")[which].fit_predict, np.load(file))
+def clouds(_: Path) -> None:
+    """The share of labels certified in one Gaussian cloud of 2,000 rows, which has no clusters"""
+    counts = (2, 4, 10)
+
+    def rows() -> Iterator[tuple]:
+        for width in (2, 5, 20, 128, 1000):
+            X = np.random.default_rng(width).normal(size=(2000, width))
+            yield width, *(EigenClustering(k, random_state=0).fit(X).certified_.mean() for k in counts)
+
+    print_table(("columns", *(f"cut in {k}" for k in counts)), rows())
+
+
+def _timed_labels(name: str, file: Path) -> tuple[np.ndarray, float]:
+    if name == "EigenClustering":
+        return timed(EigenClustering(10, random_state=0).fit_predict, np.load(file))
+    return timed(_spectral, np.load(file), 10, 0, "lobpcg")
 
 
 def speed(folder: Path) -> None:
@@ -120,58 +196,13 @@ def speed(folder: Path) -> None:
     with TemporaryDirectory() as scratch:
         np.save(file := Path(scratch, "X.npy"), PCA(64, random_state=0).fit_transform(X))
         runs = {
-            "EigenClustering": isolated(_timed_labels, 0, file),
-            "SpectralClustering": isolated(_timed_labels, 2, file),
+            name: isolated(_timed_labels, name, file) for name in ("EigenClustering", "SpectralClustering")
         }
     ours = runs["EigenClustering"][0][1]
     rows = [(name, matched_accuracy(y, labels), s, s / ours, gb) for name, ((labels, s), gb) in runs.items()]
     print_table(("", "accuracy", "seconds", "ratio", "peak GB"), rows)
 
 
-def _photo_labels(X: np.ndarray, k: int, seed: int) -> tuple[np.ndarray, ...]:
-    from umap import UMAP
-
-    whitened = normalize(PCA(32, whiten=True, random_state=seed).fit_transform(X))
-    layout = UMAP(n_components=5, min_dist=0, metric="cosine", random_state=seed).fit_transform(X)
-    # HDBSCAN picks its own number of clusters, and the photos that it calls noise count as one more.
-    by_density = HDBSCAN(min_cluster_size=max(5, len(X) // (5 * k))).fit_predict(layout)
-    by_k_means = (KMeans(k, random_state=seed).fit_predict(rows) for rows in (X, whitened))
-    return EigenClustering(k, random_state=seed).fit_predict(X), *by_k_means, by_density
-
-
-def photos(folder: Path) -> None:
-    """Photos through DINOv2, means over seeds 0 to 2 (needs the pretrained extra and umap-learn)"""
-    describe = ImageFeatures("pretrained").transform
-    parts = [load_images(folder / "clothing" / part) for part in ("train", "test")]
-    (X, y), (fresh, truth) = ((describe(part.images), np.asarray(part.labels)) for part in parts)
-    with np.load(folder / "cifar10.npz") as arrays:
-        cifar, kinds = describe(arrays["images"]), arrays["labels"]
-    first_five = np.isin(kinds, np.unique(kinds)[:5])
-    sets = {
-        "CIFAR-10": (cifar, kinds),
-        "clothing, test": (fresh, truth),
-        "clothing, train": (X, y),
-        "CIFAR's first five classes": (cifar[first_five], kinds[first_five]),
-        "CIFAR and clothing, test": (np.vstack([cifar, fresh]), np.concatenate([kinds, truth])),
-    }
-
-    def rows() -> Any:
-        for name, (rows, classes) in sets.items():
-            k = len(np.unique(classes))
-            scores = [
-                [matched_accuracy(classes, found) for found in _photo_labels(rows, k, s)] for s in range(3)
-            ]
-            yield name, k, *np.mean(scores, axis=0), EigenClustering(random_state=0).fit(rows).n_clusters_
-
-    peers = ("k-means", "k-means, whitened", "UMAP and HDBSCAN")
-    print_table(("photos", "classes", "EigenClustering", *peers, "automatic k, seed 0"), rows())
-    fits = [MarginSVC(random_state=seed).fit(X, y) for seed in SEEDS]
-    ours = np.mean([(fit.score(fresh, truth), fit.certificate_.bound) for fit in fits], axis=0)
-    print()
-    header = ("MarginSVC test accuracy", "its bound", "SVC on all training rows")
-    print_table(header, [(*ours, SVC().fit(X, y).score(fresh, truth))])
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run_parts(__doc__, (quality, three_classes, small, trust, speed, photos))
+    run_parts(__doc__, (photos, subsets, quality, clouds, speed))

@@ -12,7 +12,7 @@ import kernelpac
 
 def names(folder: Path) -> None:
     """Clusters from class names, with no label."""
-    header = ("photos", "right name", "wrong name", "no name", "certified", "clustered", "without names")
+    header = ("photos", "right name", "wrong name", "no name", "certified", "clustered")
     print_table(header, (_row(*each) for each in _photo_sets(folder)))
 
 
@@ -29,7 +29,6 @@ def _row(title: str, photos: Path | np.ndarray, truth: np.ndarray) -> tuple[str 
     # Labels only score the clusters. A folder has its own.
     labels = None if isinstance(photos, Path) else truth
     named = kernelpac.cluster(photos, classes=classes, labels=labels)
-    plain = kernelpac.cluster(photos, k=len(classes), labels=labels)
     given = named.table["name"].to_numpy()
     return (
         title,
@@ -38,7 +37,6 @@ def _row(title: str, photos: Path | np.ndarray, truth: np.ndarray) -> tuple[str 
         np.mean(given == ""),
         named.table["certified"].mean(),
         named.to_dict()["accuracy"],
-        plain.to_dict()["accuracy"],
     )
 
 

@@ -1,4 +1,4 @@
-"""What photos cost, and how well their features classify and cluster.
+"""What photos cost, and how well their features classify.
 
 `speed` and `job` need the pretrained extra.
 """
@@ -113,24 +113,6 @@ def job(folder: Path) -> None:
     print_table(("kernelpac", "the script", "ratio"), [(ours, theirs, ours / theirs)])
 
 
-def clusters(folder: Path) -> None:
-    """The share of photos that match their class in as many clusters as classes; seed 0"""
-    with np.load(folder / "cifar10-lossless.npz") as arrays:
-        sets = {"CIFAR-10": (arrays["images"], arrays["labels"])}
-    steel = kernelpac.load_images(folder / "steel", verify=False)
-    sets["steel"] = (steel.images, np.asarray(steel.labels))
-
-    def rows() -> Iterator[tuple]:
-        for name, (images, y) in sets.items():
-            results = [
-                kernelpac.cluster(images, labels=y, k=len(set(y)), features=features)
-                for features in ("auto", "pretrained", "gradients")
-            ]
-            yield name, *(result.to_dict()["accuracy"] for result in results)
-
-    print_table(("photos", "auto", "pretrained", "gradients"), rows())
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run_parts(__doc__, (bounds, speed, job, clusters))
+    run_parts(__doc__, (bounds, speed, job))
