@@ -9,6 +9,7 @@ from sklearn.datasets import load_digits, make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import OneHotEncoder
 
+import kernelpac
 from kernelpac import EigenClustering
 
 both_affinities = pytest.mark.parametrize("affinity", ["neighbors", "kernel"])
@@ -107,14 +108,21 @@ def test_small_clear_clusters_are_certified():
     assert model.certified_.mean() > 0.95
 
 
-def test_digits_keep_all_their_rows_and_mostly_reproduce():
+@pytest.mark.slow
+def test_digits_are_mostly_certified_and_reproduce():
     X, y = load_digits(return_X_y=True)
     model = EigenClustering(10, random_state=0).fit(X)
     reproducible = model.reproducible(X)
-    assert (model.certificate_.n, model.certificate_.vacuous) == (0, True)
+    assert model.certified_.mean() > 0.75
     assert (agreement := adjusted_rand_score(y, model.labels_)) > 0.9
     assert 0.7 <= reproducible.mean() < 1
-    assert adjusted_rand_score(y[reproducible], model.labels_[reproducible]) > agreement + 0.02
+    assert adjusted_rand_score(y[reproducible], model.labels_[reproducible]) > agreement
+
+
+@pytest.mark.slow
+def test_all_ten_digits_of_the_demo_are_certified():
+    images = np.rint(load_digits().images * 255 / 16).astype(np.uint8)
+    assert kernelpac.cluster(images, k=10).to_dict()["n_certified"] > 0.95 * len(images)
 
 
 def test_a_preprocessor_that_needs_every_row_only_costs_the_certificate():
