@@ -23,7 +23,7 @@ from kernelpac.estimators.inputs import generator
 # A population repeats its rows, which would pass for copies. Fits to them are told that they are independent.
 TIGHT = Population.of(blobs(200, np.random.default_rng(0), spread=0.5)[0])
 LOOSE = Population.of(blobs(200, np.random.default_rng(0), spread=1.0)[0])
-TOUCHING = Population.of(blobs(200, np.random.default_rng(0), spread=1.12)[0])
+TOUCHING = Population.of(blobs(200, np.random.default_rng(0), spread=1.4)[0])
 
 
 @dataclass
