@@ -142,7 +142,7 @@ def _newer_fitted_fields(name: str, n_features: int) -> StoredState:
         "CertifiedClassifier": {"novelty_": None, "by_": None, "subgroup_rules_": {}},
         "GibbsRegressor": regressor,
         "SparseAdditiveRegressor": regressor,
-        "EigenClustering": {"runner_up_": None},
+        "EigenClustering": {"runner_up_": None, "margins_": None},
         "RobustCovariance": {
             "cap_": None,
             "scale_": np.ones(n_features),

@@ -14,7 +14,7 @@ from kernelpac.aliases import ColumnLike, FilePath, RowsLike, Transformer
 from kernelpac.blocks import stage
 from kernelpac.certificates.clusters.stability import StabilityCertificate
 from kernelpac.certificates.draws import DrawPlan
-from kernelpac.core.clustering.partition import labels_and_leads, runners_up
+from kernelpac.core.clustering.partition import labels_and_leads
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.images.copies import with_turns_apart
 from kernelpac.datasets.labels_csv import EarlierLabels, read_labels_csv, request_for_items
@@ -291,15 +291,16 @@ def _partition(data: Dataset, model: EigenClustering, reproducible: np.ndarray) 
     assert model.runner_up_ is not None
     originals = np.arange(len(data)) if data.copies is None else data.copies
     labels = model.labels_[originals]
-    leads = model.leads_[originals]
+    leads = model.margins_[originals]
     runner_up = model.runner_up_[originals]
     certified = model.certified_[originals]
     if data.copies is not None:
         # A copy is labelled from its own pixels, as the saved model would label it.
         repeats = np.flatnonzero(data.repeats)
-        scores = model.cluster_scores(data.take(repeats).X)
-        labels[repeats], leads[repeats] = labels_and_leads(scores)
-        runner_up[repeats] = runners_up(scores)
+        copies = data.take(repeats).X
+        scores = model.cluster_scores(copies)
+        labels[repeats] = labels_and_leads(scores)[0]
+        leads[repeats], runner_up[repeats] = model.margins(copies)
         certified[repeats] = model.certifies(scores)
     return Partition(
         n_clusters=model.n_clusters_,

@@ -35,13 +35,8 @@ def demo(
     data = read_for_fitting(request, labels="required")
     data = replace(data, source="scikit-learn's digits", features_guessed=False)
     classifier = train_on(data, MarginSVC(confidence=confidence, random_state=seed), companion=True)
-    # Ten clusters need more images for a certificate than scikit-learn has; five that lie apart do not.
-    even = replace(data.take(np.flatnonzero(digits.target % 2 == 0)), source="scikit-learn's even digits")
-    even_clusters = cluster_on(even, 5, seed=seed, confidence=confidence)
-    even_clusters.lines.append("This is an easier task than all ten digits: only 0, 2, 4, 6 and 8.")
     parts = {
         "cluster": cluster_on(data, 10, seed=seed, confidence=confidence),
-        "even-digits": even_clusters,
         "spectrum": gaussian_spectrum(
             data, 6, gamma=None, standardize=False, seed=seed, confidence=confidence
         ),

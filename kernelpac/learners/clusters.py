@@ -11,10 +11,16 @@ from kernelpac.core.clustering.finalists import best_embedding
 from kernelpac.core.clustering.graph_embedding import GraphEmbedding, neighbor_graph
 from kernelpac.core.clustering.graph_partition import EXTRA_FUNCTIONS
 from kernelpac.core.clustering.linear_embedding import LinearEmbedding
-from kernelpac.core.clustering.partition import best_rotation, covering_every_cluster, labels_and_leads
+from kernelpac.core.clustering.partition import (
+    best_rotation,
+    covering_every_cluster,
+    labels_and_leads,
+    runners_up,
+)
 from kernelpac.core.clustering.views import useful_views
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import Kernel
+from kernelpac.core.kernels.ridge import class_indicators
 from kernelpac.core.spectra.eigenfunctions import robust_eigenfunctions, sample_eigenfunctions
 from kernelpac.learners.kernels import Grid, KernelChoice, candidate_kernels, gamma_of
 from kernelpac.learners.rows import as_rows
@@ -148,29 +154,23 @@ def isolation(rows: Rows, embedding: Embedding | None, scores: Expansion) -> np.
 
 
 def margins_and_runners_up(
-    rows: Rows, embedding: Embedding | None, scores: Expansion
+    points: Rows, scores: np.ndarray, embedding: Embedding | None, score_functions: Expansion
 ) -> tuple[np.ndarray, np.ndarray]:
     """By how much each row prefers its cluster to the next best, and which that is; −1 if there is no other.
 
-    A softened embedding gives all clear rows nearly the same scores, so there its own logits decide.
+    ``points`` are the embedded rows, which have these ``scores``. A softened embedding gives all clear
+    rows nearly the same scores, so there its own logits decide.
     """
-
-    def of_block(block: np.ndarray) -> np.ndarray:
-        points = block if embedding is None else embedding(block)
-        preferences = np.abs(scores.of(Rows(points)))
-        labels = preferences.argmax(axis=1)
-        if isinstance(embedding, LinearEmbedding) and embedding.sharpness is not None:
-            corners = np.abs(scores.of(Rows(np.eye(points.shape[1])))).argmax(axis=0)
-            # The scores break ties, as between clusters that got no neighbour's vote.
-            preferences += np.log(np.maximum(points[:, corners], np.finfo(float).tiny))
-        is_own = labels[:, None] == np.arange(preferences.shape[1])
-        others = np.where(is_own, -np.inf, preferences)
-        if preferences.shape[1] == 1:
-            return np.column_stack([preferences, np.full(len(block), -1)])
-        return np.column_stack([preferences[is_own] - others.max(axis=1), others.argmax(axis=1)])
-
-    margins, runners_up = rows.through(of_block, _EMBEDDING_WORK_PER_ROW).collect().T
-    return margins, runners_up.astype(np.intp)
+    labels, leads = labels_and_leads(scores)
+    if not isinstance(embedding, LinearEmbedding) or embedding.sharpness is None or scores.shape[1] == 1:
+        return leads, runners_up(scores)
+    corners = np.abs(score_functions.of(Rows(np.eye(len(embedding.offsets))))).argmax(axis=0)
+    logits = np.log(np.maximum(points.collect()[:, corners], np.finfo(float).tiny))
+    # The scores break ties, as between clusters that got no neighbour's vote.
+    preferences = logits + np.abs(scores)
+    is_own = class_indicators(labels, scores.shape[1])
+    others = np.where(is_own, -np.inf, preferences)
+    return np.maximum(preferences[is_own] - others.max(axis=1), 0), others.argmax(axis=1)
 
 
 @dataclass(frozen=True)

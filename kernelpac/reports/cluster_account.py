@@ -134,7 +134,7 @@ def _guarantee(findings: ClusterFindings) -> str:
     claim = (
         f"With {100 * certificate.confidence:.10g}% confidence, {findings.n_certified:,} of the "
         f"{len(partition.labels):,} labels are certified: given the likeness between {noun} that was "
-        "learned here, they are no accident of the sample."
+        "learned here, unlimited data would sort them in the same way."
     )
     return " ".join([claim, *_why_some_are_not_certified(findings), *certificate.scope])
 
@@ -184,9 +184,7 @@ def _counts(partition: Partition) -> str:
     trust = partition.trust()
     counts = []
     if trust.n_only_reproducible:
-        counts.append(
-            f"{trust.n_only_reproducible:,} reproducible (every refit on a random part gave them again)"
-        )
+        counts.append(f"{trust.n_only_reproducible:,} reproducible (refits on random parts gave them again)")
     if trust.n_doubtful:
         counts.append(f"{trust.n_doubtful:,} doubtful")
     if not counts:

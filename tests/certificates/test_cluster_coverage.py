@@ -274,3 +274,22 @@ def test_counted_rows_do_not_reach_the_partition(n_pilot, settings):
     assert first.certificate_.n == len(counted)
     assert first.certificate_ != second.certificate_
     assert_array_equal(first.cluster_scores(X), second.cluster_scores(X))
+
+
+def test_the_claims_about_all_the_sets_that_are_tried_share_one_delta(monkeypatch):
+    spent = []
+    spend = Budget.spend
+
+    def recorded(budget, share=1.0, *, among=1):
+        delta = spend(budget, share, among=among)
+        spent.append((budget, delta * among))
+        return delta
+
+    monkeypatch.setattr(Budget, "spend", recorded)
+    rows = sharpened(corners([40, 30, 24, 3, 2]).draw(600, np.random.default_rng(0)))
+    EigenClustering(5, gamma=2.0, confidence=0.9, assume_independent=True, random_state=0).fit(rows)
+    whole = spent[0][0]
+    for_sizes, for_sets = (delta for budget, delta in spent if budget is whole)
+    assert len({id(budget) for budget, _ in spent}) > 2
+    assert for_sizes + for_sets <= 0.1 + 1e-12
+    assert sum(delta for budget, delta in spent if budget is not whole) == pytest.approx(for_sets)

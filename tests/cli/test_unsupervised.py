@@ -81,7 +81,7 @@ def test_demo_runs_three_jobs_and_shows_both_bounds(run, monkeypatch):
     out = run("demo").out
     assert "held-out rows" in out
     assert "Catoni's margin bound" in out
-    for report in ("report.html", "cluster/report.html", "even-digits/report.html", "spectrum/report.html"):
+    for report in ("report.html", "cluster/report.html", "spectrum/report.html"):
         assert str(Path("kernelpac-demo", report)) in out
         assert Path("kernelpac-demo", report).is_file()
 
@@ -109,10 +109,3 @@ def test_tiny_sets_get_labels_without_a_stability_bound(n, k):
     result = kernelpac.cluster(np.random.default_rng(0).normal(size=(n, 3)), k=k)
     assert (len(result.table), result.to_dict()["stability"]) == (n, None)
     assert "No label is certified" in result.to_html()
-
-
-def test_the_even_digits_of_the_demo_are_certified():
-    digits = load_digits()
-    even = digits.target % 2 == 0
-    found = kernelpac.cluster(np.rint(digits.images[even] * 255 / 16).astype(np.uint8), k=5).to_dict()
-    assert found["n_certified"] > 0.9 * even.sum()

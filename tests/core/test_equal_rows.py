@@ -28,7 +28,7 @@ def test_each_common_answer_is_a_piece_of_the_graph(n_kinds, n_columns, slips):
     assert spectrum.counts.sum() == len(rows)
     values = np.append(spectrum.values, 1)
     assert values[n_kinds] > 5 * values[n_kinds - 1]
-    embedded = spectrum.embedding(n_kinds, 0, np.random.default_rng(0))(rows.astype(float))
+    embedded = spectrum.extended(spectrum.coordinates(n_kinds), np.random.default_rng(0))(rows.astype(float))
     first_alike = (embedded @ embedded.T > 0.8).argmax(axis=1)
     assert adjusted_rand_score(kinds, first_alike) == 1
 

@@ -97,3 +97,17 @@ def test_the_embedding_is_one_storable_function(distance, tmp_path):
     loaded = kernelpac.load(tmp_path / "model.kpac")
     assert_array_equal(loaded.predict(X), model.labels_)
     assert_allclose(loaded.isolation(X), model.isolation(X))
+
+
+def test_margins_and_runners_up_rank_the_rows_that_the_embedding_puts_at_a_corner():
+    X, y = wide_classes(4)
+    model = kernelpac.EigenClustering(4, assume_independent=True, random_state=0).fit(X)
+    cluster_of_class = model.predict(4 * np.eye(4, 100))
+    # Ever further from class 0 towards class 2.
+    steps = np.linspace(0.05, 0.4, 6)[:, None]
+    margins, runner_up = model.margins(4 * ((1 - steps) * np.eye(4, 100)[0] + steps * np.eye(4, 100)[2]))
+    assert np.all(np.diff(margins) < 0)
+    assert np.all(runner_up[1:] == cluster_of_class[2])
+    assert_allclose(model.margins(X)[0], model.margins_, atol=1e-6)
+    is_right = model.labels_ == cluster_of_class[y]
+    assert np.median(model.margins_[~is_right]) < np.quantile(model.margins_, 0.1)

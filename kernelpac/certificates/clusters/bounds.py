@@ -76,14 +76,16 @@ def cluster_certificate(
     share_lower, share_upper = _share_limits(labels[:n], k, budget)
 
     certificates = []
-    for strong, own_budget in zip(sets, budget.parts(_SHARE_FOR_SETS, len(sets)), strict=True):
+    budgets = budget.parts(_SHARE_FOR_SETS, len(sets))
+    # A stream for each set, since what one draws depends on its counted rows.
+    for strong, own_budget, own_rng in zip(sets, budgets, rng.spawn(len(sets)), strict=True):
         m = len(strong)
         members = np.flatnonzero(np.isin(labels, strong))
         if m == k:
-            span = _span_limits(directions, k, pilot, rows, own_budget, rng)
+            span = _span_limits(directions, k, pilot, rows, own_budget, own_rng)
         elif len(members):
             own_directions, own_pilot = _strong_first(turned, k, strong, planning_rows)
-            span = _span_limits(own_directions, m, own_pilot, rows[members], own_budget, rng)
+            span = _span_limits(own_directions, m, own_pilot, rows[members], own_budget, own_rng)
         else:
             span = _nothing_proved(m, EnergyLimits(np.zeros(m + 1), np.ones(m + 1), np.zeros((m, m))))
         if not n:

@@ -34,7 +34,7 @@ class PixelCertificate(ClusterCertificate):
         if self.vacuous:
             return (
                 f"{self._opening}, none of this photo's pixels can be certified: the draws do not show a gap "
-                f"after eigenvalue {self._n_directions} of {self.kernel}."
+                f"after eigenvalue {self._n_directions} of {self.kernel}{self._without_left_out}."
             )
         degrees = rounded_up(math.degrees(math.asin(self.sin_angle)))
         pixels = "this photo's pixels" if self.left_out else "all of this photo's pixels"

@@ -105,6 +105,8 @@ class ClusterCertificate(SpectrumCertificate):
         part, others = self._part_and_others
         if self.is_one_cloud:
             return f"the {part}s run into each other, with no gap between them"
+        if self.not_apart or self.left_out:
+            return f"too few {part}s both stand apart and are found again by fits on other {others}"
         return f"fits on other {others} do not find the same {part}s"
 
     @property
@@ -117,6 +119,14 @@ class ClusterCertificate(SpectrumCertificate):
         """What narrows the population, if some clusters are left out."""
         part, others = self._part_and_others
         return f", among the {others} that the model puts in those {part}s" if self.left_out else ""
+
+    @property
+    def _without_left_out(self) -> str:
+        """The same, where the other clusters have not been named."""
+        if not self.left_out:
+            return ""
+        part = self._part_and_others[0]
+        return f", without {part if len(self.left_out) == 1 else part + 's'} {_listed(list(self.left_out))}"
 
     @property
     def _directions_lie(self) -> str:
@@ -181,7 +191,8 @@ class ClusterCertificate(SpectrumCertificate):
 
     def _limits(self) -> list[Limit]:
         shares = enumerate(zip(self.share_lower, self.share_upper, strict=True))
-        return [(f"share of cluster {label}", *limits) for label, limits in shares] + super()._limits()
+        eigenvalues = [(name + self._without_left_out, low, high) for name, low, high in super()._limits()]
+        return [(f"share of cluster {label}", *limits) for label, limits in shares] + eigenvalues
 
     def _sentence(self) -> str:
         k = len(self.share_lower)
@@ -190,7 +201,10 @@ class ClusterCertificate(SpectrumCertificate):
             why_one = "One cluster was asked for" if self.one_asked_for else "There are no clear clusters"
             opening = f"{why_one}; {opening.lower()}"
         if self.vacuous:
-            return f"{opening}, no label can be certified for {self.kernel}: {self._why_vacuous}."
+            return (
+                f"{opening}, no label can be certified for {self.kernel}{self._without_left_out}: "
+                f"{self._why_vacuous}."
+            )
         degrees = rounded_up(math.degrees(math.asin(self.sin_angle)))
         angle = (
             f"{opening}, {self._directions_lie} within {degrees}° "

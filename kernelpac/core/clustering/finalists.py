@@ -30,7 +30,7 @@ _CLEAR_MERIT = 0.01
 # With fewer rows than this, merits are noisier, and the lead must be larger in proportion.
 _ROWS_FOR_STEADY_MERIT = 1500
 # The neighbours' votes beside the ridge scores. They bend the borders to follow the data.
-_WEIGHT_OF_VOTES = 0.5
+_WEIGHT_OF_VOTES = 0.35
 # Hardly a label moves after so many rounds of votes.
 _VOTING_ROUNDS = 8
 # Ridge scores lose to k-means if they cut this many times as much, as for clusters in a row.

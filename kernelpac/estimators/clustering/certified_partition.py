@@ -20,11 +20,12 @@ from kernelpac.learners.clusters import ClusterModel, embedded
 
 @dataclass(frozen=True, eq=False)
 class CertifiedPartition:
-    """A partition with the split that it came from, its certificate, and the scores of all the rows."""
+    """A partition with the split that it came from, its certificate, and all rows embedded and scored."""
 
     fit: CertifiedFit
     model: ClusterModel
     certificate: ClusterCertificate
+    points: Rows
     scores: np.ndarray
 
     @property
@@ -68,7 +69,7 @@ def certified_partition(
     certificate = plan.stated_in(certificate)
     if plan.unit == "pixel":
         certificate = PixelCertificate.of(certificate)
-    return CertifiedPartition(fit, model, certificate, model.scores.of(points, "Labelling"))
+    return CertifiedPartition(fit, model, certificate, points, model.scores.of(points, "Labelling"))
 
 
 def _split(n_pilot: int, plan: DrawPlan, rng: np.random.Generator) -> Split:

@@ -30,7 +30,8 @@ def confirmed_partition(
     if not recipe.embeds:
         return learned_from(pilot_size("kernel clusters", n_draws))
     n_pilot = cluster_pilot_size(n_draws, recipe.n_clusters)
-    if n_pilot == n_draws or not needs_every_row(n_draws, recipe.n_clusters):
+    # A photo is drawn from again if one region is found, which is free only while the pilot alone decides.
+    if n_pilot == n_draws or plan.unit == "pixel" or not needs_every_row(n_draws, recipe.n_clusters):
         return learned_from(n_pilot)
     try:
         on_pilot = learned_from(n_pilot)

@@ -15,7 +15,7 @@ from kernelpac.blocks import Rows
 from kernelpac.certificates.clusters.stability import StabilityCertificate
 from kernelpac.certificates.clusters.statement import ClusterCertificate, covered_labels
 from kernelpac.certificates.draws import DrawPlan
-from kernelpac.core.clustering.partition import labels_and_leads, runners_up
+from kernelpac.core.clustering.partition import labels_and_leads
 from kernelpac.estimators import inputs
 from kernelpac.estimators.clustering.certified_partition import CertifiedPartition
 from kernelpac.estimators.clustering.confirmed_partition import confirmed_partition
@@ -25,7 +25,7 @@ from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import check_kernel_settings
 from kernelpac.estimators.planning import plan_draws
 from kernelpac.estimators.reading import RemembersReading
-from kernelpac.learners.clusters import embedded, isolation, learn_clusters
+from kernelpac.learners.clusters import embedded, isolation, learn_clusters, margins_and_runners_up
 from kernelpac.learners.kernels import Grid, KernelChoice
 from kernelpac.notices import KernelpacWarning, announce
 
@@ -79,6 +79,8 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
         lies apart from its neighbours, and fits on other rows find that cluster too.
     leads_ : ndarray
         By how much each row's best score leads its second: small for borderline rows.
+    margins_ : ndarray or None
+        The same before the embedding is sharpened, which ranks clear rows too. None up to file format 3.
     runner_up_ : ndarray or None
         Each row's second-best cluster, or −1 if there is only one. None in a file of format 1.
     n_clusters_ : int
@@ -232,6 +234,22 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
         """
         return self._scores_of(self._prepared(X))
 
+    def margins(self, X: RowsLike) -> tuple[np.ndarray, np.ndarray]:
+        """``margins_`` and ``runner_up_`` for any rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with the columns seen in `fit`.
+
+        Returns
+        -------
+        margins : ndarray of shape (n_samples,)
+        runner_up : int array of shape (n_samples,)
+        """
+        points = embedded(self._prepared(X), self.embedding_)
+        return margins_and_runners_up(points, self.scores_.of(points), self.embedding_, self.scores_)
+
     def isolation(self, X: RowsLike) -> np.ndarray:
         """How far each row is from the bulk of the pilot rows, for ranking outliers. It is not certified.
 
@@ -370,7 +388,9 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
         self.clarity_ = model.clarity
         self.certificate_ = partition.certificate
         self.labels_, self.leads_ = labels_and_leads(partition.scores)
-        self.runner_up_ = runners_up(partition.scores)
+        self.margins_, self.runner_up_ = margins_and_runners_up(
+            partition.points, partition.scores, model.embedding, model.scores
+        )
         self.certified_ = self.certifies(partition.scores)
 
     def _prepared(self, X: RowsLike) -> Rows:

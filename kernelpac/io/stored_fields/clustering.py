@@ -30,6 +30,7 @@ STORED_FIELDS = {
             "scores_": "scores_",
             "runner_up_": "runner_up_",
             "labels_": "labels_",
+            "margins_": "margins_",
             "leads_": "leads_",
             "certified_": "certified_",
             "certificate_": "certificate_",
