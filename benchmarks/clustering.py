@@ -29,7 +29,6 @@ IMAGE_SETS = ("MNIST", "Fashion-MNIST")
 K_MEANS_STARTS = 10
 # A smaller gap in accuracy counts as a tie.
 ONE_POINT = 0.01
-FIGURES = ("median accuracy", "least", "certified, by seed", "right among them")
 
 
 def is_right(classes: np.ndarray, clusters: np.ndarray) -> np.ndarray:
@@ -72,7 +71,7 @@ def _each(figures: list[float]) -> str:
 
 
 def _figures(classes: np.ndarray, runs: list[tuple[np.ndarray, np.ndarray]]) -> tuple[float | str, ...]:
-    """The columns of `FIGURES`, from each seed's clusters and which of them are certified."""
+    """Median and least accuracy, then each run's share certified and the share right among those."""
     accuracies = []
     shares = []
     among_certified = []
@@ -114,24 +113,26 @@ def photos(folder: Path) -> None:
             by_density = matched_accuracy(classes, _umap_and_hdbscan(rows, k, seed=0))
             yield name, " and ".join(view_columns(embedders[name])), *medians, by_density
 
-    print_table(("photos", "number", "classes", *FIGURES, "automatic k, seed 0"), ours())
+    figures = ("median accuracy", "least", "certified, by seed", "right among them")
+    print_table(("photos", "number", "classes", *figures, "automatic k, seed 0"), ours())
     print()
     names = ("k-means, median", "SpectralClustering, median", "UMAP and HDBSCAN, seed 0")
     print_table(("photos", "embeddings", *names), peers())
 
 
 def quality(folder: Path) -> None:
-    """All 70,000 images through ImageFeatures(), 10 clusters; seeds 0 to 2"""
+    """All 70,000 images through ImageFeatures(), 10 clusters; seed 0"""
 
     def rows() -> Iterator[tuple]:
         for name in IMAGE_SETS:
             X, y = _all_images(name, folder)
-            fits = [EigenClustering(10, random_state=seed).fit(X) for seed in SEEDS]
-            figures = _figures(y, [(fit.labels_, fit.certified_) for fit in fits])
-            nmi = np.median([normalized_mutual_info_score(y, fit.labels_) for fit in fits])
-            yield name, *figures, nmi, matched_accuracy(y, KMeans(10, random_state=0).fit_predict(X))
+            fit = EigenClustering(10, random_state=0).fit(X)
+            accuracy, _, *certified = _figures(y, [(fit.labels_, fit.certified_)])
+            nmi = normalized_mutual_info_score(y, fit.labels_)
+            k_means = matched_accuracy(y, KMeans(10, random_state=0).fit_predict(X))
+            yield name, accuracy, nmi, *certified, k_means
 
-    print_table(("data", *FIGURES, "median NMI", "k-means, one start"), rows())
+    print_table(("data", "accuracy", "NMI", "certified", "right among them", "k-means, one start"), rows())
 
 
 def _trials(folder: Path) -> Iterator[tuple[str, LabelledSet, int]]:
