@@ -286,7 +286,7 @@ def test_the_claims_about_all_the_sets_that_are_tried_share_one_delta(monkeypatc
         return delta
 
     monkeypatch.setattr(Budget, "spend", recorded)
-    rows = sharpened(corners([40, 30, 24, 3, 2]).draw(600, np.random.default_rng(0)))
+    rows = sharpened(corners([40, 25, 12, 8, 5]).draw(600, np.random.default_rng(0)))
     EigenClustering(5, gamma=2.0, confidence=0.9, assume_independent=True, random_state=0).fit(rows)
     whole = spent[0][0]
     for_sizes, for_sets = (delta for budget, delta in spent if budget is whole)

@@ -80,7 +80,7 @@ def test_training_remembers_the_features_that_the_labels_were_sorted_with(run, b
 def test_auto_embeds_photos_alone_and_pins_the_revision(run, photos, bars, loads):
     assert run("spectrum", bars, "-k", 2, "--json").result["features"] == "gradients"
     assert not loads
-    assert run("cluster", photos, "-k", 2, "-o", "out", "--json").result["features"] == "pretrained"
+    assert run("cluster", photos, "-k", 2, "-o", "out", "--json").result["features"] == "combined"
     assert kernelpac.load("out/model.kpac")[0].revision_ == "r1"
     loads.clear()
     run("predict", "out", photos)

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from kernelpac.estimators.clustering import confirmed_partition
 from kernelpac.estimators.clustering.names import cluster_names, clustering_by_names
-from kernelpac.estimators.clustering.recipe import Recipe
 from kernelpac.estimators.name_sorter import NameSorter
 
 WIDTH = 40
@@ -78,6 +78,6 @@ def test_noise_is_not_certified_since_every_refit_sorts_anew(seed, monkeypatch):
     rows = np.random.default_rng(seed).normal(0, 0.002, (1000, 2 * WIDTH))
     two_names = NameSorter({name: VECTORS[name] for name in NAMES[:2]}, WIDTH, [WIDTH])
     assert not clustering_by_names(two_names, 0.95, seed).fit(rows).certified_.any()
-    # The theorem alone passes a sharpened embedding, and so would refits that borrowed it.
-    monkeypatch.setattr(Recipe, "preprocessor_partitions", False)
+    # The theorem alone passes a sharpened embedding.
+    monkeypatch.setattr(confirmed_partition, "with_clusters_withheld", lambda fit, *_: fit.certificate)
     assert clustering_by_names(two_names, 0.95, seed).fit(rows).certified_.mean() > 0.5

@@ -14,6 +14,7 @@ from kernelpac.blocks import stage
 from kernelpac.core.clustering.graph_embedding import GraphSpectrum
 from kernelpac.core.clustering.graph_partition import graph_partition
 from kernelpac.core.clustering.linear_embedding import LinearEmbedding
+from kernelpac.core.clustering.matching import renumbered
 from kernelpac.core.clustering.partition import labels_and_leads, unit_rows
 from kernelpac.core.clustering.relabelling import Relabeller
 from kernelpac.core.clustering.starts import k_means, starts
@@ -39,6 +40,10 @@ _WORST_RIDGE_CUT = 1.25
 _CUT_TO_BEAT_RIDGE = 1.4
 # In few columns, a graph has more chance gaps to cut along.
 _CUT_TO_BEAT_K_MEANS = 2.5
+# Off a line or a surface, a mild gap is often one column's heap of equal values, so other clusters need more.
+_CUT_TO_OVERTURN_K_MEANS = 10.0
+# Partitions that agree on this share of the points have the same clusters, and differ only in their borders.
+_AGREEMENT_ON_CLUSTERS = 0.85
 # The weights of a smaller cluster would be an outlier's own, and give that row away in a model file.
 _FEWEST_IN_LINEAR_CLUSTER = 3
 # A partition that cuts less of the graph than this leaves nothing to improve.
@@ -101,13 +106,20 @@ def _winner(spectrum: GraphSpectrum, views: Views, k: int, rng: np.random.Genera
     if views.suit_ridge(len(sample), k) and not spectrum.graph.thin:
         by_ridge, like_graph = _by_ridge(spectrum, views, k, sample, by_k_means, by_graph, rng)
         ridge_cut = spectrum.share_cut(by_ridge.labels)
-        if _fills_all(by_ridge, spectrum) and ridge_cut <= _WORST_RIDGE_CUT * k_means_cut:
+        # k-means cuts little when it spends a cluster on a few outliers, which is no merit.
+        k_means_cuts_less = _WORST_RIDGE_CUT * k_means_cut < ridge_cut and _small_clusters_lie_apart(
+            spectrum, by_k_means.labels, k, rng
+        )
+        if _fills_all(by_ridge, spectrum) and not k_means_cuts_less:
             # The graph is needed only where linear scores cannot even follow its own borders.
             linear_cut = min(ridge_cut, spectrum.share_cut(like_graph.labels))
             if is_sound and _CUT_TO_BEAT_RIDGE * graph_cut < linear_cut:
                 return by_graph
             return _with_votes(by_ridge, spectrum.adjacency)
-    if (is_sound and _CUT_TO_BEAT_K_MEANS * graph_cut < k_means_cut) or not _fills_all(by_k_means, spectrum):
+    agreement = np.mean(renumbered(by_graph.labels, by_k_means.labels) == by_k_means.labels)
+    is_plausible = spectrum.graph.thin or agreement >= _AGREEMENT_ON_CLUSTERS
+    cut_to_beat = _CUT_TO_BEAT_K_MEANS if is_plausible else _CUT_TO_OVERTURN_K_MEANS
+    if (is_sound and cut_to_beat * graph_cut < k_means_cut) or not _fills_all(by_k_means, spectrum):
         return by_graph
     return by_k_means
 

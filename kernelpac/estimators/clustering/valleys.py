@@ -34,7 +34,7 @@ _WINDOW = 0.35
 # A valley holds at most this share of the rows at the lower peak. The cut of a cloud holds 1 or more.
 _VALLEY_DEPTH = 0.8
 # With two clusters one valley decides, so it must be this many standard errors deep...
-_ERRORS_FOR_ONE_BORDER = 2.0
+_ERRORS_FOR_ONE_BORDER = 2.5
 # ...while with more, several would have to arise by chance together.
 _ERRORS_FOR_SEVERAL_BORDERS = 1.0
 # If clusters with this share of the rows lie apart, the data are no single cloud, and a weaker test will do.
@@ -198,8 +198,10 @@ def _has_gap(points: np.ndarray, is_first: np.ndarray, rng: np.random.Generator)
         cloud = rng.normal(size=(len(points), len(deviations))) * deviations
         ranks = cloud[:, 0].argsort().argsort()
         in_gaussian.append(_cut_edges(cloud, ranks < is_first.sum()))
-    # Edges come in bunches, so one row's worth of them may be missing by chance.
-    return bool(_cut_edges(points, is_first) <= _GAP_EDGES * np.mean(in_gaussian) - _N_NEIGHBOURS)
+    expected = np.mean(in_gaussian)
+    # Edges come in bunches, a row's worth at a time, so their count varies more than that of single events.
+    by_chance = np.sqrt(_N_NEIGHBOURS * max(expected, _N_NEIGHBOURS))
+    return bool(_cut_edges(points, is_first) <= _GAP_EDGES * expected - by_chance)
 
 
 def _cut_edges(points: np.ndarray, sides: np.ndarray) -> int:
