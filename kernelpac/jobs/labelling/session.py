@@ -15,6 +15,7 @@ from kernelpac.certificates.collection import CollectionCertificate
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.item_digests import item_digests
 from kernelpac.datasets.labels_csv import EarlierLabels, Review, labels_table, restore_work
+from kernelpac.estimators.labelling.guessing import Guesser
 from kernelpac.estimators.labelling.labeller import Labeller, Step
 from kernelpac.estimators.labelling.progress import JUNK, NO_LABEL, Progress
 from kernelpac.jobs.labelling.edits import Edit, Merge, Move, Name, edits_for_answer
@@ -75,7 +76,8 @@ class Session:
         entropy = [settings.seed, zlib.crc32("".join(self._digests).encode())]
         rows, guessed_names = outset(data.take(aside.fitted), list(settings.classes), settings.seed)
         guesses = None if guessed_names is None else first_guesses(guessed_names, progress)
-        self._labeller = Labeller(rows, settings.max_error, settings.confidence, entropy, guesses)
+        guesser = Guesser(rows, settings.seed, guesses)
+        self._labeller = Labeller(guesser, settings.max_error, settings.confidence, entropy)
 
         # What undoing must not forget: how many audits have begun, and the draws that the last has shown.
         self._n_audits = progress.attempt
