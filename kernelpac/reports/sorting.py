@@ -117,7 +117,11 @@ def _sorting_data(sorting: Sorting, labels: np.ndarray) -> JsonDict:
 def desk_script(work: str) -> dict[str, str]:
     """The desk's script with its work, "stored" or "served", and the hash by which a page allows it alone."""
     folder = files("kernelpac.reports") / "templates"
-    script = "\n".join((folder / name).read_text("utf-8") for name in ("sorting.js", f"sorting_{work}.js"))
+    names = sorted(file.name for file in folder.iterdir())
+    shared = [name for name in names if name.startswith("desk_") and name.endswith(".js")]
+    own = [name for name in names if name.startswith(f"sorting_{work}_")]
+    parts = ["sorting.js", *shared, *own, f"sorting_{work}.js"]
+    script = "\n".join((folder / name).read_text("utf-8") for name in parts)
     return {
         "script": script,
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
