@@ -41,7 +41,7 @@ class Relabeller:
     def relabelled(self, labels: np.ndarray, k: int, rounds: int = _MOST_ROUNDS) -> np.ndarray:
         """The labels after rounds in which each row takes the cluster that the other rows predict."""
         for _ in range(rounds):
-            predicted = (self._scores(labels, k) * _balance(labels, k)).argmax(axis=1)
+            predicted = (self.scores(labels, k) * _balance(labels, k)).argmax(axis=1)
             if np.array_equal(predicted, labels):
                 break
             labels = predicted
@@ -57,7 +57,7 @@ class Relabeller:
         sizes = np.bincount(labels, minlength=k)
         if not sizes.all():
             return -np.inf
-        scores = self._scores(labels, k)
+        scores = self.scores(labels, k)
         own = (np.arange(len(labels)), labels)
         mean_own_scores = np.bincount(labels, scores[own]) / sizes
         log_chances = log_softmax(_LOGITS_PER_SCORE * scores, axis=1)[own]
@@ -67,7 +67,7 @@ class Relabeller:
     def gain_over_chance(self, labels: np.ndarray, k: int) -> float:
         """A row's mean score for its own cluster, less what the clusters' sizes alone would give."""
         shares = np.bincount(labels) / len(labels)
-        return float(self._scores(labels, k)[np.arange(len(labels)), labels].mean() - shares @ shares)
+        return float(self.scores(labels, k)[np.arange(len(labels)), labels].mean() - shares @ shares)
 
     def weights_and_offsets(self, labels: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Linear scores of the views side by side, whose largest is the label that a new row would take."""
@@ -75,7 +75,8 @@ class Relabeller:
         fits = [solver @ targets for solver in self._solvers]
         return np.vstack([fit[:-1] for fit in fits]), np.sum([fit[-1] for fit in fits], axis=0)
 
-    def _scores(self, labels: np.ndarray, k: int) -> np.ndarray:
+    def scores(self, labels: np.ndarray, k: int) -> np.ndarray:
+        """For each row, what the others' labels predict: near 1 for its cluster, and near 0 for the rest."""
         targets = class_indicators(labels, k).astype(np.float32)
         return np.asarray(self._to_scores @ (self._to_coefficients @ targets) - self._own_part * targets)
 

@@ -130,9 +130,18 @@ class IncrementalRidge:
 
     def scores_added_since(self, start: int, targets: np.ndarray) -> np.ndarray:
         """What the learned points from number ``start`` on add to every point's scores. 0 gives the fit."""
+        return np.asarray(self._whitened_kernel[start : len(self.learned)].T @ self.whitened(targets, start))
+
+    def whitened(self, targets: np.ndarray, start: int = 0) -> np.ndarray:
+        """L⁻¹ times the targets, from row ``start`` on: what is new in each, given those before it."""
         stop = len(self.learned)
-        whitened_targets = self._inverse_factor[start:stop, :stop] @ targets
-        return np.asarray(self._whitened_kernel[start:stop].T @ whitened_targets)
+        return np.asarray(self._inverse_factor[start:stop, :stop] @ targets)
+
+    def leave_one_out_scores(self, targets: np.ndarray) -> np.ndarray:
+        """For each learned point, the scores of the fit on all the others."""
+        factor = self._inverse_factor[: len(self.learned), : len(self.learned)]
+        diagonal = np.einsum("ij,ij->j", factor, factor)
+        return np.asarray(targets - _held_out_residuals(factor.T, self.whitened(targets), diagonal))
 
     def one_step_ahead_scores(self, start: int, targets: np.ndarray) -> np.ndarray:
         """For the learned points from number ``start`` on, the scores of the fit on those before each."""

@@ -20,6 +20,10 @@ _MAX_COMPONENTS = 256
 _WHITEN_ABOVE = 32
 # Components are scaled by this power of their variance. Full whitening, −1/2, would blow up the noise.
 _WHITENING_POWER = -0.125
+# A linear fit gains from stronger whitening than a kernel does,
+_LINEAR_WHITENING_POWER = -0.25
+# and from fewer components, since more would let it repeat any guesses.
+_MAX_LINEAR_COMPONENTS = 160
 # As a share of the first component's. It caps the scaling of the faintest.
 _MIN_RELATIVE_VARIANCE = 1e-4
 # A mean over more neighbours is smoother, and blurs small classes.
@@ -49,6 +53,8 @@ class Geometry:
         Each item's nearest items, and its squared distances to them.
     medoids : ndarray
         One item of each cluster.
+    linear_inputs : ndarray or None
+        For embeddings, whose classes are parted by planes, the rows for a linear fit.
     """
 
     points: np.ndarray
@@ -56,11 +62,13 @@ class Geometry:
     neighbour_distances: np.ndarray
     medoids: np.ndarray
     n_cluster_coordinates: int
+    linear_inputs: np.ndarray | None
 
     @classmethod
     def of(cls, rows: Rows, rng: np.random.Generator) -> Self:
         """Each row's principal components, their mean over its neighbours, and its place among clusters."""
-        components = _scaled(_principal_components(rows, rng), rng)
+        components, linear_inputs = _principal_components(rows, rng)
+        components = _scaled(components, rng)
         n_neighbours = min(_N_NEIGHBOURS, len(components))
         neighbours = NeighborIndex.of(components, rng).query(components, n_neighbours)[0]
         neighbour_means = sum(components[column] for column in neighbours.T) / neighbours.shape[1]
@@ -68,7 +76,8 @@ class Geometry:
         points = np.hstack([components, neighbour_means, _CLUSTER_WEIGHT * cluster_coordinates])
         points = _scaled(points, rng).astype(np.float32)
         distances = np.column_stack([_squared_norms(points - points[column]) for column in neighbours.T])
-        return cls(points, neighbours, distances, _medoids(points, clusters), cluster_coordinates.shape[1])
+        medoids = _medoids(points, clusters)
+        return cls(points, neighbours, distances, medoids, cluster_coordinates.shape[1], linear_inputs)
 
     @property
     def without_clusters(self) -> np.ndarray:
@@ -85,14 +94,16 @@ def _squared_norms(vectors: np.ndarray) -> np.ndarray:
     return np.asarray(np.einsum("ij,ij->i", vectors, vectors))
 
 
-def _principal_components(rows: Rows, rng: np.random.Generator) -> np.ndarray:
+def _principal_components(rows: Rows, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray | None]:
+    """Those for the kernel; and if the rows are embeddings, those for a linear fit."""
     projection, cumulative_variance = principal_axes(rows, _MAX_COMPONENTS, rng)
     components = rows.through(projection).collect()
-    if len(cumulative_variance) > _WHITEN_ABOVE and cumulative_variance[0] > 0:
-        relative_variances = np.diff(cumulative_variance, prepend=0) / cumulative_variance[0]
-        factors = np.maximum(relative_variances, _MIN_RELATIVE_VARIANCE) ** _WHITENING_POWER
-        return unit_rows(components * factors)
-    return components
+    if len(cumulative_variance) <= _WHITEN_ABOVE or not cumulative_variance[0] > 0:
+        return components, None
+    relative_variances = np.diff(cumulative_variance, prepend=0) / cumulative_variance[0]
+    variances = np.maximum(relative_variances, _MIN_RELATIVE_VARIANCE)
+    linear_inputs = (components * variances**_LINEAR_WHITENING_POWER)[:, :_MAX_LINEAR_COMPONENTS]
+    return unit_rows(components * variances**_WHITENING_POWER), unit_rows(linear_inputs)
 
 
 def _scaled(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:

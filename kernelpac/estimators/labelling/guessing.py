@@ -3,19 +3,23 @@
 Nothing here bears on the certificate's validity. A bad guess or choice only costs answers.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from kernelpac.aliases import RowsLike
 from kernelpac.blocks import Rows
+from kernelpac.core.clustering.relabelling import Relabeller
 from kernelpac.core.labelling.forecast import chances_wrong
 from kernelpac.core.labelling.geometry import N_CLUSTERS, Geometry
 from kernelpac.estimators.labelling.progress import ANSWERED, GUESSED, JUNK, NO_LABEL, Progress
-from kernelpac.learners.kernel_ridge import UNANSWERED, IncrementalClassifier
+from kernelpac.learners.incremental_classifier import NO_CLASS, IncrementalClassifier
 
 # No audit starts before so many answers, so that rare classes are met first.
 MIN_ANSWERS = 44
+# Names or an earlier model already know the rare classes. These first medoids look for a new one.
+_MIN_ANSWERS_WHILE_HINTS_HOLD = 15
 # From so many answers on, the learner does without the clusters, which classes may cut across.
 _MAX_ANSWERS_WITH_CLUSTERS = 150
 # One question in so many explores a region far from all answers: often while new classes are likely,
@@ -28,44 +32,84 @@ _EXPLORE_EVERY_AT_LAST = 40
 _NOISE_VARIANCE = 0.1
 
 
-class Guesser:
-    """Learns from the answers about one collection.
+@dataclass(frozen=True, eq=False)
+class Hints:
+    """What the classes' names, or an earlier model, say of the items before any answer.
 
-    ``first_guesses`` has a class or `NO_LABEL` for each item. They stand until the medoids are answered.
+    Attributes
+    ----------
+    scores : ndarray
+        A row for each item: near 1 in the column that fits it, and near 0 in the others.
+    labels : ndarray
+        The class that each column stands for, or `NO_LABEL` if that is unsure.
     """
 
-    def __init__(self, rows: RowsLike, seed: int, first_guesses: np.ndarray | None = None) -> None:
+    scores: np.ndarray
+    labels: np.ndarray
+
+
+class Guesser:
+    """Learns from the answers about one collection, on top of any ``hints``."""
+
+    def __init__(self, rows: RowsLike, seed: int, hints: Hints | None = None) -> None:
         self._geometry = Geometry.of(Rows(rows), np.random.default_rng(seed))
-        self._learner = IncrementalClassifier(self._geometry.points)
+        self._hints = hints or Hints(np.empty((len(self._geometry.points), 0)), np.empty(0, int))
+        inputs = self._geometry.linear_inputs
+        self._relabeller = None if inputs is None else Relabeller([inputs])
+        self._learner = IncrementalClassifier(self._geometry.points, self._hints.scores, self._relabeller)
         self._uses_clusters = True
-        self._first_guesses = first_guesses
 
     def learn(self, progress: Progress) -> None:
         """Take in the answers as they are now. All other methods speak of the last that were learned."""
         if self._uses_clusters and progress.count(ANSWERED) >= _MAX_ANSWERS_WITH_CLUSTERS:
-            self._learner = IncrementalClassifier(self._geometry.without_clusters)
+            points = self._geometry.without_clusters
+            self._learner = IncrementalClassifier(points, self._hints.scores, self._relabeller)
             self._uses_clusters = False
         # The learner's classes start from 0, which is for junk.
-        answers = np.where(progress.status == ANSWERED, progress.labels - JUNK, UNANSWERED)
-        self._learner.learn(answers, progress.turns)
+        answers = np.where(progress.status == ANSWERED, progress.labels - JUNK, NO_CLASS)
+        # A class may have been merged away since the hints were made.
+        classes = [label for label, name in enumerate(progress.names) if name is not None]
+        hinted = np.where(np.isin(self._hints.labels, classes), self._hints.labels - JUNK, NO_CLASS)
+        self._learner.learn(answers, progress.turns, hinted)
 
     def with_guesses(self, progress: Progress) -> Progress:
         """With the best guess as the label of every item that has no answer."""
-        answered = progress.status == ANSWERED
-        guesses = self._learner.guesses() + JUNK if answered.any() else NO_LABEL
-        if self._first_guesses is not None and answered.sum() < N_CLUSTERS:
-            # A class may have been merged away since.
-            classes = [label for label, name in enumerate(progress.names) if name is not None]
-            guesses = np.where(np.isin(self._first_guesses, classes), self._first_guesses, guesses)
-        return replace(progress, labels=np.where(answered, progress.labels, guesses))
+        guesses = self._learner.guesses()
+        labels = np.where(guesses == NO_CLASS, NO_LABEL, guesses + JUNK)
+        return replace(progress, labels=np.where(progress.status == ANSWERED, progress.labels, labels))
+
+    def likeliest_classes(self, item: int) -> list[int]:
+        """The classes that have been answered or hinted at, the likeliest for this item first."""
+        return [int(label) + JUNK for label in self._learner.ranked_classes(item)]
 
     def margins(self, progress: Progress) -> np.ndarray:
         """By how much each item's present label leads the other classes; negative if it trails."""
         return self._learner.margins(progress.labels - JUNK)
 
+    def answer_margins(self, progress: Progress) -> np.ndarray:
+        """By how much each answer leads when it is left out: negative if the rest contradict it.
+
+        Items without an answer have infinity.
+        """
+        return np.where(progress.status == ANSWERED, self._learner.leave_one_out_margins(), np.inf)
+
+    def squared_distances(self, items: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """From each of the items to each of the others. Between random items the median is 1."""
+        points = self._geometry.points
+        return np.asarray(cdist(points[items], points[others], "sqeuclidean"))
+
     def chances_wrong(self, margins: np.ndarray) -> np.ndarray:
         """For guesses with these margins."""
         return chances_wrong(margins, *self._learner.recent_guesses())
+
+    def answers_before_audit(self, progress: Progress, answers_left: float) -> float:
+        """The fewest answers on which an audit may start, so that rare classes are met first."""
+        if self._hints_hold(progress):
+            return min(_MIN_ANSWERS_WHILE_HINTS_HOLD, 2 * answers_left)
+        # A small budget cannot wait for the usual number of answers, but the medoids still come first.
+        n_for_learning = min(MIN_ANSWERS, answers_left / 2)
+        n_for_medoids = min(N_CLUSTERS, 2 * answers_left)
+        return max(n_for_learning, n_for_medoids)
 
     def most_useful(self, progress: Progress, unanswered: np.ndarray, margins: np.ndarray) -> int:
         """First the medoids; then the least sure item, and now and then the region worst covered."""
@@ -78,6 +122,14 @@ class Guesser:
             return int(unanswered[gains[unanswered].argmax()])
         deviations = np.sqrt(np.maximum(self._learner.variances[unanswered], 0) + _NOISE_VARIANCE)
         return int(unanswered[np.argmin(margins[unanswered] / deviations)])
+
+    def _hints_hold(self, progress: Progress) -> bool:
+        """Whether the hints have foretold every answer, so that no class seems to be new."""
+        if not len(self._hints.labels):
+            return False
+        answered = progress.status == ANSWERED
+        foretold = self._hints.labels[self._hints.scores[answered].argmax(axis=1)]
+        return np.array_equal(foretold, progress.labels[answered])
 
 
 def _should_explore(progress: Progress) -> bool:

@@ -1,53 +1,69 @@
-"""What a sitting knows before its first answer: the items' features, and what the classes' names suggest."""
+"""What a sitting knows before its first answer: the items' features, and what names or a model suggest."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kernelpac.aliases import RowsLike
 from kernelpac.datasets.dataset import Dataset
-from kernelpac.estimators.labelling.progress import NO_LABEL, Progress
+from kernelpac.estimators.labelling.guessing import Hints
+from kernelpac.estimators.labelling.progress import NO_LABEL, ClassName, Progress
 from kernelpac.jobs.preparing.class_names import can_read_names, sorted_by_names
 from kernelpac.jobs.preparing.plans import preprocessor_for
 from kernelpac.jobs.preparing.view_choice import with_views_for_labelling
 from kernelpac.notices import AssumptionWarning, warn
 
-# Beside embeddings of length 1. It is light, so that answers can overrule the names.
-_WEIGHT_OF_NAMES = 0.3
+
+@dataclass(frozen=True, eq=False)
+class Suggestions:
+    """A score near 0 or 1 for each item and name. The name "" stands for a group whose class is unsure."""
+
+    names: Sequence[ClassName]
+    scores: np.ndarray
+
+    def hints(self, progress: Progress) -> Hints:
+        """The same, with the progress's classes for the names."""
+        known = _labels_by_name(progress)
+        return Hints(self.scores, np.array([known.get(_folded(name), NO_LABEL) for name in self.names]))
 
 
-def outset(data: Dataset, names: list[str], seed: int) -> tuple[RowsLike, np.ndarray | None]:
-    """The rows to learn from; and if the names fit the images, each one's name, or "" if that is unsure."""
+def outset(
+    data: Dataset, items: np.ndarray, names: Sequence[str], of_model: Suggestions | None, seed: int
+) -> tuple[RowsLike, Suggestions | None]:
+    """For these items, the rows to learn from; and what the model suggests, or else the names if they fit."""
+    data = data.take(items)
+    if of_model is not None:
+        return _features(with_views_for_labelling(data, seed)), replace(
+            of_model, scores=of_model.scores[items]
+        )
     if names and can_read_names(data):
-        by_names = sorted_by_names(data, names, seed)
+        by_names = sorted_by_names(data, list(names), seed)
         if by_names is not None:
             data, sorter = by_names
-            places = sorter.fit_transform(data.rows)
-            rows = np.hstack([_features(data), _WEIGHT_OF_NAMES * places], dtype=np.float32)
-            return rows, np.array(sorter.column_names())[places.argmax(axis=1)]
+            rows = np.asarray(data.rows)
+            scores = sorter.fit(rows).classes_.scores(rows, sorter.cosines(rows))[:, sorter.used_]
+            return _features(data), Suggestions(sorter.column_names(), scores)
         fact = "The model cannot tell these images apart by the classes' names, so only your answers count."
         warn(AssumptionWarning(fact))
     return _features(with_views_for_labelling(data, seed)), None
 
 
-def with_classes(progress: Progress, names: Sequence[str]) -> Progress:
-    """The progress with those of these classes that it lacks, after its own."""
-    known = _labels_by_name(progress)
-    return replace(
-        progress, names=(*progress.names, *(name for name in names if name.casefold() not in known))
-    )
-
-
-def first_guesses(guessed_names: np.ndarray, progress: Progress) -> np.ndarray:
-    """The class of each guessed name, or `NO_LABEL`."""
-    known = _labels_by_name(progress)
-    return np.array([known.get(name.casefold(), NO_LABEL) for name in guessed_names.tolist()])
+def with_classes(progress: Progress, names: Sequence[str], of_model: Suggestions | None) -> Progress:
+    """The progress with those of these classes and of the model's that it lacks, after its own."""
+    for name in (*names, *(of_model.names if of_model else ())):
+        if name != "" and _folded(name) not in _labels_by_name(progress):
+            progress = replace(progress, names=(*progress.names, name))
+    return progress
 
 
 def _labels_by_name(progress: Progress) -> dict[str, int]:
+    return {_folded(name): label for label, name in enumerate(progress.names) if name is not None}
+
+
+def _folded(name: ClassName) -> str:
     # The page takes names that differ only in letter case for one class.
-    return {str(name).casefold(): label for label, name in enumerate(progress.names)}
+    return str(name).casefold()
 
 
 def _features(data: Dataset) -> RowsLike:

@@ -19,7 +19,7 @@ from kernelpac.estimators.labelling.guessing import Guesser
 from kernelpac.estimators.labelling.labeller import Labeller, Step
 from kernelpac.estimators.labelling.progress import JUNK, NO_LABEL, Progress
 from kernelpac.jobs.labelling.edits import Edit, Merge, Move, Name, edits_for_answer
-from kernelpac.jobs.labelling.outset import first_guesses, outset, with_classes
+from kernelpac.jobs.labelling.outset import Suggestions, outset, with_classes
 from kernelpac.jobs.preparing.review import SetAside
 
 # Each action that can be undone keeps a few numbers for every item.
@@ -36,6 +36,8 @@ class Settings:
     budget: int | None = None
     n_review: int = 0
     classes: Sequence[str] = ()
+    # What the model to start from says of each item.
+    suggestions: Suggestions | None = None
 
 
 @dataclass(frozen=True)
@@ -69,14 +71,13 @@ class Session:
         review_answers: dict[int, int] = {}
         if earlier is not None:
             progress, review_answers = restore_work(earlier, aside.fitted, aside.review)
-        progress = with_classes(progress, settings.classes)
+        progress = with_classes(progress, settings.classes, settings.suggestions)
 
         stage("Finding the clusters")
         # Another collection gets other draws, even with the same seed.
         entropy = [settings.seed, zlib.crc32("".join(self._digests).encode())]
-        rows, guessed_names = outset(data.take(aside.fitted), list(settings.classes), settings.seed)
-        guesses = None if guessed_names is None else first_guesses(guessed_names, progress)
-        guesser = Guesser(rows, settings.seed, guesses)
+        rows, suggestions = outset(data, aside.fitted, settings.classes, settings.suggestions, settings.seed)
+        guesser = Guesser(rows, settings.seed, None if suggestions is None else suggestions.hints(progress))
         self._labeller = Labeller(guesser, settings.max_error, settings.confidence, entropy)
 
         # What undoing must not forget: how many audits have begun, and the draws that the last has shown.
