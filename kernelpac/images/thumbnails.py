@@ -1,6 +1,7 @@
 """Small pictures for galleries, made from what the job kept of its one decoding."""
 
 import io
+import os
 from collections.abc import Iterable
 
 import numpy as np
@@ -20,6 +21,8 @@ PREVIEW_SIDE = 288
 _PREVIEW_QUALITY = 90
 # Pillow first averages whole blocks down to this multiple of the final size, which is much quicker.
 _REDUCING_GAP = 2
+# In place of a file that is gone. It shows on a light page and on a dark one.
+_BLANK_GREY = 128
 
 
 def thumbnails(images: ImagesLike, indices: Iterable[int], size: int) -> list[np.ndarray]:
@@ -51,6 +54,9 @@ def _pixels_to_show(item: ImageItem, size: int) -> np.ndarray:
         pixels = item.store.get("pixels", item.path)
         if pixels is not None:
             return pixels
+    # A file may be deleted while its job runs, which must not cost the job's report.
+    if isinstance(item, JobPicture) and not os.path.exists(item.path):
+        return np.full((size, size), _BLANK_GREY, np.uint8)
     return pixels_of(item, size)
 
 

@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import kernelpac
 from kernelpac.datasets.request import Request
 from kernelpac.jobs.labelling.edits import Move
 from kernelpac.jobs.labelling.opening import open_session
-from kernelpac.jobs.labelling.server import application
+from kernelpac.jobs.labelling.server import application, serve
 from kernelpac.jobs.labelling.session import Settings
 
 HOME = {"Origin": "http://localhost"}
@@ -71,18 +72,54 @@ def test_a_stale_tab_and_a_full_disk_are_told_and_change_nothing(session):
     assert ("disk is full" in state["refusal"], state["nAnswers"]) == (True, 0)
     assert client.post("/secret/act", json=action, headers=HOME).json["nAnswers"] == 1
     state = client.post("/secret/act", json=action, headers=HOME).json
+    assert (state["names"], state["nAnswers"]) == (["a"], 1)
+    state = client.post("/secret/undo", json={"version": 0}, headers=HOME).json
     assert ("Another tab" in state["refusal"], state["nAnswers"]) == (True, 1)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("phone", [False, True], ids=["desktop", "phone"])
-def test_a_folder_is_labelled_through_the_page_with_a_kill_half_way(photos, tmp_path, phone):
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on the PATH")
+def test_a_named_proxy_gets_in_with_the_secret_and_nobody_else_does(session):
+    proxy = "https://Hub.invalid:443/user/me/proxy/8000"
+    client = application(session, "secret", lambda: None, lambda: None, proxy).test_client()
+    action = first_answer(client.get("/secret/state").json)
+    hub = {"Host": "hub.invalid", "Origin": "https://hub.invalid"}
+    refused = [
+        client.post("/guess/act", json=action, headers=hub),
+        client.post("/secret/act", json=action, headers=hub | {"Origin": "https://other.invalid"}),
+        client.post("/secret/act", json=action, headers=hub | {"Host": "other.invalid"}),
+        client_of(session).post("/secret/act", json=action, headers=hub),
+    ]
+    assert all(400 <= response.status_code < 500 for response in refused)
+    assert client.post("/secret/act", json=action, headers=hub).json["nAnswers"] == 1
+
+
+def test_the_address_that_is_told_is_the_proxys(session, monkeypatch):
+    def tell(address):
+        raise RuntimeError(address)
+
+    monkeypatch.setenv("KERNELPAC_PROXY", "https://hub.invalid/proxy/{port}/")
+    with pytest.raises(RuntimeError, match=r"^https://hub\.invalid/proxy/[1-9]\d+/[\w-]{32}/$"):
+        serve(session, lambda: None, tell, port=0, browser=False)
+    monkeypatch.setenv("KERNELPAC_PROXY", "/proxy/{port}/")
+    with pytest.raises(ValueError, match="not a web address"):
+        serve(session, lambda: None, tell, port=0, browser=False)
+
+
+def test_a_deleted_photo_does_not_cost_the_report(photos, tmp_path):
+    folder = shutil.copytree(photos, tmp_path / "photos")
+    kernelpac.label(folder, lambda items: ["a"], budget=1)
+
+    def ask(items):
+        shutil.rmtree(folder / "top", ignore_errors=True)
+        return [items[0].split("/")[0]]
+
+    result = kernelpac.label(folder, ask, budget=8)
+    assert "<img" in (result.save(tmp_path / "out") / "report.html").read_text("utf-8")
+
+
+def test_a_folder_is_labelled_through_the_page_with_a_kill_half_way(new_page, photos, tmp_path):
     options = ["--max-error", "20%", "--no-browser", "--quiet"]
     command = [sys.executable, "-m", "kernelpac", "label", str(photos), *options]
-    errors = []
+    page = new_page()
     processes = []
 
     def start():
@@ -93,49 +130,38 @@ def test_a_folder_is_labelled_through_the_page_with_a_kill_half_way(photos, tmp_
         page.wait_for_selector("#desk:visible")
 
     def answer():
-        kind, before, names = page.evaluate(
-            "[data.names[state.question].split('/')[0], state.nAnswers, names]"
-        )
+        kind, names = page.evaluate("[data.names[state.question].split('/')[0], names]")
         if page.evaluate("state.kind") == "audit":
             assert not page.locator("#review [aria-current=true]").count()
         if kind not in names:
             page.fill("#review .filter", kind)
-            page.keyboard.press("Enter")
-        elif phone:
-            page.tap(f"#review [data-id='{names.index(kind)}']")
+            page.keyboard.press("Shift+Enter")
         else:
-            page.keyboard.press(str(names.index(kind) + 1))
-        page.wait_for_selector(f"#review-place:has-text('{before + 1} answered')")
+            page.keyboard.type(f"{names.index(kind) + 1}\n")
+        page.evaluate("queue")
 
-    with playwright.sync_playwright() as driver:
-        width = 390 if phone else 1200
-        browser = driver.chromium.launch(executable_path=chromium)
-        page = browser.new_page(viewport={"width": width, "height": 760}, has_touch=phone, is_mobile=phone)
-        page.on("pageerror", lambda error: errors.append(error))
-        try:
-            start()
-            for _ in range(21):
-                answer()
-            page.click("#undo")
-            page.wait_for_selector("text=20 answered")
-            processes[0].kill()
-            processes[0].communicate()
-            start()
-            assert page.inner_text("#review-place").startswith("20 answered")
-            while page.evaluate("state.kind") != "done":
-                answer()
-            page.click("#to-sort")
-            page.click("#classes >> text=<b>low")
-            page.fill("#name", "renamed")
-            page.press("#name", "Enter")
-            page.wait_for_selector("#classes >> text=renamed")
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
-            page.click("#save")
-            assert "With 95% confidence" in processes[1].communicate(timeout=60)[0]
-        finally:
-            for process in processes:
-                process.kill()
-    assert errors == []
+    try:
+        start()
+        for _ in range(21):
+            answer()
+        page.click("#undo")
+        page.wait_for_selector("text=20 answered")
+        processes[0].kill()
+        processes[0].communicate()
+        start()
+        assert page.inner_text("#review-place").startswith("20 answered")
+        while page.evaluate("state.kind") != "done":
+            answer()
+        page.click("#to-sort")
+        page.click("#classes >> text=<b>low")
+        page.fill("#name", "renamed")
+        page.press("#name", "Enter")
+        page.wait_for_selector("#classes >> text=renamed")
+        page.click("#save")
+        assert "With 95% confidence" in processes[1].communicate(timeout=60)[0]
+    finally:
+        for process in processes:
+            process.kill()
     with (tmp_path / "kernelpac-label" / "labels.csv").open(encoding="utf-8-sig") as file:
         pairs = {(row["item"].lstrip("'").split("/")[0], row["label"]) for row in csv.DictReader(file)}
     assert pairs == {("top", "top"), ("left", "left"), ("<b>low", "renamed")}

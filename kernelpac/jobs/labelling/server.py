@@ -1,79 +1,93 @@
 """The page of `label`, served on loopback to whoever has its address."""
 
+import os
 import secrets
 import socket
 import threading
 import webbrowser
 from collections.abc import Callable
+from typing import TypeAlias
+from urllib.parse import urlsplit
 
-import numpy as np
 from flask import Flask, Response, abort, jsonify, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from kernelpac.aliases import JsonDict
-from kernelpac.estimators.labelling.progress import ANSWERED, NO_LABEL, SKIPPED
 from kernelpac.io.file_names import as_text
-from kernelpac.jobs.labelling.edits import Edit, Merge, Move, Name
+from kernelpac.jobs.labelling.page_actions import Outcome, PageActions
+from kernelpac.jobs.labelling.page_state import page_state
 from kernelpac.jobs.labelling.session import Session
+from kernelpac.notices import InputError
 from kernelpac.reports.items import Items
 from kernelpac.reports.labelling import item_picture, labelling_page
 
 _HOST = "127.0.0.1"
-# A guess that leads by less is marked as doubtful.
-_CLEAR_MARGIN = 0.25
-# A longer name is more likely a paste gone wrong than a class.
-_MAX_NAME_LENGTH = 100
 # Room for moving every item of the largest collection at once.
 _MAX_REQUEST_BYTES = 2**22
-# Above any margin, so that a class's answers are shown before its guesses.
-_MARGIN_FOR_ANSWERS = 10
-# By the page's name for each.
-_EDITS: dict[str, Callable[..., Edit]] = {"name": Name, "merge": Merge, "move": Move}
+# Holds the address under which a notebook's proxy forwards a port of this machine.
+_PROXY_VARIABLE = "KERNELPAC_PROXY"
+# A browser leaves these out of the origin that it names.
+_USUAL_PORTS = {"http": 80, "https": 443}
+
+# Puts the work on disk. It may return something to tell the person.
+Save: TypeAlias = Callable[[], str | None]
 
 
-def page_state(session: Session) -> JsonDict:
-    """What templates/sorting_served.js shows. Nothing in it tells the guess for an audit's question."""
-    progress = session.progress
-    step = session.now.step
-    positions = session.aside.fitted
-    kind = _kind_of_question(session)
-    labels = np.full(len(session.data), NO_LABEL)
-    labels[positions] = progress.labels
-    if kind == "audit":
-        labels[session.question] = NO_LABEL
-    is_answered = progress.status == ANSWERED
-    is_doubtful = (step.margins < _CLEAR_MARGIN) | (progress.status == SKIPPED)
-    surest_first = positions[np.argsort(-(step.margins + _MARGIN_FOR_ANSWERS * is_answered), kind="stable")]
-    return {
-        "names": _class_names(session),
-        "classOf": labels.tolist(),
-        "typicalFirst": surest_first[labels[surest_first] != NO_LABEL].tolist(),
-        "moved": positions[is_answered].tolist(),
-        "doubtful": positions[is_doubtful].tolist(),
-        "question": session.question,
-        "kind": kind,
-        "nAnswers": progress.n_asked + len(session.now.review_answers),
-        "nToGo": step.n_to_go + len(session.open_review),
-        "sentence": str(session.certificate) if kind == "done" else "",
-        "canUndo": bool(session.past),
-        "canRedo": bool(session.undone),
-    }
+class _Desk:
+    """Answers the requests of all tabs, one at a time."""
+
+    def __init__(self, session: Session, save: Save) -> None:
+        self._session = session
+        self._save = save
+        self._actions = PageActions(session)
+        self._lock = threading.Lock()
+
+    def reply(self, verb: str, sent: JsonDict) -> JsonDict:
+        """Do what the page asks, save it before it is acknowledged, and tell how things then stand."""
+        with self._lock:
+            outcome = Outcome()
+            news: list[str | None] = []
+            if verb != "state":
+                try:
+                    with self._session.all_or_nothing():
+                        if verb != "finish":
+                            outcome = self._actions.carry_out(verb, sent)
+                        news = [self._save()]
+                    self._actions.version += 1
+                # Whatever went wrong, the person must hear of it.
+                except Exception as error:
+                    outcome = Outcome(f"That was not saved: {error}")
+            news.append(self._pass_over_deleted())
+            return page_state(self._session) | {
+                "version": self._actions.version,
+                "refusal": outcome.refusal,
+                "heldBack": outcome.held_back,
+                "news": " ".join(filter(None, news)),
+                "finished": verb == "finish" and not outcome.refusal,
+            }
+
+    def _pass_over_deleted(self) -> str:
+        """Go on to a question whose photo is still there, and say which were not."""
+        session = self._session
+        paths = session.data.image_paths
+        gone = []
+        while paths and session.question is not None and not os.path.exists(paths[session.question]):
+            gone.append(session.data.items[session.question])
+            session.answer(None)
+        if not gone:
+            return ""
+        self._actions.version += 1
+        others = f" and {len(gone) - 1:,} more" if len(gone) > 1 else ""
+        return f"Passed over, since it is no longer in the folder: {gone[0]}{others}."
 
 
-def _kind_of_question(session: Session) -> str:
-    if session.question is None:
-        return "done"
-    if session.now.step.question is None:
-        return "review"
-    return "learning" if session.progress.drawn is None else "audit"
-
-
-def application(session: Session, secret: str, save: Callable[[], None], finish: Callable[[], None]) -> Flask:
-    """``save`` puts the work on disk, and is called before any action is acknowledged."""
-    app = _guarded_app(secret)
-    lock = threading.Lock()
-    version = 0
+def application(
+    session: Session, secret: str, save: Save, finish: Callable[[], None], proxy: str | None = None
+) -> Flask:
+    """The page's routes. ``proxy`` is an address under which they may be reached as well."""
+    app = _guarded_app(secret, proxy)
+    desk = _Desk(session, save)
     data = session.data
     items = Items.of(data)
 
@@ -90,40 +104,30 @@ def application(session: Session, secret: str, save: Callable[[], None], finish:
         return Response(content, mimetype=media_type, headers={"Cache-Control": "private, max-age=3600"})
 
     @app.get("/<key>/state")
-    def state(key: str, refusal: str = "") -> Response:
-        with lock:
-            return jsonify(page_state(session) | {"version": version, "refusal": refusal})
+    def state(key: str) -> Response:
+        return jsonify(desk.reply("state", {}))
 
-    @app.post("/<key>/<any(act, undo, redo):verb>")
+    @app.post("/<key>/<any(act, undo, redo, finish):verb>")
     def act(key: str, verb: str) -> Response:
-        nonlocal version
-        sent = request.get_json()
-        with lock:
-            try:
-                with session.all_or_nothing():
-                    refusal = _carry_out(session, verb, sent, version)
-                    save()
-            # Whatever went wrong, the person must hear of it.
-            except Exception as error:
-                refusal = f"That was not saved: {error}"
-            if not refusal:
-                version += 1
-        return state(key, refusal)
-
-    @app.post("/<key>/finish")
-    def stop(key: str) -> Response:
-        response = state(key)
-        response.call_on_close(finish)
+        reply = desk.reply(verb, {} if verb == "finish" else request.get_json())
+        response = jsonify(reply)
+        if reply["finished"]:
+            response.call_on_close(finish)
         return response
 
     return app
 
 
-def _guarded_app(secret: str) -> Flask:
+def _guarded_app(secret: str, proxy: str | None) -> Flask:
     """An application without routes, which admits only who has the ``secret``, and never gives it away."""
     app = Flask(__name__, static_folder=None)
+    hosts = [_HOST, "localhost"]
+    origins = []
+    if proxy is not None:
+        hosts.append(str(urlsplit(proxy).hostname))
+        origins.append(_origin_of(proxy))
     # A site that points its own name at this machine is refused by that name.
-    app.config.update(TRUSTED_HOSTS=[_HOST, "localhost"], MAX_CONTENT_LENGTH=_MAX_REQUEST_BYTES)
+    app.config.update(TRUSTED_HOSTS=hosts, MAX_CONTENT_LENGTH=_MAX_REQUEST_BYTES)
 
     @app.before_request
     def admit() -> None:
@@ -131,7 +135,7 @@ def _guarded_app(secret: str) -> Flask:
         own_origin = request.host_url[:-1]
         # A browser names the origin of every POST, and may leave it out of a GET.
         origin = request.headers.get("Origin", None if request.method == "POST" else own_origin)
-        if not secrets.compare_digest(key.encode(), secret.encode()) or origin != own_origin:
+        if not secrets.compare_digest(key.encode(), secret.encode()) or origin not in (own_origin, *origins):
             abort(403)
 
     @app.after_request
@@ -153,36 +157,24 @@ def _guarded_app(secret: str) -> Flask:
     return app
 
 
-def _class_names(session: Session) -> list[str | None]:
-    return [None if name is None else str(name) for name in session.progress.names]
+def _origin_of(address: str) -> str:
+    parts = urlsplit(address)
+    return f"{parts.scheme}://{parts.netloc.lower()}".removesuffix(f":{_USUAL_PORTS[parts.scheme]}")
 
 
-def _carry_out(session: Session, verb: str, sent: JsonDict, version: int) -> str:
-    """Act, undo or redo. Returns why not, or nothing if it was done."""
-    # Edits name their classes by number, and an undo means the action that the tab last saw.
-    if sent["names"] != _class_names(session) or (verb != "act" and sent["version"] != version):
-        return "Another tab had gone on, so that was not done. This is the latest."
-    if verb == "undo":
-        session.undo()
-    elif verb == "redo":
-        session.redo()
-    else:
-        edits = [_edit_of(*step) for step in sent["steps"]]
-        if not all(_is_good_name(edit.name) for edit in edits if isinstance(edit, Name)):
-            return f"A class needs a name of up to {_MAX_NAME_LENGTH} letters."
-        session.act(edits)
-    return ""
-
-
-def _edit_of(kind: str, subject: object, target: object) -> Edit:
-    """One of the page's steps. The session checks the classes and items that it names."""
-    if kind not in _EDITS:
-        raise ValueError(f"There is no step {kind!r}.")
-    return _EDITS[kind](subject, target)
-
-
-def _is_good_name(name: object) -> bool:
-    return isinstance(name, str) and 0 < len(name) <= _MAX_NAME_LENGTH
+def _proxy_address(port: int) -> str | None:
+    """Where the user's proxy shows this port, if they named one."""
+    pattern = os.environ.get(_PROXY_VARIABLE, "").strip()
+    if not pattern:
+        return None
+    address = pattern.replace("{port}", str(port)).rstrip("/")
+    parts = urlsplit(address)
+    if parts.scheme not in _USUAL_PORTS or not parts.hostname:
+        raise InputError(
+            f"{_PROXY_VARIABLE} is not a web address.",
+            "Give the proxy's address for the page's port, such as https://hub.example.org/proxy/8000/.",
+        )
+    return address
 
 
 class _Silent(WSGIRequestHandler):
@@ -190,20 +182,21 @@ class _Silent(WSGIRequestHandler):
         """A log would hold the secret."""
 
 
-def serve(
-    session: Session, save: Callable[[], None], tell: Callable[[str], None], *, port: int, browser: bool
-) -> None:
+def serve(session: Session, save: Save, tell: Callable[[str], None], *, port: int, browser: bool) -> None:
     """Serve until the person finishes, or presses Ctrl+C. ``tell`` gets the address."""
     secret = secrets.token_urlsafe(24)
     finished = threading.Event()
-    app = application(session, secret, save, finished.set)
     # Bound here, since werkzeug would end the process over a port in use.
     with socket.create_server((_HOST, port)) as listener:
+        port = listener.getsockname()[1]
+        proxy = _proxy_address(port)
+        app = application(session, secret, save, finished.set, proxy)
         server = make_server(_HOST, port, app, threaded=True, request_handler=_Silent, fd=listener.fileno())
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        address = f"http://{_HOST}:{listener.getsockname()[1]}/{secret}/"
-        tell(address)
+        root = proxy or f"http://{_HOST}:{port}"
+        address = f"{root}/{secret}/"
         try:
+            tell(address)
             if browser:
                 webbrowser.open(address)
             # With a timeout, Windows too notices Ctrl+C.
