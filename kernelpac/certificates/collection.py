@@ -9,46 +9,44 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelpac.certificates.base import NO_RETRY, Certificate, percent_up
-from kernelpac.certificates.split import delta_of_attempt
 
 ASSUMPTIONS = (
-    "The answers are taken to be right, and an item's answer does not depend on when it is asked.",
+    "Your answers are taken to be right, and those about an item do not depend on when it is asked.",
+    "A guess is right if your first answer about its item would give it, or else the next two both would.",
     "Only the latest labels.csv was resumed: going back to an earlier one forgets the audits that failed.",
     NO_RETRY,
 )
 
 
-class Draw(NamedTuple):
-    """One question of an audit, and the bet on it.
+class Bet(NamedTuple):
+    """What an audit risked on one random question, and whether the guess was wrong.
 
     With c the share of the wealth at risk and q each item's chance to be drawn, ``rate`` is c · min(q), and
-    ``stake`` is ``rate`` ÷ this item's q. ``wrong`` is None until the answer comes.
+    ``stake`` is ``rate`` ÷ this item's q.
     """
 
-    item: int
     stake: float
     rate: float
-    wrong: bool | None = None
+    wrong: bool
 
 
-def log_wealth(draws: Sequence[Draw], n_wrong: float) -> np.ndarray:
-    """The evidence against ``n_wrong`` or more wrong labels, at the start and after each answered draw."""
-    answered = [draw for draw in draws if draw.wrong is not None]
-    losses = np.array([0.0, *(draw.stake if draw.wrong else 0.0 for draw in answered)])
-    rates = np.array([0.0, *(draw.rate for draw in answered)])
+def log_wealth(bets: Sequence[Bet], n_wrong: float) -> np.ndarray:
+    """The evidence against ``n_wrong`` or more wrong labels, at the start and after each bet."""
+    losses = np.array([0.0, *(bet.stake if bet.wrong else 0.0 for bet in bets)])
+    rates = np.array([0.0, *(bet.rate for bet in bets)])
     # What a draw would keep of the wealth on average, were so many wrong. The floor keeps its log finite.
     expected_factors = np.maximum(1 - rates * n_wrong, 1e-300)
     return np.cumsum(np.log1p(-losses) - np.log(expected_factors))
 
 
-def is_refuted(draws: Sequence[Draw], n_wrong: int, delta: float) -> bool:
-    """Whether the audit rules out so many wrong labels among the items not yet answered."""
-    return bool(log_wealth(draws, n_wrong).max() >= math.log(1 / delta))
+def is_refuted(bets: Sequence[Bet], n_wrong: int, delta: float) -> bool:
+    """Whether the audit rules out so many wrong ones among guesses that every draw could pick."""
+    return bool(log_wealth(bets, n_wrong).max() >= math.log(1 / delta))
 
 
-def most_wrong(draws: Sequence[Draw], n_unanswered: int, delta: float) -> int:
-    """The most wrong labels among the items not yet answered that the audit does not rule out."""
-    return bisect_left(range(1, n_unanswered + 1), True, key=lambda count: is_refuted(draws, count, delta))
+def most_wrong(bets: Sequence[Bet], n_guesses: int, delta: float) -> int:
+    """The most wrong ones among so many such guesses that the audit does not rule out."""
+    return bisect_left(range(1, n_guesses + 1), True, key=lambda count: is_refuted(bets, count, delta))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -66,6 +64,8 @@ class CollectionCertificate(Certificate):
         The wrong labels that those found, and so put right.
     attempt : int
         Which audit it was. All share the confidence.
+    changes : tuple of str
+        Sentences on what has moved the limit since the audit, or withdrawn it.
     """
 
     bound: float
@@ -74,6 +74,7 @@ class CollectionCertificate(Certificate):
     n_skipped: int
     n_found_wrong: int
     attempt: int
+    changes: tuple[str, ...] = ()
 
     @property
     def vacuous(self) -> bool:
@@ -93,27 +94,3 @@ class CollectionCertificate(Certificate):
 
     def _withdrawn(self) -> dict[str, object]:
         return {"bound": 1.0}
-
-
-def certify_collection(
-    draws: Sequence[Draw], *, n_items: int, n_answered: int, n_skipped: int, attempt: int, confidence: float
-) -> CollectionCertificate:
-    """The claim that the ``draws`` of audit number ``attempt`` support, whenever it is asked for."""
-    n_unanswered = n_items - n_answered - n_skipped
-    limit = most_wrong(draws, n_unanswered, delta_of_attempt(confidence, attempt))
-    outcomes = [draw.wrong for draw in draws if draw.wrong is not None]
-    if limit >= n_unanswered:
-        # The audit has ruled nothing out, so the claim does not rest on it.
-        outcomes = []
-    return CollectionCertificate(
-        confidence=confidence,
-        method="audit",
-        n=len(outcomes),
-        assumptions=ASSUMPTIONS,
-        bound=(limit + n_skipped) / n_items,
-        n_items=n_items,
-        n_answered=n_answered,
-        n_skipped=n_skipped,
-        n_found_wrong=sum(outcomes),
-        attempt=attempt,
-    )

@@ -72,13 +72,31 @@ def labelling_finding(certificate: CollectionCertificate, n_classes: int, noun: 
     return f"Your {certificate.n_answered:,} answers sort {certificate.n_items:,} {noun} into {classes}."
 
 
-def labelling_lines(certificate: CollectionCertificate, max_error: float, n_review: int) -> list[str]:
-    """What stands in the way, and what to do next."""
-    lines = []
+def claim_change(before: CollectionCertificate | None, now: CollectionCertificate) -> str:
+    """Why an edit has changed the claim, and what it is now; or nothing, if none has."""
+    if now.changes == (before.changes if before else ()):
+        return ""
+    reasons = now.changes or ("Nothing weighs on the audit any longer.",)
+    return " ".join([*reasons, str(now)])
+
+
+def labelling_lines(
+    certificate: CollectionCertificate, max_error: float, n_review: int, n_open_review: int = 0
+) -> list[str]:
+    """What has moved the claim, what stands in the way, and what to do next."""
+    lines = list(certificate.changes)
     if certificate.n_skipped:
         lines.append(f"Skipped items count as wrong: {certificate.n_skipped:,}.")
+    if n_open_review:
+        lines.append(
+            f"The review is not finished: {n_open_review:,} of its {n_review:,} items have no answer, "
+            "and would count as a trained model's errors. Resume from labels.csv to answer them."
+        )
     if certificate.bound > max_error:
-        return [*lines, f"That is short of {percent_up(max_error)}. Resume from labels.csv to go on."]
+        aim = percent_up(max_error)
+        return [*lines, f"That is short of {aim}, which is not certified. Resume from labels.csv to go on."]
+    if n_open_review:
+        return lines
     truth = "your answers to the review" if n_review else "these labels, most of which are guesses"
     return [*lines, f"Train on labels.csv for a model. Its error will be measured against {truth}."]
 
@@ -91,6 +109,7 @@ def labelling_report(
     is_guess: pd.Series,
     n_review: int,
     run: Run,
+    n_open_review: int = 0,
 ) -> str:
     """Each class's size, with some items that the model put there. Junk has an empty label."""
     classes = []
@@ -99,5 +118,5 @@ def labelling_report(
         shown = np.random.default_rng(0).permutation(guessed)[:_EXAMPLES_PER_CLASS]
         classes.append({"name": name, "size": size, "n_guessed": len(guessed), "tiles": items.tiles(shown)})
     finding = labelling_finding(certificate, labels[labels != ""].nunique(), items.noun)
-    lines = labelling_lines(certificate, max_error, n_review)
+    lines = labelling_lines(certificate, max_error, n_review, n_open_review)
     return render("labelling.html", run, certificate, finding_text=finding, lines=lines, classes=classes)

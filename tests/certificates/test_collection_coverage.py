@@ -7,7 +7,7 @@ import pytest
 from coverage_check import assert_covers, assert_covers_with_power
 
 import kernelpac
-from kernelpac.certificates.collection import Draw, most_wrong
+from kernelpac.certificates.collection import Bet, most_wrong
 from kernelpac.certificates.split import delta_of_attempt
 
 
@@ -16,7 +16,7 @@ def audited(rng, wrong, weights, n_draws):
     for _ in range(n_draws):
         chances = weights * left / (weights @ left)
         item, rate = rng.choice(len(wrong), p=chances), 0.5 * chances[left].min()
-        draws.append(Draw(item, rate / chances[item], rate, bool(wrong[item])))
+        draws.append(Bet(rate / chances[item], rate, bool(wrong[item])))
         left[item] = False
     return draws, left
 

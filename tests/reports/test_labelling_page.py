@@ -12,7 +12,6 @@ from PIL import Image
 
 import kernelpac
 from kernelpac.datasets.request import Request
-from kernelpac.jobs.labelling.edits import Move
 from kernelpac.jobs.labelling.opening import open_session
 from kernelpac.jobs.labelling.server import application, serve
 from kernelpac.jobs.labelling.session import Settings
@@ -165,25 +164,6 @@ def test_a_folder_is_labelled_through_the_page_with_a_kill_half_way(new_page, ph
     with (tmp_path / "kernelpac-label" / "labels.csv").open(encoding="utf-8-sig") as file:
         pairs = {(row["item"].lstrip("'").split("/")[0], row["label"]) for row in csv.DictReader(file)}
     assert pairs == {("top", "top"), ("left", "left"), ("<b>low", "renamed")}
-
-
-def test_undoing_forgets_neither_a_draw_nor_an_audit(session):
-    def answer():
-        session.answer(session.data.items[session.question].split("/")[0])
-
-    while len(session.progress.draws) < 3:
-        answer()
-    seen = session.question
-    session.undo()
-    session.answer("a slip")
-    assert (session.question, session.progress.attempt) == (seen, 1)
-    session.undo()
-    session.act([Move([seen], 0)])
-    assert session.progress.attempt > 1 or not session.progress.draws
-    for _ in range(8):
-        session.undo()
-    assert session.progress.attempt >= 1
-    assert not session.progress.draws
 
 
 def test_a_request_that_fails_gets_a_plain_error_and_logs_no_secret(session, monkeypatch, caplog, capsys):

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kernelpac.certificates.collection import Draw
 from kernelpac.datasets.labels_csv import form
 from kernelpac.datasets.labels_csv.joining import EarlierLabels
+from kernelpac.estimators.labelling.audit import Audit, Draw
 from kernelpac.estimators.labelling.progress import ANSWERED, GUESSED, JUNK, SKIPPED, Progress
 
 _AUDIT_CELL = r"^(?P<state>passed|begun) (?P<attempt>\d{1,9}) (?P<seal>\w+)$"
@@ -46,7 +46,7 @@ def _progress_without_audit(lines: pd.DataFrame, names: Sequence[str]) -> Progre
         [origins.isin(form.PERSON_ORIGINS), origins == "skipped"], [ANSWERED, SKIPPED], default=GUESSED
     )
     turns = pd.to_numeric(lines["turn"], errors="coerce").fillna(0).to_numpy(int)
-    return Progress(tuple(names), labels, status.astype(np.int8), turns)
+    return Progress(tuple(names), labels, status.astype(np.int8), turns, np.zeros(len(turns), np.int8))
 
 
 def _with_audit(progress: Progress, lines: pd.DataFrame, *, same_items: bool) -> Progress:
@@ -60,16 +60,21 @@ def _with_audit(progress: Progress, lines: pd.DataFrame, *, same_items: bool) ->
         return progress
     if set(audits["seal"]) != {form.audit_seal(lines["origin"], lines["digest"], lines["draw"])}:
         return progress
-    return replace(progress, draws=_draws(lines["draw"]))
+    draws = _draws(lines["draw"])
+    if not draws:
+        return progress
+    n_pooled = np.where(progress.status == GUESSED, len(draws), 0)
+    audit = Audit(progress.attempt, progress.labels, n_pooled, progress.classes, draws)
+    return replace(progress, audit=audit)
 
 
 def _draws(cells: pd.Series) -> tuple[Draw, ...]:
-    was_wrong = {word: wrong for wrong, word in form.DRAW_OUTCOMES.items()}
+    marks = {"asked": "", "right": "s", "wrong": "dd"}
     by_number = {}
     for item, cell in enumerate(cells):
         if cell:
             outcome, number, stake, rate = cell.split()
-            by_number[int(number)] = Draw(item, float(stake), float(rate), was_wrong[outcome])
+            by_number[int(number)] = Draw(item, float(stake), float(rate), marks[outcome])
     return tuple(by_number[number] for number in sorted(by_number))
 
 

@@ -13,7 +13,7 @@ from kernelpac.estimators.labelling.progress import GUESSED, JUNK, NO_LABEL, Pro
 from kernelpac.io.csv_output import write_table
 
 # By status: guessed, answered, skipped.
-_ORIGINS = np.array(["model", "answer", "skipped"], object)
+_ORIGINS = np.array(["model", "answer", "skipped", "skipped"], object)
 
 
 class Review(NamedTuple):
@@ -70,8 +70,9 @@ def _progress_columns(progress: Progress, digests: np.ndarray, *, certified: boo
     marked_digests = digests + marks[progress.labels]
     origins = _ORIGINS[progress.status]
     draws = np.full(progress.n_items, "", object)
-    for number, draw in enumerate(progress.draws, 1):
-        draws[draw.item] = f"{form.DRAW_OUTCOMES[draw.wrong]} {number} {draw.stake!r} {draw.rate!r}"
+    for number, draw in enumerate(progress.audit.draws if progress.audit else (), 1):
+        outcome = form.DRAW_OUTCOMES[not draw.is_right if draw.n_answers else None]
+        draws[draw.item] = f"{outcome} {number} {draw.stake!r} {draw.rate!r}"
     state = "passed" if certified else "begun"
     audit = f"{state} {progress.attempt} {form.audit_seal(origins, marked_digests, draws)}"
     return {

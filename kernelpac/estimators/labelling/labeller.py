@@ -3,24 +3,26 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from kernelpac.certificates.collection import (
-    CollectionCertificate,
-    Draw,
-    certify_collection,
-    is_refuted,
-    log_wealth,
-)
+from kernelpac.certificates.collection import log_wealth
 from kernelpac.certificates.split import delta_of_attempt
-from kernelpac.core.labelling.geometry import N_CLUSTERS
 from kernelpac.core.labelling.outlook import Outlook
-from kernelpac.estimators.labelling.guessing import MIN_ANSWERS, Guesser
-from kernelpac.estimators.labelling.progress import ANSWERED, GUESSED, SKIPPED, Progress
+from kernelpac.estimators.labelling.audit import Audit, Draw
+from kernelpac.estimators.labelling.claim import Claim
+from kernelpac.estimators.labelling.guessing import Guesser
+from kernelpac.estimators.labelling.progress import ANSWERED, GUESSED, REOPENED, SKIPPED, Progress
+from kernelpac.estimators.labelling.repeats import answer_near_new_class, doubted_answer
 
 # Giving up an audit spends its δ, so it must look this much slower than a new one.
 _MIN_GAIN_FROM_RESTART = 1.15
+# Of more emptied labels than this, so many are asked about. The others are quicker to guess and to audit.
+_MAX_REOPENED = 50
+
+# Why an item is asked about: for better labels, as an audit's draw, or to check an earlier answer.
+Kind: TypeAlias = Literal["learning", "audit", "again"]
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,23 @@ class Step:
     """The next question, if any, and an estimate of how many remain. ``margins`` ranks the labels."""
 
     progress: Progress
-    question: int | None
-    n_to_go: int
     margins: np.ndarray
+    question: int | None = None
+    kind: Kind = "learning"
+    n_to_go: float = 0
+
+
+class _Plan(NamedTuple):
+    """A way to finish an audit: answer ``n_outright`` guesses that it does not cover, and draw on."""
+
+    outlook: Outlook
+    evidence: float
+    n_outright: int
+
+    @property
+    def n_answers(self) -> float:
+        """All that it is expected to take."""
+        return self.n_outright + self.outlook.answers_to_finish(self.evidence)
 
 
 class Labeller:
@@ -42,59 +58,95 @@ class Labeller:
         self._entropy = list(entropy)
         self.guesser = guesser
 
-    def step(self, progress: Progress, answers_left: float = math.inf, shown: Sequence[Draw] = ()) -> Step:
-        """Learn from all answers; start, continue or give up an audit; and pick the next question.
-
-        ``shown`` are the audit's next draws, if they were made before and undone.
-        """
+    def step(self, progress: Progress, answers_left: float = math.inf) -> Step:
+        """Learn from all answers; start, continue or give up an audit; and pick the next question."""
+        progress = self._with_few_reopened(progress.with_draws_noted())
         self.guesser.learn(progress)
-        if not progress.draws:
-            progress = self.guesser.with_guesses(progress)
-        margins = self.guesser.margins(progress)
-        if answers_left < 1 or self._is_aim_met(progress):
-            return Step(progress, None, 0, margins)
-
-        unanswered = _least_sure_first(progress, margins)
-        outlook = self._outlook(progress, margins[unanswered])
-        evidence = self._evidence_lacking(progress)
-        n_to_go = outlook.answers_to_finish(evidence)
-        if not progress.draws:
-            n_to_go += max(MIN_ANSWERS - progress.n_asked, 0)
-            audits_now = _should_start_audit(progress, outlook, evidence, answers_left)
-            if audits_now:
-                progress = replace(progress, attempt=progress.attempt + 1)
-        elif progress.drawn is not None or shown or n_to_go > answers_left:
-            audits_now = True
-        elif self._is_restart_quicker(progress, outlook, margins[unanswered], n_to_go):
-            return self.step(progress.without_audit(), answers_left)
+        claim = self._claim_with_guesses(progress)
+        step = Step(claim.progress, self.guesser.margins(claim.progress))
+        if answers_left < 1:
+            return step
+        if not self._is_aim_met(claim):
+            step = self._next_question(step, claim, answers_left)
         else:
-            audits_now = not outlook.should_pause_audit(evidence)
+            step = self._owed_question(step) or step
+        n_to_go = min(step.n_to_go, step.progress.count(GUESSED)) + step.progress.count(REOPENED)
+        at_least = 0 if step.question is None else 1
+        return replace(step, n_to_go=math.ceil(min(max(n_to_go, at_least), answers_left)))
 
-        if audits_now and progress.drawn is None:
-            if shown:
-                draw = shown[0]._replace(wrong=None)
-            else:
-                bet = self._bet(progress, outlook, answers_left, n_to_go)
-                draw = self._random_draw(progress, unanswered, outlook.weights, bet)
-            progress = progress.with_draw(draw)
-        if audits_now:
-            question = progress.drawn
-        elif progress.draws:
-            question = int(unanswered[0])
+    def _with_few_reopened(self, progress: Progress) -> Progress:
+        reopened = np.flatnonzero(progress.status == REOPENED)
+        if len(reopened) <= _MAX_REOPENED:
+            return progress
+        guessed_anew = np.random.default_rng(self._entropy).permutation(reopened)[_MAX_REOPENED:]
+        status = progress.status.copy()
+        status[guessed_anew] = GUESSED
+        audit = progress.audit and progress.audit.without_cover_of(guessed_anew)
+        return replace(progress, status=status, audit=audit)
+
+    def _claim_with_guesses(self, progress: Progress) -> Claim:
+        """The claim once the guesses are those of an audit that stands, and elsewhere the learner's."""
+        guesses = self.guesser.with_guesses(progress).labels
+        guessed = replace(progress, labels=np.where(progress.status == REOPENED, progress.labels, guesses))
+        claim = Claim.of(guessed.with_frozen_guesses(), self.confidence)
+        return replace(claim, progress=guessed) if claim.withdrawal else claim
+
+    def _owed_question(self, step: Step) -> Step | None:
+        """One that is asked whatever the claim says."""
+        reopened = np.flatnonzero(step.progress.status == REOPENED)
+        if len(reopened):
+            return replace(step, question=int(reopened[0]), kind="again")
+        older = answer_near_new_class(step.progress, self.guesser)
+        return None if older is None else replace(step, question=older, kind="again")
+
+    def _next_question(self, step: Step, claim: Claim, answers_left: float) -> Step:
+        progress = step.progress
+        if claim.audit is None:
+            planned = self._before_audit(step, answers_left)
         else:
-            question = self.guesser.most_useful(progress, unanswered, margins)
-        return Step(progress, question, math.ceil(min(n_to_go, answers_left, len(unanswered))), margins)
+            planned = self._during_audit(step, claim, claim.audit, answers_left)
+        if claim.audit is not None and progress.drawn is not None:
+            return planned
+        # The plan's own question, and any draw that it made, are dropped unseen if another comes first.
+        step = replace(step, n_to_go=planned.n_to_go)
+        if owed := self._owed_question(step):
+            return owed
+        doubted = doubted_answer(progress, self.guesser, claim.audit)
+        return planned if doubted is None else replace(step, question=doubted, kind="again")
 
-    def certificate(self, progress: Progress) -> CollectionCertificate:
-        """What may be said now. Stopping at any time leaves it valid."""
-        return certify_collection(
-            progress.draws,
-            n_items=progress.n_items,
-            n_answered=progress.count(ANSWERED),
-            n_skipped=progress.count(SKIPPED),
-            attempt=progress.attempt,
-            confidence=self.confidence,
-        )
+    def _before_audit(self, step: Step, answers_left: float) -> Step:
+        """Ask for better labels, or begin an audit."""
+        progress = step.progress
+        unanswered = _least_sure_first(progress.status == GUESSED, step.margins)
+        plan = self._new_plan(progress, step.margins)
+        n_first = self.guesser.answers_before_audit(progress, answers_left)
+        step = replace(step, n_to_go=plan.n_answers + max(n_first - progress.n_asked, 0))
+        may_start = progress.count(ANSWERED) >= n_first
+        if may_start and plan.outlook.should_start_audit(plan.evidence, answers_left, progress.n_items):
+            step = replace(step, progress=progress.with_new_audit())
+            return self._with_draw(step, unanswered, plan.outlook, answers_left)
+        return replace(step, question=self.guesser.most_useful(progress, unanswered, step.margins))
+
+    def _during_audit(self, step: Step, claim: Claim, audit: Audit, answers_left: float) -> Step:
+        """Draw, pause for better labels, or give the audit up."""
+        progress = step.progress
+        in_pool = claim.is_covered & (audit.n_pooled == len(audit.draws))
+        pool = _least_sure_first(in_pool, step.margins)
+        outside = _least_sure_first((progress.status == GUESSED) & ~in_pool, step.margins)
+        plan = self._plan(claim, audit, step.margins[pool], len(outside)) if len(pool) else None
+        step = replace(step, n_to_go=len(outside) if plan is None else plan.n_answers)
+        if progress.drawn is not None:
+            return replace(step, question=progress.drawn, kind="audit")
+
+        n_after_restart = self._answers_after_restart(step, None if len(outside) else plan)
+        if n_after_restart < min(step.n_to_go / _MIN_GAIN_FROM_RESTART, answers_left):
+            restarted = self._claim_with_guesses(replace(progress, audit=None)).progress
+            return self._before_audit(Step(restarted, self.guesser.margins(restarted)), answers_left)
+        if plan is None or plan.n_outright:
+            return replace(step, question=int(outside[0]))
+        if step.n_to_go <= answers_left and plan.outlook.should_pause_audit(plan.evidence):
+            return replace(step, question=int(pool[0]))
+        return self._with_draw(step, pool, plan.outlook, answers_left)
 
     def _too_many(self, progress: Progress) -> int:
         """The fewest wrong guesses that would break the aim."""
@@ -106,67 +158,61 @@ class Labeller:
             n_allowed -= n_skipped
         return n_allowed + 1
 
-    def _is_aim_met(self, progress: Progress) -> bool:
-        too_many = self._too_many(progress)
-        if progress.count(GUESSED) < too_many:
-            return True
-        delta = delta_of_attempt(self.confidence, progress.attempt)
-        return bool(progress.draws) and is_refuted(progress.draws, too_many, delta)
+    def _is_aim_met(self, claim: Claim) -> bool:
+        """Whether it is, or will be once the reopened items are answered."""
+        progress = claim.progress
+        return claim.n_wrong - progress.count(SKIPPED) - progress.count(REOPENED) < self._too_many(progress)
 
-    def _evidence_needed(self, attempt: int) -> float:
+    def _evidence_needed(self, number: int) -> float:
         """The logarithm of the wealth that this audit must reach."""
-        return math.log(1 / delta_of_attempt(self.confidence, attempt))
+        return math.log(1 / delta_of_attempt(self.confidence, number))
 
-    def _evidence_lacking(self, progress: Progress) -> float:
-        """What the present audit still needs, or else what the next one will."""
-        if not progress.draws:
-            return self._evidence_needed(progress.attempt + 1)
-        gathered = log_wealth(progress.draws, self._too_many(progress))[-1]
-        return float(self._evidence_needed(progress.attempt) - gathered)
+    def _new_plan(self, progress: Progress, margins: np.ndarray) -> _Plan:
+        """For an audit of all the guesses, were it to begin now."""
+        chances = self.guesser.chances_wrong(np.sort(margins[progress.status == GUESSED]))
+        outlook = Outlook.of(chances, [], self._too_many(progress))
+        return _Plan(outlook, self._evidence_needed(progress.attempt + 1), n_outright=0)
 
-    def _outlook(self, progress: Progress, margins: np.ndarray) -> Outlook:
+    def _plan(self, claim: Claim, audit: Audit, margins: np.ndarray, n_outside: int) -> _Plan:
+        """The quicker way to go on: with the guesses outside the pool answered, or counted as wrong."""
         chances = self.guesser.chances_wrong(margins)
         # Each wrong draw stands for as many labels as one over its chance.
-        estimates = [draw.wrong * draw.stake / draw.rate for draw in progress.draws if draw.wrong is not None]
-        return Outlook.of(chances, estimates, self._too_many(progress))
+        estimates = [bet.wrong * bet.stake / bet.rate for bet in claim.bets]
+        plans = []
+        for n_outright in sorted({0, n_outside}):
+            too_many = self._too_many(claim.progress) - (n_outside - n_outright)
+            if too_many >= 1:
+                lacking = self._evidence_needed(audit.number) - log_wealth(claim.bets, too_many)[-1]
+                plans.append(_Plan(Outlook.of(chances, estimates, too_many), max(lacking, 0), n_outright))
+        return min(plans, key=lambda plan: plan.n_answers)
 
-    def _is_restart_quicker(
-        self, progress: Progress, outlook: Outlook, margins: np.ndarray, n_to_go: float
-    ) -> bool:
+    def _answers_after_restart(self, step: Step, plan: _Plan | None) -> float:
+        """``plan`` is the present audit's, if it covers all the guesses. Its draws know more than margins."""
+        progress = step.progress
+        restart = self._new_plan(progress, step.margins)
+        outlook = restart.outlook if plan is None else plan.outlook
         # New guesses would correct about half of the labels that the model has come to doubt.
-        with_new_guesses = outlook.after_correcting(np.sum(margins < 0) / 2)
-        n_after_restart = with_new_guesses.answers_to_finish(self._evidence_needed(progress.attempt + 1))
-        return n_after_restart < n_to_go / _MIN_GAIN_FROM_RESTART
+        n_corrected = np.sum(step.margins[progress.status == GUESSED] < 0) / 2
+        return outlook.after_correcting(n_corrected).answers_to_finish(restart.evidence)
 
-    def _bet(self, progress: Progress, outlook: Outlook, answers_left: float, n_to_go: float) -> float:
-        """The share of the wealth to risk: for the aim, or for the lowest limit that the budget can reach."""
+    def _with_draw(self, step: Step, pool: np.ndarray, outlook: Outlook, answers_left: float) -> Step:
+        """Bet for the aim, or for the lowest limit that the budget can reach; and then draw."""
+        audit = step.progress.audit
+        assert audit is not None
         limit: float = outlook.too_many
-        if answers_left < n_to_go:
-            n_draws = answers_left + len(progress.draws)
-            reachable = outlook.forecast.limit_after(n_draws, self._evidence_needed(progress.attempt))
-            limit = max(reachable, limit)
-        return outlook.forecast.bet(limit)
+        if answers_left < step.n_to_go:
+            n_draws = answers_left + len(audit.draws)
+            limit = max(outlook.forecast.limit_after(n_draws, self._evidence_needed(audit.number)), limit)
+        chances = outlook.weights / outlook.weights.sum()
+        rate = outlook.forecast.bet(limit) * float(chances.min())
 
-    def _random_draw(
-        self, progress: Progress, unanswered: np.ndarray, weights: np.ndarray, bet: float
-    ) -> Draw:
-        rng = np.random.default_rng([*self._entropy, progress.attempt, len(progress.draws)])
-        chances = weights / weights.sum()
+        rng = np.random.default_rng([*self._entropy, audit.number, len(audit.draws)])
         chosen = rng.choice(len(chances), p=chances)
-        rate = bet * float(chances.min())
-        return Draw(item=int(unanswered[chosen]), stake=rate / float(chances[chosen]), rate=rate)
+        draw = Draw(item=int(pool[chosen]), stake=rate / float(chances[chosen]), rate=rate)
+        progress = replace(step.progress, audit=audit.with_draw(draw, pool))
+        return replace(step, progress=progress, question=draw.item, kind="audit")
 
 
-def _least_sure_first(progress: Progress, margins: np.ndarray) -> np.ndarray:
-    """The items that have only a guess."""
-    unanswered = np.flatnonzero(progress.status == GUESSED)
-    return unanswered[np.argsort(margins[unanswered], kind="stable")]
-
-
-def _should_start_audit(progress: Progress, outlook: Outlook, evidence: float, answers_left: float) -> bool:
-    # A small budget cannot wait for the usual number of answers, but the medoids still come first.
-    n_for_learning = min(MIN_ANSWERS, answers_left / 2)
-    n_for_medoids = min(N_CLUSTERS, 2 * answers_left)
-    if progress.count(ANSWERED) < max(n_for_learning, n_for_medoids):
-        return False
-    return outlook.should_start_audit(evidence, answers_left, progress.n_items)
+def _least_sure_first(is_chosen: np.ndarray, margins: np.ndarray) -> np.ndarray:
+    items = np.flatnonzero(is_chosen)
+    return items[np.argsort(margins[items], kind="stable")]

@@ -32,7 +32,13 @@ class Move(NamedTuple):
     label: int
 
 
-Edit: TypeAlias = Name | Merge | Move
+class Reopen(NamedTuple):
+    """Have skipped items asked about again."""
+
+    items: list[int]
+
+
+Edit: TypeAlias = Name | Merge | Move | Reopen
 
 
 def edits_for_answer(answer: object, item: int, names: Sequence[ClassName | None]) -> list[Edit]:
