@@ -220,6 +220,8 @@ OPTIONS = (
     Entry("classes", _NAMES,
           cluster="the names of the photos' classes, in English; they set {k}, and name the clusters",
           label="the classes to begin with; for photos, English names also give the first guesses"),
+    Entry("start_from", Kind("Result, estimator or path", "MODEL"), "label", "begin with the classes and "
+          "guesses of a classifier: a model.kpac written by train, or the folder that holds it"),
     Entry("review", _whole_from(0), "cluster", "leave this many random images out, to label them in the "
           "report; train then bounds its error on those labels alone",
           label="also ask about this many random images, on which train then bounds its error"),
@@ -269,7 +271,8 @@ OPTIONS = (
     Entry("model", Kind("str or path", "NAME_OR_FOLDER"), _FIT_IMAGES,
           "the pretrained model, on huggingface.co or on disk (default: facebook/dinov2-small)"),
     Entry("pretrained", Kind("str", "NAME"), "predict certify", "the pretrained model that the model file "
-          "names, to allow its download (default: only pinned models are downloaded)"),
+          "names, to allow its download (default: only pinned models are downloaded)",
+          label="the pretrained model that the file of {start_from} names, to allow its download"),
     Entry("seed", _whole_from(0), _SEEDED,
           "random seed; trying several and keeping the best certificate voids it (default: 0)",
           audit="picks the rows that plan the search for a threshold; fix it beforehand (default: 0)"),

@@ -26,6 +26,7 @@ _COMMANDS = {
         "label a folder by answering the fewest questions, and certify how many labels are wrong",
         "photos",
         "photos --max-error 2% --review 150",
+        "new-photos --start-from kernelpac-train",
     ),
     "train": (
         "train a classifier and bound its error on new data",

@@ -15,9 +15,11 @@ from kernelpac.aliases import ColumnLike, FilePath, RowsLike
 from kernelpac.datasets import labels_csv
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.jobs.labelling.asking import Ask, ask_all
+from kernelpac.jobs.labelling.earlier_model import suggestions_of
 from kernelpac.jobs.labelling.opening import open_session
 from kernelpac.jobs.labelling.session import Session, Settings
 from kernelpac.jobs.preparing.class_names import checked_names
+from kernelpac.jobs.preparing.opened_model import GivenModel
 from kernelpac.jobs.results.inputs import inputs_of
 from kernelpac.jobs.results.output_folder import OutputFolder
 from kernelpac.jobs.results.result import Result, notes_on
@@ -36,6 +38,7 @@ def label(
     labels: FilePath | Result | RowsLike = None,
     *,
     classes: Sequence[str] | None = None,
+    start_from: GivenModel | None = None,
     review: int = 0,
     target: Column | None = None,
     groups: Column | ColumnLike = None,
@@ -43,6 +46,7 @@ def label(
     parts: bool | None = None,
     features: FilePath | np.ndarray = "auto",
     model: FilePath | None = None,
+    pretrained: str | None = None,
     output: FilePath | None = None,
     port: int = 0,
     no_browser: bool = False,
@@ -68,12 +72,13 @@ def label(
     """
     request = Request.of(locals())
     settings = Settings(max_error, confidence, seed, budget, n_review=review, classes=checked_names(classes))
+    settings = replace(settings, suggestions=suggestions_of(start_from, pretrained, request))
     if ask is not None and output is None:
         session = open_session(request, settings)
         ask_all(session, ask)
         return _result(session, folder=None)
 
-    folder = _checked_folder(request, output)
+    folder = _checked_folder(request, start_from, output)
     with _locked(folder) as file:
         session = open_session(request, settings, file)
         folder.check([labels_csv.FILE_NAME, *notes_on(session.data)])
@@ -86,9 +91,12 @@ def label(
     return _result(session, folder.path)
 
 
-def _checked_folder(request: Request, output: FilePath | None) -> OutputFolder:
+def _checked_folder(request: Request, start_from: GivenModel | None, output: FilePath | None) -> OutputFolder:
     """The folder in which the work is kept as it goes."""
-    inputs = [*inputs_of("label", vars(request)), *replace(request, labels=None).files]
+    inputs = [
+        *inputs_of("label", vars(request) | {"start_from": start_from}),
+        *replace(request, labels=None).files,
+    ]
     return OutputFolder.checked(
         output or "kernelpac-label", "label", inputs=inputs, resumes=True, names=[labels_csv.FILE_NAME]
     )

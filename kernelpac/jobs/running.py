@@ -44,7 +44,7 @@ def job(work: Callable[P, Result]) -> Callable[P, Result]:
                 filters_kept(),
                 _collected_notices(defaults) as notices,
                 connected(cast(str | None, options.get("scheduler"))),
-                transforms_give_arrays(options.get("model")),
+                transforms_give_arrays(options.get("start_from", options.get("model"))),
             ):
                 result = work(*arguments, **keywords)
         except InputError as error:

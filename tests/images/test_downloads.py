@@ -172,6 +172,7 @@ def test_a_model_file_fetches_no_other_repository_unless_the_user_names_it(hub, 
         lambda: loaded.fit(PHOTOS, LABELS),
         lambda: kernelpac.predict("model.kpac", PHOTOS),
         lambda: kernelpac.certify("model.kpac", PHOTOS, labels=LABELS),
+        lambda: kernelpac.label(PHOTOS, list, budget=0, start_from="model.kpac", features="gradients"),
     ]
     for use in uses:
         with pytest.raises(InputError, match=f"download of '{OTHER}'.*pretrained="):
@@ -184,6 +185,11 @@ def test_a_model_file_fetches_no_other_repository_unless_the_user_names_it(hub, 
     as_on_another_machine(hub)
     kernelpac.certify("model.kpac", PHOTOS[:, ::-1], labels=LABELS, pretrained=OTHER)
     assert hub.downloads() == set(hub.files)
+    as_on_another_machine(hub)
+    begun = kernelpac.label(
+        PHOTOS, list, budget=0, start_from="model.kpac", features="gradients", pretrained=OTHER
+    )
+    np.testing.assert_array_equal(begun.table["label"], expected)
     as_on_another_machine(hub)
     np.save("photos.npy", PHOTOS)
     assert main(["predict", "model.kpac", "photos.npy", "--pretrained", OTHER]) == 0

@@ -20,7 +20,17 @@ class Suggestions:
     """A score near 0 or 1 for each item and name. The name "" stands for a group whose class is unsure."""
 
     names: Sequence[ClassName]
+    items: Sequence[str] | Sequence[int]
     scores: np.ndarray
+
+    def scores_of(self, data: Dataset) -> np.ndarray:
+        """In the order of the data's items. One that the model could not read has zeros."""
+        # Ids may repeat, and then only the order tells their rows apart.
+        if list(data.items) == list(self.items):
+            return self.scores
+        positions = {item: position for position, item in enumerate(self.items)}
+        padded = np.vstack([self.scores, np.zeros(len(self.names))])
+        return padded[[positions.get(item, -1) for item in data.items]]
 
     def hints(self, progress: Progress) -> Hints:
         """The same, with the progress's classes for the names."""
@@ -32,18 +42,18 @@ def outset(
     data: Dataset, items: np.ndarray, names: Sequence[str], of_model: Suggestions | None, seed: int
 ) -> tuple[RowsLike, Suggestions | None]:
     """For these items, the rows to learn from; and what the model suggests, or else the names if they fit."""
-    data = data.take(items)
     if of_model is not None:
-        return _features(with_views_for_labelling(data, seed)), replace(
-            of_model, scores=of_model.scores[items]
-        )
+        scores = of_model.scores_of(data)[items]
+        data = with_views_for_labelling(data.take(items), seed)
+        return _features(data), Suggestions(of_model.names, data.items, scores)
+    data = data.take(items)
     if names and can_read_names(data):
         by_names = sorted_by_names(data, list(names), seed)
         if by_names is not None:
             data, sorter = by_names
             rows = np.asarray(data.rows)
             scores = sorter.fit(rows).classes_.scores(rows, sorter.cosines(rows))[:, sorter.used_]
-            return _features(data), Suggestions(sorter.column_names(), scores)
+            return _features(data), Suggestions(sorter.column_names(), data.items, scores)
         fact = "The model cannot tell these images apart by the classes' names, so only your answers count."
         warn(AssumptionWarning(fact))
     return _features(with_views_for_labelling(data, seed)), None

@@ -81,6 +81,11 @@ class OpenedModel:
         """What the model is, in words."""
         return _KINDS.get(type(self.estimator), f"a {type(self.estimator).__name__}")
 
+    @property
+    def describes_images(self) -> bool:
+        """Whether the model takes images, and makes its own rows of them."""
+        return (self.features or self._inner_features) is not None
+
     def read(self, request: Request, *, labels: Labels, parts: Parts = "together") -> Dataset:
         """The data, with its rows as ``estimator`` takes them."""
         features = self.features or self._inner_features
@@ -104,7 +109,7 @@ class OpenedModel:
         return preprocessor if isinstance(preprocessor, ImageFeatures) else None
 
     def _read_image_bytes(self, request: Request, labels: Labels) -> Dataset:
-        if (self.features or self._inner_features) is None or labels != "ignored":
+        if not self.describes_images or labels != "ignored":
             raise ValueError(
                 "Bytes and open files are read as images, by predict, for a model that describes images. "
                 "Give a path, a DataFrame or an array."

@@ -29,7 +29,7 @@ def inputs_of(command: str, arguments: Mapping[str, object]) -> list[str]:
         if (command, name) == ("label", "labels") and _is_resumed(Path(os.path.realpath(value))):
             continue
         # Of a folder of results, only the model is read.
-        if name == "model" and os.path.isfile(os.path.join(value, MODEL_FILE)):
+        if name in ("model", "start_from") and os.path.isfile(os.path.join(value, MODEL_FILE)):
             value = os.path.join(value, MODEL_FILE)
         # Not abspath, which would take link/.. for the folder that holds the link.
         paths.append(str(Path(value).absolute()))
