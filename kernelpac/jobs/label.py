@@ -16,6 +16,7 @@ from kernelpac.datasets import labels_csv
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.jobs.labelling.asking import Ask, ask_all
 from kernelpac.jobs.labelling.earlier_model import suggestions_of
+from kernelpac.jobs.labelling.keeping import Keeper, stamp_of
 from kernelpac.jobs.labelling.opening import open_session
 from kernelpac.jobs.labelling.session import Session, Settings
 from kernelpac.jobs.preparing.class_names import checked_names
@@ -26,7 +27,9 @@ from kernelpac.jobs.results.result import Result, notes_on
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError
 from kernelpac.reports.items import Items
-from kernelpac.reports.labelling import labelling_finding, labelling_lines, labelling_report
+from kernelpac.reports.labelling import labelling_finding, labelling_report
+
+_COUNTS_FILE = "counts.csv"
 
 
 @job
@@ -80,14 +83,18 @@ def label(
 
     folder = _checked_folder(request, start_from, output)
     with _locked(folder) as file:
+        stamp = stamp_of(file)
         session = open_session(request, settings, file)
-        folder.check([labels_csv.FILE_NAME, *notes_on(session.data)])
-        save = partial(_save, session, file)
+        folder.check([labels_csv.FILE_NAME, _COUNTS_FILE, *notes_on(session.data)])
+        folder.remove_findings()
+        save = Keeper(session, file, stamp).save
         save()
         if ask is None:
             _ask_on_page(session, save, file, port, browser=not no_browser)
         else:
             ask_all(session, ask, save)
+        # The file may have been edited since the last answer.
+        save()
     return _result(session, folder.path)
 
 
@@ -112,30 +119,47 @@ def _locked(folder: OutputFolder) -> Iterator[Path]:
         raise InputError(
             f"Another run is labelling into {folder.path}.", "Use its page, or another {output}."
         ) from None
+    except (OSError, NotImplementedError) as error:
+        raise InputError(
+            f"{folder.path} cannot be locked ({error}), so two runs could overwrite each other's answers.",
+            "Choose an {output} on a local disk.",
+        ) from error
     with lock:
         yield folder.path / labels_csv.FILE_NAME
 
 
-def _save(session: Session, file: Path) -> None:
-    labels_csv.write_labels_csv(file, session.table())
-
-
-def _ask_on_page(session: Session, save: Callable[[], None], file: Path, port: int, *, browser: bool) -> None:
+def _ask_on_page(session: Session, save: Callable[[], str], file: Path, port: int, *, browser: bool) -> None:
     # Imported here, so that a caller with a function does not wait for Flask.
     from kernelpac.jobs.labelling.server import serve
 
-    serve(session, save, partial(_print_address, file), port=port, browser=browser)
+    told = ""
+
+    def tell_of_claim() -> None:
+        nonlocal told
+        if session.claim_change not in ("", told):
+            told = session.claim_change
+            print(told, file=sys.stderr, flush=True)
+
+    def save_and_tell() -> str:
+        news = save()
+        tell_of_claim()
+        return news
+
+    tell_of_claim()
+    serve(session, save_and_tell, partial(_print_address, file), port=port, browser=browser)
 
 
 def _print_address(file: Path, address: str) -> None:
-    # The one thing that the library prints: without it, nobody could find the page.
+    # The library prints only while it serves a page, which nobody could otherwise find.
     print(f"Label at {address}\nEvery answer goes into {file}. Ctrl+C stops.", file=sys.stderr, flush=True)
 
 
 def _result(session: Session, folder: Path | None) -> Result:
     data = session.data
     certificate = session.certificate
-    table = session.table().infer_objects()
+    saved = session.table().infer_objects()
+    # The lines of absent items come last.
+    table = saved[: len(data)]
     sizes = labels_csv.class_sizes(table)
     max_error = session.settings.max_error
     n_review = len(session.aside.review)
@@ -147,7 +171,7 @@ def _result(session: Session, folder: Path | None) -> Result:
         model=None,
         saves_model=False,
         finding=labelling_finding(certificate, len(sizes), items.noun),
-        lines=labelling_lines(certificate, max_error, n_review),
+        lines=session.status_lines(),
         details={
             "seed": session.settings.seed,
             "max_error": max_error,
@@ -163,7 +187,8 @@ def _result(session: Session, folder: Path | None) -> Result:
             table["label"],
             labels_csv.is_guess(table),
             n_review,
+            n_open_review=int(np.sum(labels_csv.is_review(table) & ~labels_csv.is_by_person(table))),
         ),
-        tables={labels_csv.FILE_NAME: table},
+        tables={labels_csv.FILE_NAME: saved, _COUNTS_FILE: session.counts()},
         folder=folder,
     )

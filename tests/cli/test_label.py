@@ -49,7 +49,7 @@ def test_a_resumed_file_goes_on_with_its_audit_and_a_finished_one_asks_nothing(n
     assert kernelpac.label(X, pytest.fail, labels=second.table).certificate == second.certificate
 
 
-def test_an_edit_is_an_answer_and_ends_the_claim_but_a_respelled_class_is_neither():
+def test_an_edit_is_an_answer_but_a_respelled_class_is_none():
     done = kernelpac.label(X, Person())
     respelled = kernelpac.label(X, pytest.fail, labels=done.table.replace({"label": {0: 10}}))
     assert respelled.certificate == done.certificate
@@ -60,7 +60,7 @@ def test_an_edit_is_an_answer_and_ends_the_claim_but_a_respelled_class_is_neithe
     edited.loc[row := int(np.argmax(edited["origin"] == "model")), "label"] = 2
     result = kernelpac.label(X, pytest.fail, budget=0, labels=edited)
     assert result.table.loc[row, ["label", "origin"]].tolist() == [2, "answer"]
-    assert (result.certificate.attempt, result.certificate.n) == (1, 0)
+    assert result.certificate.n_answered == done.certificate.n_answered + 1
 
 
 def test_skips_count_as_wrong_and_junk_has_no_label():
@@ -90,7 +90,7 @@ def test_the_smallest_collections_end(rows):
     assert kernelpac.label(rows, Person(lambda item: item % 2)).certificate.bound <= 0.05
 
 
-def test_answers_follow_their_photos_and_no_claim_outlives_its_collection(make_bars, tmp_path):
+def test_answers_follow_their_photos_and_stay_when_those_go(make_bars, tmp_path):
     photos, output = make_bars(tmp_path / "photos", 120, seed=0), tmp_path / "work"
     first = kernelpac.label(photos, person := by_folder(), output=output)
     renamed, replaced, removed = (photos / item for item in person.asked[:3])
@@ -101,8 +101,8 @@ def test_answers_follow_their_photos_and_no_claim_outlives_its_collection(make_b
     origins = later.table.set_index("item")["origin"]
     assert origins[f"{renamed.parent.name}/renamed.png"] == "answer"
     assert origins[person.asked[1]] == "model"
-    assert (later.certificate.n, later.certificate.n_answered) == (0, first.certificate.n_answered - 2)
-    assert person.asked[2] in (output / "labels-before-1.csv").read_text("utf-8")
+    assert later.certificate.n_answered == first.certificate.n_answered - 2
+    assert origins[person.asked[2]] == origins[f"{person.asked[1]}, as it was"] == "answer"
 
 
 def test_a_review_gives_train_a_bound_on_the_persons_labels(bars, tmp_path):

@@ -4,38 +4,48 @@ Only this package knows the file's form, and docs/labelling.md describes it. Imp
 A cluster report's page writes the same form in the browser, in reports/templates/sorting_stored.js.
 """
 
+from kernelpac.datasets.labels_csv.audit_cells import AuditMark
 from kernelpac.datasets.labels_csv.form import (
     FILE_NAME,
     JUNK_LABEL,
     class_sizes,
     count_answers,
+    is_by_person,
     is_guess,
     is_review,
-    is_written_by_label,
     review_origins,
 )
-from kernelpac.datasets.labels_csv.joining import EarlierLabels, with_guesses, with_review
-from kernelpac.datasets.labels_csv.reading import read_answers, read_labels_csv, request_for_items
-from kernelpac.datasets.labels_csv.resuming import restore_work
-from kernelpac.datasets.labels_csv.writing import Review, labels_table, write_labels_csv
+from kernelpac.datasets.labels_csv.joining import EarlierLabels, joined
+from kernelpac.datasets.labels_csv.ledger import Ledger, write_labels_csv
+from kernelpac.datasets.labels_csv.merging import with_copy, with_lines_of
+from kernelpac.datasets.labels_csv.reading import (
+    is_written_by_label,
+    read_answers,
+    read_labels_csv,
+    request_for_items,
+)
+from kernelpac.datasets.labels_csv.training import with_guesses, with_review
 
 __all__ = [
     "FILE_NAME",
     "JUNK_LABEL",
+    "AuditMark",
     "EarlierLabels",
-    "Review",
+    "Ledger",
     "class_sizes",
     "count_answers",
+    "is_by_person",
     "is_guess",
     "is_review",
     "is_written_by_label",
-    "labels_table",
+    "joined",
     "read_answers",
     "read_labels_csv",
     "request_for_items",
-    "restore_work",
     "review_origins",
+    "with_copy",
     "with_guesses",
+    "with_lines_of",
     "with_review",
     "write_labels_csv",
 ]

@@ -1,16 +1,30 @@
 """The columns of labels.csv, and what their cells may say. A line's origin is where its label came from."""
 
-import hashlib
+import json
+import re
 import zlib
-from collections.abc import Iterable
-from pathlib import Path
+from contextlib import suppress
 
 import pandas as pd
 
+from kernelpac.aliases import JsonDict
+from kernelpac.datasets import item_digests
+from kernelpac.io.formula_guard import guarded
+
 FILE_NAME = "labels.csv"
 
-# Beside item, label and origin. None of them is ever taken for the labels.
-BOOKKEEPING_COLUMNS = ("group", "features", "model", "turn", "digest", "draw", "audit")
+# Only `label` writes these.
+COLUMNS_OF_LABEL = ("turn", "checks", "digest", "draw", "audit", "memo")
+# None of these is ever taken for the labels.
+BOOKKEEPING_COLUMNS = ("group", "features", "model", "class_number", *COLUMNS_OF_LABEL)
+
+# Reading adds two columns, which are never written: whether the label was typed over,
+TYPED = "(typed)"
+# and what the class that the line was saved in is called now.
+CLASS_NOW = "(class now)"
+
+# A cell of the column digest: the item's content, then the label's mark and its class's number, as saved.
+DIGEST_CELL = r"[a-z][0-9a-f]{11}([0-9a-f]{4}(/-?\d{1,9})?)?"
 
 # A person gave the label: by moving the item in a cluster report, or by answering `label`.
 PERSON_ORIGINS = ("moved", "answer")
@@ -24,12 +38,6 @@ ANY_ORIGIN = "|".join([*PERSON_ORIGINS, *GUESS_ORIGINS, "withheld", "skipped", R
 
 # What a person may type as the label of junk, which is otherwise empty.
 JUNK_LABEL = "left out"
-
-# The first word of a cell in the column draw, by whether the guess was wrong.
-DRAW_OUTCOMES = {None: "asked", False: "right", True: "wrong"}
-
-# Far longer than any header that `label` writes.
-_MAX_HEADER_BYTES = 1000
 
 
 def review_origins(size: int) -> list[str]:
@@ -52,6 +60,16 @@ def is_guess(lines: pd.DataFrame) -> pd.Series:
     return lines["origin"].isin(GUESS_ORIGINS)
 
 
+def is_by_person(lines: pd.DataFrame) -> pd.Series:
+    """Which lines hold a person's word, in a review or outside it. Junk is one."""
+    origins = lines["origin"]
+    return (
+        origins.isin(PERSON_ORIGINS)
+        | origins.str.endswith(JUNK_IN_REVIEW)
+        | (~is_guess(lines) & (origins != "skipped") & (lines["label"] != ""))
+    )
+
+
 def count_answers(lines: pd.DataFrame) -> int:
     """The labels that a person gave outside a review."""
     return int(lines["origin"].isin(PERSON_ORIGINS).sum())
@@ -69,16 +87,32 @@ def label_mark(label: object) -> str:
     return f"{checksum:08x}"[:4]
 
 
-def audit_seal(origins: Iterable[str], digests: Iterable[str], draws: Iterable[str]) -> str:
-    """A digest of all that an audit rests on. It is resumed only while this is unchanged."""
-    text = "\n".join(",".join(column) for column in (origins, digests, draws))
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
+def is_signed_number(label: object) -> bool:
+    """Whether the label is text such as +1 or -5."""
+    return isinstance(label, str) and bool(re.fullmatch(r"[+-][\d.]+", label)) and guarded(label) == label
 
 
-def is_written_by_label(file: Path) -> bool:
-    """Whether a file has the columns that only `label` writes. People edit it, so no fingerprint tells."""
-    if not file.is_file():
-        return False
-    with open(file, "rb") as opened:
-        header = opened.readline(_MAX_HEADER_BYTES).lower()
-    return all(name in header for name in (b"origin", b"digest", b"audit"))
+def saved_classes(lines: pd.DataFrame) -> pd.Series:
+    """The end of each digest: the same for all lines that were saved in one class, and empty if unknown."""
+    return lines["digest"].str[item_digests.LENGTH :]
+
+
+def contents(lines: pd.DataFrame) -> pd.Series:
+    """The start of each digest, which stands for the item's content."""
+    return lines["digest"].str[: item_digests.LENGTH]
+
+
+def users_columns(lines: pd.DataFrame) -> list[str]:
+    """The columns that a person added."""
+    ours = ("item", "label", "origin", *BOOKKEEPING_COLUMNS, TYPED, CLASS_NOW)
+    return [name for name in lines if name not in ours]
+
+
+def memo_of(table: pd.DataFrame) -> JsonDict:
+    """What the file says of the work as a whole. Empty if no line still holds it."""
+    for cell in table["memo"].unique():
+        with suppress(ValueError):
+            memo = json.loads(cell)
+            if isinstance(memo, dict):
+                return memo
+    return {}

@@ -2,16 +2,18 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
-from kernelpac.datasets import item_digests
 from kernelpac.datasets.labels_csv import form
+from kernelpac.datasets.labels_csv.corrections import with_corrections
 from kernelpac.datasets.request import Column, Request, name_of
 from kernelpac.datasets.tables.opening import OpenTable, gap_codes, is_table, open_any_table
 from kernelpac.io.formula_guard import guarded, unguarded
-from kernelpac.io.table import TableFile, find_column
+from kernelpac.io.table import TableFile, find_column, open_table
 from kernelpac.notices import InputError, KernelpacWarning, ReadingWarning, announce, warn
 from kernelpac.options import FEATURE_KINDS
 
@@ -27,6 +29,10 @@ def read_labels_csv(request: Request) -> pd.DataFrame | None:
     labels = request.labels
     if not is_table(labels) or (isinstance(labels, str) and not os.path.isfile(labels)):
         return None
+    # Options such as the delimiter are about the data, which may well be saved in another way.
+    plain = replace(request, header=None, decimal=None, delimiter=None, encoding=None, sheet=None, missing=())
+    if isinstance(labels, str) and is_written_by_label(Path(labels)):
+        request = plain
     opened = open_any_table(labels, request)
     origin = _origin_column(opened)
     if origin is None:
@@ -39,10 +45,15 @@ def read_labels_csv(request: Request) -> pd.DataFrame | None:
     if not isinstance(opened, TableFile):
         # A data frame may come from pandas' reader, which leaves the apostrophes on.
         table = table.map(unguarded)
-    table = table.map(_without_page_guard)
-    if "digest" in table:
-        table.loc[_is_typed_over(table), "origin"] = "answer"
-    return _with_junk_blank(table)
+    return _completed(table.map(_without_page_guard))
+
+
+def is_written_by_label(file: Path) -> bool:
+    """Whether a file has the columns that only `label` writes. People edit it, so no fingerprint tells."""
+    if file.is_file():
+        with suppress(ValueError):
+            return {"origin", "digest", "audit"} <= {name.strip().lower() for name in open_table(file).names}
+    return False
 
 
 def read_answers(request: Request) -> pd.DataFrame:
@@ -57,7 +68,7 @@ def read_answers(request: Request) -> pd.DataFrame:
         label = _column_named(cells, "label")
         if item and label:
             table = pd.DataFrame({"item": cells[item], "label": cells[label], "origin": "answer"})
-            return table[table["label"] != ""]
+            return _completed(table[table["label"] != ""].reset_index(drop=True))
     raise InputError(
         f"{file_name(request)} is no table with the columns item and label.", "Give {labels} a labels.csv."
     )
@@ -138,8 +149,21 @@ def _with_standard_columns(table: pd.DataFrame, origin: str, request: Request) -
     table[origin] = _normalised(table[origin])
     # Another column that has one of those names must make way.
     new_names = {name: f"other {name}" for name in ("item", "label", "origin")}
+    found = {name: _column_named(table, name) for name in form.BOOKKEEPING_COLUMNS}
+    found["digest"] = found["digest"] or _column_of_digests(table)
+    new_names |= {column: name for name, column in found.items() if column is not None}
     new_names |= {item: "item", label: "label", origin: "origin"}
     return table.rename(columns=new_names)
+
+
+def _column_of_digests(table: pd.DataFrame) -> str | None:
+    return next((name for name in table if table[name].str.fullmatch(form.DIGEST_CELL).all()), None)
+
+
+def _completed(table: pd.DataFrame) -> pd.DataFrame:
+    """With every column that `label` writes, and with a person's changes understood."""
+    missing = {name: "" for name in form.COLUMNS_OF_LABEL if name not in table}
+    return with_corrections(table.assign(**missing))
 
 
 def _label_column(table: pd.DataFrame, request: Request, taken: tuple[str, str]) -> str | None:
@@ -155,24 +179,6 @@ def _label_column(table: pd.DataFrame, request: Request, taken: tuple[str, str])
 def _without_page_guard(cell: str) -> str:
     """The page guards more than `guarded` does: also signed numbers, leading spaces and apostrophes."""
     return cell[1:] if _PAGE_GUARD.match(cell) and guarded(cell) == cell else cell
-
-
-def _is_typed_over(table: pd.DataFrame) -> pd.Series:
-    """Labels changed in a spreadsheet, which are answers. A class that was respelled as a whole has none."""
-    labels = table["label"]
-    saved_marks = table["digest"].str[item_digests.LENGTH :]
-    present_marks = labels.map({label: form.label_mark(label) for label in labels.unique()})
-    is_changed = (saved_marks != "") & (saved_marks != present_marks)
-    class_is_divided = labels.groupby(saved_marks).transform("nunique") > 1
-    return is_changed & class_is_divided
-
-
-def _with_junk_blank(table: pd.DataFrame) -> pd.DataFrame:
-    """Junk that a person typed, as kernelpac writes it."""
-    is_junk = _normalised(table["label"]) == form.JUNK_LABEL
-    in_review = table["origin"].str.fullmatch(r"review \d+ of \d+")
-    table.loc[is_junk & in_review, "origin"] += form.JUNK_IN_REVIEW
-    return table.assign(label=table["label"].mask(is_junk, ""))
 
 
 def _remembered_features(table: pd.DataFrame, file: str) -> dict[str, str]:

@@ -11,7 +11,7 @@ from kernelpac.jobs.transform_output import as_the_caller_set
 Ask: TypeAlias = Callable[[list[Any]], Sequence[object]]
 
 
-def ask_all(session: Session, ask: Ask, save: Callable[[], None] = lambda: None) -> None:
+def ask_all(session: Session, ask: Ask, save: Callable[[], object] = lambda: None) -> None:
     """Ask until no question is left, and ``save`` after each answer. An error carries the answers so far."""
     try:
         while session.question is not None:

@@ -1,21 +1,21 @@
 """Begin a sitting: read the collection, and the answers that there are already."""
 
 import os
-import shutil
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 
 import pandas as pd
 
 from kernelpac.datasets.dataset import Dataset
-from kernelpac.datasets.labels_csv import EarlierLabels, is_review, read_answers, request_for_items
+from kernelpac.datasets.labels_csv import EarlierLabels, is_review, read_answers, request_for_items, with_copy
 from kernelpac.datasets.request import Request
 from kernelpac.datasets.sources import read_for_fitting
+from kernelpac.jobs.labelling.keeping import latest_audit
 from kernelpac.jobs.labelling.session import Session, Settings
 from kernelpac.jobs.preparing.review import set_aside_for_review
-from kernelpac.jobs.results.listing import name_for_earlier_answers
 from kernelpac.jobs.results.result import Result
-from kernelpac.notices import ReadingWarning, blamed_on, warn
+from kernelpac.notices import blamed_on
 
 # Each answer takes a pass over the collection, and rewrites its file, while the person waits.
 _MAX_ITEMS = 100_000
@@ -29,9 +29,9 @@ def open_session(request: Request, settings: Settings, own_file: Path | None = N
     tables = [read_answers(source) for source in sources]
     data = _read_items(request, tables, settings.n_review)
     joined = [EarlierLabels.of(data, source, table) for source, table in zip(sources, tables, strict=True)]
-    if saved_file is not None and joined[0].n_answers_gone:
-        _back_up(saved_file, joined[0].n_answers_gone)
-    earlier = joined[0].filled_from(joined[-1]) if joined else None
+    earlier = reduce(with_copy, joined) if joined else None
+    if earlier is not None and own_file is not None:
+        earlier = replace(earlier, other_audits=[*earlier.other_audits, latest_audit(own_file.parent)])
     data = replace(
         data,
         labels=None,
@@ -54,7 +54,7 @@ def _with_other_labels_only(request: Request, saved_file: Path | None) -> Reques
 
 
 def _sources_of_answers(request: Request, saved_file: Path | None) -> list[Request]:
-    """A request for each table of earlier answers. The first overrules the second."""
+    """A request for each table of earlier answers. The second is merged into the first."""
     # These two name columns of the data, not of its labels.
     request = replace(request, target=None, id=None)
     sources = []
@@ -73,9 +73,3 @@ def _read_items(request: Request, tables: list[pd.DataFrame], n_review: int) -> 
     if request.target is None:
         return read_for_fitting(for_items, labels="ignored", most=_MAX_ITEMS)
     return read_for_fitting(for_items, labels="optional", most=_MAX_ITEMS)
-
-
-def _back_up(file: Path, n_gone: int) -> None:
-    """Keep a copy, since the next save has no lines for the items that are gone."""
-    copy = shutil.copy(file, file.with_name(name_for_earlier_answers(file.parent)))
-    warn(ReadingWarning(f"Answers about items that are gone or changed: {n_gone:,}. {copy} keeps them."))

@@ -13,8 +13,7 @@ import pandas as pd
 from kernelpac.blocks import stage
 from kernelpac.certificates.collection import CollectionCertificate
 from kernelpac.datasets.dataset import Dataset
-from kernelpac.datasets.item_digests import item_digests
-from kernelpac.datasets.labels_csv import EarlierLabels, Review, labels_table, restore_work
+from kernelpac.datasets.labels_csv import EarlierLabels, Ledger
 from kernelpac.estimators.labelling.audit import Audit
 from kernelpac.estimators.labelling.claim import Claim
 from kernelpac.estimators.labelling.guessing import Guesser
@@ -63,20 +62,17 @@ class Session:
         self.aside = aside
         self.settings = settings
         self._budget = math.inf if settings.budget is None else settings.budget
-        self._digests = np.array(item_digests(data), object)
+        self.ledger = Ledger(data, aside.fitted, aside.review, aside.places, earlier)
         # Each item's position among those that the labeller sees, or −1.
         self._labeller_position = np.full(len(data), -1)
         self._labeller_position[aside.fitted] = np.arange(len(aside.fitted))
 
-        progress = Progress.blank(len(aside.fitted))
-        review_answers: dict[int, int] = {}
-        if earlier is not None:
-            progress, review_answers = restore_work(earlier, aside.fitted, aside.review)
+        progress, review_answers = self.ledger.restored()
         progress = with_classes(progress, settings.classes, settings.suggestions)
 
         stage("Finding the clusters")
         # Another collection gets other draws, even with the same seed.
-        entropy = [settings.seed, zlib.crc32("".join(self._digests).encode())]
+        entropy = [settings.seed, zlib.crc32("".join(self.ledger.digests).encode())]
         rows, suggestions = outset(data, aside.fitted, settings.classes, settings.suggestions, settings.seed)
         guesser = Guesser(rows, settings.seed, None if suggestions is None else suggestions.hints(progress))
         self._labeller = Labeller(guesser, settings.max_error, settings.confidence, entropy)
@@ -179,11 +175,18 @@ class Session:
 
     def table(self) -> pd.DataFrame:
         """The lines of labels.csv."""
-        review = Review(self.aside.review, self.aside.places, self.now.review_answers)
-        certified = self.now.step.question is None and self.certificate.bound <= self.settings.max_error
-        return labels_table(
-            self.data, self._digests, self.progress, self.aside.fitted, review, certified=certified
-        )
+        return self.ledger.table(self.progress, self.now.review_answers)
+
+    def resume(self, edited: EarlierLabels) -> None:
+        """Go on from the lines of labels.csv, which were edited meanwhile. Nothing before can be undone."""
+        aside = self.aside
+        ledger = Ledger(self.data, aside.fitted, aside.review, aside.places, edited)
+        progress, review_answers = ledger.restored()
+        self._records = {}
+        self._go_to(self._next_moment(progress, review_answers, self.now.n_asked))
+        self.ledger = ledger
+        self.past.clear()
+        self.undone = []
 
     def answer(self, answer: object) -> None:
         """Answer the question with a class's name, "" for junk, or None to skip."""
@@ -226,12 +229,16 @@ class Session:
     def all_or_nothing(self) -> Iterator[None]:
         """Take back the block's actions if it fails, as when they cannot be saved."""
         now = self.now
+        ledger = self.ledger
+        records = self._records
         change = self.claim_change
         past = self.past.copy()
         undone = self.undone.copy()
         try:
             yield
         except Exception:
+            self.ledger = ledger
+            self._records = records | self._records
             if self.now is not now:
                 self._return_to(now)
             self.claim_change = change

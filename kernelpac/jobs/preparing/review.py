@@ -33,8 +33,13 @@ def set_aside_for_review(data: Dataset, n: int, seed: int, earlier: EarlierLabel
         raise InputError(f"{n!r} is not a number of images.", "Give {review} a whole number, such as 150.")
     if n and not data.has_images:
         raise InputError(f"{data.source} holds no images to look at.", "Leave {review} out.")
-    if earlier is not None and len(earlier.review):
-        return _as_before(data, earlier)
+    if earlier is not None and earlier.review_size:
+        if n not in (0, earlier.review_size):
+            raise InputError(
+                f"{earlier.file} has a review of {earlier.review_size:,}, whose size was fixed at the start.",
+                "Leave {review} out. For a larger one, certify on fresh images.",
+            )
+        return _as_before(data, earlier, seed)
     if not n:
         return SetAside(np.arange(len(data)), np.empty(0, int))
     if earlier is not None and (earlier.labels != "").any():
@@ -56,14 +61,45 @@ def set_aside_for_review(data: Dataset, n: int, seed: int, earlier: EarlierLabel
     return SetAside(split.pilot, asked, review_origins(n))
 
 
-def _as_before(data: Dataset, earlier: EarlierLabels) -> SetAside:
-    """The earlier review images, and all that share a draw with them, stay out of the fit."""
-    review = earlier.review
+def _as_before(data: Dataset, earlier: EarlierLabels, seed: int) -> SetAside:
+    """The earlier review, with its share of any added images. All that shares a draw with it stays aside."""
     draws = plan_of(data).draws
-    aside = earlier.is_withheld | np.isin(np.arange(len(data)), review)
-    if draws is not None:
-        aside |= np.isin(draws, draws[review])
-    return SetAside(np.flatnonzero(~aside), review, earlier.review_origins)
+    if draws is None:
+        draws = np.arange(len(data))
+    origins = review_origins(earlier.review_size)
+    before = dict(zip(earlier.review.tolist(), earlier.review_origins, strict=True))
+    entering = _added_to_review(earlier, draws, origins, seed)
+    leaving = [item for item, origin in before.items() if origin in entering.values()]
+    now = {item: origin for item, origin in before.items() if item not in leaving} | entering
+    review = np.array(sorted(now, key=lambda item: int(now[item].split()[1])), int)
+    is_still_withheld = earlier.is_withheld & ~np.isin(draws, draws[leaving])
+    aside = is_still_withheld | np.isin(draws, draws[review])
+    return SetAside(np.flatnonzero(~aside), review, [now[item] for item in review.tolist()])
+
+
+def _added_to_review(
+    earlier: EarlierLabels, draws: np.ndarray, origins: Sequence[str], seed: int
+) -> dict[int, str]:
+    """The added images that take over places in the review, each with its origin.
+
+    A random sample of the whole collection would hold a hypergeometric number of added draws, and a random
+    sample of the earlier ones. So many random places go to random added draws, which have shaped no label.
+    """
+    earlier_draws = np.unique(draws[~earlier.is_new])
+    added = np.setdiff1d(draws, earlier_draws)
+    if not len(added):
+        return {}
+    n_absent = int(np.sum(earlier.absent["origin"] != "withheld"))
+    n_earlier = max(len(earlier_draws) + n_absent, len(origins))
+    # Each addition has a stream of its own.
+    rng = stream(f"review of {len(added)} after {n_earlier}", seed)
+    n_entering = rng.hypergeometric(len(added), n_earlier, len(origins))
+    chosen = rng.choice(added, n_entering, replace=False)
+    places = rng.choice(len(origins), n_entering, replace=False)
+    return {
+        int(rng.choice(np.flatnonzero(draws == draw))): origins[place]
+        for draw, place in zip(chosen, places, strict=True)
+    }
 
 
 def check_answered(labels: np.ndarray, n_lost: int = 0, *, all_needed: bool) -> None:

@@ -167,6 +167,15 @@ class OutputFolder:
         if not _holds_other_files(self.path):
             (self.path / OUTPUT_MARKER).touch()
 
+    def remove_findings(self) -> None:
+        """Remove the report and all else that speaks of the labels as they were, before those change."""
+        earlier = Listing.of(self.path).unchanged
+        kept = {name: earlier[name] for name in _kept(()) & earlier.keys()}
+        for name in earlier.keys() - kept.keys():
+            (self.path / name).unlink()
+        if earlier.keys() != kept.keys():
+            write_listing(self.path, kept)
+
     @contextmanager
     def staged(self) -> Iterator[Path]:
         """Yield a hidden folder whose files move into place if the block ends without error.

@@ -17,6 +17,7 @@ from kernelpac.aliases import Estimator, FilePath, JsonDict
 from kernelpac.blocks import stage
 from kernelpac.certificates.base import Certificate
 from kernelpac.certificates.risk import RiskCertificate
+from kernelpac.datasets import labels_csv
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.io.atomic import atomic_write
 from kernelpac.io.csv_output import write_csv, write_table
@@ -269,7 +270,8 @@ def _write_files(result: Result, folder: Path, spelling: Spelling, *, excel: boo
         metadata = shareable_metadata(_final_step(result.model).training_data_)
         save(result.model, folder / MODEL_FILE, metadata)
     for name, table in result.tables.items():
-        write_table(folder / name, table, excel=excel)
+        write = labels_csv.write_labels_csv if name == labels_csv.FILE_NAME else write_table
+        write(folder / name, table, excel=excel)
     for name, (header, *rows) in notes_on(result.data).items():
         write_csv(folder / name, map(str, header), rows, excel=excel)
     if result.export is not None:
