@@ -12,7 +12,7 @@ _NEARLY_ALL = 0.9
 def with_corrections(table: pd.DataFrame) -> pd.DataFrame:
     """With corrected lines as answers, emptied ones as unanswered, and junk as kernelpac writes it."""
     saved = form.saved_classes(table)
-    labels = _with_one_spelling(table["label"], _is_as_saved(table["label"], saved))
+    labels = _with_one_spelling(table["label"], saved)
     is_as_saved = _is_as_saved(labels, saved)
     new_names = _new_names(labels, saved, is_as_saved)
     is_renamed = saved.isin(new_names)
@@ -44,10 +44,12 @@ def _is_as_saved(labels: pd.Series, saved: pd.Series) -> pd.Series:
     return saved.str.replace("/.*", "", regex=True) == marks.astype(str)
 
 
-def _with_one_spelling(labels: pd.Series, is_as_saved: pd.Series) -> pd.Series:
+def _with_one_spelling(labels: pd.Series, saved: pd.Series) -> pd.Series:
     """What was typed, spelled as the class that it means."""
-    typed = labels[~is_as_saved].str.strip()
-    typed = typed.mask(typed.str.lower() == form.JUNK_LABEL, form.JUNK_LABEL)
+    is_as_saved = _is_as_saved(labels, saved)
+    # Without a digest, nothing tells that a space was typed by accident.
+    typed = labels.mask(saved != "", labels.str.strip())[~is_as_saved]
+    typed = typed.mask(typed.str.strip().str.lower() == form.JUNK_LABEL, form.JUNK_LABEL)
     changes = respellings(typed, labels[is_as_saved].unique().tolist())
     note_respellings(changes)
     return labels.mask(~is_as_saved, typed.map(lambda label: changes.get(label, label)))
