@@ -53,6 +53,14 @@ def test_it_opens_with_the_models_guesses_and_certifies_nothing_by_them(trained,
     assert result.certificate.bound == 1
 
 
+def test_it_saves_a_quarter_of_the_answers(trained):
+    rows, truth = batch(2)
+    alone = labelled(rows, truth)
+    helped = labelled(rows, truth, start_from=trained)
+    assert share_wrong(helped, truth) <= helped.certificate.bound <= 0.05
+    assert helped.certificate.n_answered <= 0.75 * alone.certificate.n_answered
+
+
 def test_a_class_that_the_model_never_saw_is_learned(trained):
     rows, truth = batch(3, n_kinds=4)
     result = labelled(rows, truth, start_from=trained)
