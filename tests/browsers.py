@@ -27,7 +27,7 @@ _FIREFOX_OPTIONS = {
 }
 
 
-def launched(name):
+def launched(name, downloads):
     """Yield "chromium" or "firefox", running, or skip the test where it is absent."""
     playwright = pytest.importorskip("playwright.sync_api")
     program = shutil.which(name) or shutil.which(f"{name}-esr")
@@ -35,7 +35,7 @@ def launched(name):
         pytest.skip(f"needs {name} on the PATH")
     options = _FIREFOX_OPTIONS if name == "firefox" else _CHROMIUM_OPTIONS
     with playwright.sync_playwright() as driver:
-        browser = getattr(driver, name).launch(executable_path=program, **options)
+        browser = getattr(driver, name).launch(executable_path=program, downloads_path=downloads, **options)
         yield browser
         browser.close()
 

@@ -145,6 +145,8 @@ def cluster(
         confidence=confidence,
     )
     _add_review(result, dataset, len(aside.review))
+    if earlier is not None and sorting is not None:
+        result.lines.append("This is your work as last saved. Any later work is still in the old report.")
     if export:
         _add_export(result, to_cluster, export)
     return result
@@ -230,8 +232,7 @@ def _sorting(data: Dataset, aside: SetAside, earlier: EarlierLabels | None) -> S
         with_turns_apart(data).copies,
         data.groups,
         data.named_features,
-        earlier=None if earlier is None else earlier.for_page(),
-        folder=data.files[0] if len(data.image_paths) and data.files else None,
+        earlier=None if earlier is None else earlier.table_for_page(data.items, aside.places),
     )
 
 

@@ -3,12 +3,12 @@
 import base64
 import hashlib
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
 
 import numpy as np
+import pandas as pd
 
 from kernelpac.aliases import JsonDict
 from kernelpac.reports.figures import cluster_colour
@@ -25,6 +25,8 @@ _TYPICAL_PER_CLUSTER = 12
 _MAX_TYPICAL = 720
 # In place of a cluster, for an image that was left out of the fit.
 _NOT_FITTED = -1
+# For the classes that a person adds, or that come with a file.
+_SPARE_COLOURS = 100
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,8 @@ class Sorting:
     groups: np.ndarray | None = None
     # The options that named the features, for labels.csv to remember.
     named_features: dict[str, str] = field(default_factory=dict)
-    # The label and origin that each image had in a file that is resumed, or None.
-    earlier: list[list[str] | None] | None = None
-    folder: str | None = None
+    # The lines of a labels.csv that is resumed, as text, with those of images that are absent now.
+    earlier: pd.DataFrame | None = None
 
 
 def sorting_context(
@@ -58,14 +59,11 @@ def sorting_context(
     """
     n_clusters = len(names)
     data = _sorting_data(sorting, labels)
-    # The browser keeps work under this key. The pictures' digest joins it below.
+    data["clusterNames"] = names
+    # The browser keeps this report's work under this key. The pictures' digest joins it below.
     key = hashlib.sha256(json.dumps(data).encode())
     data["features"] = sorting.named_features
-    data["folder"] = None
-    if sorting.folder is not None:
-        data["folder"] = hashlib.sha256(os.fsencode(sorting.folder)).hexdigest()
-    data["clusterNames"] = names
-    data["colours"] = [cluster_colour(label) for label in range(n_clusters)]
+    data["colours"] = [cluster_colour(label) for label in range(n_clusters + _SPARE_COLOURS)]
     data["doubtful"] = sorting.fitted[doubtful].tolist()
 
     wanted = np.concatenate([sorting.review, sorting.fitted[_by_need(labels, n_clusters, typical_first)]])
@@ -106,12 +104,16 @@ def _sorting_data(sorting: Sorting, labels: np.ndarray) -> JsonDict:
         "clusters": clusters.tolist(),
         "review": sorting.review.tolist(),
         "places": list(sorting.places),
-        "earlier": sorting.earlier,
+        "earlier": None if sorting.earlier is None else _as_rows(sorting.earlier),
         "copies": [
             [image, original] for image, original in enumerate(originals.tolist()) if image != original
         ],
         "groups": None if sorting.groups is None else [str(group) for group in sorting.groups],
     }
+
+
+def _as_rows(table: pd.DataFrame) -> JsonDict:
+    return {"columns": table.columns.tolist(), "rows": table.to_numpy().tolist()}
 
 
 def desk_script(work: str) -> dict[str, str]:

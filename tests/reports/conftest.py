@@ -2,12 +2,18 @@ import pytest
 from browsers import DESKTOP, launched
 
 
+@pytest.fixture(scope="module")
+def downloads(tmp_path_factory):
+    """The folder that downloads go to. Playwright gives no event for them in a stock Firefox."""
+    return tmp_path_factory.mktemp("downloads")
+
+
 @pytest.fixture(
     scope="module", params=[pytest.param(name, marks=pytest.mark.slow) for name in ("chromium", "firefox")]
 )
-def browser(request):
+def browser(request, downloads):
     """Each browser in turn."""
-    yield from launched(request.param)
+    yield from launched(request.param, downloads)
 
 
 @pytest.fixture

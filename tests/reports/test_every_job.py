@@ -2,12 +2,12 @@
 
 import json
 import re
-import shutil
 from html import unescape
 
 import numpy as np
 import pandas as pd
 import pytest
+from browsers import launched
 from PIL import Image
 
 import kernelpac
@@ -176,12 +176,9 @@ def test_a_picture_has_its_name_in_sight(folders):
 
 
 @pytest.fixture(scope="module")
-def phone():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if (chromium := shutil.which("chromium")) is None:
-        pytest.skip("needs chromium on the PATH")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium)
+def phone(downloads):
+    # A stock Firefox cannot be told to prefer the dark scheme.
+    for browser in launched("chromium", downloads):
         yield browser.new_page(viewport={"width": 390, "height": 800}, offline=True, color_scheme="dark")
 
 

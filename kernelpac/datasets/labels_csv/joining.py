@@ -122,11 +122,6 @@ class EarlierLabels:
         outside = np.where(form.is_by_person(self.absent), "answer", "model")
         return self.absent.assign(origin=origins.mask(has_left, outside))
 
-    def for_page(self) -> list[list[str] | None]:
-        """Each item's label and origin, or None if it is new, for a cluster report to start from."""
-        pairs = self.lines[["label", "origin"]].to_numpy().tolist()
-        return [[label, origin] if origin else None for label, origin in pairs]
-
     def table_for_page(self, items: Sequence[object], places: Collection[str]) -> pd.DataFrame:
         """The lines for a cluster report to start from and save again, under the ``items``' present names."""
         present = self.lines.assign(item=[str(item) for item in items])[~self.is_new]

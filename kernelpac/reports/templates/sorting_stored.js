@@ -1,27 +1,39 @@
-// The work behind the desk in a cluster report: a list of actions, replayed over the clusters and kept in the
-// browser. Undo drops the last. datasets/images/sorted_labels.py reads the file that this saves.
+// The work behind the desk in a cluster report: a list of actions, replayed over the clusters. Undo drops the last.
+// The browser's storage keeps the list through a reload of this one report, and shares it among its tabs.
 
-const STORAGE_KEY = `kernelpac-sorting-${data.key}`, SAVED_KEY = `${STORAGE_KEY}-saved`;
-// The labels of the latest report, for the next one about the same folder.
-const LATEST_KEY = "kernelpac-sorting-latest", MOST_CARRIED_OVER = 20000;
-const JUNK_IN_REVIEW = ", left out";
-const originals = new Map(data.copies);
+const STORAGE_KEY = `kernelpac-sorting-${data.key}`;
+const SAVED_KEY = `${STORAGE_KEY}-saved`;
 const cells = new Map(data.pictured.map((image, cell) => [image, cell]));
-let actions = [], undone = [], asked = 0, lastSaved = "[]";
+let actions = [];
+let undone = [];
+// The place in the review.
+let asked = 0;
+// The actions as text: as they were last saved to labels.csv, and as this tab last saw them in the storage.
+let lastSaved = "[]";
+let lastStored = null;
+// Once the storage has failed, this tab holds work that the storage lacks, and goes its own way.
+let storageWorks = true;
 doubtful = new Set(data.doubtful);
-typicalFirst = data.typicalFirst;
 
 const STEPS = {
   name(id, name) { names[id] = name; },
   merge(from, into) {
+    if (from === into) return;
     classOf = classOf.map((id) => (id === from ? into : id));
+    for (const absent of absentLines) if (absent.id === from) absent.id = into;
     names[from] = null;
   },
   move(chosen, into) {
-    for (const image of chosen) { classOf[image] = into; moved.add(image); }
+    for (const image of chosen.flatMap((shown) => copiesOf.get(shown) ?? shown)) {
+      classOf[image] = into;
+      lineOf[image] = { ...lineOf[image], origin: "moved", label: undefined };
+      moved.add(image);
+    }
   },
-  adopt(earlierNames, earlierClasses, earlierMoves) {
-    [names, classOf, moved] = [[...earlierNames], Int32Array.from(earlierClasses), new Set(earlierMoves)];
+  adopt(table) {
+    adopt(linesOf(table));
+    // The desk lists the least typical first, and new images belong there.
+    typicalFirst = data.typicalFirst.toSorted((a, b) => added.has(a) - added.has(b));
   },
 };
 
@@ -32,16 +44,44 @@ function apply(action) {
 function replay() {
   names = [...data.clusterNames];
   classOf = Int32Array.from(data.clusters);
+  for (const [original, files] of copiesOf) files.forEach((image) => { classOf[image] = classOf[original]; });
+  typicalFirst = data.typicalFirst;
   moved = new Set();
-  if (data.earlier) apply(adoption(data.earlier));
+  added = new Set();
+  lineOf = [];
+  absentLines = [];
+  if (data.earlier) STEPS.adopt(data.earlier);
   actions.forEach(apply);
 }
 
-function act(action, message) {
+function act(steps, message) {
+  const seen = [...names];
+  const action = catchUp() ? renumbered(steps, seen) : steps;
   actions.push(action);
   undone = [];
   apply(action);
   changed(message);
+}
+
+// The steps for the classes as another tab has left them. A class that the person has just made, or had `seen` and
+// that has been merged away since, is found by its name or made anew.
+function renumbered(steps, seen) {
+  const making = [];
+  const idNow = (id, name = seen[id] || `cluster ${id}`) => {
+    if (id === LEFT_OUT || (id < seen.length && typeof names[id] === "string")) return id;
+    if (named(name) !== undefined) return named(name);
+    making.push(["name", names.length + making.length, name]);
+    return making.at(-1)[1];
+  };
+  const [step, first, second] = steps.at(-1);
+  const newName = steps.length > 1 ? steps[0][2] : undefined;
+  let last = steps.at(-1);
+  if (step === "move") last = [step, first, idNow(second, newName)];
+  if (step === "name") last = [step, idNow(first, second), second];
+  // No two classes may have one name.
+  if (step === "name" && ![undefined, last[1]].includes(named(second))) last = ["merge", last[1], named(second)];
+  if (step === "merge") last = [step, first, idNow(second)];
+  return [...making, last];
 }
 
 function shift(from, to, message) {
@@ -54,119 +94,82 @@ function shift(from, to, message) {
   changed(message);
 }
 
-const NOT_KEPT = "This browser will not keep your work through a reload. Save labels.csv before you leave.";
-
 function changed(message) {
-  try {
-    localStorage.setItem(STORAGE_KEY, JSON.stringify(actions));
-  } catch {
-    warn(NOT_KEPT);
-  }
-  try {
-    if (data.folder && data.names.length <= MOST_CARRIED_OVER) localStorage.setItem(LATEST_KEY, JSON.stringify([data.folder, labelsCsv()]));
-  } catch { /* This report's own work is kept all the same. */ }
+  withStorage(() => {
+    const text = JSON.stringify(actions);
+    localStorage.setItem(STORAGE_KEY, text);
+    lastStored = text;
+  });
   $("status").textContent = message;
   draw();
 }
 
-function restore() {
+// ---- The browser's storage
+
+function withStorage(use) {
   try {
-    actions = JSON.parse(localStorage.getItem(STORAGE_KEY)) ?? [];
-    lastSaved = localStorage.getItem(SAVED_KEY) ?? "[]";
+    if (storageWorks) return use();
   } catch {
-    warn(NOT_KEPT);
+    storageWorks = false;
   }
+  warn("This browser will not keep your work through a reload. Save labels.csv before you leave.");
+}
+
+// Take over what another tab, or this one before a reload, has stored. Returns whether there was anything.
+function catchUp() {
+  const stored = withStorage(() => {
+    lastSaved = localStorage.getItem(SAVED_KEY) ?? lastSaved;
+    return localStorage.getItem(STORAGE_KEY);
+  });
+  if (!stored || stored === lastStored) return false;
+  lastStored = stored;
+  actions = JSON.parse(stored);
   undone = [];
   replay();
+  // It may offer a class that is gone.
+  $("chooser").close();
+  draw();
+  return true;
 }
+
+// ---- Save and Load
 
 const unanswered = () => data.review.filter((image) => classOf[image] === NONE);
 
-// ---- labels.csv
-
-function csvCell(text) {
-  // The apostrophe keeps a spreadsheet from running the cell, and is taken off again on reading.
-  const inert = /^['\s=+\-@＝＋－＠]/.test(text) ? `'${text}` : text;
-  return /[",;\t\r\n]/.test(inert) ? `"${inert.replaceAll('"', '""')}"` : inert;
-}
-
-function labelsCsv() {
-  const places = new Map(data.review.map((image, at) => [image, data.places[at] + (classOf[image] === LEFT_OUT ? JUNK_IN_REVIEW : "")]));
-  const rows = data.names.map((name, image) => {
-    const fitted = data.clusters[image] !== NONE;
-    const shown = fitted ? originals.get(image) ?? image : image;
-    const origin = fitted ? (moved.has(shown) ? "moved" : "cluster") : places.get(image) ?? "withheld";
-    return [name, classOf[shown] < 0 ? "" : nameOf(classOf[shown]), origin, ...(data.groups ? [data.groups[image]] : []), ...Object.values(data.features)];
-  });
-  const header = ["item", "label", "origin", ...(data.groups ? ["group"] : []), ...Object.keys(data.features)];
-  return [header, ...rows].map((row) => `${row.map(csvCell).join(",")}\n`).join("");
-}
-
-function download(csv) {
-  const href = URL.createObjectURL(new Blob(["\ufeff", csv], { type: "text/csv" }));
+function save() {
+  catchUp();
+  const href = URL.createObjectURL(new Blob(["\ufeff", csvText(tableOf(currentLines()))], { type: "text/csv" }));
   element("a", { href, download: "labels.csv" }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60000);
-}
-
-function save() {
-  download(labelsCsv());
   lastSaved = JSON.stringify(actions);
-  try { localStorage.setItem(SAVED_KEY, lastSaved); } catch { /* Only the warning on leaving depends on it. */ }
+  withStorage(() => localStorage.setItem(SAVED_KEY, lastSaved));
   const open = unanswered().length;
   $("status").textContent = open ? `Saved, with ${thousands(open)} unanswered: they count as errors.` : "Saved labels.csv.";
 }
 
-// The [label, origin] of each image, or null where the file has no line for it.
-function linesOf(csv) {
-  const text = csv.replace(/^\ufeff/, ""), mark = text.match(/[,;\t]/)?.[0] ?? ",", rows = [[]];
-  for (const [, quoted, plain, end] of text.matchAll(new RegExp(`(?:"((?:[^"]|"")*)"|([^${mark}\r\n]*))(${mark}|\r?\n|\r|$)`, "g"))) {
-    rows.at(-1).push((quoted?.replaceAll('""', '"') ?? plain).replace(/^'(?=['\s=+\-@＝＋－＠])/, "").normalize("NFC"));
-    if (end !== mark) rows.push([]);
-  }
-  const [item, label, origin] = ["item", "label", "origin"].map((name) => rows[0].findIndex((cell) => tidy(cell).toLowerCase() === name));
-  const lines = new Map(origin < 0 ? [] : rows.slice(1).map((row) => [row[item], [tidy(row[label] ?? ""), tidy(row[origin] ?? "").toLowerCase()]]));
-  return data.names.map((name) => lines.get(name.normalize("NFC")) ?? null);
-}
-
-// The action that takes over earlier labels. A new image goes where most of its cluster went.
-function adoption(lines) {
-  const earlier = [], votes = new Map(), moves = [];
-  const idOf = (name) => (earlier.includes(name) ? earlier.indexOf(name) : earlier.push(name) - 1);
-  const classes = lines.map((line, image) => {
-    const cluster = data.clusters[image], [label, origin] = line ?? ["", "withheld"];
-    if (!label && !origin.endsWith(JUNK_IN_REVIEW) && /^(review|withheld)/.test(origin)) return NONE;
-    const id = label && !isLeftOut(label) ? idOf(label) : LEFT_OUT;
-    if (cluster === NONE) return origin.startsWith("review") ? id : NONE;
-    if (!/^(cluster|model|skipped)$/.test(origin)) moves.push(image);
-    const counts = votes.get(cluster) ?? votes.set(cluster, new Map()).get(cluster);
-    counts.set(id, (counts.get(id) ?? 0) + 1);
-    return id;
-  });
-  const usual = new Map([...votes].map(([cluster, counts]) => [cluster, [...counts].sort((a, b) => b[1] - a[1])[0][0]]));
-  data.clusters.forEach((cluster, image) => {
-    if (cluster !== NONE && classes[image] === NONE) classes[image] = usual.get(cluster) ?? idOf(`new cluster ${cluster}`);
-  });
-  return [["adopt", earlier, classes, moves]];
-}
-
-function load(csv, message) {
-  const lines = linesOf(csv);
-  if (!lines.some(Boolean)) return warn("That file has no item, label and origin for any of these images.");
-  // Labels that were shaped by this report's review images would flatter its bound.
-  if (data.review.some((image) => lines[image] && !lines[image][1].startsWith("review"))) {
-    return warn("Your earlier work had other review images. To go on with it, cluster again with --labels labels.csv. ",
-      element("button", { onclick: () => download(csv.replace(/^\ufeff/, "")) }, "Save the earlier labels.csv"));
-  }
-  warn("");
-  act(adoption(lines), message);
-}
-
-function carryOver() {
+async function load(file) {
+  let lines;
   try {
-    const [folder, csv] = JSON.parse(localStorage.getItem(LATEST_KEY));
-    const isNew = !data.earlier && localStorage.getItem(STORAGE_KEY) === null;
-    if (isNew && folder === data.folder) load(csv, "Your labels from the last report are taken over. Undo starts afresh.");
-  } catch { /* There is none. */ }
+    lines = readLines(new Uint8Array(await file.arrayBuffer()));
+    checkFit(lines);
+  } catch (error) {
+    return warn(`${file.name} was not loaded: ${error.message}. To go on with it, run `, element("code", {}, "kernelpac cluster --labels"), " with that file.");
+  }
+  catchUp();
+  const { merged, nKept } = withAnswersKept(lines);
+  warn(nKept ? `${file.name} lacks the labels that you gave here to ${images(nKept)}. They are kept.` : "");
+  act([["adopt", tableOf(merged)]], "");
+  goOn(`Loaded ${file.name}.`);
+}
+
+// Show the place at which the work was left: in a review that is under way, the question after the last answer.
+function goOn(message) {
+  const open = unanswered();
+  const lastAnswered = data.review.findLastIndex((image) => classOf[image] !== NONE);
+  asked = Math.max(0, data.review.indexOf(data.review[lastAnswered + 1] ?? open[0]));
+  view.reviewing = lastAnswered >= 0 && open.length > 0;
+  $("status").textContent = message + (added.size ? ` New: ${images(added.size)}.` : "");
+  draw();
 }
 
 // ---- Pictures
@@ -195,11 +198,12 @@ function goTo(at) {
 
 const work = {
   act,
-  undo: () => shift(actions, undone, "Undone."),
-  redo: () => shift(undone, actions, "Redone."),
+  undo: () => catchUp() || shift(actions, undone, "Undone."),
+  redo: () => catchUp() || shift(undone, actions, "Redone."),
   canUndo: () => actions.length > 0,
   canRedo: () => undone.length > 0,
-  classOfFile: (image) => (data.clusters[image] === NONE ? NONE : classOf[originals.get(image) ?? image]),
+  classOfFile: (image) => (isFitted(image) ? classOf[image] : NONE),
+  tagOf: (image) => (added.has(image) ? "new" : undefined),
   reviewTitle: () => `Review ${thousands(data.review.length - unanswered().length)}/${thousands(data.review.length)}`,
   question() {
     const image = data.review[asked], place = `${thousands(asked + 1)} of ${thousands(data.review.length)}`;
@@ -223,20 +227,17 @@ $("save").onclick = save;
 $("review-back").onclick = () => goTo(asked - 1);
 $("load").onclick = () => $("load-file").click();
 $("load-file").onchange = async ({ target }) => {
-  load(await target.files[0].text(), "Loaded labels.csv.");
+  if (target.files.length) await load(target.files[0]);
   target.value = "";
 };
-// The same report in another tab must not overwrite this one's work with an older list.
-addEventListener("storage", (event) => {
-  if ([STORAGE_KEY, SAVED_KEY].includes(event.key)) { restore(); draw(); }
-});
+// A tab that was asleep misses this event, so each change and each Save catches up as well.
+addEventListener("storage", catchUp);
 addEventListener("beforeunload", (event) => {
   if (JSON.stringify(actions) !== lastSaved) event.preventDefault();
 });
 
-restore();
-$("status").textContent = actions.length || data.earlier ? "Your earlier work is restored." : "";
 $("desk").hidden = false;
-draw();
-carryOver();
-asked = Math.max(0, data.review.indexOf(unanswered()[0]));
+replay();
+catchUp();
+if (actions.length) goOn("Your work in this report is restored.");
+else goOn(data.earlier ? "This is your work as last saved." : "");
