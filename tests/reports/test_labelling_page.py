@@ -105,7 +105,6 @@ def test_the_address_that_is_told_is_the_proxys(session, monkeypatch):
 
 def test_a_deleted_photo_does_not_cost_the_report(photos, tmp_path):
     folder = shutil.copytree(photos, tmp_path / "photos")
-    kernelpac.label(folder, lambda items: ["a"], budget=1)
 
     def ask(items):
         shutil.rmtree(folder / "top", ignore_errors=True)
@@ -116,8 +115,10 @@ def test_a_deleted_photo_does_not_cost_the_report(photos, tmp_path):
 
 
 def test_a_folder_is_labelled_through_the_page_with_a_kill_half_way(new_page, photos, tmp_path):
+    folder = shutil.copytree(photos, tmp_path / "photos")
+    labels_file = tmp_path / "kernelpac-label" / "labels.csv"
     options = ["--max-error", "20%", "--no-browser", "--quiet"]
-    command = [sys.executable, "-m", "kernelpac", "label", str(photos), *options]
+    command = [sys.executable, "-m", "kernelpac", "label", str(folder), *options]
     page = new_page()
     processes = []
 
@@ -145,25 +146,36 @@ def test_a_folder_is_labelled_through_the_page_with_a_kill_half_way(new_page, ph
             answer()
         page.click("#undo")
         page.wait_for_selector("text=20 answered")
+        keys = page.evaluate("classes().map((id) => [nameOf(id), keyOf(id)])")
         processes[0].kill()
         processes[0].communicate()
         start()
         assert page.inner_text("#review-place").startswith("20 answered")
+        assert page.evaluate("classes().map((id) => [nameOf(id), keyOf(id)])") == keys
+
+        # In a spreadsheet meanwhile, the person corrects a guess.
+        lines = labels_file.read_text("utf-8")
+        guessed = re.search(r"^(top/\d+\.png),top,model", lines, re.MULTILINE)
+        labels_file.write_text(lines.replace(guessed[0], f"{guessed[1]},left,model"), "utf-8")
+        answer()
+        assert "Your edits of labels.csv are taken in" in page.inner_text("#news")
         while page.evaluate("state.kind") != "done":
             answer()
         page.click("#to-sort")
         page.click("#classes >> text=<b>low")
-        page.fill("#name", "renamed")
-        page.press("#name", "Enter")
+        page.click("#name")
+        page.keyboard.press("Control+a")
+        page.keyboard.type("renamed\n")
         page.wait_for_selector("#classes >> text=renamed")
+        (folder / "left" / "0.png").unlink()
         page.click("#save")
         assert "With 95% confidence" in processes[1].communicate(timeout=60)[0]
     finally:
         for process in processes:
             process.kill()
-    with (tmp_path / "kernelpac-label" / "labels.csv").open(encoding="utf-8-sig") as file:
+    with labels_file.open(encoding="utf-8-sig") as file:
         pairs = {(row["item"].lstrip("'").split("/")[0], row["label"]) for row in csv.DictReader(file)}
-    assert pairs == {("top", "top"), ("left", "left"), ("<b>low", "renamed")}
+    assert pairs == {("top", "top"), ("top", "left"), ("left", "left"), ("<b>low", "renamed")}
 
 
 def test_a_request_that_fails_gets_a_plain_error_and_logs_no_secret(session, monkeypatch, caplog, capsys):

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 from kernelpac.aliases import JsonDict
 from kernelpac.estimators.labelling.progress import JUNK, NO_LABEL
-from kernelpac.jobs.labelling.edits import Edit, Merge, Move, Name
+from kernelpac.jobs.labelling.edits import Edit, Merge, Move, Name, Reopen
 from kernelpac.jobs.labelling.page_state import answers_of, class_names
 from kernelpac.jobs.labelling.session import Session
 
 # A longer name is more likely a paste gone wrong than a class.
 _MAX_NAME_LENGTH = 100
 # By the page's name for each.
-_EDITS: dict[str, Callable[..., Edit]] = {"name": Name, "merge": Merge, "move": Move}
+_EDITS: dict[str, Callable[..., Edit]] = {"name": Name, "merge": Merge, "move": Move, "reopen": Reopen}
 _ANOTHER_TAB = "Another tab had gone on, so that was not done. This is the latest."
 
 
@@ -58,7 +58,7 @@ class PageActions:
         self._session.act(edits)
         after = class_names(self._session)
         for edit in edits:
-            if isinstance(edit, Move) or edit.label >= len(before):
+            if isinstance(edit, Move | Reopen) or edit.label >= len(before):
                 continue
             heir = edit.into if isinstance(edit, Merge) else edit.label
             if heir >= 0:
@@ -102,11 +102,11 @@ def _names_after(names: Sequence[str | None], edits: Sequence[Edit]) -> dict[int
     return known | {edit.label: str(edit.name) for edit in edits if isinstance(edit, Name)}
 
 
-def _edit_of(kind: str, subject: object, target: object) -> Edit:
+def _edit_of(kind: str, *values: object) -> Edit:
     """One of the page's steps. The session checks the classes and items that it names."""
     if kind not in _EDITS:
         raise ValueError(f"There is no step {kind!r}.")
-    return _EDITS[kind](subject, target)
+    return _EDITS[kind](*values)
 
 
 def _is_good_name(name: object) -> bool:

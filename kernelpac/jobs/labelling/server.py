@@ -48,6 +48,8 @@ class _Desk:
         with self._lock:
             outcome = Outcome()
             news: list[str | None] = []
+            # A page that has just opened is told the last change too.
+            known_change = "" if verb == "state" else self._session.claim_change
             if verb != "state":
                 try:
                     with self._session.all_or_nothing():
@@ -59,6 +61,8 @@ class _Desk:
                 except Exception as error:
                     outcome = Outcome(f"That was not saved: {error}")
             news.append(self._pass_over_deleted())
+            if self._session.claim_change != known_change:
+                news.append(self._session.claim_change)
             return page_state(self._session) | {
                 "version": self._actions.version,
                 "refusal": outcome.refusal,
@@ -74,12 +78,12 @@ class _Desk:
         gone = []
         while paths and session.question is not None and not os.path.exists(paths[session.question]):
             gone.append(session.data.items[session.question])
-            session.answer(None)
+            session.pass_over(session.question)
         if not gone:
             return ""
         self._actions.version += 1
         others = f" and {len(gone) - 1:,} more" if len(gone) > 1 else ""
-        return f"Passed over, since it is no longer in the folder: {gone[0]}{others}."
+        return f"No longer in the folder, and so skipped: {gone[0]}{others}."
 
 
 def application(

@@ -9,11 +9,10 @@ function drawSorting() {
 }
 
 function drawClasses() {
-  const ids = [...members.keys()].filter((id) => id >= 0 || sizes.get(id) || id === view.id);
+  const ids = [...members.keys()].filter((id) => id !== LEFT_OUT || sizes.get(id) || id === view.id);
   $("classes").replaceChildren(...ids.map((id) => {
     const button = classButton(id, 3, () => open(id));
     button.ariaCurrent = id === view.id;
-    if (id === SKIPPED) return button;
     button.ondragover = (event) => { event.preventDefault(); button.classList.add("target"); };
     button.ondragleave = () => button.classList.remove("target");
     button.ondrop = (event) => { event.preventDefault(); move([...view.selected], id, []); };
@@ -22,11 +21,11 @@ function drawClasses() {
 }
 
 function drawName() {
-  $("name").value = view.id === LEFT_OUT ? "Left out of training" : FIXED_NAMES.get(view.id) ?? names[view.id];
+  $("name").value = view.id === LEFT_OUT ? "Left out of training" : names[view.id];
   $("name").placeholder = `Name cluster ${view.id}`;
-  $("name").disabled = view.id < 0;
-  $("merge").disabled = view.id < 0 || classes().length < 2;
-  for (const id of ["confirm", "viewer-confirm"]) $(id).hidden = !work.confirm || view.id === SKIPPED;
+  $("name").disabled = view.id === LEFT_OUT;
+  $("merge").disabled = view.id === LEFT_OUT || classes().length < 2;
+  for (const id of ["confirm", "viewer-confirm"]) $(id).hidden = !work.confirm;
 }
 
 function tileOf(image, at) {
@@ -55,8 +54,7 @@ function drawGrid() {
   // Where the work counts, an image is missing only because it is being asked about, and its class must not show.
   const nUnlisted = work.sizes ? 0 : size - view.listed.length;
   $("count").textContent = images(size) + (nUnlisted ? `, of which ${thousands(nUnlisted)} are copies or not pictured.` : ".")
-    + ($("grid").querySelector(".doubtful") ? " A “?” marks a doubtful label." : "")
-    + (view.id === SKIPPED ? " Each counts as wrong until you move it to a class." : "");
+    + ($("grid").querySelector(".doubtful") ? " A “?” marks a doubtful label." : "");
   $("more").hidden = view.listed.length <= view.limit;
   $("more").textContent = `Show more (${thousands(view.listed.length - view.limit)} to go)`;
   point(view.cursor, hadFocus);
@@ -145,7 +143,7 @@ function confirmLabels(chosen) {
 }
 
 function askWhereTo(chosen) {
-  const others = [...members.keys()].filter((id) => id !== view.id && id !== SKIPPED);
+  const others = [...members.keys()].filter((id) => id !== view.id);
   ask(`Move ${images(chosen.length)} to`, others, (id, steps) => move(chosen, id, steps));
 }
 

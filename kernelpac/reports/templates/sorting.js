@@ -7,13 +7,10 @@ const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("sorting-data").textContent);
 // The tiles that are shown at once. More would make the grid slow to draw.
 const PAGE = 240;
-// In place of a class: not fitted or not answered,
+// In place of a class: not fitted or not answered;
 const NONE = -1;
-// put aside as junk,
+// or put aside as junk.
 const LEFT_OUT = -2;
-// or kept for later.
-const SKIPPED = -3;
-const FIXED_NAMES = new Map([[LEFT_OUT, "Left out"], [SKIPPED, "Skipped"]]);
 const thousands = (n) => n.toLocaleString("en");
 const images = (n) => `${thousands(n)} image${n === 1 ? "" : "s"}`;
 
@@ -21,7 +18,7 @@ const images = (n) => `${thousands(n)} image${n === 1 ? "" : "s"}`;
 let names, classOf, moved, doubtful, typicalFirst;
 
 const classes = () => [...names.keys()].filter((id) => names[id] !== null);
-const nameOf = (id) => FIXED_NAMES.get(id) ?? (names[id] || `cluster ${id}`);
+const nameOf = (id) => (id === LEFT_OUT ? "Left out" : names[id] || `cluster ${id}`);
 const tidy = (text) => text.normalize("NFC").replace(/\s+/g, " ").trim();
 const isLeftOut = (name) => /^left out( of training)?$/i.test(name);
 const named = (name) => (isLeftOut(name) ? LEFT_OUT : classes().find((id) => nameOf(id).toLowerCase() === name.toLowerCase()));
@@ -45,7 +42,7 @@ const picture = (image) => paint(element("span", { className: "picture" }), imag
 let members, sizes;
 
 function tally() {
-  members = new Map([...classes(), LEFT_OUT, SKIPPED].map((id) => [id, []]));
+  members = new Map([...classes(), LEFT_OUT].map((id) => [id, []]));
   sizes = new Map([...members.keys()].map((id) => [id, 0]));
   for (const image of typicalFirst) members.get(classOf[image]).push(image);
   // Only the server can count an image whose class is kept from the page.
@@ -105,7 +102,7 @@ function show(reviewing) {
 
 function undoKey(event) {
   // A name that has been entered is no longer being typed.
-  const entered = event.target === $("name") && (view.id < 0 || $("name").value === names[view.id]);
+  const entered = event.target === $("name") && (view.id === LEFT_OUT || $("name").value === names[view.id]);
   const typing = event.target.tagName === "INPUT" && event.target.value && !entered;
   if (typing || $("chooser").open || !(event.ctrlKey || event.metaKey) || event.key.toLowerCase() !== "z") return;
   event.preventDefault();

@@ -55,23 +55,24 @@ function drawStanding(message) {
   const insist = () => send("act", state.heldBack, "Changed.");
   warn(state.refusal, ...(state.heldBack.length ? [" ", element("button", { id: "insist", onclick: insist }, "Use this tab's answer")] : []));
   $("status").textContent = state.refusal ? "" : message;
-  $("claim").textContent = state.claim;
+  const nSkipped = state.skipped.length;
+  const cost = ` ${thousands(nSkipped)} skipped ${nSkipped === 1 ? "counts" : "count"} as wrong.`;
+  $("claim").textContent = state.claim + (nSkipped ? cost : "");
   $("news").textContent = state.news;
   $("news").hidden = !state.news;
-  $("to-skipped").textContent = `${thousands(state.nSkipped)} skipped, counted as wrong`;
-  $("to-skipped").hidden = !state.nSkipped;
+  $("to-skipped").hidden = !nSkipped;
 }
 
 function drawFinished() {
-  const className = state.unfinished.length ? "notice" : "certificate";
-  const lines = [...state.unfinished, state.sentence, "labels.csv is saved. You can close this page."];
+  const className = state.isComplete ? "certificate" : "notice";
+  const lines = [...state.lines, "labels.csv is saved. You can close this page."];
   $("desk").replaceChildren(element("div", { id: "finished", className }, ...paragraphs(lines)));
 }
 
 async function finish() {
   await send("state");
-  if (!state.unfinished.length) return send("finish");
-  $("unfinished").replaceChildren(...paragraphs([...state.unfinished, state.sentence, "Your answers are saved, and the same command goes on from here."]));
+  if (state.isComplete) return send("finish");
+  $("unfinished").replaceChildren(...paragraphs(state.lines));
   $("finishing").showModal();
 }
 
@@ -102,11 +103,14 @@ const work = {
   canUndo: () => state.canUndo,
   canRedo: () => state.canRedo,
   sizes: () => state.sizes,
-  tagOf: (image) => (moved.has(image) ? "answered" : ""),
+  tagOf(image) {
+    if (moved.has(image)) return "answered";
+    return state.skipped.includes(image) ? "skipped" : "";
+  },
   reviewTitle: () => "Answer",
   question() {
     const guess = state.likeliest[0] ?? NONE;
-    const hint = state.kind === "learning" && guess === NONE ? "Type the name of its class." : HINTS[state.kind] ?? state.sentence;
+    const hint = state.kind === "learning" && guess === NONE ? "Type the name of its class." : HINTS[state.kind] ?? state.lines.join(" ");
     return { image: state.question, marked: guess, guess, place: progressInWords(), hint, likeliest: state.likeliest, badge: BADGES[state.kind] };
   },
   async answer(id, steps) {
@@ -120,7 +124,7 @@ const work = {
 
 $("save").onclick = finish;
 $("finish-anyway").onclick = () => send("finish");
-$("to-skipped").onclick = () => { show(false); open(SKIPPED); };
+$("to-skipped").onclick = () => send("act", [["reopen", state.skipped]], "The skipped are asked again.").then(() => show(true));
 addEventListener("focus", () => state && send("state"));
 view.reviewing = true;
 send("state");
