@@ -9,6 +9,11 @@ from coverage_check import assert_covers, assert_covers_with_power
 import kernelpac
 from kernelpac.certificates.collection import Bet, most_wrong
 from kernelpac.certificates.split import delta_of_attempt
+from kernelpac.datasets.request import Request
+from kernelpac.estimators.labelling.progress import GUESSED
+from kernelpac.jobs.labelling.edits import Move
+from kernelpac.jobs.labelling.opening import open_session
+from kernelpac.jobs.labelling.session import Settings
 
 
 def audited(rng, wrong, weights, n_draws):
@@ -74,3 +79,38 @@ def test_labels_that_cannot_be_predicted_are_covered_through_failed_audits(budge
     assert_covers(sum(missed(seed) for seed in range(10)), 10, 0.1)
     assert budget is None or max(attempts) > 1
     assert np.median(ends) < 352
+
+
+def misses_with_slips_and_edits(seed):
+    """Whether any claim or class size is false for a person who slips, corrects guesses and undoes."""
+    rng = np.random.default_rng(seed)
+    side = np.arange(300) % 2
+    X = rng.normal(size=(300, 3)) + 8 * side[:, None]
+    y = side ^ (rng.random(300) < 0.2)
+    # Each item's answers are fixed beforehand. The first slips now and then, but never onto the likely guess.
+    first = np.where((rng.random(300) < 0.08) & (y == side), 1 - y, y)
+    session = open_session(Request(X), Settings(0.3, 0.9, seed, budget=110, classes=["0", "1"]))
+    asked = set()
+    missed = False
+    while session.question is not None:
+        item = session.question
+        session.answer(str((y if item in asked else first)[item]))
+        asked.add(item)
+        if rng.random() < 0.1:
+            session.undo()
+        progress = session.progress
+        wrong = np.flatnonzero((progress.status == GUESSED) & (progress.labels != y))
+        missed |= len(wrong) > round(session.certificate.bound * 300)
+        truth = np.where(progress.status == GUESSED, y, progress.labels)
+        if session.question is None:
+            counts = session.counts().set_index("class").loc["1"]
+            missed |= not counts["lower"] <= truth.sum() <= counts["upper"]
+        elif progress.audit is not None and len(wrong) and rng.random() < 0.1:
+            # Knowing the draws so far, the person corrects guesses of their own choice.
+            session.act([Move([int(item)], int(y[item])) for item in wrong[:2]])
+    return missed
+
+
+@pytest.mark.slow
+def test_the_claim_holds_at_every_moment_through_slips_edits_and_undos():
+    assert_covers_with_power(misses_with_slips_and_edits, 10, 0.1)
