@@ -184,8 +184,9 @@ def test_each_class_has_limits_that_its_guesses_set(done):
     assert done.counts().set_index("class").loc["a"].tolist() == [100, 97, 100 + limit]
 
 
-def test_an_early_finish_says_what_is_not_certified(bars):
-    result = kernelpac.label(bars, lambda items: [items[0].split("/")[0]], budget=5, review=10)
+def test_an_early_finish_says_what_is_not_certified():
+    images = np.random.default_rng(0).integers(0, 255, (60, 16, 16), dtype=np.uint8)
+    result = kernelpac.label(images, lambda items: [items[0] % 2], budget=5, review=10)
     assert "not certified" in str(result)
     assert "The review is not finished" in str(result)
 
