@@ -72,12 +72,10 @@ def labelling_finding(certificate: CollectionCertificate, n_classes: int, noun: 
     return f"Your {certificate.n_answered:,} answers sort {certificate.n_items:,} {noun} into {classes}."
 
 
-def claim_change(before: CollectionCertificate | None, now: CollectionCertificate) -> str:
-    """Why an edit has changed the claim, and what it is now; or nothing, if none has."""
-    if now.changes == (before.changes if before else ()):
-        return ""
-    reasons = now.changes or ("Nothing weighs on the audit any longer.",)
-    return " ".join([*reasons, str(now)])
+def claim_change(changes: tuple[str, ...], certificate: CollectionCertificate) -> str:
+    """Why an edit has changed the claim, and what it is now."""
+    reasons = changes or ("No edit weighs on the claim any longer.",)
+    return " ".join([*reasons, str(certificate)])
 
 
 def labelling_lines(

@@ -67,6 +67,15 @@ def test_overruled_guesses_come_off_the_limit_and_too_many_withdraw_it(done):
     assert (done.certificate, done.kind) == (certificate, "done")
 
 
+def test_a_withdrawal_is_told_even_if_the_next_audit_begins_at_once(done):
+    done.act([Move(np.flatnonzero(NAMES == "a").tolist(), label_of(done, "b"))])
+    assert done.progress.attempt == 2
+    assert "withdrawn" in done.claim_change
+    done.undo()
+    assert done.is_certified
+    assert str(done.certificate) in done.claim_change
+
+
 def test_confirming_renaming_and_merging_leave_the_claim(done):
     limit = n_wrong(done)
     done.act([Move(guesses_of(done, "a")[:5], label_of(done, "a"))])
@@ -145,9 +154,14 @@ def test_a_merge_cannot_put_a_seen_draw_right_and_its_undoing_ends_the_audit(aud
 
 def test_an_answer_that_could_not_be_saved_is_not_forgotten_by_the_audit(auditing):
     drawn = auditing.question
-    with pytest.raises(OSError, match="full"), auditing.all_or_nothing():
-        auditing.answer("b" if NAMES[drawn] == "a" else "a")
-        raise OSError("full")
+
+    def answer_and_fail():
+        with auditing.all_or_nothing():
+            auditing.answer("b" if NAMES[drawn] == "a" else "a")
+            raise OSError("full")
+
+    with pytest.raises(OSError, match="full"):
+        answer_and_fail()
     assert auditing.question == drawn
     assert auditing.progress.audit.draws[2].marks == "d"
 

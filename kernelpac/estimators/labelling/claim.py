@@ -59,14 +59,19 @@ class Claim:
         is_covered = in_every_pool & as_frozen & (progress.status == GUESSED)
         # One answer may be a slip, which would prove nothing about the guess.
         n_overruled = int(np.sum(in_every_pool & ~as_frozen & progress.is_settled))
-        n_covered = int(is_covered.sum())
-        allowed = most_wrong(bets, n_covered + n_overruled, delta_of_attempt(confidence, audit.number))
+        n_audited = int(is_covered.sum()) + n_overruled
+        delta = delta_of_attempt(confidence, audit.number)
+        # It is the audit as it was answered that is put to the test, before any change weakened it.
+        as_answered = tuple(Bet(draw.stake, draw.rate, not draw.is_right) for draw in draws)
+        allowed = most_wrong(as_answered, n_audited, delta)
         if n_overruled > allowed:
             fact = (
                 f"The certificate is withdrawn: you overruled {n_overruled:,} guesses, "
                 f"and the audit allowed for {allowed:,}."
             )
             return cls(progress, nothing, withdrawal=fact)
+        if bets != as_answered:
+            allowed = most_wrong(bets, n_audited, delta)
         return cls(progress, is_covered, allowed - n_overruled, bets, n_overruled=n_overruled)
 
     @property

@@ -27,10 +27,14 @@ Kind: TypeAlias = Literal["learning", "audit", "again"]
 
 @dataclass(frozen=True)
 class Step:
-    """The next question, if any, and an estimate of how many remain. ``margins`` ranks the labels."""
+    """The next question, if any, and an estimate of how many remain. ``margins`` ranks the labels.
+
+    ``found`` is the claim as the last action left it, before any audit was given up or begun.
+    """
 
     progress: Progress
     margins: np.ndarray
+    found: Claim
     question: int | None = None
     kind: Kind = "learning"
     n_to_go: float = 0
@@ -63,11 +67,11 @@ class Labeller:
         progress = self._with_few_reopened(progress.with_draws_noted())
         self.guesser.learn(progress)
         claim = self._claim_with_guesses(progress)
-        step = Step(claim.progress, self.guesser.margins(claim.progress))
+        step = Step(claim.progress, self.guesser.margins(claim.progress), claim)
         if answers_left < 1:
             return step
         if not self._is_aim_met(claim):
-            step = self._next_question(step, claim, answers_left)
+            step = self._next_question(step, answers_left)
         else:
             step = self._owed_question(step) or step
         n_to_go = min(step.n_to_go, step.progress.count(GUESSED)) + step.progress.count(REOPENED)
@@ -99,7 +103,8 @@ class Labeller:
         older = answer_near_new_class(step.progress, self.guesser)
         return None if older is None else replace(step, question=older, kind="again")
 
-    def _next_question(self, step: Step, claim: Claim, answers_left: float) -> Step:
+    def _next_question(self, step: Step, answers_left: float) -> Step:
+        claim = step.found
         progress = step.progress
         if claim.audit is None:
             planned = self._before_audit(step, answers_left)
@@ -141,7 +146,7 @@ class Labeller:
         n_after_restart = self._answers_after_restart(step, None if len(outside) else plan)
         if n_after_restart < min(step.n_to_go / _MIN_GAIN_FROM_RESTART, answers_left):
             restarted = self._claim_with_guesses(replace(progress, audit=None)).progress
-            return self._before_audit(Step(restarted, self.guesser.margins(restarted)), answers_left)
+            return self._before_audit(Step(restarted, self.guesser.margins(restarted), claim), answers_left)
         if plan is None or plan.n_outright:
             return replace(step, question=int(outside[0]))
         if step.n_to_go <= answers_left and plan.outlook.should_pause_audit(plan.evidence):

@@ -84,7 +84,8 @@ class Session:
         self.past: deque[Moment] = deque(maxlen=_MAX_UNDO)
         self.undone: list[Moment] = []
         # How and why the claim last changed, other than by an audit's going on.
-        self.claim_change = claim_change(None, self.certificate)
+        changes = self.now.step.found.changes()
+        self.claim_change = claim_change(changes, self.certificate) if changes else ""
 
     @property
     def progress(self) -> Progress:
@@ -303,9 +304,16 @@ class Session:
             self._records[audit.number] = audit
 
     def _go_to(self, moment: Moment) -> None:
-        before = self.certificate
+        before = self.now
         self.now = moment
-        self.claim_change = claim_change(before, self.certificate) or self.claim_change
+        found = moment.step.found
+        if found.changes() == before.step.found.changes():
+            return
+        # Answers wear the reasons down one by one, which is no news.
+        if moment.n_asked > before.n_asked and not found.withdrawal:
+            self.claim_change = ""
+        else:
+            self.claim_change = claim_change(found.changes(), self.certificate)
 
     def _return_to(self, moment: Moment) -> None:
         """Go to another moment's labels and question. No audit, draw or answer to one is forgotten."""
