@@ -21,9 +21,9 @@ class CurvePrior(NamedTuple):
 # A tie is wrong nearly half of the time, and a margin of a half hardly ever.
 PLAIN = CurvePrior(mean=(-0.3, 8.0), std=(0.5, 2.0))
 # Self-training gathers the errors at small margins. Questions, all near ties, say little about the slope.
-SELF_TRAINED = CurvePrior(mean=(0.7, 13.5), std=(0.25, 0.5))
+SELF_TRAINED = CurvePrior(mean=(0.7, 12.5), std=(0.25, 0.5))
 # Hints widen the margins of wrong guesses too.
-SELF_TRAINED_WITH_HINTS = CurvePrior(mean=(0.7, 9.5), std=(0.25, 0.5))
+SELF_TRAINED_WITH_HINTS = CurvePrior(mean=(0.7, 8.5), std=(0.25, 0.5))
 
 
 def chances_wrong(

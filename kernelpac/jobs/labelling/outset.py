@@ -9,6 +9,8 @@ from kernelpac.aliases import RowsLike
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.estimators.labelling.guessing import Hints
 from kernelpac.estimators.labelling.progress import NO_LABEL, ClassName, Progress
+from kernelpac.estimators.name_scores import NameScores
+from kernelpac.estimators.name_sorter import NameSorter
 from kernelpac.jobs.preparing.class_names import can_read_names, sorted_by_names
 from kernelpac.jobs.preparing.plans import preprocessor_for
 from kernelpac.jobs.preparing.view_choice import with_views_for_labelling
@@ -51,8 +53,7 @@ def outset(
         by_names = sorted_by_names(data, list(names), seed)
         if by_names is not None:
             data, sorter = by_names
-            rows = np.asarray(data.rows)
-            scores = sorter.fit(rows).classes_.scores(rows, sorter.cosines(rows))[:, sorter.used_]
+            scores = _scores_of_names(np.asarray(data.rows), sorter)
             return _features(data), Suggestions(sorter.column_names(), data.items, scores)
         fact = "The model cannot tell these images apart by the classes' names, so only your answers count."
         warn(AssumptionWarning(fact))
@@ -65,6 +66,13 @@ def with_classes(progress: Progress, names: Sequence[str], of_model: Suggestions
         if name != "" and _folded(name) not in _labels_by_name(progress):
             progress = replace(progress, names=(*progress.names, name))
     return progress
+
+
+def _scores_of_names(rows: np.ndarray, sorter: NameSorter) -> np.ndarray:
+    """The mean of how the photos sort among themselves, and how each fits the words. They err apart."""
+    by_likeness = sorter.fit(rows).classes_.scores(rows, sorter.cosines(rows))
+    by_words = NameScores(sorter.vectors, sorter.first_column).fit_transform(rows)
+    return np.asarray((by_likeness + by_words)[:, sorter.used_] / 2)
 
 
 def _labels_by_name(progress: Progress) -> dict[str, int]:
