@@ -68,6 +68,7 @@ def test_a_class_that_the_model_never_saw_is_learned(trained):
     assert result.certificate.n_answered < 200
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", [KINDS, np.array(["w", "x", "y", "z"])])
 def test_a_useless_model_costs_few_answers(names):
     rows, truth = batch(4)
