@@ -101,6 +101,21 @@ def test_corrections_count_in_any_form_that_a_spreadsheet_saves(
     assert result.certificate.bound <= 0.1
 
 
+@pytest.mark.parametrize("word", ["", "guess"])
+def test_overwritten_origins_make_no_answer_and_lose_none(file, certified, word):
+    lines = lines_of(file)
+    lines.loc[10:, "origin"] = word
+    lines.to_csv(file, index=False)
+    assert reopened(file, max_error=0.1).certificate == certified.certificate
+
+
+def test_a_deleted_draw_ends_the_audit(file):
+    lines = lines_of(file)
+    lines[~lines["draw"].str.startswith("draw 2 ")].to_csv(file, index=False)
+    certificate = reopened(file).certificate
+    assert (certificate.n, certificate.attempt) == (0, 1)
+
+
 def test_train_finds_reordered_rows_under_a_capitalised_header(file):
     lines_of(file).rename(columns=str.title).to_csv(file, index=False)
     order = np.random.default_rng(1).permutation(len(X))

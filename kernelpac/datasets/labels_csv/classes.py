@@ -1,5 +1,6 @@
 """Number the classes of a labels.csv. Each keeps the number that it was saved with, and so its key."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -56,7 +57,7 @@ def saved_numbers(lines: pd.DataFrame) -> pd.Series:
     return pd.to_numeric(lines["digest"].str.extract(r"/(-?\d{1,6})$")[0]).fillna(NO_LABEL).astype(int)
 
 
-def after_merges(labels: np.ndarray, merged_into: dict[int, int]) -> np.ndarray:
+def after_merges(labels: np.ndarray, merged_into: Mapping[int, int]) -> np.ndarray:
     """The classes that these have become."""
     # A class that was merged into may have been merged itself.
     for _ in merged_into:

@@ -11,6 +11,7 @@ _NEARLY_ALL = 0.9
 
 def with_corrections(table: pd.DataFrame) -> pd.DataFrame:
     """With corrected lines as answers, emptied ones as unanswered, and junk as kernelpac writes it."""
+    table = table.assign(origin=_known_origins(table))
     saved = form.saved_classes(table)
     labels = _with_one_spelling(table["label"], saved)
     is_as_saved = _is_as_saved(labels, saved)
@@ -29,14 +30,22 @@ def with_corrections(table: pd.DataFrame) -> pd.DataFrame:
     is_aside = form.is_review(table) | (origins == "withheld")
     origins = origins.mask(is_typed & ~is_aside, "answer")
     origins = origins.mask(is_typed & ~is_aside & (labels == ""), "model")
-    # A line that was added by hand.
-    origins = origins.mask((origins == "") & (labels != ""), "answer")
     is_junk = labels == form.JUNK_LABEL
     origins = origins.mask(
         is_junk & origins.str.fullmatch(r"review \d+ of \d+"), origins + form.JUNK_IN_REVIEW
     )
     added = {form.TYPED: is_typed, form.CLASS_NOW: class_now}
     return table.assign(label=labels.mask(is_junk, ""), origin=origins, **added)
+
+
+def _known_origins(table: pd.DataFrame) -> pd.Series:
+    """Where an origin was emptied or overwritten, other cells must tell an answer from a guess."""
+    origins = table["origin"]
+    has_digest = table["digest"] != ""
+    is_added_by_hand = (origins == "") & ~has_digest & (table["label"] != "")
+    is_lost = has_digest & ~origins.str.fullmatch(form.ANY_ORIGIN)
+    is_answer = is_added_by_hand | (is_lost & table["checks"].str.isdigit())
+    return origins.mask(is_lost, "model").mask(is_answer, "answer")
 
 
 def _is_as_saved(labels: pd.Series, saved: pd.Series) -> pd.Series:

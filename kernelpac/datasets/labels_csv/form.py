@@ -63,10 +63,11 @@ def is_guess(lines: pd.DataFrame) -> pd.Series:
 def is_by_person(lines: pd.DataFrame) -> pd.Series:
     """Which lines hold a person's word, in a review or outside it. Junk is one."""
     origins = lines["origin"]
+    is_aside = is_review(lines) | (origins == "withheld")
     return (
         origins.isin(PERSON_ORIGINS)
         | origins.str.endswith(JUNK_IN_REVIEW)
-        | (~is_guess(lines) & (origins != "skipped") & (lines["label"] != ""))
+        | (is_aside & (lines["label"] != ""))
     )
 
 

@@ -113,9 +113,9 @@ class Ledger:
         names = np.fromiter([*progress.names, "", ""], object)
         numbers = [*range(len(progress.names)), JUNK, NO_LABEL]
         marks = [f"{form.label_mark(name)}/{number}" for name, number in zip(names, numbers, strict=True)]
-        is_reopened = progress.status == REOPENED
         is_guessed = progress.status == GUESSED
-        checks = np.where(is_reopened, _REOPENED, np.where(is_guessed, "", as_texts(progress.checks)))
+        checks = np.where(progress.status == ANSWERED, as_texts(progress.checks), "")
+        checks[progress.status == REOPENED] = _REOPENED
         columns = {
             "item": self._cells["item"],
             "label": names[labels],
