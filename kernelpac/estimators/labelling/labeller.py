@@ -14,7 +14,7 @@ from kernelpac.estimators.labelling.audit import Audit, Draw
 from kernelpac.estimators.labelling.claim import Claim
 from kernelpac.estimators.labelling.guessing import Guesser
 from kernelpac.estimators.labelling.progress import ANSWERED, GUESSED, REOPENED, SKIPPED, Progress
-from kernelpac.estimators.labelling.repeats import answer_near_new_class, doubted_answer
+from kernelpac.estimators.labelling.repeats import answer_near_new_class, doubted_answer, doubted_draws
 
 # Giving up an audit spends its δ, so it must look this much slower than a new one.
 _MIN_GAIN_FROM_RESTART = 1.15
@@ -143,13 +143,15 @@ class Labeller:
         if progress.drawn is not None:
             return replace(step, question=progress.drawn, kind="audit")
 
+        # What looks like a setback may be a slip, which must not end or pause the audit.
+        is_clear = not doubted_draws(progress, self.guesser, audit)
         n_after_restart = self._answers_after_restart(step, None if len(outside) else plan)
-        if n_after_restart < min(step.n_to_go / _MIN_GAIN_FROM_RESTART, answers_left):
+        if n_after_restart < min(step.n_to_go / _MIN_GAIN_FROM_RESTART, answers_left) and is_clear:
             restarted = self._claim_with_guesses(replace(progress, audit=None)).progress
             return self._before_audit(Step(restarted, self.guesser.margins(restarted), claim), answers_left)
         if plan is None or plan.n_outright:
             return replace(step, question=int(outside[0]))
-        if step.n_to_go <= answers_left and plan.outlook.should_pause_audit(plan.evidence):
+        if is_clear and step.n_to_go <= answers_left and plan.outlook.should_pause_audit(plan.evidence):
             return replace(step, question=int(pool[0]))
         return self._with_draw(step, pool, plan.outlook, answers_left)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from kernelpac.estimators.labelling.audit import ABSENT, Audit
 from kernelpac.estimators.labelling.guessing import Guesser
-from kernelpac.estimators.labelling.progress import ANSWERED, CHANGED, CONFIRMED, CORRECTED, ONCE, Progress
+from kernelpac.estimators.labelling.progress import ANSWERED, CHANGED, CONFIRMED, CORRECTED, Progress
 
 # So many other answers come between, so that a slip is not simply repeated.
 _MIN_TURNS_BETWEEN = 2
@@ -44,23 +44,39 @@ def answer_near_new_class(progress: Progress, guesser: Guesser) -> int | None:
 
 def doubted_answer(progress: Progress, guesser: Guesser, audit: Audit | None) -> int | None:
     """The answer most likely to be a slip, if asking is worth a question. ``audit`` is one that stands."""
-    n_answered = progress.count(ANSWERED)
-    if n_answered < _MIN_ANSWERS_TO_JUDGE:
-        return None
-    n_slips = int(np.isin(progress.checks, (CHANGED, CORRECTED)).sum())
-    n_vain_allowed = _VAIN_REPEATS_PER_ROOT * math.sqrt(n_answered) + _VAIN_REPEATS_PER_SLIP * n_slips
-    has_allowance = np.sum(progress.checks == CONFIRMED) < n_vain_allowed
+    leads = _leads_of_doubted(progress, guesser)
     is_old_enough = progress.turns <= progress.turns.max() - _MIN_TURNS_BETWEEN
-    is_due = (progress.status == ANSWERED) & np.isin(progress.checks, (ONCE, CHANGED)) & is_old_enough
+    # A slip in a draw costs many questions, so these come first and need no allowance.
+    for item in doubted_draws(progress, guesser, audit) if audit else ():
+        if is_old_enough[item]:
+            return item
 
-    leads = -guesser.answer_margins(progress)
-    is_doubted = leads > (_LEAD_TO_DOUBT_AFTER_SLIP if n_slips else _LEAD_TO_DOUBT)
-    for draw in audit.draws if audit else ():
-        # A slip in a draw costs many questions, so these come first and need no allowance.
-        may_help = draw.item != ABSENT and draw.is_undecided and is_due[draw.item]
-        if may_help and (n_slips or draw.n_answers > 1 or is_doubted[draw.item]):
-            return draw.item
-    candidates = np.flatnonzero(is_due & is_doubted)
-    if not has_allowance or not len(candidates):
+    n_vain_allowed = _VAIN_REPEATS_PER_ROOT * math.sqrt(progress.count(ANSWERED))
+    n_vain_allowed += _VAIN_REPEATS_PER_SLIP * _n_slips(progress)
+    candidates = np.flatnonzero(is_old_enough & (leads > 0))
+    if not len(candidates) or np.sum(progress.checks == CONFIRMED) >= n_vain_allowed:
         return None
     return int(candidates[leads[candidates].argmax()])
+
+
+def doubted_draws(progress: Progress, guesser: Guesser, audit: Audit) -> list[int]:
+    """The drawn items that count as wrong for now, and are to be asked about again."""
+    is_open = (progress.status == ANSWERED) & ~progress.is_settled
+    draws = [draw for draw in audit.draws if draw.item != ABSENT and draw.is_undecided and is_open[draw.item]]
+    if not draws or _n_slips(progress):
+        return [draw.item for draw in draws]
+    leads = _leads_of_doubted(progress, guesser)
+    return [draw.item for draw in draws if draw.n_answers > 1 or leads[draw.item] > 0]
+
+
+def _n_slips(progress: Progress) -> int:
+    return int(np.isin(progress.checks, (CHANGED, CORRECTED)).sum())
+
+
+def _leads_of_doubted(progress: Progress, guesser: Guesser) -> np.ndarray:
+    """For each answer that is doubted and not settled, by how much another class leads it; else 0."""
+    if progress.count(ANSWERED) < _MIN_ANSWERS_TO_JUDGE:
+        return np.zeros(progress.n_items)
+    leads = -guesser.answer_margins(progress)
+    threshold = _LEAD_TO_DOUBT_AFTER_SLIP if _n_slips(progress) else _LEAD_TO_DOUBT
+    return np.where((leads > threshold) & ~progress.is_settled, leads, 0)
