@@ -2,6 +2,8 @@
 
 // In milliseconds. A second tap this soon after an answer or a skip was not meant for the next image.
 const DOUBLE_TAP = 350;
+// So many classes are taken in at a glance, and a row of the likeliest would only repeat them.
+const FEW_CLASSES = 6;
 
 const answerBox = () => $("review-choices").firstChild;
 
@@ -14,7 +16,7 @@ function drawReview() {
   paint($("review-picture"), image);
   $("review-badge").textContent = badge ?? "";
   // The row keeps its height when it is empty, so that nothing below it moves.
-  $("likeliest").hidden = !likeliest;
+  $("likeliest").hidden = !likeliest || classes().length <= FEW_CLASSES;
   $("likeliest").replaceChildren(...(likeliest ?? []).map((id) => choiceButton(id, answer, marked)));
   const filter = offer($("review-choices"), [...classes(), LEFT_OUT], answer, { current: marked });
   if (!classes().length) focusToType(filter);
