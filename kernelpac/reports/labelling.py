@@ -92,7 +92,7 @@ def labelling_lines(
         )
     if certificate.bound > max_error:
         aim = percent_up(max_error)
-        return [*lines, f"That is short of {aim}, which is not certified. Resume from labels.csv to go on."]
+        return [*lines, f"Your aim of {aim} is not certified. Resume from labels.csv to go on."]
     if n_open_review:
         return lines
     truth = "your answers to the review" if n_review else "these labels, most of which are guesses"

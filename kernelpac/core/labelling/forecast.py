@@ -5,17 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
 
-# A guess is wrong with the chance expit(a − b·margin). Before any answer, (a, b) says that a tie is wrong
-# nearly half of the time, and a margin of a half hardly ever.
-_PRIOR_MEAN = np.array([-0.3, 8.0])
-# Narrow enough to keep the first few answers from throwing the curve about.
-_PRIOR_STD = np.array([0.5, 2.0])
-# The fit has two parameters and need only be rough.
-_N_FIT_STEPS = 30
-# Beside every wrong label that its margin gives away, so many lie anywhere.
-_UNFORESEEN_ERRORS = 0.4
 # The shares of its wealth that an audit may risk. Risking all would let one wrong label end it.
 _BETS = np.linspace(0.05, 0.95, 19)
 # Items are pooled, so that a forecast costs the same for any collection.
@@ -24,20 +14,6 @@ _N_BINS = 48
 _MAX_FAVOURED_SHARE = 0.25
 # Ranks are shifted by the number of items over this, which caps the weight of the very least sure.
 _RANK_SHIFT_DIVISOR = 150
-
-
-def chances_wrong(margins: np.ndarray, known_margins: np.ndarray, known_wrong: np.ndarray) -> np.ndarray:
-    """For labels with these margins, by a logistic fit to guesses whose outcome is known."""
-    design = np.column_stack([np.ones(len(known_margins)), -known_margins])
-    # This bounds the curvature everywhere, so that every step improves the fit.
-    inverse_curvature = np.linalg.inv(design.T @ design / 4 + np.diag(_PRIOR_STD**-2))
-    fit = _PRIOR_MEAN
-    for _ in range(_N_FIT_STEPS):
-        gradient = design.T @ (known_wrong - expit(design @ fit)) - (fit - _PRIOR_MEAN) / _PRIOR_STD**2
-        fit = fit + inverse_curvature @ gradient
-    intercept, slope = fit
-    chances = expit(intercept - max(slope, 0) * margins)
-    return np.asarray(chances + _UNFORESEEN_ERRORS * chances.mean())
 
 
 @dataclass(frozen=True, eq=False)
