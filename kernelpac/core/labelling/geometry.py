@@ -24,6 +24,8 @@ _WHITENING_POWER = -0.125
 _LINEAR_WHITENING_POWER = -0.25
 # and from fewer components, since more would let it repeat any guesses.
 _MAX_LINEAR_COMPONENTS = 160
+# With fewer, as in tables and tiny pictures, a linear fit saves no answers.
+_MIN_LINEAR_COMPONENTS = 100
 # As a share of the first component's. It caps the scaling of the faintest.
 _MIN_RELATIVE_VARIANCE = 1e-4
 # A mean over more neighbours is smoother, and blurs small classes.
@@ -102,8 +104,11 @@ def _principal_components(rows: Rows, rng: np.random.Generator) -> tuple[np.ndar
         return components, None
     relative_variances = np.diff(cumulative_variance, prepend=0) / cumulative_variance[0]
     variances = np.maximum(relative_variances, _MIN_RELATIVE_VARIANCE)
+    for_kernel = unit_rows(components * variances**_WHITENING_POWER)
+    if len(variances) < _MIN_LINEAR_COMPONENTS:
+        return for_kernel, None
     linear_inputs = (components * variances**_LINEAR_WHITENING_POWER)[:, :_MAX_LINEAR_COMPONENTS]
-    return unit_rows(components * variances**_WHITENING_POWER), unit_rows(linear_inputs)
+    return for_kernel, unit_rows(linear_inputs)
 
 
 def _scaled(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
