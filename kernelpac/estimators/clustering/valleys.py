@@ -198,7 +198,7 @@ def _has_gap(points: np.ndarray, is_first: np.ndarray, rng: np.random.Generator)
         cloud = rng.normal(size=(len(points), len(deviations))) * deviations
         ranks = cloud[:, 0].argsort().argsort()
         in_gaussian.append(_cut_edges(cloud, ranks < is_first.sum()))
-    expected = np.mean(in_gaussian)
+    expected = float(np.mean(in_gaussian))
     # Edges come in bunches, a row's worth at a time, so their count varies more than that of single events.
     by_chance = np.sqrt(_N_NEIGHBOURS * max(expected, _N_NEIGHBOURS))
     return bool(_cut_edges(points, is_first) <= _GAP_EDGES * expected - by_chance)
