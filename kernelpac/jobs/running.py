@@ -48,7 +48,10 @@ def job(work: Callable[P, Result]) -> Callable[P, Result]:
             ):
                 result = work(*arguments, **keywords)
         except InputError as error:
-            raise error.renamed(_RENAMED).with_traceback(error.__traceback__) from error.__cause__
+            renamed = error.renamed(_RENAMED)
+            # Its notes stay, and what it carries, such as the answers given so far.
+            renamed.__dict__ = vars(error) | vars(renamed)
+            raise renamed.with_traceback(error.__traceback__) from error.__cause__
         for part in (result, *result.parts.values()):
             part.notices = list(notices)
             part.inputs = inputs

@@ -99,7 +99,8 @@ def stored_audit(
         return _sealed_audit(lines.iloc[positions], labels[positions], len(classes.names)), {}
     number = AuditMark.in_file(lines, memo).number
     records = lines["audit"].str.extract(_RECORD).fillna("0").astype(int)
-    is_recorded = (records["number"] == number).to_numpy()
+    # A line without a digest was matched by its name alone, which another item may have now.
+    is_recorded = ((records["number"] == number) & (lines["digest"] != "")).to_numpy()
     frozen = after_merges(np.where(is_recorded, records["frozen"], NO_LABEL), classes.merged_into)
     n_pooled = np.where(is_recorded, records["n_pooled"], 0)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelpac.certificates.collection import ASSUMPTIONS, Bet, CollectionCertificate, most_wrong
 from kernelpac.certificates.split import delta_of_attempt
-from kernelpac.estimators.labelling.audit import ABSENT, NO_LABEL, Audit, Draw
+from kernelpac.estimators.labelling.audit import ABSENT, JUNK, NO_LABEL, Audit, Draw
 from kernelpac.estimators.labelling.progress import ANSWERED, GUESSED, REOPENED, SKIPPED, Progress
 
 
@@ -94,8 +94,11 @@ class Claim:
         inside = self.progress.labels == label
         n_vouched = int(np.sum(inside & ~self.is_unvouched))
         n_may_leave = min(self.limit, int(np.sum(self.is_covered & inside)))
-        n_may_join = min(self.limit, int(np.sum(self.is_covered & ~inside))) + int(self.is_unvouched.sum())
-        return n_vouched - n_may_leave, n_vouched + n_may_join
+        n_may_join = int(np.sum(self.is_covered & ~inside))
+        # A class that was not on offer during the audit may have any of the guesses.
+        if self.audit is not None and label in self.audit.classes | {JUNK}:
+            n_may_join = min(self.limit, n_may_join)
+        return n_vouched - n_may_leave, n_vouched + n_may_join + int(self.is_unvouched.sum())
 
     def changes(self) -> tuple[str, ...]:
         """Sentences on all that has moved the claim from what the audit found."""

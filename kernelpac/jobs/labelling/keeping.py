@@ -3,7 +3,7 @@
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
@@ -20,6 +20,13 @@ _AUDITS_FILE = ".kernelpac-audits"
 Stamp: TypeAlias = tuple[int, int, int] | None
 
 
+class _Correction(NamedTuple):
+    """A line's label, and the cells that tell which save of the line it was typed into."""
+
+    label: str
+    save: tuple[str, str]
+
+
 class Keeper:
     """Saves a session to ``file``, which had this ``stamp`` before the session read it."""
 
@@ -29,11 +36,11 @@ class Keeper:
         self._stamp = stamp
         self._latest_audit: AuditMark | None = None
         # A spreadsheet that stays open saves its corrections again, and they must not undo later answers.
-        self._corrections_taken: set[tuple[int, str]] = set()
+        self._corrections_taken: dict[int, _Correction] = {}
 
     def save(self) -> str:
         """Write the work, with any edits of the file since the last time. Returns a sentence on those."""
-        corrections: set[tuple[int, str]] = set()
+        corrections: dict[int, _Correction] = {}
         was_edited = stamp_of(self._file) not in (self._stamp, None)
         if was_edited:
             corrections = self._take_in_edits()
@@ -45,7 +52,7 @@ class Keeper:
             return ""
         return f"Your edits of {self._file.name} are taken in. Corrected lines: {len(corrections):,}."
 
-    def _take_in_edits(self) -> set[tuple[int, str]]:
+    def _take_in_edits(self) -> dict[int, _Correction]:
         """Merge the file into the session. Returns each newly corrected item, with its label."""
         try:
             edited = self._joined(str(self._file))
@@ -54,11 +61,24 @@ class Keeper:
                 f"{self._file} was changed meanwhile, and cannot be read: {error} "
                 "Mend it, or move it away to go on without those changes."
             ) from error
-        corrections = set(edited.corrections.items()) - self._corrections_taken
+        corrections = self._new_corrections(edited)
         is_taken = pd.Series(False, edited.lines.index)
-        is_taken[[item for item, _ in corrections]] = True
+        is_taken[list(corrections)] = True
         work = self._joined(self._session.table())
         self._session.resume(labels_csv.with_lines_of(work, edited, is_taken))
+        return corrections
+
+    def _new_corrections(self, edited: EarlierLabels) -> dict[int, _Correction]:
+        """The lines that were typed over, or typed back, since each was last taken in."""
+        typed = edited.corrections
+        corrections = {}
+        for item in typed.keys() | self._corrections_taken.keys():
+            line = edited.lines.iloc[item]
+            correction = _Correction(line["label"], (line["digest"], line["turn"]))
+            taken = self._corrections_taken.get(item)
+            is_same_save = taken is not None and taken.save == correction.save
+            if correction != taken and (item in typed or is_same_save):
+                corrections[item] = correction
         return corrections
 
     def _joined(self, labels: str | pd.DataFrame) -> EarlierLabels:
