@@ -10,11 +10,11 @@ import kernelpac
 from kernelpac.datasets.request import Request
 from kernelpac.estimators.labelling.progress import GUESSED
 from kernelpac.jobs.labelling.asking import ask_all
-from kernelpac.jobs.labelling.edits import Move
+from kernelpac.jobs.labelling.edits import Move, Name
 from kernelpac.jobs.labelling.keeping import Keeper
 from kernelpac.jobs.labelling.opening import open_session
 from kernelpac.jobs.labelling.session import Settings
-from kernelpac.notices import InputError
+from kernelpac.notices import InputError, ReadingWarning
 
 BLOB = np.repeat([0, 1, 2], 100)
 X = np.random.default_rng(0).normal(size=(len(BLOB), 6)) + 9 * np.eye(6)[BLOB]
@@ -73,6 +73,14 @@ def test_without_digests_the_audit_does_not_pass_to_other_items_of_the_same_name
 def test_a_class_that_the_audit_did_not_know_may_have_any_guess(done):
     session = open_session(Request(X, done.table()), replace(SETTINGS, classes=["d"]))
     assert session.counts().set_index("class").loc["d", "upper"] == done.progress.count(GUESSED)
+
+
+def test_removing_the_item_of_a_new_class_does_not_revive_the_audit(done):
+    item = int(np.flatnonzero(done.progress.status == GUESSED)[-1])
+    done.act([Name(3, "d"), Move([item], 3)])
+    with pytest.warns(ReadingWarning, match="kept until it returns"):
+        session = open_session(Request(np.delete(X, item, axis=0), done.table()), SETTINGS)
+    assert not session.is_certified
 
 
 def test_an_input_error_in_ask_carries_the_answers():

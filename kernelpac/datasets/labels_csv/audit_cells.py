@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 from kernelpac.aliases import JsonDict
+from kernelpac.datasets.labels_csv import form
 from kernelpac.datasets.labels_csv.classes import Classes, after_merges
-from kernelpac.estimators.labelling.audit import ABSENT, DIFFERENT, NO_LABEL, SAME, SPOILED, Audit, Draw
+from kernelpac.estimators.labelling.audit import ABSENT, DIFFERENT, JUNK, NO_LABEL, SAME, SPOILED, Audit, Draw
 from kernelpac.estimators.labelling.progress import Progress
 
 _N_BEGUN = r"^(?:passed|begun) (\d{1,9})\b"
@@ -117,6 +118,11 @@ def stored_audit(
         draws.append(draw)
 
     known = frozenset(memo["audited classes"]) - classes.merged_into.keys()
+    # An answer in a new class has changed what is right, even if its item is gone now.
+    is_answer = lines["origin"].isin(form.PERSON_ORIGINS).to_numpy()
+    elsewhere = np.delete(np.where(is_answer, labels, NO_LABEL), positions)
+    if not np.isin(elsewhere, [*known, JUNK, NO_LABEL]).all():
+        return None, {}
     audit = Audit(number, frozen[positions], n_pooled[positions], known, tuple(draws))
     for merged, into in classes.merged_into.items():
         if merged in memo["audited classes"]:
