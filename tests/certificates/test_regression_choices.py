@@ -78,15 +78,43 @@ def test_a_false_floor_leaves_the_coverage_true():
     assert_covers(misses, 60, 0.1)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    "model",
+    [linear(), SparseAdditiveRegressor(n_chains=1, n_draws=20, coverage=0.9, random_state=0)],
+    ids=["linear", "additive"],
+)
+def test_predictions_stay_among_the_targets_and_are_the_ones_certified(model, sign):
+    X = np.random.default_rng(0).uniform(1, 5, (1600, 3))
+    y = sign * X.prod(axis=1) ** 2
+    model.fit(X[:600], y[:600])
+    predicted = model.predict(X)
+    lower, upper = model.predict_interval(X).T
+    assert (sign * predicted).min() >= (sign * y).min()
+    assert ((lower <= predicted) & (predicted <= upper) & (lower < upper)).all()
+    losses = np.minimum((y - predicted) ** 2, model.clip_)
+    assert model.certificate_.observed == pytest.approx(losses[model.counted_rows_].mean())
+
+
+def test_a_sound_line_extrapolates_as_far_as_zero():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(10, 20, (200, 1))
+    model = linear().fit(X, X[:, 0] + 0.1 * rng.normal(size=200))
+    predicted = model.predict([[40], [5], [-5]])
+    assert predicted[:2] == pytest.approx([40, 5], abs=0.3)
+    assert predicted[2] == 0
+
+
 def test_a_stored_model_gains_no_floor():
     X, y = claims(np.random.default_rng(0), 400)
     model = linear().fit(X, y)
     fields = FIELDS_BY_ESTIMATOR["GibbsRegressor"]
     older = fields.stored_values(model)
-    del older["target_range_"], older["uncut_from_"]
+    del older["target_range_"], older["uncut_from_"], older["limits_"], older["prediction_range_"]
     vars(model).update(fields.attributes(upgraded_state("GibbsRegressor", older)))
     intervals = model.predict_interval(X)
     assert intervals.min() < 0
+    assert model.predict(X).min() < 0
     assert (intervals[:, 0] < model.predict(X)).all()
 
 

@@ -11,6 +11,8 @@ from kernelpac.core.regression.error_scale import ErrorScale, constant_error_sca
 _TIED_SHARE = 0.05
 # and at least this many, since two may be copies.
 _FEWEST_TIED = 3
+# A sound fit passes the extreme target at a row or two by chance. At this many, it overshoots.
+_FEWEST_OVERSHOOTS = 3
 # Shapes are compared this many standard errors above the coverage, since calibration overshoots it.
 _OVERSHOOT_STANDARD_ERRORS = 3
 # Intervals stop being cut at the floor and the ceiling at this multiple of the pilot's stretch. A false floor
@@ -29,6 +31,16 @@ def target_range(y: np.ndarray) -> tuple[float, float]:
 
     # Subtracted from 0.0, a ceiling of zero is not written as −0.0.
     return floor(y), 0.0 - floor(-y)
+
+
+def prediction_range(y: np.ndarray, fitted: np.ndarray) -> tuple[float, float]:
+    """Where predictions stop: at an extreme target that the fit overshoots, or else at `target_range`."""
+    floor, ceiling = target_range(y)
+    if np.count_nonzero(fitted < y.min()) >= _FEWEST_OVERSHOOTS:
+        floor = float(y.min())
+    if np.count_nonzero(fitted > y.max()) >= _FEWEST_OVERSHOOTS:
+        ceiling = float(y.max())
+    return floor, ceiling
 
 
 def least_stretches(

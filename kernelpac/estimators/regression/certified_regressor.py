@@ -113,7 +113,7 @@ class CertifiedRegressor(RemembersReading, RemembersTraining, RegressorMixin, AB
         -------
         ndarray of shape (n_samples,)
             In the units of y. For a log target, the exponential of the mean logarithm: a typical value,
-            a little below the average one.
+            a little below the average one. It stops at a floor or a ceiling that the pilot's targets show.
         """
         _, rows = self.given_and_encoded(X)
         return self.regressor_.predict(rows)
@@ -123,7 +123,7 @@ class CertifiedRegressor(RemembersReading, RemembersTraining, RegressorMixin, AB
 
         That share is over all new rows, and need not hold within each kind of row. An interval is wider
         where the pilot's errors were larger. If no row could be held out, it is unbounded. It stops at a
-        floor or a ceiling that the pilot's targets show, such as zero, even if the prediction passes it.
+        floor or a ceiling that the pilot's targets show, such as zero, and it holds the prediction.
 
         Parameters
         ----------

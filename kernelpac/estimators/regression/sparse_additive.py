@@ -83,7 +83,8 @@ class SparseAdditiveRegressor(CertifiedRegressor[AdditiveModel], BaseEstimator):
     set_aside_ : dict
         For each column that was not a candidate, why: "identifier", "date", "constant" or "empty".
     intercept_, noise_std_ : float
-        In the units of y. A prediction is the intercept plus every column's effect.
+        In the units of y. A prediction is the intercept plus every column's effect, up to the
+        floor or the ceiling at which predictions stop.
     r_hat_, effective_sample_size_ : float
         The worst over the noise, the model's size and each column in at least a tenth of the draws.
     converged_ : bool

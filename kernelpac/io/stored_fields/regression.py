@@ -16,6 +16,7 @@ _EVERY_REGRESSOR = {
     "y_mean_": "regressor_.target.mean",
     "y_scale_": "regressor_.target.std",
     "limits_": "regressor_.target.limits",
+    "prediction_range_": "regressor_.target.ends",
     "target_range_": "regressor_.target_range",
     "noise_std_": "regressor_.noise_std",
     "unexplained_share_": "regressor_.unexplained_share",

@@ -9,7 +9,12 @@ from kernelpac.columns.kinds import CategoryColumn, NumberColumn
 from kernelpac.core.regression.additive_basis import learn_terms
 from kernelpac.core.regression.additive_model import AdditiveModel, fit_additive
 from kernelpac.core.regression.interval_shape import target_range
-from kernelpac.learners.regression.regressor import Regressor, ResidualModel, with_error_sizes
+from kernelpac.learners.regression.regressor import (
+    Regressor,
+    ResidualModel,
+    held_within_range,
+    with_error_sizes,
+)
 from kernelpac.learners.regression.target_scale import TargetScale
 from kernelpac.learners.rows import as_rows, n_columns
 from kernelpac.notices import NotConvergedWarning
@@ -75,6 +80,7 @@ def learn_additive_regressor(
         unexplained_share=noise_variance,
         findings=_mixing_findings(posterior),
     )
+    regressor = held_within_range(regressor, rows, y)
     return with_error_sizes(
         regressor, rows, y, rng, residual_model=ResidualModel(posterior), coverage=coverage
     )

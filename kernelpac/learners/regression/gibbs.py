@@ -14,7 +14,12 @@ from kernelpac.core.regression.gaussian_gibbs import (
 )
 from kernelpac.core.regression.interval_shape import target_range
 from kernelpac.learners.kernels import Grid, KernelChoice, candidate_kernels
-from kernelpac.learners.regression.regressor import Regressor, ResidualModel, with_error_sizes
+from kernelpac.learners.regression.regressor import (
+    Regressor,
+    ResidualModel,
+    held_within_range,
+    with_error_sizes,
+)
 from kernelpac.learners.regression.target_scale import TargetScale
 from kernelpac.learners.rows import as_rows
 
@@ -94,6 +99,7 @@ def learn_gibbs_regressor(
         noise_std=(temperature_of(posterior, target) * n_draws / 2) ** 0.5,
         unexplained_share=float(np.mean(residuals**2)),
     )
+    regressor = held_within_range(regressor, rows, y)
     return with_error_sizes(regressor, rows, y, rng, residual_model=residual_model, coverage=coverage)
 
 

@@ -9,7 +9,12 @@ from kernelpac.blocks import Rows
 from kernelpac.core.regression.additive_model import AdditiveModel
 from kernelpac.core.regression.error_scale import ErrorScale, fit_error_scale
 from kernelpac.core.regression.gaussian_gibbs import GaussianGibbs
-from kernelpac.core.regression.interval_shape import least_stretches, narrowest_shape, within_range
+from kernelpac.core.regression.interval_shape import (
+    least_stretches,
+    narrowest_shape,
+    prediction_range,
+    within_range,
+)
 from kernelpac.learners.regression.target_scale import TargetScale
 from kernelpac.learners.rows import as_rows, n_columns
 from kernelpac.notices import KernelpacWarning
@@ -22,6 +27,8 @@ _LEAST_RELATIVE_ERROR = 1e-12
 _RESIDUAL_ROWS = 20_000
 # and on at most this many cells, since those rows are held in memory.
 _RESIDUAL_CELLS = 10_000_000
+# This many training rows show whether the fit overshoots the targets often enough to matter.
+_OVERSHOOT_ROWS = 5000
 # Intervals are wider by this share, so that rounding cannot put a target that ties with an end outside.
 _ROUNDING = 1e-7
 # The relative rounding of y itself, or of its logarithm, with room to spare.
@@ -66,8 +73,8 @@ class Regressor(Generic[Posterior]):
     findings: tuple[KernelpacWarning, ...] = ()
 
     def predict(self, rows: Rows | np.ndarray) -> np.ndarray:
-        """The posterior's mean prediction, (n,)."""
-        return self.target.in_target_units(self.centres(as_rows(rows)))
+        """The posterior's mean prediction, held within the target's range, (n,)."""
+        return self.target.predictions(self.centres(as_rows(rows)))
 
     def predict_std(self, rows: Rows) -> np.ndarray:
         """The posterior's standard deviation of each prediction; for a log target, to first order."""
@@ -79,7 +86,7 @@ class Regressor(Generic[Posterior]):
     def predict_draws(self, rows: Rows, n_draws: int, rng: np.random.Generator) -> np.ndarray:
         """The predictions of functions drawn from the posterior, (n, n_draws)."""
         drawn = self.posterior.sample_predictions(rows, n_draws, rng)
-        return self.target.in_target_units(self.target.clipped(drawn))
+        return self.target.predictions(drawn)
 
     def predict_interval(self, rows: Rows, stretch: float) -> np.ndarray:
         """The lower and upper ends, (n, 2)."""
@@ -96,7 +103,7 @@ class Regressor(Generic[Posterior]):
         residuals = self.target.standardised(y) - centres
         reaches = self._reaches(rows, centres)
         stretches = least_stretches(residuals, reaches, y, self.target_range, self.uncut_from)
-        return self.target.in_target_units(centres), stretches
+        return self.target.predictions(centres), stretches
 
     def centres(self, rows: Rows) -> np.ndarray:
         """The predictions of the standardised target, (n,)."""
@@ -120,6 +127,13 @@ class ResidualModel(NamedTuple):
     positions: np.ndarray | None = None
     # The mean of their standardised targets, which it was fitted without.
     offset: float = 0.0
+
+
+def held_within_range(regressor: Regressor[Posterior], rows: Rows, y: np.ndarray) -> Regressor[Posterior]:
+    """The same regressor, with predictions that stop where its training targets do."""
+    spaced = np.unique(np.linspace(0, len(rows) - 1, _OVERSHOOT_ROWS).astype(np.intp))
+    ends = prediction_range(y, regressor.predict(rows[spaced]))
+    return replace(regressor, target=regressor.target.held_between(ends))
 
 
 def with_error_sizes(

@@ -25,6 +25,8 @@ class TargetScale:
     std: float
     # Standardised predictions are held between these.
     limits: tuple[float, float] = (-np.inf, np.inf)
+    # Predictions in the target's units are held between these, which rounding alone could make them pass.
+    ends: tuple[float, float] = (-np.inf, np.inf)
 
     @classmethod
     def of(cls, y: np.ndarray, *, is_log: bool) -> Self:
@@ -37,6 +39,13 @@ class TargetScale:
         beyond = _EXTRAPOLATION * np.ptp(standardised)
         return replace(scale, limits=(float(standardised.min() - beyond), float(standardised.max() + beyond)))
 
+    def held_between(self, ends: tuple[float, float]) -> Self:
+        """The same scale, with predictions that stop at these values of the target."""
+        # A floor of zero has a logarithm of −∞.
+        with np.errstate(divide="ignore"):
+            lowest, highest = self.clipped(self.standardised(np.array(ends))).tolist()
+        return replace(self, limits=(lowest, highest), ends=ends)
+
     def standardised(self, y: np.ndarray) -> np.ndarray:
         """Targets as the posterior models them."""
         modelled = np.log(y) if self.is_log else y
@@ -45,6 +54,10 @@ class TargetScale:
     def clipped(self, standardised: np.ndarray) -> np.ndarray:
         """Standardised predictions, held within the limits."""
         return np.asarray(np.clip(standardised, *self.limits))
+
+    def predictions(self, standardised: np.ndarray) -> np.ndarray:
+        """A posterior's values as they are given to the user."""
+        return np.asarray(np.clip(self.in_target_units(self.clipped(standardised)), *self.ends))
 
     def in_target_units(self, standardised: np.ndarray) -> np.ndarray:
         """The inverse of `standardised`."""
