@@ -7,7 +7,7 @@ from kernelpac.learners.kernels import Grid, KernelChoice
 def check_kernel_settings(kernel: KernelChoice, gamma: Grid, feature_map: str, n_basis: int | str) -> None:
     """Refuse settings that make no kernel."""
     if not callable(kernel):
-        check_choice("kernel (unless it is a callable)", kernel, ("gaussian", "cosine"))
+        check_choice("kernel (unless it is a callable)", kernel, ("gaussian", "laplace", "cosine"))
     check_choice("feature_map", feature_map, ("nystrom", "fourier"))
     if feature_map == "fourier" and kernel != "gaussian":
         raise ValueError('Fourier features need kernel="gaussian"; use feature_map="nystrom" for others.')

@@ -37,7 +37,9 @@ NAMES_BY_MODULE = {
     "kernelpac.core.kernels.strangers": "ClassReach",
     "kernelpac.estimators.novelty": "Novelty",
     "kernelpac.core.kernels.neighbors": "NeighborIndex",
-    "kernelpac.core.kernels.normalised": "GaussianKernel CosineKernel CallableKernel FourierKernel",
+    "kernelpac.core.kernels.normalised": (
+        "GaussianKernel LaplaceKernel CosineKernel CallableKernel FourierKernel"
+    ),
     "kernelpac.core.kernels.projection": "Projection",
     "kernelpac.core.regression.additive_basis": "Curve Levels Term",
     "kernelpac.core.regression.additive_model": "AdditiveModel",

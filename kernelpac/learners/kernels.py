@@ -13,10 +13,11 @@ from kernelpac.core.kernels.normalised import (
     FourierKernel,
     GaussianKernel,
     Kernel,
+    LaplaceKernel,
     median_gamma,
 )
 
-# "gaussian", "cosine", or a function of two blocks of rows.
+# "gaussian", "laplace", "cosine", or a function of two blocks of rows.
 KernelChoice: TypeAlias = str | Callable[[np.ndarray, np.ndarray], np.ndarray]
 # "auto", a number, or several numbers to choose among.
 Grid: TypeAlias = str | float | Sequence[float] | np.ndarray
@@ -44,6 +45,10 @@ def candidate_kernels(
         return [CosineKernel()]
     gammas = median_gamma(sample) * np.array(multiples) if isinstance(gamma, str) else grid_values(gamma)
     center = np.median(sample, axis=0)
+    if kernel == "laplace":
+        # The automatic ones have the Gaussians' length scales, and are 1 over the median distance for 1.
+        rates = np.sqrt(np.divide(gammas, 2)) if isinstance(gamma, str) else gammas
+        return [LaplaceKernel(float(rate), center) for rate in rates]
     gaussians = [GaussianKernel(float(value), center) for value in gammas]
     if n_frequencies is None:
         return list(gaussians)
@@ -69,4 +74,4 @@ def single_kernel(
 def gamma_of(kernel: Kernel) -> float | None:
     """The bandwidth, if the kernel has one."""
     gaussian = kernel.gaussian if isinstance(kernel, FourierKernel) else kernel
-    return gaussian.gamma if isinstance(gaussian, GaussianKernel) else None
+    return gaussian.gamma if isinstance(gaussian, GaussianKernel | LaplaceKernel) else None

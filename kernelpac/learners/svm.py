@@ -7,7 +7,7 @@ from typing import Self, TypeAlias
 import numpy as np
 from scipy.special import softmax
 
-from kernelpac.blocks import Rows
+from kernelpac.blocks import Rows, stage
 from kernelpac.core.classification import tuning
 from kernelpac.core.classification.calibration import fit_sharpness
 from kernelpac.core.classification.learned_features import LearnedFeatures
@@ -15,7 +15,9 @@ from kernelpac.core.classification.svm import fit_svm
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.core.kernels.projection import Projection, compression
+from kernelpac.core.kernels.ridge import class_indicators
 from kernelpac.learners.kernels import Grid, KernelChoice, candidate_kernels, gamma_of, grid_values
+from kernelpac.learners.metric import MOST_COLUMNS, learn_metric
 from kernelpac.learners.rows import as_rows, n_columns
 from kernelpac.notices import KernelpacWarning, NotConvergedWarning
 
@@ -57,6 +59,11 @@ class SvmSettings:
     def has_automatic_gaussian(self) -> bool:
         """Whether the kernel is Gaussian, with a bandwidth that is left to the learner."""
         return self.kernel == "gaussian" and isinstance(self.gamma, str)
+
+    @property
+    def may_learn_metric(self) -> bool:
+        """Whether the kernel measures a distance, on a scale that is left to the learner."""
+        return self.kernel in ("gaussian", "laplace") and isinstance(self.gamma, str)
 
     @property
     def may_learn_kernel(self) -> bool:
@@ -208,10 +215,11 @@ def learn_svm(
     [False, True]
     """
     rows = as_rows(rows)
+    classes, codes = np.unique(labels, return_inverse=True)
     if space is None:
         space = learn_projection(rows, rng, settings)
+    space, settings = with_learned_metric(rows, codes, groups, space, settings, rng)
     rows = space.cached(rows)
-    classes, codes = np.unique(labels, return_inverse=True)
     n_classes = len(classes)
     known = np.arange(n_classes)
     basis_size = settings.basis_size(len(rows), _MAX_BASIS_SIZE)
@@ -253,6 +261,32 @@ def learn_projection(
     if not settings.has_automatic_gaussian:
         return KernelSpace()
     return KernelSpace(compression(rows, n_columns(rows), rng, whitened=whiten))
+
+
+def with_learned_metric(
+    rows: Rows,
+    codes: np.ndarray,
+    groups: np.ndarray | None,
+    space: KernelSpace,
+    settings: SvmSettings,
+    rng: np.random.Generator,
+) -> tuple[KernelSpace, SvmSettings]:
+    """The space and the kind of kernel that predict these labels best, unless either is settled already."""
+    is_settled = space.projection is not None or space.embedding is not None or not settings.may_learn_metric
+    if is_settled or n_columns(rows) > MOST_COLUMNS or codes.min() == codes.max():
+        return space, settings
+    stage("Weighing the columns")
+    positions = tuning.tuning_sample(len(rows), groups, rng)
+    targets = class_indicators(codes[positions], int(codes.max()) + 1).astype(float)
+    may_be_either = settings.kernel == "gaussian" and settings.feature_map == "nystrom"
+    metric = learn_metric(
+        rows[positions].collect(),
+        # Two classes' indicators say the same.
+        targets[:, :1] if targets.shape[1] == 2 else targets,
+        rng,
+        None if may_be_either else str(settings.kernel),
+    )
+    return KernelSpace(metric.projection), replace(settings, kernel=metric.kernel)
 
 
 def class_weights(class_weight: ClassWeight, classes: np.ndarray, codes: np.ndarray) -> np.ndarray | None:

@@ -18,6 +18,10 @@ _FLOAT64_REACH = 1e5
 _FLOAT32_FLOOR = -40.0
 # Coordinates are clipped here, so that a fill value such as the largest float can still be squared.
 _FARTHEST = 1e30
+# A squared distance under this share of a squared length has lost half of its digits.
+_MOSTLY_ROUNDING = 1e-7
+# Such pairs are redone so many at a time, since a table of repeated rows has very many.
+_PAIRS_AT_ONCE = 20_000
 # Rows whose distances give the automatic bandwidth. Their pairs are enough for a steady median.
 MEDIAN_SAMPLE = 500
 
@@ -70,13 +74,53 @@ class GaussianKernel:
 
     def unit_coordinates(self, rows: np.ndarray) -> np.ndarray:
         """Coordinates in which the kernel is exp(−‖a − b‖²/2), centred before any cast."""
-        with np.errstate(over="ignore"):
-            centred = np.subtract(rows, self.center, dtype=np.float64)
-            centred *= np.sqrt(2 * self.gamma)
-        return np.clip(centred, -_FARTHEST, _FARTHEST, out=centred)
+        return _scaled_offsets(rows, self.center, np.sqrt(2 * self.gamma))
 
     def __str__(self) -> str:
         return f"the Gaussian kernel (γ = {self.gamma:.4g})"
+
+
+@dataclass(frozen=True, eq=False)
+class LaplaceKernel:
+    """exp(−γ‖x − y‖), with the Euclidean distance. Its sharp peak suits the steps and kinks of tables."""
+
+    gamma: float
+    center: np.ndarray
+
+    def __call__(self, rows: np.ndarray, others: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
+        exponent = self.scaled_distances(rows, others, dtype)
+        if dtype == np.float32:
+            np.minimum(exponent, -_FLOAT32_FLOOR, out=exponent)
+        return np.exp(np.negative(exponent, out=exponent), out=exponent)
+
+    def scaled_distances(self, rows: np.ndarray, others: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+        """γ‖x − y‖. The root magnifies rounding near 0, so the squares are always taken in float64."""
+        a = _scaled_offsets(rows, self.center, self.gamma)
+        b = _scaled_offsets(others, self.center, self.gamma)
+        lengths_a = np.einsum("ij,ij->i", a, a)
+        lengths_b = np.einsum("ij,ij->i", b, b)
+        # Two extra columns make the whole square one matrix product.
+        left = np.column_stack([-2 * a, lengths_a, np.ones(len(a))])
+        squared = left @ np.column_stack([b, np.ones(len(b)), lengths_b]).T
+        # Where a square is small beside the lengths, it is mostly rounding, and is taken again directly.
+        at_a, at_b = np.nonzero(squared < _MOSTLY_ROUNDING * lengths_a[:, None])
+        for start in range(0, len(at_a), _PAIRS_AT_ONCE):
+            pairs = at_a[start : start + _PAIRS_AT_ONCE], at_b[start : start + _PAIRS_AT_ONCE]
+            squared[pairs] = np.square(a[pairs[0]] - b[pairs[1]]).sum(axis=1)
+        with np.errstate(over="ignore"):
+            distances = squared.astype(dtype, copy=False)
+        return np.sqrt(distances, out=distances)
+
+    def __str__(self) -> str:
+        return f"the Laplace kernel (γ = {self.gamma:.4g})"
+
+
+def _scaled_offsets(rows: np.ndarray, center: np.ndarray, factor: float) -> np.ndarray:
+    """Centred before any cast, and clipped so that they can be squared."""
+    with np.errstate(over="ignore"):
+        offsets = np.subtract(rows, center, dtype=np.float64)
+        offsets *= factor
+    return np.clip(offsets, -_FARTHEST, _FARTHEST, out=offsets)
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,4 +217,4 @@ class FourierKernel:
         )
 
 
-Kernel = GaussianKernel | CosineKernel | CallableKernel | FourierKernel
+Kernel = GaussianKernel | LaplaceKernel | CosineKernel | CallableKernel | FourierKernel
