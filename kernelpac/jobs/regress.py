@@ -18,6 +18,7 @@ from kernelpac.estimators.inputs import generator
 from kernelpac.estimators.planning import plan_draws, without_group_column
 from kernelpac.estimators.regression.gibbs_regressor import GibbsRegressor
 from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor
+from kernelpac.jobs.column_findings import column_tables
 from kernelpac.jobs.preparing.plans import (
     context_of,
     deployable,
@@ -125,7 +126,7 @@ def regress(
             model = _refitted_with_kernel(model, dataset, plan, settings)
             remarks.append(_KERNEL_CHOSEN)
     table_facts = note_fitted_table(model, encoder_of(model), dataset) if dataset.is_table else {}
-    findings = findings_of(model, dataset, plan)
+    findings = findings_of(model, dataset, plan, seed)
     return Result(
         command="regress",
         data=dataset,
@@ -133,6 +134,7 @@ def regress(
         lines=[*remarks, *regression_lines(findings)],
         details={"seed": seed, **table_facts, **details_of(model, findings)},
         report=partial(regression_report, findings),
+        tables=column_tables(findings.columns),
         model=deployable(dataset, regressor=model),
         n_groups=plan.n_groups,
     )

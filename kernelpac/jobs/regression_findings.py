@@ -15,6 +15,8 @@ from kernelpac.estimators.inputs import preprocessed
 from kernelpac.estimators.regression.effects import Effect
 from kernelpac.estimators.regression.gibbs_regressor import GibbsRegressor
 from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor
+from kernelpac.jobs.column_findings import TableModel, column_findings
+from kernelpac.reports.columns import ColumnFindings
 from kernelpac.reports.maps import map_sample
 from kernelpac.reports.regression import (
     AdditiveFindings,
@@ -37,10 +39,17 @@ _MOST_BANDS = 5
 _FEWEST_ROWS_A_BAND = 30
 
 
-def findings_of(model: AnyRegressor, data: Dataset, plan: DrawPlan) -> RegressionFindings:
+def findings_of(model: AnyRegressor, data: Dataset, plan: DrawPlan, seed: int) -> RegressionFindings:
     """All that the report and the terminal show."""
     assert data.labels is not None
     errors, bands = _held_out_errors(model, data, plan)
+    columns = None
+    if data.is_table:
+        table_model = TableModel(encoder_of(model), model.regressor_.predict)
+        columns = column_findings(table_model, data, model.counted_rows_, seed)
+    additive = (
+        _additive_findings(model, data, columns) if isinstance(model, SparseAdditiveRegressor) else None
+    )
     return RegressionFindings(
         certificate=model.certificate_,
         target=model.target_name_ or "the target",
@@ -49,7 +58,8 @@ def findings_of(model: AnyRegressor, data: Dataset, plan: DrawPlan) -> Regressio
         errors=errors,
         bands=bands,
         noise_std=model.noise_std_,
-        additive=_additive_findings(model, data) if isinstance(model, SparseAdditiveRegressor) else None,
+        additive=additive,
+        columns=columns,
         gamma=model.gamma_ if isinstance(model, GibbsRegressor) else None,
     )
 
@@ -141,11 +151,13 @@ def _band(
     )
 
 
-def _additive_findings(model: SparseAdditiveRegressor, data: Dataset) -> AdditiveFindings:
+def _additive_findings(
+    model: SparseAdditiveRegressor, data: Dataset, columns: ColumnFindings | None
+) -> AdditiveFindings:
     return AdditiveFindings(
         inclusion={name: share for name, share in _inclusion(model).items() if name not in model.set_aside_},
         selected=model.selected_columns_,
-        effects=_shown_effects(model, data),
+        effects=_shown_effects(model, data, columns),
         intercept=model.intercept_,
         diagnostics=_diagnostics(model),
     )
@@ -165,10 +177,16 @@ def _inclusion(model: SparseAdditiveRegressor) -> dict[str, float]:
     return dict(zip(model.column_names_.tolist(), model.inclusion_probabilities_.tolist(), strict=True))
 
 
-def _shown_effects(model: SparseAdditiveRegressor, data: Dataset) -> list[ShownEffect]:
-    """The selected columns' effects, the largest first, with where the training rows lie."""
+def _shown_effects(
+    model: SparseAdditiveRegressor, data: Dataset, columns: ColumnFindings | None
+) -> list[ShownEffect]:
+    """The selected columns' effects, the most important first, with where the training rows lie."""
     effects = [model.effect(name) for name in model.selected_columns_]
-    effects.sort(key=lambda effect: -np.ptp(effect.mean))
+    if columns is None:
+        effects.sort(key=lambda effect: -np.ptp(effect.mean))
+    else:
+        ranked = columns.table["column"].tolist()
+        effects.sort(key=lambda effect: ranked.index(effect.name))
     names = model.column_names_.tolist()
     training = training_rows(model, data)
     shown = []

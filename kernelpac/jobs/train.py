@@ -24,6 +24,7 @@ from kernelpac.jobs.checking.classifier_result import classifier_result, mistake
 from kernelpac.jobs.checking.evaluation import evaluate_own_rows
 from kernelpac.jobs.checking.held_out_part import certify_test_part
 from kernelpac.jobs.checking.subgroups import subgroups_in
+from kernelpac.jobs.column_findings import TableModel, column_findings, column_tables
 from kernelpac.jobs.companion import companion_certificate
 from kernelpac.jobs.preparing.classifier_features import (
     features_of_companion,
@@ -45,6 +46,7 @@ from kernelpac.jobs.results.result import Result, as_json
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError, announce, blamed_on
 from kernelpac.reports.classifier import ClassifierFindings, Evaluation, LabelReview
+from kernelpac.reports.columns import ColumnFindings
 from kernelpac.reports.items import Items
 
 # A `MarginSVC`, bare or inside rules.
@@ -168,6 +170,7 @@ def train_on(
         test_certificate=test_certificate,
         companion=_companion(model, data, plan, pilot) if wants_companion else None,
         review=label_review,
+        columns=_columns(model, data),
         settings={"γ": svm.gamma_, "C": svm.C_},
         balanced=svm.class_weight == "balanced",
         remarks=_unlabelled_lines(data, svm),
@@ -177,7 +180,7 @@ def train_on(
         data,
         findings,
         {"seed": model.random_state, **table_facts, **_details(model, findings, label_review)},
-        tables={"mistakes.csv": mistakes_table(label_review)},
+        tables={"mistakes.csv": mistakes_table(label_review), **column_tables(findings.columns)},
         n_groups=plan.n_groups,
         model=deployable(data, classifier=model),
     )
@@ -272,6 +275,14 @@ def _evaluate(
     if certificate.doubts:
         evaluation = evaluate_own_rows(model, data, plan)
     return certificate, evaluation
+
+
+def _columns(model: TrainedModel, data: Dataset) -> ColumnFindings | None:
+    if not data.is_table:
+        return None
+    svm = svm_inside(model)
+    table_model = TableModel(svm.preprocessor_, svm.classifier_.probabilities, svm.classes_)
+    return column_findings(table_model, data, model.counted_rows_, seed_of(model))
 
 
 def _companion(

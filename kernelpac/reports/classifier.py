@@ -11,6 +11,7 @@ from kernelpac.certificates.decisions.statement import DecisionCertificate
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Split
 from kernelpac.core.classification.label_review import DisputedLabels
+from kernelpac.reports.columns import ColumnFindings, columns_section
 from kernelpac.reports.decisions import Trade, certified_point, limit_rows
 from kernelpac.reports.figures import confusion_plot, trade_plot
 from kernelpac.reports.items import Items
@@ -131,6 +132,8 @@ class ClassifierFindings:
     ----------
     companion : RiskCertificate or None
         The margin certificate of a second, unsaved model.
+    columns : ColumnFindings or None
+        For a model that was trained on a table, the columns that it relies on.
     settings : dict
         The values that the fit chose, by name.
     own_model : bool
@@ -146,6 +149,7 @@ class ClassifierFindings:
     test_certificate: RiskCertificate | None = None
     companion: RiskCertificate | None = None
     review: LabelReview | None = None
+    columns: ColumnFindings | None = None
     settings: dict[str, float | None] = field(default_factory=dict)
     own_model: bool = True
     balanced: bool = False
@@ -303,6 +307,7 @@ def classifier_report(findings: ClassifierFindings, run: Run) -> str:
         headline=classifier_finding(findings),
         behind_headline=_behind_headline(findings),
         findings=findings,
+        ranking=columns_section(findings.columns),
         evaluation=evaluation,
         decisions=decisions,
         limits=limits if decisions or len(limits) > 1 else [],

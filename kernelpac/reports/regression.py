@@ -7,6 +7,7 @@ import numpy as np
 
 from kernelpac.certificates.regression import RegressionCertificate
 from kernelpac.estimators.regression.effects import Effect
+from kernelpac.reports.columns import ColumnFindings, columns_section
 from kernelpac.reports.figures import effect_plot
 from kernelpac.reports.page import Run, amount, render
 
@@ -82,6 +83,7 @@ class RegressionFindings:
     noise_std: float
     additive: AdditiveFindings | None
     gamma: float | None
+    columns: ColumnFindings | None
 
     @property
     def mean_width(self) -> float | None:
@@ -131,6 +133,8 @@ def regression_report(findings: RegressionFindings, run: Run) -> str:
         spread=min((band.typical_error for band in bands), default=0.0),
         worst=worst_band,
         errors_grow=errors_grow,
+        # An additive model draws its own effects, which are exact and have credible bands.
+        ranking=columns_section(findings.columns, with_effects=findings.additive is None),
         **additive_sections,
     )
 

@@ -1,0 +1,145 @@
+"""Which of the user's columns a fitted model relies on, and what the leading ones do."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from kernelpac.blocks import stage
+from kernelpac.columns.kinds import CategoryColumn, as_levels, as_numbers, holds_numbers, is_date
+from kernelpac.core.importance import Predict, partial_dependence, permutation_importance
+from kernelpac.core.streams import stream
+from kernelpac.datasets.dataset import Dataset
+from kernelpac.estimators.table_features import TableFeatures, input_names
+from kernelpac.reports.columns import ColumnEffect, ColumnFindings
+from kernelpac.reports.page import amount
+
+# This many rows give an importance to within about a tenth of itself.
+_MOST_ROWS = 500
+# With fewer held-out rows than this, the sample is drawn from all rows.
+_FEWEST_HELD_OUT = 20
+# Effects fill about one screen.
+_MOST_EFFECTS = 4
+# A column below this share of the largest importance has an effect that looks flat.
+_LEAST_SHOWN_SHARE = 0.1
+# An effect is a mean over this many rows, which are the same at each value.
+_EFFECT_ROWS = 100
+# A column's values are looked for among this many rows.
+_VALUE_ROWS = 5000
+# An effect lists this many values.
+_MOST_VALUES = 9
+# A number's values run between this quantile and its mirror, since a model knows little of the extremes.
+_LOWEST_QUANTILE = 0.02
+# A level in fewer rows is not shown. Free text has no other, and so shows no effect.
+_FEWEST_ROWS_A_LEVEL = 5
+
+
+@dataclass(frozen=True)
+class TableModel:
+    """A fitted model in two steps. ``predict`` gives a number, or the probability of each of ``classes``."""
+
+    encoder: TableFeatures
+    predict: Predict
+    classes: np.ndarray | None = None
+
+    @property
+    def blocks(self) -> dict[int, np.ndarray]:
+        """The encoded columns of each column that is used, by its position in the table."""
+        positions = [column.position for column in self.encoder.columns_]
+        sources = np.repeat(positions, [len(column.suffixes) for column in self.encoder.columns_])
+        return {position: np.flatnonzero(sources == position) for position in positions}
+
+
+def column_findings(model: TableModel, data: Dataset, held_out: np.ndarray, seed: int) -> ColumnFindings:
+    """Rank the columns on a sample of the ``held_out`` rows. Those that were set aside have 0."""
+    stage("Ranking the columns")
+    rng = stream("rows that rank the columns", seed)
+    eligible = held_out if len(held_out) >= _FEWEST_HELD_OUT else np.arange(len(data))
+    sample = model.encoder.encode(data.rows.iloc[rng.permutation(eligible)[:_MOST_ROWS]])
+    names = np.array(input_names(model.encoder), dtype=object)
+    blocks = model.blocks
+    importance = np.zeros(len(names))
+    importance[list(blocks)] = permutation_importance(model.predict, sample, list(blocks.values()))
+    if model.classes is not None:
+        # What one class gains another loses, so the distance counts each move twice.
+        importance /= np.sqrt(2)
+
+    order = np.argsort(-importance, kind="stable")
+    # Further digits would be chance.
+    rounded = [float(f"{value:.4g}") for value in importance[order]]
+    leading = order[importance[order] > _LEAST_SHOWN_SHARE * importance.max()][:_MOST_EFFECTS]
+    value_rows = np.sort(rng.permutation(len(data))[:_VALUE_ROWS])
+    return ColumnFindings(
+        table=pd.DataFrame({"column": names[order], "importance": rounded}),
+        effects=partial(_effects, model, data, value_rows, sample[:_EFFECT_ROWS], leading.tolist()),
+    )
+
+
+def column_tables(findings: ColumnFindings | None) -> dict[str, pd.DataFrame]:
+    """The findings' file, for a `Result`."""
+    return {} if findings is None else {"columns.csv": findings.table}
+
+
+def _effects(
+    model: TableModel, data: Dataset, value_rows: np.ndarray, sample: np.ndarray, positions: list[int]
+) -> list[ColumnEffect]:
+    """Each value is taken from a real row, so the encoder reads it just as it did in fitting."""
+    table = data.rows.iloc[value_rows]
+    blocks = model.blocks
+    fitted = {column.position: column for column in model.encoder.columns_}
+    effects = []
+    for position in positions:
+        name = fitted[position].name
+        column = table.iloc[:, position]
+        if is_date(name, column):
+            continue
+        is_number = holds_numbers(column) and not isinstance(fitted[position], CategoryColumn)
+        row_of_value = _spread_numbers(name, column) if is_number else _commonest_levels(column)
+        if len(row_of_value) < 2:
+            continue
+        encoded = model.encoder.encode(table.iloc[list(row_of_value.values())])
+        means = partial_dependence(model.predict, sample, blocks[position], encoded[:, blocks[position]])
+        output = _shown_output(means, sample, model)
+        effects.append(
+            ColumnEffect(
+                name=name,
+                values=list(row_of_value),
+                means=means[:, output],
+                class_name=None if model.classes is None else str(model.classes[output]),
+                has_more_levels=not is_number and column.nunique(dropna=False) > len(row_of_value),
+            )
+        )
+    return effects
+
+
+def _shown_output(means: np.ndarray, sample: np.ndarray, model: TableModel) -> int:
+    """Of two classes the rarer, so that all effects speak of one; of more, the one that moves most."""
+    if means.shape[1] == 2:
+        return int(model.predict(sample).mean(axis=0).argmin())
+    return int(np.ptp(means, axis=0).argmax())
+
+
+def _spread_numbers(name: str, column: pd.Series) -> dict[str, int]:
+    """Values from low to high, and then a gap if gaps are common, each with a row that has it."""
+    values = as_numbers(name, column)
+    gaps = np.flatnonzero(np.isnan(values))
+    distinct, first_rows = np.unique(values, return_index=True)
+    shown = distinct[~np.isnan(distinct)]
+    if len(shown) > _MOST_VALUES:
+        shares = np.linspace(_LOWEST_QUANTILE, 1 - _LOWEST_QUANTILE, _MOST_VALUES)
+        shown = np.unique(np.nanquantile(values, shares, method="nearest"))
+    step = float(np.diff(shown).min(initial=np.inf))
+    unit = " s" if column.dtype.kind == "m" else ""
+    rows = first_rows[np.searchsorted(distinct, shown)].tolist()
+    row_of_value = {amount(values[row], step) + unit: row for row in rows}
+    if len(gaps) >= _FEWEST_ROWS_A_LEVEL:
+        row_of_value[""] = int(gaps[0])
+    return row_of_value
+
+
+def _commonest_levels(column: pd.Series) -> dict[str, int]:
+    """The commonest levels, sorted by name, each with a row that has it."""
+    levels, first_rows, counts = np.unique(as_levels(column), return_index=True, return_counts=True)
+    commonest = np.sort(np.argsort(-counts, kind="stable")[:_MOST_VALUES])
+    return {levels[at]: int(first_rows[at]) for at in commonest if counts[at] >= _FEWEST_ROWS_A_LEVEL}
