@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from kernelpac.certificates.draws import Evidence
+from kernelpac.certificates.draws import DrawPlan, Evidence
 from kernelpac.checks.dates import holds_dates, words_of
 from kernelpac.checks.sample import Sample
 from kernelpac.columns.kinds import as_levels
@@ -41,8 +41,10 @@ FEWEST_GROUPS = 20
 _MIN_LEVELS = 15
 # or from this many if the other features also differ by value. Fewer are plainly all the values there are.
 _MIN_LEVELS_IF_FEATURES_DIFFER = 8
-# With fewer rows at a typical value, the target's mean there is too noisy to compare with the next.
+# With fewer rows at a typical value, the target's mean there is noisy,
 _MIN_ROWS_PER_LEVEL = 4
+# so its jumps from one value to the next must be clear by this many standard errors.
+_NOISY_MEANS_Z_SCORE = 2
 # With fewer pairs of rows, the normal approximation of their test is poor.
 _MIN_PAIRS = 30
 # More pairs would add time and little precision.
@@ -121,6 +123,30 @@ def groups_in(sample: Sample, name: str, scope: str = "") -> Evidence:
     return Evidence(notice=notice if repeats else None, names=names, subject=name, scope=scope)
 
 
+def column_of_given_groups(table: pd.DataFrame, plan: DrawPlan) -> str:
+    """The column that holds the plan's names, or that names things of which no two draws share one."""
+    if plan.draws is None or plan.unit or plan.n_draws == plan.n_rows:
+        return ""
+    given_names = None if plan.names is None else as_levels(pd.Series(plan.names))
+    for at, name in enumerate(table.columns):
+        if not isinstance(name, str):
+            continue
+        column = table.iloc[:, at]
+        if given_names is not None and _holds_names(column, given_names):
+            return name
+        names_each_draw = _names_things(_words(name)) and column.nunique() == plan.n_draws
+        if names_each_draw and _is_nested(column.reset_index(drop=True), pd.Series(plan.draws)):
+            return name
+    return ""
+
+
+def _holds_names(column: pd.Series, names: np.ndarray) -> bool:
+    # The first cell settles nearly every column, also one of lists, which have no levels.
+    if not np.isscalar(column.iloc[0]) or as_levels(column.iloc[:1])[0] != names[0]:
+        return False
+    return bool((as_levels(column) == names).all())
+
+
 def names_people(name: str) -> bool:
     """Whether a column is called after a person, as ``patient_id`` is."""
     words = [word for word in _words(name) if not _KEY.fullmatch(word) and not _NUMBERING.fullmatch(word)]
@@ -184,13 +210,13 @@ def _has_levels(sample: Sample, column: pd.Series, ratios: _WithinRatios) -> boo
         return False
     if column.dtype.kind not in "iuf":
         return True
-    if column.value_counts().median() < _MIN_ROWS_PER_LEVEL:
-        return False
     target = _target_as_number(sample)
     # Along a measurement the target changes gradually, and from one code to the next it jumps.
     means = pd.Series(target, dtype=float).groupby(column.to_numpy(float, na_value=np.nan)).mean().to_numpy()
     means = means - means.mean()
     autocovariance = np.mean(means[1:] * means[:-1])
+    if column.value_counts().median() < _MIN_ROWS_PER_LEVEL:
+        autocovariance += _NOISY_MEANS_Z_SCORE * np.var(means) / np.sqrt(len(means))
     variance_between_levels = (1 - ratios.target) * np.var(target)
     return bool(autocovariance < variance_between_levels / 3)
 

@@ -41,8 +41,11 @@ from kernelpac.certificates.grouped_rows import equal_rows_of_each_group, split_
 from kernelpac.certificates.split import Budget, Split, pilot_size
 from kernelpac.checks.overlap import SeenRows
 from kernelpac.estimators import inputs
+from kernelpac.estimators.cross_fitting import cross_fitted, sees_labels, with_rows_replaced
+from kernelpac.estimators.measurement_arrays import preprocessor_for_values
 from kernelpac.estimators.planning import without_group_column
 from kernelpac.estimators.remembering import TrainingMemory, familiar_region, unfamiliar_share_limit
+from kernelpac.estimators.table_features import TableFeatures
 from kernelpac.notices import announce
 
 Model = TypeVar("Model")
@@ -80,7 +83,7 @@ def one_row_a_group(method: str, pilot_rows_wanted: float = 1) -> SplitRule:
 class Pilot:
     """All that a learner may see."""
 
-    # After the preprocessor, and before it.
+    # After the preprocessor, which is cross-fitted if it sees labels, and before it.
     rows: Rows
     given: Rows
     # Labels or targets; empty for a fit without any.
@@ -107,7 +110,7 @@ class CertifiedFit:
     Attributes
     ----------
     given, encoded : Rows
-        All the rows, before and after the preprocessor.
+        All the rows, before and after the preprocessor, as a fitted model encodes them.
     y : ndarray or None
     plan : DrawPlan
     split : Split
@@ -118,6 +121,8 @@ class CertifiedFit:
         The split, the preprocessor and the learner draw from it, in that order.
     first_pilot : ndarray or None
         The rows that the preprocessor was fitted on, if the pilot has grown since.
+    for_training : Rows or None
+        As ``encoded``, but cross-fitted where the preprocessor saw a row's label. None if it saw none.
     """
 
     given: Rows
@@ -129,6 +134,7 @@ class CertifiedFit:
     confidence: float
     rng: np.random.Generator
     first_pilot: np.ndarray | None = None
+    for_training: Rows | None = None
 
     @classmethod
     def start(
@@ -142,28 +148,53 @@ class CertifiedFit:
         split_rule: SplitRule = hold_out,
         preprocessor: Transformer | None = None,
     ) -> Self:
-        """Split the draws of a plan from `plan_draws`, fit the preprocessor on the pilot, and encode once."""
+        """Split the draws of a plan from `plan_draws`, fit the preprocessor on the pilot, and encode once.
+
+        The preprocessor "auto" is a `TableFeatures` if the pilot's columns differ in scale, and else none.
+        """
         inputs.check_confidence(confidence)
         split = split_rule(plan, rng)
-        pilot_y = None if y is None else y[split.pilot]
-        unfitted = without_group_column(preprocessor, plan)
-        fitted = inputs.fit_preprocessor(unfitted, rows[split.pilot], pilot_y, rng)
-        return cls(
+        fit = cls(
             given=rows,
-            encoded=inputs.preprocessed(rows, fitted, keep=True),
+            encoded=rows,
             y=y,
             plan=plan,
             split=split,
-            preprocessor=fitted,
+            preprocessor=None,
             confidence=confidence,
             rng=rng,
         )
+        if inputs.is_auto(preprocessor):
+            preprocessor = preprocessor_for_values(rows[split.pilot])
+        if preprocessor is None:
+            return fit
+        fit, fitted = fit.with_step(preprocessor)
+        return replace(fit, preprocessor=fitted)
+
+    def with_step(self, step: Transformer) -> tuple[Self, Transformer]:
+        """The same fit behind a clone of ``step`` that is fitted on the pilot, and that clone.
+
+        If it sees labels, the pilot's rows are cross-fitted by whole draws. No other row's label reaches it.
+        """
+        at = self.split.pilot[inputs.rows_to_fit_on(len(self.split.pilot), self.rng)]
+        rows = self._training[at]
+        sample = rows.raw() if self.encoded is self.given else rows.collect()
+        y = None if self.y is None else self.y[at]
+        groups = self.plan.draws_among(at)
+        step = without_group_column(step, self.plan, sample, at)
+        takes_groups = isinstance(step, TableFeatures) and y is not None and hasattr(step, "uses_labels")
+        fitted = inputs.fitted_clone(step, sample, y, **({"groups": groups} if takes_groups else {}))
+        fit = self.encoded_by(fitted)
+        if y is None or not sees_labels(fitted):
+            return fit, fitted
+        for_training = with_rows_replaced(fit._training, at, cross_fitted(fitted, sample, y, groups))
+        return replace(fit, for_training=for_training), fitted
 
     @property
     def pilot(self) -> Pilot:
         """The pilot's side of the split."""
         at = self.split.pilot
-        return Pilot(self.encoded[at], self.given[at], self._y_at(at), self.plan.draws_among(at))
+        return Pilot(self._training[at], self.given[at], self._y_at(at), self.plan.draws_among(at))
 
     def counted(self) -> CountedRows:
         """The counted side, with the whole of δ. Take it once for each certificate."""
@@ -193,7 +224,10 @@ class CertifiedFit:
 
     def encoded_by(self, encoder: Transformer | None) -> Self:
         """The same fit behind one more step, which a learner has fitted on the pilot."""
-        return replace(self, encoded=inputs.preprocessed(self.encoded, encoder, keep=True))
+        encoded = inputs.preprocessed(self.encoded, encoder, keep=True)
+        if self.for_training is None:
+            return replace(self, encoded=encoded)
+        return replace(self, encoded=encoded, for_training=inputs.preprocessed(self.for_training, encoder))
 
     def seen_rows(self, *, mostly_single: bool = False) -> SeenRows:
         """Digests of all the rows and groups, by which `certify` knows them again."""
@@ -225,6 +259,10 @@ class CertifiedFit:
             familiar, self.given, self.encoded, self.plan, counted, self.confidence, rng
         )
         return TrainingMemory(seen or self.seen_rows(), familiar, share)
+
+    @property
+    def _training(self) -> Rows:
+        return self.encoded if self.for_training is None else self.for_training
 
     def _y_at(self, positions: np.ndarray) -> np.ndarray:
         return np.empty(0) if self.y is None else self.y[positions]

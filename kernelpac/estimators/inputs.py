@@ -39,7 +39,8 @@ def rows_of(estimator: Estimator, X: RowsLike, *, reset: bool) -> Rows:
         remedy = "If it never saw these rows, transform them with it first, and pass the result."
         refuse_frozen(getattr(estimator, "preprocessor", None), "preprocessor", remedy)
     # After fitting, the fitted preprocessor decides, whatever `set_params` has done since.
-    needs_numbers = getattr(estimator, "preprocessor" if reset else "preprocessor_", None) is None
+    preprocessor = getattr(estimator, "preprocessor" if reset else "preprocessor_", None)
+    needs_numbers = preprocessor is None or is_auto(preprocessor)
     if is_dask_array(X):
         X = _checked_dask(X, estimator.working_memory, finite=needs_numbers)
         validate_data(estimator, X, reset=reset, skip_check_array=True)
@@ -66,9 +67,20 @@ def fit_preprocessor(
     """A clone fitted on pilot rows, on a sample of them if they are many. It must work row by row."""
     if preprocessor is None:
         return None
-    chosen = np.sort(rng.permutation(len(pilot))[:_PREPROCESSOR_ROWS])
-    sample = pilot[chosen].raw()
-    fitted = clone(preprocessor).fit(sample, None if y is None else y[chosen])
+    chosen = rows_to_fit_on(len(pilot), rng)
+    return fitted_clone(preprocessor, pilot[chosen].raw(), None if y is None else y[chosen])
+
+
+def rows_to_fit_on(n_rows: int, rng: np.random.Generator) -> np.ndarray:
+    """The sorted positions of all the pilot's rows, or of a sample if they are many."""
+    return np.sort(rng.permutation(n_rows)[:_PREPROCESSOR_ROWS])
+
+
+def fitted_clone(
+    preprocessor: BaseEstimator, sample: RowsLike, y: np.ndarray | None, **arguments: np.ndarray | None
+) -> BaseEstimator:
+    """A clone fitted on these rows. It must work row by row."""
+    fitted = clone(preprocessor).fit(sample, y, **arguments)
     # This package's own transformers work row by row, and describing images again would be slow.
     if not type(fitted).__module__.startswith("kernelpac."):
         check_row_by_row(fitted, Rows(sample), "preprocessor")
@@ -231,6 +243,10 @@ def check_row_by_row(preprocessor: Transformer, pilot: Rows, name: str) -> None:
 
 
 def _transform(preprocessor: Transformer, block: RowsLike) -> np.ndarray:
-    result = preprocessor.transform(block)
+    return as_numbers(preprocessor.transform(block))
+
+
+def as_numbers(result: RowsLike) -> np.ndarray:
+    """A preprocessor's output as a dense array of finite numbers."""
     dense = result.toarray() if sparse.issparse(result) else result
     return np.asarray(check_array(dense, dtype="numeric", input_name="the preprocessor's output"))

@@ -18,6 +18,7 @@ from kernelpac.certificates.draws import DrawPlan, Evidence
 from kernelpac.checks.context import NO_CONTEXT, RowContext
 from kernelpac.checks.planning import Purpose, checked_plan
 from kernelpac.checks.sample import Sample
+from kernelpac.checks.unnamed_groups import column_of_given_groups
 from kernelpac.columns.frames import as_pandas, is_frame
 from kernelpac.estimators import inputs
 from kernelpac.estimators.table_features import TableFeatures
@@ -100,11 +101,21 @@ def checked_draws(
     return checked_plan(sample, purpose).with_evidence(same_subgroups)
 
 
-def without_group_column(step: Transformer | None, plan: DrawPlan) -> Transformer | None:
-    """An unfitted `TableFeatures` that sets aside the column which names the groups. Other steps stay."""
-    if not isinstance(step, TableFeatures) or not plan.group_column:
+def without_group_column(
+    step: Transformer | None, plan: DrawPlan, pilot: RowsLike = None, positions: np.ndarray | None = None
+) -> Transformer | None:
+    """An unfitted `TableFeatures` that sets aside the column which names the groups. Other steps stay.
+
+    If the groups were given apart from the table, its ``pilot`` rows at these ``positions`` show the column.
+    """
+    if not isinstance(step, TableFeatures):
         return step
-    return clone(step).set_params(groups=plan.group_column)
+    column = plan.group_column
+    if not column and step.groups is None and positions is not None and is_frame(pilot):
+        column = column_of_given_groups(as_pandas(pilot), plan.take(positions))
+    if not column:
+        return step
+    return clone(step).set_params(groups=column)
 
 
 def _image_step(steps: Estimator | None) -> ImageFeatures | None:

@@ -78,9 +78,10 @@ class Review:
 
     def certify(self, fit: CertifiedFit, classifier: KernelClassifier, X: RowsLike) -> CertifiedSvm:
         """Count the classifier's errors on the reviewed rows of ``X`` that are no copies of pilot rows."""
-        pilot = fit.pilot
         counted = fit.counted()
-        seen = SeenRows.of(pilot.given, pilot.rows, plan_for_learning(self.plan, self.pilot), True)
+        # Copies are known by their plain encoding, and the pilot's own rows may be cross-fitted.
+        encoded = fit.encoded[fit.split.pilot]
+        seen = SeenRows.of(fit.pilot.given, encoded, plan_for_learning(self.plan, self.pilot), True)
         overlap = overlap_with_seen(
             [ComparedRows(seen, counted.given, counted.rows)],
             taken(X, self.reviewed),

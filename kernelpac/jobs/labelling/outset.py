@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kernelpac.aliases import RowsLike
+from kernelpac.blocks import Rows
 from kernelpac.datasets.dataset import Dataset
+from kernelpac.estimators.inputs import is_auto
 from kernelpac.estimators.labelling.guessing import Hints
 from kernelpac.estimators.labelling.progress import NO_LABEL, ClassName, Progress
+from kernelpac.estimators.measurement_arrays import preprocessor_for_values
 from kernelpac.estimators.name_scores import NameScores
 from kernelpac.estimators.name_sorter import NameSorter
 from kernelpac.jobs.preparing.class_names import can_read_names, sorted_by_names
@@ -86,4 +89,6 @@ def _folded(name: ClassName) -> str:
 
 def _features(data: Dataset) -> RowsLike:
     preprocessor = preprocessor_for(data)
+    if is_auto(preprocessor):
+        preprocessor = preprocessor_for_values(Rows(data.rows))
     return data.rows if preprocessor is None else preprocessor.fit_transform(data.rows)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from kernelpac.aliases import Estimator, JsonDict, RowsLike
+from kernelpac.aliases import Estimator, JsonDict, RowsLike, Transformer
 from kernelpac.blocks.scheduler import is_connected
 from kernelpac.certificates.draws import DrawPlan, Evidence
 from kernelpac.checks.context import RowContext
@@ -15,6 +15,7 @@ from kernelpac.columns.kinds import MOST_LEVELS, is_date
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.images.copies import with_turns_apart
 from kernelpac.estimators.feature_blend import FeatureBlend
+from kernelpac.estimators.measurement_arrays import preprocessor_for_width
 from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor
 from kernelpac.estimators.table_features import TableFeatures
 from kernelpac.estimators.weighted_table_features import WeightedTableFeatures
@@ -81,11 +82,13 @@ def _plan_among(data: Dataset, kept: np.ndarray) -> tuple[Dataset, DrawPlan]:
     return data.take(kept), plan
 
 
-def preprocessor_for(data: Dataset) -> TableFeatures | FeatureBlend | None:
+def preprocessor_for(data: Dataset) -> Transformer | None:
     """The estimator's ``preprocessor=``, which it fits on pilot rows, inside the guarantee."""
     if cuts := view_starts(data):
         return FeatureBlend(cuts, shares=data.view_shares)
-    return TableFeatures(**table_settings(data)) if data.is_table else None
+    if data.is_table:
+        return TableFeatures(**table_settings(data))
+    return None if data.has_images else preprocessor_for_width(data.rows.shape[1])
 
 
 def preprocessor_for_clusters(data: Dataset) -> TableFeatures | None:
