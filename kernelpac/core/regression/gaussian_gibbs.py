@@ -7,6 +7,7 @@ from scipy import linalg
 
 from kernelpac.blocks import Rows
 from kernelpac.core.kernels.bases import Basis
+from kernelpac.core.kernels.projection import Projection
 
 # Added to the diagonal of the landmarks' kernel matrix, so that rounding cannot break its factorisation.
 _JITTER = 1e-6
@@ -49,23 +50,24 @@ class LinearFeatures:
 
 @dataclass(frozen=True, eq=False)
 class KernelFeatures:
-    """Orthonormal coordinates of a row's embedding within a basis."""
+    """Orthonormal coordinates of a row's embedding within a basis, after any learned ``projection``."""
 
     basis: Basis
     whitening: np.ndarray | None
+    projection: Projection | None = None
 
     @classmethod
-    def of(cls, basis: Basis) -> "KernelFeatures":
+    def of(cls, basis: Basis, projection: Projection | None = None) -> "KernelFeatures":
         """Fourier features are orthonormal already."""
         if basis.landmarks is None:
-            return cls(basis, None)
-        return cls(basis, linalg.solve_triangular(basis.factor(_JITTER), np.eye(len(basis))))
+            return cls(basis, None, projection)
+        return cls(basis, linalg.solve_triangular(basis.factor(_JITTER), np.eye(len(basis))), projection)
 
     def __len__(self) -> int:
         return len(self.basis)
 
     def __call__(self, block: np.ndarray) -> np.ndarray:
-        design = self.basis.design(block)
+        design = self.basis.design(block if self.projection is None else self.projection(block))
         return design if self.whitening is None else design @ self.whitening
 
     def remainder(self, features: np.ndarray) -> np.ndarray:

@@ -33,14 +33,21 @@ def target_range(y: np.ndarray) -> tuple[float, float]:
     return floor(y), 0.0 - floor(-y)
 
 
-def prediction_range(y: np.ndarray, fitted: np.ndarray) -> tuple[float, float]:
-    """Where predictions stop: at an extreme target that the fit overshoots, or else at `target_range`."""
+def prediction_range(y: np.ndarray, judged: np.ndarray, fitted: np.ndarray) -> tuple[float, float]:
+    """Where predictions stop: at the ends of `target_range`, or at the extreme targets themselves.
+
+    An extreme is used if the fit overshoots it, or is too coarse to tell it from the floor or the ceiling.
+    ``fitted`` has the predictions at the ``judged`` positions.
+    """
+    typical_error = float(np.sqrt(np.mean((y[judged] - fitted) ** 2)))
+
+    def lowest(values: np.ndarray, predicted: np.ndarray, floor: float) -> float:
+        least = float(values.min())
+        overshoots = np.count_nonzero(predicted < least) >= _FEWEST_OVERSHOOTS
+        return least if overshoots or least - floor < typical_error else floor
+
     floor, ceiling = target_range(y)
-    if np.count_nonzero(fitted < y.min()) >= _FEWEST_OVERSHOOTS:
-        floor = float(y.min())
-    if np.count_nonzero(fitted > y.max()) >= _FEWEST_OVERSHOOTS:
-        ceiling = float(y.max())
-    return floor, ceiling
+    return lowest(y, fitted, floor), 0.0 - lowest(-y, -fitted, -ceiling)
 
 
 def least_stretches(

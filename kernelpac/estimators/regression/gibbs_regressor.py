@@ -19,10 +19,12 @@ class GibbsRegressor(CertifiedRegressor[GaussianGibbs], BaseEstimator):
 
     Parameters
     ----------
-    kernel : "gaussian", "linear", "cosine" or callable
+    kernel : "gaussian", "laplace", "linear", "cosine" or callable
+        With ``gamma="auto"``, the first two learn which columns matter where that helps on the pilot, and
+        ``"gaussian"`` with landmarks may give way to the Laplace kernel.
         ``"linear"`` uses the standardised columns, and ignores the next three parameters.
     gamma : "auto", float or list of float
-        Bandwidth in exp(−γ‖x − y‖²). ``"auto"`` and lists are searched on pilot rows.
+        Bandwidth in exp(−γ‖x − y‖²), or exp(−γ‖x − y‖). ``"auto"`` and lists are searched on pilot rows.
     feature_map : "nystrom" or "fourier"
         Landmarks drawn from the rows, or random frequencies of the Gaussian kernel.
     n_basis : "auto" or int
@@ -58,6 +60,7 @@ class GibbsRegressor(CertifiedRegressor[GaussianGibbs], BaseEstimator):
         Numbers of the held-out rows, which the model never saw.
     clip_, temperature_ : float
     gamma_ : float or None
+        The bandwidth, after any learned metric.
     noise_std_ : float
         The σ for which ``temperature_`` is 2σ²/n, in the units of y.
     coef_, intercept_ : ndarray and float, or None
@@ -107,7 +110,7 @@ class GibbsRegressor(CertifiedRegressor[GaussianGibbs], BaseEstimator):
     def _check_settings(self) -> None:
         if not callable(self.kernel):
             inputs.check_choice(
-                "kernel (unless it is a callable)", self.kernel, ("gaussian", "linear", "cosine")
+                "kernel (unless it is a callable)", self.kernel, ("gaussian", "laplace", "linear", "cosine")
             )
         kernel = "gaussian" if self.kernel == "linear" else self.kernel
         check_kernel_settings(kernel, self.gamma, self.feature_map, self.n_basis)

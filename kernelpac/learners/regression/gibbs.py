@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from kernelpac.blocks import Rows, track
+from kernelpac.blocks import Rows
 from kernelpac.core.classification.tuning import tuning_sample
-from kernelpac.core.kernels.bases import Basis
-from kernelpac.core.kernels.normalised import FourierKernel, Kernel
 from kernelpac.core.regression.gaussian_gibbs import (
     GaussianGibbs,
     KernelFeatures,
@@ -13,7 +11,8 @@ from kernelpac.core.regression.gaussian_gibbs import (
     fit_gaussian_gibbs,
 )
 from kernelpac.core.regression.interval_shape import target_range
-from kernelpac.learners.kernels import Grid, KernelChoice, candidate_kernels
+from kernelpac.learners.kernels import Grid, KernelChoice
+from kernelpac.learners.regression.kernel_search import TUNING_ROWS, KernelSearch
 from kernelpac.learners.regression.regressor import (
     Regressor,
     ResidualModel,
@@ -23,12 +22,6 @@ from kernelpac.learners.regression.regressor import (
 from kernelpac.learners.regression.target_scale import TargetScale
 from kernelpac.learners.rows import as_rows
 
-# Multiples of the median rule's γ, from a nearly linear fit to a very local one.
-_GAMMA_MULTIPLES = (1 / 128, 1 / 32, 1 / 8, 1 / 3, 1.0, 3.0, 10.0, 30.0)
-# The bandwidth and the error are judged on this many rows, so that their cost does not grow with the data.
-_TUNING_ROWS = 2000
-# Each bandwidth is a fit of its own, so it gets no more landmarks than this.
-_TUNING_BASIS = 400
 # The basis grows with √n, the rate at which Nyström's approximation keeps the exact fit's accuracy,
 _BASIS_PER_ROOT_OF_ROWS = 10
 # from a size that costs next to nothing,
@@ -61,19 +54,19 @@ def learn_gibbs_regressor(
     rows = as_rows(rows)
     target = TargetScale.of(y, is_log=log_target)
     standardised = target.standardised(y)
-    sample = tuning_sample(len(rows), groups, rng)[:_TUNING_ROWS]
+    shuffled = tuning_sample(len(rows), groups, rng)
+    sample = shuffled[:TUNING_ROWS]
+    metric_rows = shuffled[:0]
 
     features: LinearFeatures | KernelFeatures
     if kernel == "linear":
         features = LinearFeatures.of(rows)
     else:
         size = _basis_size(n_basis, feature_map, len(rows))
-        n_frequencies = size if feature_map == "fourier" else None
-        kernels = candidate_kernels(
-            rows[sample], kernel, gamma, rng, n_frequencies=n_frequencies, multiples=_GAMMA_MULTIPLES
-        )
-        best = _kernel_with_most_evidence(kernels, rows[sample], standardised[sample], size, rng)
-        features = KernelFeatures.of(Basis.drawn(best, rows, size, rng))
+        search = KernelSearch(kernel, gamma, feature_map == "fourier", size)
+        found = search.best(rows, standardised, shuffled, rng)
+        features = found.features(rows, size, rng)
+        metric_rows = found.metric_rows
 
     noise = None if isinstance(temperature, str) else temperature * len(y) / 2 / target.std**2
     if groups is not None and len(np.unique(groups[sample])) == len(sample):
@@ -90,8 +83,8 @@ def learn_gibbs_regressor(
         posterior = fit_gaussian_gibbs(features, rows, standardised, noise)
         residual_model = ResidualModel(posterior)
 
-    centred = standardised[sample] - residual_model.offset
-    residuals = residual_model.posterior.left_out_residuals(rows[sample], centred)
+    residual_model = residual_model._replace(metric_rows=metric_rows)
+    residuals = residual_model.residuals(rows, standardised, sample)
     regressor = Regressor(
         posterior=posterior,
         target=target,
@@ -114,19 +107,3 @@ def _basis_size(n_basis: int | str, feature_map: str, n_rows: int) -> int:
     size = int(np.clip(_BASIS_PER_ROOT_OF_ROWS * np.sqrt(n_rows), _SMALLEST_BASIS, _LARGEST_BASIS))
     # Each frequency gives two features, a cosine and a sine.
     return size // 2 if feature_map == "fourier" else size
-
-
-def _kernel_with_most_evidence(
-    kernels: list[Kernel], sample: Rows, y: np.ndarray, basis_size: int, rng: np.random.Generator
-) -> Kernel:
-    if len(kernels) == 1:
-        return kernels[0]
-    landmarks = sample.sample(min(basis_size, _TUNING_BASIS), rng).collect()
-
-    def log_evidence(kernel: Kernel) -> float:
-        # A Fourier kernel is judged by the Gaussian that it approximates, which costs less.
-        exact = kernel.gaussian if isinstance(kernel, FourierKernel) else kernel
-        features = KernelFeatures.of(Basis(exact, landmarks))
-        return fit_gaussian_gibbs(features, sample, y - y.mean(), None).log_evidence
-
-    return max(track(kernels, "Choosing the bandwidth", len(kernels)), key=log_evidence)

@@ -127,12 +127,24 @@ class ResidualModel(NamedTuple):
     positions: np.ndarray | None = None
     # The mean of their standardised targets, which it was fitted without.
     offset: float = 0.0
+    # The training rows whose targets a metric learned from, and which cannot be left out of that.
+    metric_rows: np.ndarray = np.arange(0)
+
+    def residuals(self, rows: Rows, y: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        """The ``chosen`` rows' residuals. Those that a metric flatters are enlarged to the others' size."""
+        residuals = self.posterior.left_out_residuals(rows[chosen], y[chosen] - self.offset)
+        is_flattered = np.isin(chosen, self.metric_rows)
+        flattered = residuals[is_flattered]
+        honest = residuals[~is_flattered]
+        if flattered.any() and len(honest):
+            residuals[is_flattered] *= max(1.0, np.sqrt(np.mean(honest**2) / np.mean(flattered**2)))
+        return residuals
 
 
 def held_within_range(regressor: Regressor[Posterior], rows: Rows, y: np.ndarray) -> Regressor[Posterior]:
     """The same regressor, with predictions that stop where its training targets do."""
     spaced = np.unique(np.linspace(0, len(rows) - 1, _OVERSHOOT_ROWS).astype(np.intp))
-    ends = prediction_range(y, regressor.predict(rows[spaced]))
+    ends = prediction_range(y, spaced, regressor.predict(rows[spaced]))
     return replace(regressor, target=regressor.target.held_between(ends))
 
 
@@ -153,9 +165,10 @@ def with_error_sizes(
         return regressor
 
     chosen = _residual_sample(rows, residual_model.positions, rng)
+    residuals = residual_model.residuals(rows, target.standardised(y), chosen)
     rows = rows[chosen]
     y = target.standardised(y[chosen])
-    left_out = y - residual_model.posterior.left_out_residuals(rows, y - residual_model.offset)
+    left_out = y - residuals
     if coverage is not None:
         regressor = _with_interval_shape(regressor, rows, y, left_out, coverage, rng)
     if target.is_log:

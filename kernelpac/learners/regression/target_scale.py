@@ -57,7 +57,13 @@ class TargetScale:
 
     def predictions(self, standardised: np.ndarray) -> np.ndarray:
         """A posterior's values as they are given to the user."""
-        return np.asarray(np.clip(self.in_target_units(self.clipped(standardised)), *self.ends))
+        clipped = self.clipped(standardised)
+        predicted = np.clip(self.in_target_units(clipped), *self.ends)
+        for end in self.ends:
+            # The way back from the standardised scale would turn a floor of 0 into 1e-13.
+            if np.isfinite(end) and (end > 0 or not self.is_log):
+                predicted[clipped == self.standardised(np.array(end))] = end
+        return np.asarray(predicted)
 
     def in_target_units(self, standardised: np.ndarray) -> np.ndarray:
         """The inverse of `standardised`."""
