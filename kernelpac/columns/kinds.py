@@ -43,7 +43,11 @@ _WHOLE_WITH_DECIMALS = re.compile(r"(-?\d+)\.0+")
 
 @dataclass(frozen=True, eq=False)
 class NumberColumn:
-    """Clipped far outside its bulk, imputed by its median and standardised."""
+    """Clipped far outside its bulk, imputed by its median and standardised.
+
+    Cells with a ``unit`` are converted to it first. With a ``knee``, a value x then becomes arcsinh(x / knee),
+    which is a logarithm but for values near 0, and the other fields are on that scale.
+    """
 
     name: str
     position: int
@@ -53,10 +57,18 @@ class NumberColumn:
     mean: float
     spread: float
     flags_missing: bool
+    knee: float = 0.0
+    unit: str = ""
+    decimal: str = "."
 
     @property
     def suffixes(self) -> list[str]:
         return ["", " missing"] if self.flags_missing else [""]
+
+    def decode(self, scaled: np.ndarray) -> np.ndarray:
+        """Encoded values in the column's own units."""
+        values = self.mean + self.spread * scaled
+        return self.knee * np.sinh(values) if self.knee else values
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +94,16 @@ class CategoryColumn:
     def suffixes(self) -> list[str]:
         return [f"={level}" if level else " missing" for level in self.levels]
 
+    def codes(self, column: pd.Series) -> np.ndarray:
+        """Each cell's place among the levels, or −1."""
+        return np.asarray(pd.Index(self.levels, dtype=object).get_indexer(as_levels(column, self.levels)))
+
     def encode(self, column: pd.Series) -> np.ndarray:
-        codes = pd.Index(self.levels, dtype=object).get_indexer(as_levels(column, self.levels))
-        return np.asarray(codes[:, None] == np.arange(len(self.levels)), dtype=np.float64)
+        return np.asarray(self.codes(column)[:, None] == np.arange(len(self.levels)), dtype=np.float64)
+
+    def examples(self) -> tuple[list[str], np.ndarray]:
+        """The levels, and the encoding of each."""
+        return list(self.levels), np.eye(len(self.levels))
 
 
 def kind_of(name: str, column: pd.Series, declared: bool = False, named: bool = True) -> str:
@@ -178,7 +197,12 @@ def is_identifier(name: str, column: pd.Series, fewest: int = FEWEST_FOR_IDENTIF
     rises = (np.diff(values) > 0).all()
     is_small = values[0] <= _MAX_COUNTER_START and values[-1] <= _MAX_MEAN_COUNTER_STEP * len(values)
     is_counter = rises and is_small
-    return bool(_IDENTIFIER_NAME.search(name) or is_counter)
+    return bool(is_named_like_identifier(name) or is_counter)
+
+
+def is_named_like_identifier(name: str) -> bool:
+    """Whether the name is such as ``id``, ``order_key`` or ``customerID``."""
+    return bool(_IDENTIFIER_NAME.search(name))
 
 
 def may_be_date_or_identifier(names: Sequence[str], values: np.ndarray) -> np.ndarray:

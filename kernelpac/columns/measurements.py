@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kernelpac.columns.kinds import NumberColumn, as_numbers, may_be_date_or_identifier
+from kernelpac.columns.quantities import in_unit
 
 # Columns are taken so many cells at a time, which are 16 MB for each copy that a step makes.
 _CELLS_AT_ONCE = 2**21
@@ -18,6 +19,12 @@ _REACH_IN_BULKS = 10
 _ROUNDING = 1e-13
 # The same for values that are held in single precision.
 _SINGLE_ROUNDING = 5e-7
+# Amounts are skewed if their bulk reaches so many times as far above its median as below. An exponential has 5.
+_MIN_SKEW = 6
+# Fewer distinct sizes are counts or grades, and show no tail.
+_MIN_AMOUNTS = 30
+# The logarithm gives way to a straight line below this quantile of the sizes, so that 0 has a place.
+_KNEE_QUANTILE = 0.05
 
 
 def number_matrix(names: Sequence[str], table: pd.DataFrame) -> np.ndarray:
@@ -59,13 +66,43 @@ def varying_number_columns(
             yield NumberColumn(names[at], at, low, high, median, mean, spread, n_gaps > 0), n_gaps
 
 
+def number_column(name: str, position: int, values: np.ndarray) -> NumberColumn:
+    """Learn the scale of one column of ``values``, which has NaN for a gap and is not empty."""
+    gaps = np.isnan(values).sum(keepdims=True)
+    low, high, median, mean, spread = _scales(values[None], gaps, np.zeros(1))[0]
+    return NumberColumn(name, position, low, high, median, mean, spread, bool(gaps[0]))
+
+
+def knee_of(values: np.ndarray) -> float:
+    """For skewed amounts a small size, as a power of two so that it is no row's own. Otherwise 0."""
+    sizes = np.abs(values[np.abs(values) > 0])
+    if len(np.unique(sizes)) < _MIN_AMOUNTS:
+        return 0.0
+    knee, median, low, high = np.quantile(sizes, [_KNEE_QUANTILE, 0.5, *_BULK_QUANTILES], method="lower")
+    if high - median <= _MIN_SKEW * (median - low):
+        return 0.0
+    return float(2 ** np.floor(np.log2(knee)))
+
+
+def numbers_of(columns: Sequence[NumberColumn], table: pd.DataFrame) -> np.ndarray:
+    """These columns of ``table`` in their own units, with NaN for a gap."""
+    cells = table.iloc[:, [column.position for column in columns]]
+    for at, column in enumerate(columns):
+        if column.unit:
+            cells = cells.copy(deep=False)
+            cells.isetitem(at, in_unit(column.name, cells.iloc[:, at], column.unit, column.decimal))
+    return number_matrix([column.name for column in columns], cells).T
+
+
 def scaled_and_missing(columns: Sequence[NumberColumn], table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """The encoded values of these columns of ``table``, and where they had gaps."""
-    values = number_matrix([c.name for c in columns], table.iloc[:, [c.position for c in columns]]).T
-    low, high, median, mean, spread = (
+    values = numbers_of(columns, table)
+    low, high, median, mean, spread, knee = (
         np.fromiter(map(attrgetter(field), columns), np.float64)
-        for field in ("low", "high", "median", "mean", "spread")
+        for field in ("low", "high", "median", "mean", "spread", "knee")
     )
+    is_skewed = knee > 0
+    values[:, is_skewed] = np.arcsinh(values[:, is_skewed] / knee[is_skewed])
     missing = np.isnan(values)
     clipped = np.clip(np.where(missing, median, values), low, high)
     return (clipped - mean) / spread, missing

@@ -12,10 +12,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelpac.aliases import ColumnLike, RandomState, RowsLike
 from kernelpac.blocks import Rows
+from kernelpac.columns.encoders import Column, Training, learn_column
 from kernelpac.columns.frames import pandas_if_frame
 from kernelpac.columns.gap_codes import CodesByColumn, with_gaps
-from kernelpac.columns.kinds import CategoryColumn, NumberColumn, kind_of
-from kernelpac.columns.measurements import scaled_and_missing, surely_measurements, varying_number_columns
+from kernelpac.columns.kinds import NumberColumn, as_levels, kind_of
+from kernelpac.columns.measurements import scaled_and_missing, surely_measurements
+from kernelpac.columns.outcomes import Outcomes
 from kernelpac.estimators import inputs
 from kernelpac.estimators.fitting import all_or_nothing
 
@@ -26,10 +28,14 @@ class TableFeatures(TransformerMixin, BaseEstimator):
     Pass it as ``preprocessor=``, so that it learns from pilot rows alone. As an earlier
     ``Pipeline`` step it would see the counted rows and void a certificate.
 
-    Numbers are imputed by their median and standardised; a column with gaps also gets an
-    indicator of them. Durations count as seconds. Text and pandas categories get one indicator
-    for each of their 100 commonest levels, and a level unseen in fitting is all zeros.
-    Identifier, date and constant columns are set aside.
+    Numbers, with or without a unit, are imputed by their median and standardised, on a log scale if
+    they are skewed; a column with gaps also gets an indicator of them. Durations count as seconds.
+    Categories get an indicator for each common level, and a level unseen in fitting is all zeros.
+    Identifier and constant columns are set aside.
+
+    With ``y``, a category of over 30 levels, a numeric code such as a postcode, and free text each become
+    a score, which estimates the target. A date gives its weekday, hour and season, where they bear on
+    the target. Without ``y``, dates and free text are set aside.
 
     Parameters
     ----------
@@ -55,6 +61,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         For each used column with gaps, how many ``fit`` saw.
     gap_codes_ : dict
         For each column, the values that `transform` takes for gaps.
+    shaped_by_labels_ : list of str
+        The columns whose encoding depends on ``y``.
 
     Examples
     --------
@@ -63,6 +71,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
     >>> sorted(TableFeatures().fit(table).get_feature_names_out())
     ['age', 'colour=blue', 'colour=red']
     """
+
+    _takes_logs = True
 
     def __init__(
         self,
@@ -82,38 +92,60 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         self.working_memory = working_memory
 
     @all_or_nothing
-    def fit(self, X: RowsLike, y: ColumnLike | None = None) -> Self:
+    def fit(self, X: RowsLike, y: ColumnLike | None = None, groups: ColumnLike | None = None) -> Self:
         """Learn each column's kind, levels and scale.
 
         Parameters
         ----------
         X : DataFrame or array-like of shape (n_samples, n_features)
             Numbers, text and missing values.
-        y : None
-            Ignored; it is there for scikit-learn's pipelines.
+        y : array-like of shape (n_samples,), optional
+            Classes, or a numeric target: floats, or whole numbers with very many values.
+        groups : array-like of shape (n_samples,), optional
+            Each row's group. By default, the column that the parameter ``groups`` names.
 
         Returns
         -------
         self
             The fitted estimator.
         """
-        inputs.check_positive("working_memory", self.working_memory)
-        X = checked_table(self, X, reset=True)
-        names = input_names(self)
-        for wanted in self.categorical or ():
-            if wanted not in names and wanted not in range(len(names)):
-                raise ValueError(
-                    f"categorical names {wanted!r}, which is not a column{_hint(wanted, names)}."
-                )
-
-        self.gap_codes_: CodesByColumn = {
-            name: list(map(str, codes)) for name, codes in (self.missing or {}).items()
-        }
-        table = self._with_gaps(pd.DataFrame(X, copy=False))
-        self._fit_columns(names, table, named=isinstance(X, pd.DataFrame))
-        if not self.columns_ and "constant" not in self.set_aside_.values():
-            raise ValueError(f"No column is left to learn from; all were set aside: {self.set_aside_}.")
+        self._fit(X, y, groups)
         return self
+
+    @all_or_nothing
+    def fit_transform(
+        self, X: RowsLike, y: ColumnLike | None = None, groups: ColumnLike | None = None
+    ) -> np.ndarray:
+        """Fit, and encode the training rows so that no row's score comes from its own group's labels.
+
+        Train on this, not on `transform` of the same rows, whose scores look better than those of new rows.
+
+        Parameters
+        ----------
+        X : DataFrame or array-like of shape (n_samples, n_features)
+            As in `fit`.
+        y : array-like of shape (n_samples,), optional
+            As in `fit`.
+        groups : array-like of shape (n_samples,), optional
+            As in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features_out)
+            As from `transform`, but for the scores of many levels, codes and text.
+        """
+        cross_fitted = self._fit(X, y, groups)
+        encoded = self.encode(X)
+        starts = np.cumsum([0, *self._widths()])
+        for column, start, stop in zip(self.columns_, starts[:-1], starts[1:], strict=True):
+            if column.position in cross_fitted:
+                encoded[:, start:stop] = cross_fitted[column.position]
+        return encoded
+
+    @property
+    def uses_labels(self) -> bool:
+        """Whether ``y`` shaped any column. If not, the fit is the one that ``y=None`` gives."""
+        return bool(self.shaped_by_labels_)
 
     def transform(self, X: RowsLike) -> np.ndarray:
         """The encoded rows, in float64.
@@ -207,8 +239,31 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         tags.input_tags.string = True
         return tags
 
+    def _fit(self, X: RowsLike, y: ColumnLike | None, groups: ColumnLike | None) -> dict[int, np.ndarray]:
+        inputs.check_positive("working_memory", self.working_memory)
+        X = checked_table(self, X, reset=True)
+        names = input_names(self)
+        for wanted in self.categorical or ():
+            if wanted not in names and wanted not in range(len(names)):
+                raise ValueError(
+                    f"categorical names {wanted!r}, which is not a column{_hint(wanted, names)}."
+                )
+
+        self.gap_codes_: CodesByColumn = {
+            name: list(map(str, codes)) for name, codes in (self.missing or {}).items()
+        }
+        table = self._with_gaps(pd.DataFrame(X, copy=False))
+        kinds = self._kinds(names, table, named=isinstance(X, pd.DataFrame))
+        if groups is None and "groups" in kinds:
+            groups = as_levels(table.iloc[:, kinds.index("groups")])
+        outcomes = Outcomes.of(y, groups, len(table))
+        cross_fitted = self._fit_columns(Training(names, table, kinds, outcomes, self._takes_logs))
+        if not self.columns_ and "constant" not in self.set_aside_.values():
+            raise ValueError(f"No column is left to learn from; all were set aside: {self.set_aside_}.")
+        return cross_fitted
+
     def _kinds(self, names: list[str], table: pd.DataFrame, named: bool) -> list[str]:
-        """Each column's kind: "number", "category", or the reason to set it aside."""
+        """Each column's kind: a key of `columns.encoders.ENCODERS`, or the reason to set it aside."""
         declared = set(self.categorical or ())
         # A quick test of all columns at once, which spares a wide table of numbers the full one.
         is_measurement = surely_measurements(names, table)
@@ -222,33 +277,31 @@ class TableFeatures(TransformerMixin, BaseEstimator):
             elif is_measurement[position] and not is_declared:
                 kinds.append("number")
             else:
-                kinds.append(kind_of(name, table.iloc[:, position], is_declared, named))
+                kind = kind_of(name, table.iloc[:, position], is_declared, named)
+                kinds.append("declared category" if is_declared and kind == "category" else kind)
         return kinds
 
-    def _fit_columns(self, names: list[str], table: pd.DataFrame, named: bool) -> None:
-        kinds = self._kinds(names, table, named)
-        numbers = [position for position, kind in enumerate(kinds) if kind == "number"]
-        varying = {
-            number.position: (number, n_gaps)
-            for number, n_gaps in varying_number_columns(names, table, numbers)
-        }
-        self.columns_: list[NumberColumn | CategoryColumn] = []
+    def _fit_columns(self, training: Training) -> dict[int, np.ndarray]:
+        """Returns the cross-fitted values of the columns that have them, by position."""
+        self.columns_: list[Column] = []
         self.set_aside_: dict[str, str] = {}
         self.n_missing_: dict[str, int] = {}
-        for position, (name, kind) in enumerate(zip(names, kinds, strict=True)):
-            fitted: NumberColumn | CategoryColumn
-            if kind == "category":
-                column = table.iloc[:, position]
-                fitted = CategoryColumn.of(name, position, column)
-                n_gaps = int(column.isna().sum())
-            elif position in varying:
-                fitted, n_gaps = varying[position]
-            else:
+        self.shaped_by_labels_: list[str] = []
+        n_gaps = training.table.isna().to_numpy().sum(axis=0).tolist()
+        cross_fitted = {}
+        for position, (name, kind) in enumerate(zip(training.names, training.kinds, strict=True)):
+            encoded = learn_column(training, position)
+            if encoded is None:
                 self.set_aside_[name] = "constant" if kind == "number" else kind
                 continue
-            self.columns_.append(fitted)
-            if n_gaps:
-                self.n_missing_[name] = n_gaps
+            self.columns_.append(encoded.column)
+            if n_gaps[position]:
+                self.n_missing_[name] = n_gaps[position]
+            if encoded.uses_labels:
+                self.shaped_by_labels_.append(name)
+            if encoded.cross_fitted is not None:
+                cross_fitted[position] = encoded.cross_fitted
+        return cross_fitted
 
     def _widths(self) -> list[int]:
         return [len(column.suffixes) for column in self.columns_]
@@ -272,7 +325,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         # A number's indicator of gaps comes right after it.
         encoded[:, starts[flagged] + 1] = missing[:, flagged]
         for column, start, stop in zip(self.columns_, edges[:-1], edges[1:], strict=True):
-            if isinstance(column, CategoryColumn):
+            if not isinstance(column, NumberColumn):
                 encoded[:, start:stop] = column.encode(table.iloc[:, column.position])
         return encoded
 

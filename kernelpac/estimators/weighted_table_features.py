@@ -1,14 +1,12 @@
 """A table's columns as a clustering should see them."""
 
 from collections.abc import Sequence
-from typing import Self
 
 import numpy as np
 
 from kernelpac.aliases import ColumnLike, RowsLike
 from kernelpac.columns.kinds import NumberColumn
 from kernelpac.columns.relevance import cluster_weights
-from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.table_features import TableFeatures
 
 
@@ -27,10 +25,12 @@ class WeightedTableFeatures(TableFeatures):
         The factor of each column of the table that is idle.
     """
 
-    @all_or_nothing
-    def fit(self, X: RowsLike, y: ColumnLike | None = None) -> Self:
-        """Learn each column's kind, levels, scale and weight. The arguments are those of `TableFeatures`."""
-        super().fit(X)
+    # A far, small cluster looks like a long tail, and a logarithm would draw it in.
+    _takes_logs = False
+
+    def _fit(self, X: RowsLike, y: ColumnLike | None, groups: ColumnLike | None) -> dict[int, np.ndarray]:
+        """Learn each column's weight too. Labels take no part, so nothing is cross-fitted."""
+        super()._fit(X, None, None)
         parts: list[int] = []
         sources: list[int] = []
         for column in self.columns_:
@@ -46,7 +46,7 @@ class WeightedTableFeatures(TableFeatures):
             weight = float(self.weights_[np.flatnonzero(source_of == column.position)].max())
             if weight < 1:
                 self.idle_[column.name] = weight
-        return self
+        return {}
 
     def encode(self, X: RowsLike) -> np.ndarray:
         """The encoded rows, weighted, without the columns of weight 0."""

@@ -148,7 +148,8 @@ def _newer_fitted_fields(name: str, n_features: int) -> StoredState:
             "scale_": np.ones(n_features),
             "shrinkage_": 0.0,
         },
-        "TableFeatures": {"gap_codes_": {}},
+        "TableFeatures": {"gap_codes_": {}, "shaped_by_labels_": []},
+        "WeightedTableFeatures": {"shaped_by_labels_": []},
     }
     return added.get(name, {})
 

@@ -9,6 +9,7 @@ _TABLE_FEATURES = StoredFields(
         "set_aside_": "set_aside_",
         "n_missing_": "n_missing_",
         "gap_codes_": "gap_codes_",
+        "shaped_by_labels_": "shaped_by_labels_",
     },
 )
 STORED_FIELDS = {
