@@ -88,7 +88,7 @@ def _p_value(before: np.ndarray, after: np.ndarray, n_fitted: int) -> float:
 def _on_knots(times: pd.Series, cycle: str) -> np.ndarray:
     n_knots = len(_CYCLES[cycle][1])
     if cycle == "weekday":
-        place = times.dt.dayofweek
+        place = times.dt.day_of_week
     elif cycle == "hour":
         place = (times.dt.hour + times.dt.minute / 60) * n_knots / 24
     else:
@@ -100,7 +100,7 @@ def _on_knots(times: pd.Series, cycle: str) -> np.ndarray:
 
 
 def _local_times(column: pd.Series, day_first: bool) -> pd.Series:
-    """The time on the local clock, or NaT. No cell's reading depends on another, as a prediction's must not."""
+    """The time on the local clock, or NaT. No cell's reading depends on another's."""
     if isinstance(column.dtype, pd.PeriodDtype):
         return column.dt.to_timestamp()
     if column.dtype.kind == "M":

@@ -15,11 +15,11 @@ import pandas as pd
 from kernelpac.columns.date_cycles import DateColumn, learn_date_column
 from kernelpac.columns.free_text import TextColumn, holds_phrases, learn_text_column
 from kernelpac.columns.kinds import CategoryColumn, NumberColumn, as_levels, is_named_like_identifier
-from kernelpac.columns.many_levels import are_codes, learn_target_column
+from kernelpac.columns.many_levels import TargetColumn, are_codes, learn_target_column
 from kernelpac.columns.measurements import (
     knee_of,
-    number_matrix,
     number_column,
+    number_matrix,
     scaled_and_missing,
     varying_number_columns,
 )
@@ -42,7 +42,7 @@ _MOST_JUDGED_NUMBERS = 500
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
-    """A fitted column. One that learned from labels may have ``cross_fitted`` values for the training rows."""
+    """A fitted column, and the training rows' ``cross_fitted`` values if it gives a score."""
 
     column: Column
     uses_labels: bool = False
@@ -114,10 +114,7 @@ def _on_log_scale(training: Training, plain: NumberColumn, values: np.ndarray) -
 def _numeric_codes(training: Training, at: int) -> Encoded | None:
     if training.outcomes is None or at not in training.values:
         return None
-    # Durations are not spelt as their numbers.
-    if training.cells(at).dtype.kind == "m" or not are_codes(training.values[at], training.outcomes):
-        return None
-    return _by_target(training, at)
+    return _by_target(training, at) if are_codes(training.values[at], training.outcomes) else None
 
 
 def _numbers_with_unit(training: Training, at: int) -> Encoded | None:
@@ -187,4 +184,6 @@ def learn_column(training: Training, at: int) -> Encoded | None:
 
 def is_read_as_text(column: Column) -> bool:
     """Whether the encoder wants the column's cells as they are written."""
+    if isinstance(column, TargetColumn):
+        return not column.holds_numbers
     return not isinstance(column, NumberColumn) or bool(column.unit)

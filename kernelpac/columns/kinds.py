@@ -45,7 +45,7 @@ _WHOLE_WITH_DECIMALS = re.compile(r"(-?\d+)\.0+")
 class NumberColumn:
     """Clipped far outside its bulk, imputed by its median and standardised.
 
-    Cells with a ``unit`` are converted to it first. With a ``knee``, a value x then becomes arcsinh(x / knee),
+    Cells with a ``unit`` are converted to it first. With a ``knee``, x then becomes arcsinh(x / knee),
     which is a logarithm but for values near 0, and the other fields are on that scale.
     """
 

@@ -13,7 +13,7 @@ from kernelpac.columns.outcomes import MIN_GROUPS, Outcomes
 _MIN_CODES = 15
 # The target's jumps between neighbouring codes must exceed chance by so many standard errors,
 _MIN_JUMP_Z_SCORE = 6
-# and have this share of the variance of jumps between any two codes. Along a measurement they are far smaller.
+# and have this share of the variance of jumps between any two codes. A measurement has far less.
 _MIN_ROUGHNESS = 0.5
 # Even a level whose rows all agree is drawn towards the mean, as by this many average rows.
 _MIN_SMOOTHING = 0.5
@@ -26,6 +26,7 @@ class TargetColumn(CategoryColumn):
     """Each common level's mean target, shrunk towards the overall mean, which a rare or unseen level gets."""
 
     means: np.ndarray
+    holds_numbers: bool
 
     @property
     def suffixes(self) -> list[str]:
@@ -68,7 +69,8 @@ def learn_target_column(
             means.append(encoder.encodings_[0][:n_levels] - encoder.target_mean_)
         return np.column_stack(means)
 
-    fitted = TargetColumn(name, position, tuple(levels[is_common]), means_of(np.ones(len(codes), bool)))
+    means = means_of(np.ones(len(codes), bool))
+    fitted = TargetColumn(name, position, tuple(levels[is_common]), means, column.dtype.kind in "iuf")
     return fitted, outcomes.cross_fitted(lambda rows, held_out: _looked_up(means_of(rows), codes[held_out]))
 
 

@@ -19,8 +19,10 @@ _REACH_IN_BULKS = 10
 _ROUNDING = 1e-13
 # The same for values that are held in single precision.
 _SINGLE_ROUNDING = 5e-7
-# Amounts are skewed if their bulk reaches so many times as far above its median as below. An exponential has 5.
+# Amounts are skewed if their bulk reaches so many times as far above its median as below; exponentials, 5.
 _MIN_SKEW = 6
+# Amounts have at most so many negative values for each positive one. Changes and returns have more.
+_MAX_NEGATIVE_SHARE = 0.25
 # Fewer distinct sizes are counts or grades, and show no tail.
 _MIN_AMOUNTS = 30
 # The logarithm gives way to a straight line below this quantile of the sizes, so that 0 has a place.
@@ -75,8 +77,8 @@ def number_column(name: str, position: int, values: np.ndarray) -> NumberColumn:
 
 def knee_of(values: np.ndarray) -> float:
     """For skewed amounts a small size, as a power of two so that it is no row's own. Otherwise 0."""
-    sizes = np.abs(values[np.abs(values) > 0])
-    if len(np.unique(sizes)) < _MIN_AMOUNTS:
+    sizes = values[values > 0]
+    if len(np.unique(sizes)) < _MIN_AMOUNTS or (values < 0).sum() > _MAX_NEGATIVE_SHARE * len(sizes):
         return 0.0
     knee, median, low, high = np.quantile(sizes, [_KNEE_QUANTILE, 0.5, *_BULK_QUANTILES], method="lower")
     if high - median <= _MIN_SKEW * (median - low):

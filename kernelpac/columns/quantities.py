@@ -67,7 +67,7 @@ def in_unit(name: str, column: pd.Series, unit: str, decimal: str) -> np.ndarray
             values.append(_amount(cell.strip(), factors, decimal))
         except (KeyError, ValueError):
             raise ValueError(
-                f"Column {name!r} holds amounts in {unit!r}, but {cell!r} is not one. Correct or empty that cell."
+                f"Column {name!r} holds amounts in {unit!r}, but {cell!r} is not one. Correct that cell."
             ) from None
     return np.asarray(np.array([*values, np.nan])[codes])
 

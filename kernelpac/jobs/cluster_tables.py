@@ -7,6 +7,7 @@ from kernelpac.aliases import JsonDict
 from kernelpac.blocks import stage
 from kernelpac.columns.gap_codes import with_gaps
 from kernelpac.columns.kinds import NumberColumn
+from kernelpac.columns.measurements import numbers_of
 from kernelpac.columns.times import holds_durations
 from kernelpac.core.streams import stream
 from kernelpac.datasets.dataset import Dataset
@@ -52,6 +53,9 @@ def _columns_used(data: Dataset, encoder: TableFeatures) -> tuple[pd.DataFrame, 
         if isinstance(column, NumberColumn):
             if holds_durations(values):
                 name += " (seconds)"
+            elif column.unit:
+                name += f" ({column.unit})"
+                values = pd.Series(numbers_of([column], table)[:, 0], index=table.index)
             numbers.add(name)
         used[name] = values
     return pd.DataFrame(used, copy=False), numbers

@@ -8,7 +8,8 @@ import pandas as pd
 from kernelpac.columns.gap_codes import CodesByColumn, with_gaps
 from kernelpac.columns.kinds import as_levels
 from kernelpac.io.table.names import find_column
-from kernelpac.notices import ReadingWarning
+from kernelpac.io.table.values import Cells
+from kernelpac.notices import InputError, ReadingWarning
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,24 @@ class TableFrame:
         table = with_gaps(self.frame, missing or {}).copy(deep=False)
         table.attrs = {"source": self.source}
         wanted = [text_columns] if isinstance(text_columns, str) else text_columns
-        for name in {find_column(table, name) for name in wanted}:
+        as_text = {find_column(table, name) for name in wanted}
+        for name, dtype in table.dtypes.items():
+            if dtype.kind == "O" and name not in as_text and not isinstance(dtype, pd.CategoricalDtype):
+                self._refuse_stray_words(table[name])
+        for name in as_text:
             if table[name].dtype != bool:
                 # From the original, in which a gap has not turned long whole numbers into floats.
                 text = pd.Series(as_levels(self.frame[name]))
                 table[name] = text.mask((text == "") | table[name].isna())
         table.attrs.update(notes=list(map(str, self.notices)), notices=list(self.notices), decimals={})
         return table
+
+    def _refuse_stray_words(self, column: pd.Series) -> None:
+        """Readings with a few cells such as "<10" would pass for a category. A file's rule decides."""
+        is_number = pd.to_numeric(column.dropna().astype(str), errors="coerce").notna()
+        if is_number.all() or is_number.mean() <= 0.5:
+            return
+        try:
+            Cells(str(column.name), as_levels(column), int, place="row").numbers(".", [])
+        except InputError as error:
+            raise error.about(self.source) from None

@@ -42,12 +42,18 @@ class Cells:
     """A column as its distinct cells, in order of appearance, and each row's index into them."""
 
     def __init__(
-        self, name: str, column: np.ndarray, line_of: Callable[[int], int], gaps: Collection[str] = ()
+        self,
+        name: str,
+        column: np.ndarray,
+        line_of: Callable[[int], int],
+        gaps: Collection[str] = (),
+        place: str = "line",
     ) -> None:
         self.codes, distinct = pd.factorize(column)
         self.name = name
         self.distinct = list(map(str.strip, distinct.tolist()))
         self._line_of = line_of
+        self._place = place
         if "'" in "".join(self.distinct):
             self.distinct = list(map(unguarded, self.distinct))
         if gaps:
@@ -56,7 +62,7 @@ class Cells:
     def cite(self, index: int) -> str:
         """Where a distinct cell first stands, for a message."""
         line = self._line_of(int(np.argmax(self.codes == index)))
-        return f"line {line} has {shown(self.distinct[index])} in column {self.name!r}"
+        return f"{self._place} {line} has {shown(self.distinct[index])} in column {self.name!r}"
 
     def text(self) -> np.ndarray:
         """The column as text, with gaps for empty cells and a spreadsheet's errors."""
