@@ -60,7 +60,7 @@ class Nystrom(KernelTransformer):
     n_components : int, optional
         Output columns. By default one for each landmark; with fewer, the leading directions
         of the landmarks' span are kept.
-    kernel : "gaussian", "cosine" or callable
+    kernel : "gaussian", "laplace", "cosine" or callable
         A callable takes two blocks of rows, or two single rows, and has k(x, x) = 1.
     gamma : "auto" or float
         ``"auto"`` is 2 over the median squared distance.

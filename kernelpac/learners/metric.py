@@ -13,7 +13,7 @@ MOST_COLUMNS = 350
 # With fewer rows, what is learned of the columns is mostly chance.
 _FEWEST_ROWS = 60
 # Rows that a fit learns from. Its time grows with their cube.
-_MOST_TRAINING_ROWS = 1400
+_MOST_TRAINING_ROWS = 1200
 # Candidates are compared on rows that they did not learn from. Folds are added until there are so many.
 _ROWS_TO_JUDGE = 700
 _FOLDS = 4

@@ -26,6 +26,12 @@ ClassWeight: TypeAlias = str | Mapping[Hashable, float] | None
 
 # Multiples of the median heuristic's γ. The loss is flat near its best, so coarse steps will do.
 _GAMMA_MULTIPLES = np.array([1 / 32, 1 / 8, 1 / 3, 1.0, 3.0, 10.0])
+# The Laplace kernel's fit depends little on its bandwidth, so two will do.
+_LAPLACE_MULTIPLES = np.array([1 / 4, 2.0])
+# Its sharp peaks are poorly matched by landmarks elsewhere, so it gets this many times as many...
+_LAPLACE_BASIS_FACTOR = 2
+# ...and the C that suits the few landmarks of tuning is this many times too small.
+_LAPLACE_C_FACTOR = 3.0
 # From noisy labels, which want a small C, to separable classes, in steps of about five.
 _AUTO_C = (0.03, 0.15, 0.7, 3.0, 15.0, 70.0)
 # A basis of this size is cheap on any data, so a smaller one would only cost accuracy.
@@ -61,6 +67,11 @@ class SvmSettings:
         return self.kernel == "gaussian" and isinstance(self.gamma, str)
 
     @property
+    def gamma_multiples(self) -> np.ndarray:
+        """The automatic bandwidths that an SVM chooses among."""
+        return _LAPLACE_MULTIPLES if self.kernel == "laplace" else _GAMMA_MULTIPLES
+
+    @property
     def may_learn_metric(self) -> bool:
         """Whether the kernel measures a distance, on a scale that is left to the learner."""
         return self.kernel in ("gaussian", "laplace") and isinstance(self.gamma, str)
@@ -74,7 +85,8 @@ class SvmSettings:
         """The number of landmarks or frequencies for so many rows."""
         if not isinstance(self.n_basis, str):
             return int(self.n_basis)
-        size = min(max_size, max(_MIN_BASIS_SIZE, int(_BASIS_SIZE_PER_ROOT_ROW * np.sqrt(n_rows))))
+        least = _MIN_BASIS_SIZE * (_LAPLACE_BASIS_FACTOR if self.kernel == "laplace" else 1)
+        size = min(max_size, max(least, int(_BASIS_SIZE_PER_ROOT_ROW * np.sqrt(n_rows))))
         # Each frequency gives two features, a sine and a cosine.
         return size // 2 if self.feature_map == "fourier" else size
 
@@ -97,7 +109,7 @@ DEFAULT_SETTINGS = SvmSettings()
 
 @dataclass(frozen=True, eq=False)
 class KernelSpace:
-    """What the kernel acts on: the rows, after any principal axes and then any learned features."""
+    """What the kernel acts on: the rows, after any principal axes or learned metric, and then any learned features."""
 
     projection: Projection | None = None
     embedding: LearnedFeatures | None = None
@@ -223,7 +235,7 @@ def learn_svm(
     n_classes = len(classes)
     known = np.arange(n_classes)
     basis_size = settings.basis_size(len(rows), _MAX_BASIS_SIZE)
-    kernels = settings.kernels(rows, _GAMMA_MULTIPLES, basis_size, rng)
+    kernels = settings.kernels(rows, settings.gamma_multiples, basis_size, rng)
     if n_classes == 1:
         basis = Basis.drawn(kernels[0], rows, 1, rng)
         constant = Expansion(basis, np.zeros((len(basis), 1)))
@@ -270,6 +282,8 @@ def with_learned_metric(
     space: KernelSpace,
     settings: SvmSettings,
     rng: np.random.Generator,
+    *,
+    keep_kernel: bool = False,
 ) -> tuple[KernelSpace, SvmSettings]:
     """The space and the kind of kernel that predict these labels best, unless either is settled already."""
     is_settled = space.projection is not None or space.embedding is not None or not settings.may_learn_metric
@@ -278,7 +292,7 @@ def with_learned_metric(
     stage("Weighing the columns")
     positions = tuning.tuning_sample(len(rows), groups, rng)
     targets = class_indicators(codes[positions], int(codes.max()) + 1).astype(float)
-    may_be_either = settings.kernel == "gaussian" and settings.feature_map == "nystrom"
+    may_be_either = settings.kernel == "gaussian" and settings.feature_map == "nystrom" and not keep_kernel
     metric = learn_metric(
         rows[positions].collect(),
         # Two classes' indicators say the same.
@@ -315,7 +329,9 @@ def _tune(
     sample_codes = np.searchsorted(tuned_classes, codes[positions])
     sample_weights = None if weights is None else weights[tuned_classes]
 
-    handicaps = tuning.handicaps(_GAMMA_MULTIPLES, len(rows)) if isinstance(settings.gamma, str) else 1.0
+    handicaps = (
+        tuning.handicaps(settings.gamma_multiples, len(rows)) if isinstance(settings.gamma, str) else 1.0
+    )
     kernel = tuning.choose_kernel(sample, sample_codes, n_tuned, kernels, handicaps, sample_weights)
 
     # A row meets more rival classes in training than in the sample, so training needs a smaller C.
@@ -324,6 +340,8 @@ def _tune(
             sample, sample_codes, n_tuned, kernel, list(_AUTO_C), sample_weights
         )
         growth = tuning.c_growth(len(rows) * n_tuned // n_classes)
+        if settings.kernel == "laplace":
+            growth *= _LAPLACE_C_FACTOR
         return kernel, best * (growth * n_tuned / n_classes), sharpness
     grid = grid_values(settings.C)
     costs = [n_classes / n_tuned * C for C in grid]

@@ -15,7 +15,7 @@ from kernelpac.core.classification.landmarks import boundary_landmarks
 from kernelpac.core.classification.solver import Solution, Solver
 from kernelpac.core.classification.thin_algebra import thin_product
 from kernelpac.core.kernels.bases import Basis, Expansion
-from kernelpac.core.kernels.normalised import FourierKernel, GaussianKernel, Kernel
+from kernelpac.core.kernels.normalised import FourierKernel, GaussianKernel, Kernel, LaplaceKernel
 
 # The constant added to the kernel. A larger one frees the intercept, but shortens the rest of each row.
 INTERCEPT = 0.25
@@ -148,7 +148,7 @@ def fit_svm(
     landmarks = None
     if not isinstance(kernel, FourierKernel):
         importance = _importance(lead, codes, C)
-        average = isinstance(kernel, GaussianKernel)
+        average = isinstance(kernel, GaussianKernel | LaplaceKernel)
         landmarks = boundary_landmarks(rows, codes, importance, n_basis, average, rng)
     solver = Solver(Basis(kernel, landmarks, INTERCEPT))
     if landmarks is None:

@@ -20,7 +20,13 @@ from kernelpac.estimators.classification import margin_search
 from kernelpac.estimators.classification.labels import codes_among
 from kernelpac.estimators.classification.margin_search import MarginFit
 from kernelpac.estimators.classification.svm_fit import CertifiedSvm, svm_on_pilot
-from kernelpac.learners.svm import KernelClassifier, KernelSpace, SvmSettings, learn_projection
+from kernelpac.learners.svm import (
+    KernelClassifier,
+    KernelSpace,
+    SvmSettings,
+    learn_projection,
+    with_learned_metric,
+)
 
 # Training on the bound takes more passes than the SVM, so its basis is kept smaller.
 _MAX_BASIS_SIZE = 3000
@@ -43,6 +49,13 @@ def train_on_margin_bound(
         classifier = svm_on_pilot(fit.pilot, fit.rng, settings=settings, space=space)
         return _without_bound("margin", fit, classifier)
 
+    if unlabelled is None:
+        # The kind of kernel stays, since the pilot's choice would be for accuracy and not for the bound.
+        pilot = fit.pilot
+        pilot_codes = codes[fit.split.pilot]
+        space, _ = with_learned_metric(
+            pilot.rows, pilot_codes, pilot.groups, space, settings, fit.rng, keep_kernel=True
+        )
     rows = space.cached(fit.encoded)
     budget = fit.counted().budget
     # Frequencies define the kernel, so their number must not depend on the size of counted groups.

@@ -14,6 +14,7 @@ from kernelpac.certificates.draws import DrawPlan
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import fewest_labels, pilot_size
 from kernelpac.core.classification.learned_features import LearnedFeatures
+from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.estimators import inputs
 from kernelpac.estimators.certified_fit import CertifiedFit, SplitRule, count_nothing
 from kernelpac.estimators.classification import catoni, svm_fit
@@ -54,7 +55,7 @@ class MarginSVC(Classifier, BaseEstimator):
         How much each class's rows count in training and tuning. ``"balanced"`` gives all classes the same
         total, by the pilot's labels; a class that a dict leaves out has 1. The certificate is still about
         the plain error, and must be ``"holdout"`` or None.
-    kernel : "gaussian", "cosine" or callable
+    kernel : "gaussian", "laplace", "cosine" or callable
         A callable takes two blocks of rows, or two single rows, and has k(x, x) = 1.
     gamma : "auto", float or list of float
         Bandwidth in exp(−γ‖x − y‖²). ``"auto"`` searches around 2 over the median squared distance.
@@ -223,6 +224,11 @@ class MarginSVC(Classifier, BaseEstimator):
     def embedding_(self) -> LearnedFeatures | None:
         """Features learned without labels, if the kernel acts on them."""
         return self.classifier_.space.embedding
+
+    @property
+    def kernel_(self) -> Kernel:
+        """The kernel that was kept. It acts on the rows after any learned metric."""
+        return self.classifier_.scores.basis.kernel
 
     @property
     def gamma_(self) -> float | None:

@@ -48,7 +48,7 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
     rotate : bool
         Turn the eigenvectors within their span so that each points at one cluster. With
         ``affinity="kernel"`` and ``rotate=False`` this is the literal rule of Catoni's talk.
-    kernel : "gaussian", "cosine" or callable
+    kernel : "gaussian", "laplace", "cosine" or callable
         A callable takes two blocks of rows, or two single rows, and has k(x, x) = 1.
     gamma : "auto", float or list of float
         Bandwidth for the data as the kernel sees it. From a list, pilot rows pick the widest eigengap.

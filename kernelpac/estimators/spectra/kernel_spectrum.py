@@ -29,7 +29,7 @@ class KernelSpectrum(RemembersReading, KernelTransformer):
     ----------
     n_components : int
         How many eigenvalues to estimate and certify.
-    kernel : "gaussian", "cosine" or callable
+    kernel : "gaussian", "laplace", "cosine" or callable
         A callable takes two blocks of rows, or two single rows, and has k(x, x) = 1.
     gamma : "auto" or float
         ``"auto"`` is 2 over the median squared distance among pilot rows.
