@@ -109,7 +109,7 @@ DEFAULT_SETTINGS = SvmSettings()
 
 @dataclass(frozen=True, eq=False)
 class KernelSpace:
-    """What the kernel acts on: the rows, after any principal axes or learned metric, and then any learned features."""
+    """What the kernel acts on: the rows, after any principal axes or metric, and any learned features."""
 
     projection: Projection | None = None
     embedding: LearnedFeatures | None = None

@@ -56,9 +56,11 @@ class MarginSVC(Classifier, BaseEstimator):
         total, by the pilot's labels; a class that a dict leaves out has 1. The certificate is still about
         the plain error, and must be ``"holdout"`` or None.
     kernel : "gaussian", "laplace", "cosine" or callable
-        A callable takes two blocks of rows, or two single rows, and has k(x, x) = 1.
+        A callable takes two blocks of rows, or two single rows, and has k(x, x) = 1. With an automatic
+        bandwidth, the default gives way to the Laplace kernel where that clearly predicts better.
     gamma : "auto", float or list of float
-        Bandwidth in exp(−γ‖x − y‖²). ``"auto"`` searches around 2 over the median squared distance.
+        Bandwidth in exp(−γ‖x − y‖²), or exp(−γ‖x − y‖) for Laplace. ``"auto"`` first learns which columns
+        matter, and then searches around the median distance.
     feature_map : "nystrom" or "fourier"
         Landmarks drawn from the rows, or random frequencies of the Gaussian kernel.
     n_basis : "auto" or int
@@ -97,6 +99,8 @@ class MarginSVC(Classifier, BaseEstimator):
         With ``"margin"``, the rows that are left uncounted whichever kernel wins.
     seen_ : SeenRows
         Digests of all rows and groups given to `fit`, by which `certify` knows them again.
+    kernel_ : callable
+        The kernel that was kept. It acts on the rows after any learned metric.
     gamma_, C_ : float or None
         The values used, where they apply.
     dual_gap_ : float or None
