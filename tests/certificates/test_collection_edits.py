@@ -6,6 +6,7 @@ from sklearn.datasets import load_digits
 
 import kernelpac
 from kernelpac.datasets.request import Request
+from kernelpac.estimators.labelling.claim import Claim
 from kernelpac.estimators.labelling.progress import ANSWERED, GUESSED, NO_LABEL
 from kernelpac.jobs.labelling.edits import Merge, Move, Name, Reopen
 from kernelpac.jobs.labelling.opening import open_session
@@ -224,3 +225,11 @@ def test_slips_cost_the_digits_less_than_as_many_answers_again():
 
     faultless = sum(n_answers(0, seed) for seed in range(3))
     assert sum(n_answers(0.05, seed) for seed in range(3)) <= 2 * faultless
+
+
+def test_a_guess_that_its_first_answer_bore_out_never_comes_off_the_limit(done):
+    item = guesses_of(done, "a")[0]
+    progress = done.progress
+    for name in "abb":
+        progress = progress.answered(item, label_of(done, name))
+    assert Claim.of(progress, 0.95).n_wrong == n_wrong(done)

@@ -11,7 +11,7 @@ import numpy as np
 from kernelpac.certificates.collection import ASSUMPTIONS, Bet, CollectionCertificate, most_wrong
 from kernelpac.certificates.split import delta_of_attempt
 from kernelpac.estimators.labelling.audit import ABSENT, JUNK, NO_LABEL, Audit, Draw
-from kernelpac.estimators.labelling.progress import ANSWERED, GUESSED, REOPENED, SKIPPED, Progress
+from kernelpac.estimators.labelling.progress import ANSWERED, CORRECTED, GUESSED, REOPENED, SKIPPED, Progress
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +57,9 @@ class Claim:
         in_every_pool = (audit.frozen != NO_LABEL) & (audit.n_pooled >= len(bets))
         as_frozen = progress.labels == audit.frozen
         is_covered = in_every_pool & as_frozen & (progress.status == GUESSED)
-        # One answer may be a slip, which would prove nothing about the guess.
-        n_overruled = int(np.sum(in_every_pool & ~as_frozen & progress.is_settled))
+        # One answer may be a slip, and one that was changed may first have borne the guess out.
+        is_firm = progress.is_settled & (progress.checks != CORRECTED)
+        n_overruled = int(np.sum(in_every_pool & ~as_frozen & is_firm))
         n_audited = int(is_covered.sum()) + n_overruled
         delta = delta_of_attempt(confidence, audit.number)
         # It is the audit as it was answered that is put to the test, before any change weakened it.

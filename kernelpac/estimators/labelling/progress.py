@@ -136,7 +136,8 @@ class Progress:
         earlier = int(self.labels[item])
         # Skipping a repeated question drops no answer, and ends the asking.
         if label == NO_LABEL:
-            return noted._with_label([item], earlier, DELIBERATE)
+            was_changed = self.checks[item] in (CHANGED, CORRECTED)
+            return noted._with_label([item], earlier, CORRECTED if was_changed else DELIBERATE)
         if self.checks[item] == CHANGED:
             return noted._with_label([item], label, CORRECTED)
         if self.is_settled[item]:
