@@ -9,6 +9,7 @@ import numpy as np
 from kernelpac.aliases import ColumnLike, JsonDict, RowsLike, Transformer
 from kernelpac.certificates.draws import DrawPlan
 from kernelpac.certificates.risk import RiskCertificate
+from kernelpac.core.kernels.normalised import LaplaceKernel
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.labels_csv import read_labels_csv, request_for_items, with_review
 from kernelpac.datasets.request import Column, ReadingOptions, Request
@@ -172,6 +173,7 @@ def train_on(
         review=label_review,
         columns=_columns(model, data),
         settings={"γ": svm.gamma_, "C": svm.C_},
+        kernel="Laplace" if isinstance(svm.classifier_.scores.basis.kernel, LaplaceKernel) else "Gaussian",
         balanced=svm.class_weight == "balanced",
         remarks=_unlabelled_lines(data, svm),
     )

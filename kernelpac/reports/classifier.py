@@ -136,6 +136,8 @@ class ClassifierFindings:
         For a model that was trained on a table, the columns that it relies on.
     settings : dict
         The values that the fit chose, by name.
+    kernel : str
+        The name of the kernel that those settings belong to.
     own_model : bool
         Whether `train` made the model, so that its options are advice that the reader can take.
     balanced : bool
@@ -151,6 +153,7 @@ class ClassifierFindings:
     review: LabelReview | None = None
     columns: ColumnFindings | None = None
     settings: dict[str, float | None] = field(default_factory=dict)
+    kernel: str = "Gaussian"
     own_model: bool = True
     balanced: bool = False
     remarks: tuple[str, ...] = ()
