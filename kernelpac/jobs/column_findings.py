@@ -2,12 +2,18 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from kernelpac.blocks import stage
-from kernelpac.columns.kinds import CategoryColumn, as_levels, as_numbers, holds_numbers, is_date
+from kernelpac.columns.date_cycles import DateColumn
+from kernelpac.columns.encoders import Column
+from kernelpac.columns.free_text import TextColumn
+from kernelpac.columns.kinds import NumberColumn
+from kernelpac.columns.measurements import numbers_of
+from kernelpac.columns.times import holds_durations
 from kernelpac.core.importance import Predict, partial_dependence, permutation_importance
 from kernelpac.core.streams import stream
 from kernelpac.datasets.dataset import Dataset
@@ -31,8 +37,14 @@ _VALUE_ROWS = 5000
 _MOST_VALUES = 9
 # A number's values run between this quantile and its mirror, since a model knows little of the extremes.
 _LOWEST_QUANTILE = 0.02
-# A level in fewer rows is not shown. Free text has no other, and so shows no effect.
-_FEWEST_ROWS_A_LEVEL = 5
+
+
+class _Values(NamedTuple):
+    """Some values of a column, in the user's words and as the model takes them."""
+
+    heading: str
+    labels: list[str]
+    encoded: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -84,31 +96,20 @@ def column_tables(findings: ColumnFindings | None) -> dict[str, pd.DataFrame]:
 def _effects(
     model: TableModel, data: Dataset, value_rows: np.ndarray, sample: np.ndarray, positions: list[int]
 ) -> list[ColumnEffect]:
-    """Each value is taken from a real row, so the encoder reads it just as it did in fitting."""
+    """The partial dependence on the columns at these ``positions``, over the encoded ``sample``."""
     table = data.rows.iloc[value_rows]
     blocks = model.blocks
-    fitted = {column.position: column for column in model.encoder.columns_}
+    columns = {column.position: column for column in model.encoder.columns_}
     effects = []
     for position in positions:
-        name = fitted[position].name
-        column = table.iloc[:, position]
-        if is_date(name, column):
+        values = _values_to_show(columns[position], table, model)
+        if len(values.labels) < 2:
             continue
-        is_number = holds_numbers(column) and not isinstance(fitted[position], CategoryColumn)
-        row_of_value = _spread_numbers(name, column) if is_number else _commonest_levels(column)
-        if len(row_of_value) < 2:
-            continue
-        encoded = model.encoder.encode(table.iloc[list(row_of_value.values())])
-        means = partial_dependence(model.predict, sample, blocks[position], encoded[:, blocks[position]])
+        means = partial_dependence(model.predict, sample, blocks[position], values.encoded)
         output = _shown_output(means, sample, model)
+        class_name = None if model.classes is None else str(model.classes[output])
         effects.append(
-            ColumnEffect(
-                name=name,
-                values=list(row_of_value),
-                means=means[:, output],
-                class_name=None if model.classes is None else str(model.classes[output]),
-                has_more_levels=not is_number and column.nunique(dropna=False) > len(row_of_value),
-            )
+            ColumnEffect(columns[position].name, values.heading, values.labels, means[:, output], class_name)
         )
     return effects
 
@@ -120,26 +121,37 @@ def _shown_output(means: np.ndarray, sample: np.ndarray, model: TableModel) -> i
     return int(np.ptp(means, axis=0).argmax())
 
 
-def _spread_numbers(name: str, column: pd.Series) -> dict[str, int]:
-    """Values from low to high, and then a gap if gaps are common, each with a row that has it."""
-    values = as_numbers(name, column)
-    gaps = np.flatnonzero(np.isnan(values))
+def _values_to_show(column: Column, table: pd.DataFrame, model: TableModel) -> _Values:
+    if isinstance(column, NumberColumn):
+        row_of_value = _spread_numbers(column, table)
+        encoded = model.encoder.encode(table.iloc[list(row_of_value.values())])
+        return _Values("Value", list(row_of_value), encoded[:, model.blocks[column.position]])
+    labels, encoded = column.examples()
+    if isinstance(column, DateColumn):
+        return _Values("When", labels, encoded)
+    if isinstance(column, TextColumn):
+        return _Values("Telling words", labels[:_MOST_VALUES], encoded[:_MOST_VALUES])
+    codes = column.codes(table.iloc[:, column.position])
+    counts = np.bincount(codes[codes >= 0], minlength=len(labels))
+    commonest = np.sort(np.argsort(-counts, kind="stable")[:_MOST_VALUES])
+    heading = "Level" if len(commonest) == len(labels) else "Commonest levels"
+    return _Values(heading, [labels[at] for at in commonest], encoded[commonest])
+
+
+def _spread_numbers(column: NumberColumn, table: pd.DataFrame) -> dict[str, int]:
+    """Values from low to high, and then a gap if there are any, each with a row that has it."""
+    values = numbers_of([column], table)[:, 0]
     distinct, first_rows = np.unique(values, return_index=True)
     shown = distinct[~np.isnan(distinct)]
     if len(shown) > _MOST_VALUES:
         shares = np.linspace(_LOWEST_QUANTILE, 1 - _LOWEST_QUANTILE, _MOST_VALUES)
-        shown = np.unique(np.nanquantile(values, shares, method="nearest"))
+        quantiles = np.unique(np.nanquantile(values, shares, method="nearest"))
+        # A column that is nearly always 0 has no other quantile.
+        shown = quantiles if len(quantiles) > 1 else np.quantile(shown, [0, 0.5, 1], method="nearest")
     step = float(np.diff(shown).min(initial=np.inf))
-    unit = " s" if column.dtype.kind == "m" else ""
+    unit = "s" if holds_durations(table.iloc[:, column.position]) else column.unit
     rows = first_rows[np.searchsorted(distinct, shown)].tolist()
-    row_of_value = {amount(values[row], step) + unit: row for row in rows}
-    if len(gaps) >= _FEWEST_ROWS_A_LEVEL:
-        row_of_value[""] = int(gaps[0])
+    row_of_value = {f"{amount(values[row], step)} {unit}".strip(): row for row in rows}
+    if np.isnan(distinct[-1]):
+        row_of_value[""] = int(first_rows[-1])
     return row_of_value
-
-
-def _commonest_levels(column: pd.Series) -> dict[str, int]:
-    """The commonest levels, sorted by name, each with a row that has it."""
-    levels, first_rows, counts = np.unique(as_levels(column), return_index=True, return_counts=True)
-    commonest = np.sort(np.argsort(-counts, kind="stable")[:_MOST_VALUES])
-    return {levels[at]: int(first_rows[at]) for at in commonest if counts[at] >= _FEWEST_ROWS_A_LEVEL}

@@ -1,5 +1,7 @@
 """The second model that `train` fits and discards, to show Catoni's bound."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from kernelpac.aliases import Transformer
@@ -32,6 +34,8 @@ _LEAST_EMBEDDED_PHOTOS = 10_000
 _MOST_SCOUTS = 200
 # Scouts are lost to the sample, so they take at most this share of all draws.
 _SCOUTS_SHARE = 0.05
+# The bound keeps a table's classifier so smooth that more landmarks than this only cost time.
+_TABLE_LANDMARKS = 200
 
 
 def companion_certificate(
@@ -77,8 +81,9 @@ def margin_certificate(
         split_rule=split_for("margin"),
         preprocessor=preprocessor,
     )
-    space = catoni.learn_margin_space(fit, DEFAULT_SETTINGS)
-    certificate = catoni.train_on_margin_bound(fit, DEFAULT_SETTINGS, space).certificate
+    settings = replace(DEFAULT_SETTINGS, n_basis=_TABLE_LANDMARKS) if data.is_table else DEFAULT_SETTINGS
+    space = catoni.learn_margin_space(fit, settings)
+    certificate = catoni.train_on_margin_bound(fit, settings, space).certificate
     assert certificate is not None
     return certificate
 

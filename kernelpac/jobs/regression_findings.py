@@ -8,11 +8,12 @@ import pandas as pd
 from kernelpac.aliases import JsonDict, Transformer
 from kernelpac.blocks import Rows
 from kernelpac.certificates.draws import DrawPlan
-from kernelpac.columns.kinds import as_levels, as_numbers
+from kernelpac.columns.encoders import Column
+from kernelpac.columns.kinds import CategoryColumn, NumberColumn, as_levels
+from kernelpac.columns.measurements import numbers_of
 from kernelpac.core.regression.linear_baseline import linear_predictions
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.estimators.inputs import preprocessed
-from kernelpac.estimators.regression.effects import Effect
 from kernelpac.estimators.regression.gibbs_regressor import GibbsRegressor
 from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor
 from kernelpac.jobs.column_findings import TableModel, column_findings
@@ -188,21 +189,24 @@ def _shown_effects(
         ranked = columns.table["column"].tolist()
         effects.sort(key=lambda effect: ranked.index(effect.name))
     names = model.column_names_.tolist()
+    fitted = {names[column.position]: column for column in model.table_features_.columns_}
     training = training_rows(model, data)
-    shown = []
-    for effect in effects[:_MOST_EFFECTS]:
-        column = pd.DataFrame(data.rows, copy=False).iloc[:, names.index(effect.name)]
-        shown.append(ShownEffect(effect, _rug(effect, column.iloc[training])))
-    return shown
+    table = pd.DataFrame(data.rows, copy=False)
+    return [
+        ShownEffect(effect, _rug(fitted[effect.name], table, training)) for effect in effects[:_MOST_EFFECTS]
+    ]
 
 
-def _rug(effect: Effect, column: pd.Series) -> np.ndarray:
-    """The count of each of a category's levels, or a sample of a number's values."""
-    if effect.categorical:
-        counts = pd.Series(as_levels(column)).value_counts()
-        return np.asarray(counts.reindex(effect.values, fill_value=0))
-    values = as_numbers(effect.name, column.iloc[map_sample(len(column), _MOST_RUG_VALUES)])
-    return np.asarray(values[~np.isnan(values)])
+def _rug(column: Column, table: pd.DataFrame, training: np.ndarray) -> np.ndarray:
+    """A sample of a number's values, or the count of each of a category's levels. Dates and text have none."""
+    if isinstance(column, NumberColumn):
+        sample = table.iloc[training[map_sample(len(training), _MOST_RUG_VALUES)]]
+        values = numbers_of([column], sample)
+        return np.asarray(values[~np.isnan(values)])
+    if not isinstance(column, CategoryColumn):
+        return np.empty(0)
+    counts = pd.Series(as_levels(table.iloc[training, column.position])).value_counts()
+    return np.asarray(counts.reindex(column.levels, fill_value=0))
 
 
 def _finite(figures: HeldOutErrors | Band | Diagnostics) -> dict[str, float | None]:

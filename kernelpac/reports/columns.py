@@ -15,11 +15,11 @@ class ColumnEffect(NamedTuple):
     """The mean prediction, or the mean probability of ``class_name``, at some values of a column."""
 
     name: str
+    # What the values are, such as "Commonest levels".
+    heading: str
     values: list[str]
     means: np.ndarray
     class_name: str | None
-    # Whether the column has further levels, which are rarer.
-    has_more_levels: bool
 
 
 @dataclass(frozen=True)

@@ -179,7 +179,8 @@ def _effect_panel(shown: ShownEffect, limits: tuple[float, float]) -> dict[str, 
         return round(100 * (value - limits[0]) / (limits[1] - limits[0]), 2)
 
     # Levels are the user's text, so they are drawn in HTML.
-    columns = zip(effect.values, rug.tolist(), effect.mean, effect.lower, effect.upper, strict=True)
+    counts = rug.tolist() or [None] * len(effect.values)
+    columns = zip(effect.values, counts, effect.mean, effect.lower, effect.upper, strict=True)
     levels = [
         {"name": name, "n": n, "values": values, "places": [place(value) for value in values]}
         for name, n, *values in columns

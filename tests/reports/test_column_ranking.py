@@ -85,3 +85,28 @@ def test_train_shows_the_rarer_classs_probability_in_the_users_levels():
     assert means["&lt;mall&gt;"] > 50 > 10 > means["street"]
     areas = [float(value.replace(",", "")) for value in effect_in(page, "area")]
     assert 1000 <= areas[0] < 1100 < 1900 < areas[-1] <= 2000
+
+
+@pytest.mark.parametrize("regressor", ["additive", "kernel"])
+def test_dates_text_and_units_show_their_effects_in_the_users_words(regressor):
+    rng = np.random.default_rng(0)
+    days = pd.Timestamp("2020-01-06") + pd.to_timedelta(rng.permutation(400), unit="D")
+    words = rng.choice(["urgent", "routine"], 400)
+    litres = rng.uniform(1, 5, 400).round(1)
+    table = pd.DataFrame(
+        {
+            "date": days,
+            "note": [f"{word} order {rng.integers(10**6)}" for word in words],
+            "tank": [f"{value} l" for value in litres],
+            "cost": 20 * (days.day_of_week == 6)
+            + 15 * (words == "urgent")
+            + 5 * litres
+            + rng.normal(size=400),
+        }
+    )
+    page = kernelpac.regress(table, target="cost", regressor=regressor).to_html()
+    assert all(f"<h3>{name}</h3>" in page for name in ("date", "note", "tank"))
+    if regressor == "kernel":
+        assert effect_in(page, "date")["Sun"] > effect_in(page, "date")["Mon"] + 15
+        assert effect_in(page, "note")["urgent"] > effect_in(page, "note")["routine"]
+        assert all(value.endswith(" l") for value in effect_in(page, "tank"))
