@@ -198,7 +198,7 @@ def _shown_effects(
 
 
 def _rug(column: Column, table: pd.DataFrame, training: np.ndarray) -> np.ndarray:
-    """A sample of a number's values, or the count of each of a category's levels. Dates and text have none."""
+    """A sample of a number's values, or the count of each level. Dates and text have none."""
     if isinstance(column, NumberColumn):
         sample = table.iloc[training[map_sample(len(training), _MOST_RUG_VALUES)]]
         values = numbers_of([column], sample)
