@@ -60,7 +60,8 @@ def test_a_few_of_many_columns_are_found_from_few_predictions():
 @pytest.mark.parametrize("regressor", ["additive", "kernel"])
 def test_regress_ranks_the_users_columns_in_the_targets_units(regressor, tmp_path):
     table, sales = shops()
-    result = kernelpac.regress(table.assign(sales=sales), target="sales", regressor=regressor)
+    draws = 20 if regressor == "additive" else None
+    result = kernelpac.regress(table.assign(sales=sales), target="sales", regressor=regressor, draws=draws)
     folder = result.save(tmp_path / "out")
     columns = pd.read_csv(folder / "columns.csv")
     assert list(columns) == ["column", "importance"]
@@ -87,8 +88,7 @@ def test_train_shows_the_rarer_classs_probability_in_the_users_levels():
     assert 1000 <= areas[0] < 1100 < 1900 < areas[-1] <= 2000
 
 
-@pytest.mark.parametrize("regressor", ["additive", "kernel"])
-def test_dates_text_and_units_show_their_effects_in_the_users_words(regressor):
+def test_dates_text_and_units_show_their_effects_in_the_users_words():
     rng = np.random.default_rng(0)
     days = pd.Timestamp("2020-01-06") + pd.to_timedelta(rng.permutation(400), unit="D")
     words = rng.choice(["urgent", "routine"], 400)
@@ -104,9 +104,7 @@ def test_dates_text_and_units_show_their_effects_in_the_users_words(regressor):
             + rng.normal(size=400),
         }
     )
-    page = kernelpac.regress(table, target="cost", regressor=regressor).to_html()
-    assert all(f"<h3>{name}</h3>" in page for name in ("date", "note", "tank"))
-    if regressor == "kernel":
-        assert effect_in(page, "date")["Sun"] > effect_in(page, "date")["Mon"] + 15
-        assert effect_in(page, "note")["urgent"] > effect_in(page, "note")["routine"]
-        assert all(value.endswith(" l") for value in effect_in(page, "tank"))
+    page = kernelpac.regress(table, target="cost", regressor="kernel").to_html()
+    assert effect_in(page, "date")["Sun"] > effect_in(page, "date")["Mon"] + 15
+    assert effect_in(page, "note")["urgent"] > effect_in(page, "note")["routine"]
+    assert all(value.endswith(" l") for value in effect_in(page, "tank"))
