@@ -83,7 +83,7 @@ class RegressionFindings:
     noise_std: float
     additive: AdditiveFindings | None
     gamma: float | None
-    columns: ColumnFindings | None
+    columns: ColumnFindings | None = None
 
     @property
     def mean_width(self) -> float | None:
