@@ -24,12 +24,15 @@ class RowContext:
         A few bytes of each row's image, by which its copies are known.
     group_options : str
         The user's ways to name groups, for a remedy.
+    holds_measurements : bool
+        Whether an array's columns are read as those of a table.
     """
 
     items: Items | None = None
     other_columns: pd.DataFrame | None = None
     pictures: np.ndarray | None = None
     group_options: str = "{groups}"
+    holds_measurements: bool = False
 
     def take(self, rows: np.ndarray) -> Self:
         """The context of some of the rows, which keep their names."""

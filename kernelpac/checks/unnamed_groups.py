@@ -10,7 +10,7 @@ import pandas as pd
 from kernelpac.certificates.draws import DrawPlan, Evidence
 from kernelpac.checks.dates import holds_dates, words_of
 from kernelpac.checks.sample import Sample
-from kernelpac.columns.kinds import as_levels
+from kernelpac.columns.kinds import as_levels, is_date
 from kernelpac.core.streams import stream
 from kernelpac.notices import DependenceWarning
 
@@ -31,7 +31,8 @@ _KEY = re.compile(r"id|uid|uuid|guid|pid|key|identifier")
 _NUMBERING = re.compile(r"no|nr|nbr|num|number|code|name|ref|hash")
 _CATEGORIES = re.compile(
     r"town|city|village|region|district|county|state|province|country|zip|zipcode|postcode|postal|class|label|"
-    r"category|type|kind|brand|model|make|colou?r|department|grade|size|status|diagnosis|icd|neighbou?rhood"
+    r"category|type|kind|brand|model|make|colou?r|department|grade|size|status|diagnosis|icd|neighbou?rhood|"
+    r"area|municipality|commune|borough|suburb|parish|plz|occupation|industry"
 )
 _CODE = re.compile(r"[A-Za-z]{1,4}[-_ ]?\d+|\d+[-_][0-9A-Za-z-]*[A-Za-z]|[0-9a-fA-F-]{8,}")
 
@@ -114,13 +115,23 @@ def groups_in(sample: Sample, name: str, scope: str = "") -> Evidence:
     names = as_levels(sample.table[name])
     is_gap = names == ""
     names[is_gap] = [f"row {key}" for key in sample.digests()[is_gap]]
+    role = "" if stays_a_feature(name, sample.table[name]) else ", and the column is no feature"
     notice = DependenceWarning(
-        f"Rows with the same {name!r} seem to belong together, so each value counts as one draw, and the "
-        "column is no feature.",
+        f"Rows with the same {name!r} seem to belong together, so each value counts as one draw{role}.",
         "If new rows will have these same values, use {assume_independent=True}.",
     )
     repeats = len(set(names)) < len(names)
     return Evidence(notice=notice if repeats else None, names=names, subject=name, scope=scope)
+
+
+def stays_a_feature(name: str, column: pd.Series) -> bool:
+    """Whether a column of groups also tells of new ones: by a date's weekday, or by the words of a text."""
+    if _names_things(_words(name)):
+        return False
+    if is_date(name, column):
+        return True
+    # Two words may well be a person's name.
+    return bool(np.median([len(cell.split()) for cell in as_levels(column)]) > 2)
 
 
 def column_of_given_groups(table: pd.DataFrame, plan: DrawPlan) -> str:

@@ -43,7 +43,7 @@ from kernelpac.checks.overlap import SeenRows
 from kernelpac.estimators import inputs
 from kernelpac.estimators.cross_fitting import cross_fitted, sees_labels, with_rows_replaced
 from kernelpac.estimators.measurement_arrays import preprocessor_for_values
-from kernelpac.estimators.planning import without_group_column
+from kernelpac.estimators.planning import with_scope_of_levels, without_group_column
 from kernelpac.estimators.remembering import TrainingMemory, familiar_region, unfamiliar_share_limit
 from kernelpac.estimators.table_features import TableFeatures
 from kernelpac.notices import announce
@@ -182,9 +182,9 @@ class CertifiedFit:
         y = None if self.y is None else self.y[at]
         groups = self.plan.draws_among(at)
         step = without_group_column(step, self.plan, sample, at)
-        takes_groups = isinstance(step, TableFeatures) and y is not None and hasattr(step, "uses_labels")
+        takes_groups = isinstance(step, TableFeatures) and y is not None
         fitted = inputs.fitted_clone(step, sample, y, **({"groups": groups} if takes_groups else {}))
-        fit = self.encoded_by(fitted)
+        fit = replace(self.encoded_by(fitted), plan=with_scope_of_levels(self.plan, fitted))
         if y is None or not sees_labels(fitted):
             return fit, fitted
         for_training = with_rows_replaced(fit._training, at, cross_fitted(fitted, sample, y, groups))

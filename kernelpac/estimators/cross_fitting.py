@@ -34,7 +34,7 @@ _MIN_CORRELATION = 0.5
 def sees_labels(step: Transformer | None) -> bool:
     """Whether labels shaped the values that a fitted step gives, or any step inside it does."""
     if isinstance(step, TableFeatures):
-        return bool(getattr(step, "uses_labels", False))
+        return step.uses_labels
     if isinstance(step, Pipeline | FeatureUnion | ColumnTransformer):
         return any(sees_labels(part) for _, part, *_ in _parts(step))
     # A selector passes on the values that it was given.

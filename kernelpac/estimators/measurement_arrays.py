@@ -3,7 +3,9 @@
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
+from kernelpac.aliases import RowsLike
 from kernelpac.blocks import Rows
 from kernelpac.core.streams import stream
 from kernelpac.estimators.table_features import TableFeatures
@@ -18,6 +20,17 @@ _ROWS_FOR_RANGES = 2000
 _NARROW_SHARE = 0.25
 # The ranges of an embedding's columns, or of leading principal components, differ by less than this factor.
 _MAX_RATIO_IN_ONE_UNIT = 30
+# The checks copy a table's columns, so an array with more cells than this stays out of memory.
+_MOST_CELLS_AS_FRAME = 2**24
+
+
+def as_frame_if_narrow(X: RowsLike) -> RowsLike:
+    """An array of measurements under `TableFeatures`' names for its columns, which may then hold groups."""
+    if not isinstance(X, np.ndarray) or X.ndim != 2:
+        return X
+    if X.shape[1] >= _FEWEST_COLUMNS_OF_ONE_UNIT or X.size > _MOST_CELLS_AS_FRAME:
+        return X
+    return pd.DataFrame(X, columns=[f"x{position}" for position in range(X.shape[1])], copy=False)
 
 
 def preprocessor_for_width(width: int) -> TableFeatures | Literal["auto"] | None:

@@ -24,6 +24,7 @@ from kernelpac.checks.unnamed_groups import groups_in
 from kernelpac.core.binomial import binomial_lower
 from kernelpac.estimators import inputs
 from kernelpac.estimators.frozen import unfrozen
+from kernelpac.estimators.measurement_arrays import as_frame_if_narrow
 from kernelpac.estimators.remembering import RemembersTraining
 from kernelpac.notices import announce
 
@@ -93,6 +94,9 @@ def overlap_with_seen(
     n_classes: int = 0,
 ) -> Overlap:
     """As `overlap_with_training`, for a caller who has the records of training at hand."""
+    # Training may have found the groups or the dates in a column of this array.
+    if comparisons[0].seen.column in getattr(as_frame_if_narrow(X), "columns", ()):
+        X = as_frame_if_narrow(X)
     sample = replace(Sample.of(comparisons[0].encoded, plan, y, X, context), losses=losses)
     overlap = _known_to(comparisons[0], sample)
     for comparison in comparisons[1:]:

@@ -18,9 +18,11 @@ from kernelpac.certificates.draws import DrawPlan, Evidence
 from kernelpac.checks.context import NO_CONTEXT, RowContext
 from kernelpac.checks.planning import Purpose, checked_plan
 from kernelpac.checks.sample import Sample
-from kernelpac.checks.unnamed_groups import column_of_given_groups
+from kernelpac.checks.unnamed_groups import column_of_given_groups, same_values, stays_a_feature
 from kernelpac.columns.frames import as_pandas, is_frame
+from kernelpac.columns.many_levels import TargetColumn
 from kernelpac.estimators import inputs
+from kernelpac.estimators.measurement_arrays import as_frame_if_narrow
 from kernelpac.estimators.table_features import TableFeatures
 from kernelpac.images.features import ImageFeatures
 from kernelpac.notices import announce
@@ -33,6 +35,8 @@ _ROWS_FOR_SCALES = 2000
 _MAX_WORDS = 2000
 # A whole item is hashed in this many ways, so that two items all but never collide in all.
 _HASHES_OF_WHOLE_ITEM = 4
+# Levels whose learned targets differ by less, in units of the target's spread, tell a model next to nothing.
+_MIN_SPREAD_OF_LEVELS = 0.15
 
 
 def plan_draws(
@@ -86,10 +90,12 @@ def checked_draws(
     holds_text = getattr(rows.source, "ndim", 1) == 2 and not is_frame(X) and rows.source.dtype.kind in "OU"
     if holds_text:
         X = pd.DataFrame(rows.source).infer_objects()
-    if steps is not None and not is_frame(X):
-        rows = _as_numbers(rows, steps)
     if purpose is None:
         purpose = "describe" if y is None else "fit"
+    if purpose == "fit" and context.holds_measurements:
+        X = as_frame_if_narrow(X)
+    if steps is not None and not is_frame(X):
+        rows = _as_numbers(rows, steps)
     checked = checked_plan(replace(Sample.of(rows, plan, y, X, context), losses=losses), purpose)
     if by is None or checked.group_column != by or checked.unit:
         return checked
@@ -111,11 +117,33 @@ def without_group_column(
     if not isinstance(step, TableFeatures):
         return step
     column = plan.group_column
-    if not column and step.groups is None and positions is not None and is_frame(pilot):
-        column = column_of_given_groups(as_pandas(pilot), plan.take(positions))
+    if positions is not None and is_frame(pilot):
+        table = as_pandas(pilot)
+        if not column and step.groups is None:
+            column = column_of_given_groups(table, plan.take(positions))
+        if column in table and stays_a_feature(column, table[column]):
+            return step
     if not column:
         return step
     return clone(step).set_params(groups=column)
+
+
+def with_scope_of_levels(plan: DrawPlan, encoder: Transformer | None) -> DrawPlan:
+    """The plan, with its claim limited to the levels whose targets a fitted ``encoder`` has learned.
+
+    No test can tell such a column of towns from one of patients, for whom new values would be the point.
+    """
+    if not isinstance(encoder, TableFeatures) or plan.assume_independent:
+        return plan
+    stated = " ".join(finding.scope for finding in plan.evidence)
+    names = [
+        column.name
+        for column in encoder.columns_
+        if isinstance(column, TargetColumn)
+        and column.means.std(axis=0).max() > _MIN_SPREAD_OF_LEVELS
+        and repr(column.name) not in stated
+    ]
+    return plan.with_evidence(Evidence(scope=same_values(names))) if names else plan
 
 
 def _image_step(steps: Estimator | None) -> ImageFeatures | None:

@@ -56,7 +56,7 @@ from kernelpac.estimators.classification.targets import checked_targets
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.frozen import refuse_frozen, unfrozen
 from kernelpac.estimators.memory import overlap_with_training, remembering_step
-from kernelpac.estimators.planning import plan_draws
+from kernelpac.estimators.planning import plan_draws, with_scope_of_levels
 from kernelpac.estimators.remembering import FamiliarRegion, TrainingMemory, familiar_region
 from kernelpac.notices import InputError, announce
 
@@ -322,6 +322,7 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         seed = int(rng.integers(2**31))
         training = None if is_given else InnerTraining.on_pilot(model, X, labels, plan, pilot, seed)
         self._set_inner_model(model, training, fit)
+        plan = with_scope_of_levels(plan, self.preprocessor_)
         given = self._validated(X)
         fit = replace(fit, given=given, encoded=given).encoded_by(self.encoder_)
         familiar = familiar_region(fit.given, fit.encoded, pilot, plan.draws, codes, self.preprocessor_, rng)

@@ -43,6 +43,7 @@ def context_of(data: Dataset) -> RowContext:
         other_columns=data.other_columns,
         pictures=data.pictures,
         group_options=data.group_options,
+        holds_measurements=not data.has_images,
     )
 
 
