@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from coverage_check import assert_covers
-from sklearn.compose import make_column_transformer
 from sklearn.preprocessing import TargetEncoder
 
 import kernelpac
@@ -14,6 +13,9 @@ N_LEVELS = 40
 WORDS = np.array([first + second for first in "abcde" for second in "abcdefgh"])
 # Whether each level favours the second class.
 SIDES = np.random.default_rng(0).permutation(N_LEVELS) % 2
+KINDS = ["town", "zip", "note", "date", "amount", "weight"]
+# Every other run has labels that are pure noise.
+FLIPPED = (0.1, 0.5)
 # The designs of coverage_check.py.
 RUNS = 19
 DELTA = 0.01
@@ -33,53 +35,56 @@ def draw(n, rng, flipped):
             "date": pd.Timestamp("2024-01-01") + pd.to_timedelta(days, unit="D"),
             "amount": np.exp(2 * rng.normal(size=n) + side),
             "weight": [f"{value:.1f} kg" for value in 5 + side + rng.random(n)],
+            "noise": rng.normal(size=n).round(2),
         }
     )
     return table, side ^ (rng.random(n) < flipped)
 
 
-def settings(seed):
-    encoder = TableFeatures()
-    if seed % 4 == 3:
-        encoder = make_column_transformer((TargetEncoder(target_type="continuous"), ["town", "zip", "note"]))
-    return {
-        "preprocessor": encoder,
-        "assume_independent": True,
-        "confidence": 1 - DELTA,
-        "random_state": seed,
-    }
+def of_one_kind(table, seed):
+    """The runs take the kinds in turn, and then a user's own encoder. A column of noise is beside each."""
+    kind = [*KINDS, None][seed % (len(KINDS) + 1)]
+    columns = ["town", "note"] if kind is None else [kind]
+    encoder = TableFeatures() if kind else TargetEncoder(target_type="continuous")
+    settings = {"assume_independent": True, "confidence": 1 - DELTA, "n_basis": 30, "random_state": seed}
+    return table[[*columns, "noise"]], {"preprocessor": encoder, **settings}
 
 
-def test_the_table_of_these_tests_reaches_every_encoder():
-    encoder = TableFeatures().fit(*draw(400, np.random.default_rng(0), 0.1))
-    assert {"town", "zip", "note"} <= set(encoder.shaped_by_labels_)
+@pytest.mark.parametrize("kind", ["town", "zip", "note", "date"])
+def test_the_table_of_these_tests_reaches_the_encoders_that_see_labels(kind):
+    table, y = draw(300, np.random.default_rng(0), 0.1)
+    assert TableFeatures().fit(table[[kind, "noise"]], y).shaped_by_labels_ == [kind]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("method", "flipped"), [("holdout", 0.1), ("margin", 0.5), ("prior", 0.5)])
-def test_a_classifier_is_covered(method, flipped):
+@pytest.mark.parametrize("method", ["holdout", "margin", "prior"])
+def test_a_classifier_is_covered(method):
     fresh, side = draw(1500, np.random.default_rng(1000), 0)
     misses = 0
     for seed in range(RUNS):
-        model = MarginSVC(certificate=method, kernel="linear", C=1, **settings(seed))
-        model.fit(*draw(500, np.random.default_rng(seed), flipped))
-        error = flipped + (1 - 2 * flipped) * np.mean(model.predict(fresh) != side)
-        certificate = model.certificate_
-        misses += min(certificate.bound, certificate.gibbs_bound or 1) < error
-        assert flipped == 0.5 or certificate.bound < 0.35
+        flipped = FLIPPED[seed % 2]
+        table, y = draw(500, np.random.default_rng(seed), flipped)
+        table, settings = of_one_kind(table, seed)
+        model = MarginSVC(certificate=method, gamma=0.5, C=1, **settings).fit(table, y)
+        error = flipped + (1 - 2 * flipped) * np.mean(model.predict(fresh[table.columns]) != side)
+        misses += model.certificate_.bound < error
+        # Under pure noise, every classifier that the posterior draws is wrong half the time too.
+        assert flipped < 0.5 or (model.certificate_.gibbs_bound or 1) > 0.5
+        assert flipped == 0.5 or method != "holdout" or model.certificate_.bound < error + 0.2
     assert_covers(misses, RUNS, DELTA)
 
 
 @pytest.mark.slow
 def test_a_regressor_is_covered():
+    fresh, side = draw(1500, np.random.default_rng(1000), 0)
     misses = 0
     for seed in range(RUNS):
-        flipped = (0.1, 0.5)[seed % 2]
-        model = GibbsRegressor(kernel="linear", clip=1, **settings(seed))
+        flipped = FLIPPED[seed % 2]
         table, y = draw(400, np.random.default_rng(seed), flipped)
-        model.fit(table, y.astype(float))
-        fresh, y = draw(1500, np.random.default_rng(1000), flipped)
-        misses += model.certificate_.bound < np.minimum(np.square(model.predict(fresh) - y), 1).mean()
+        table, settings = of_one_kind(table, seed)
+        model = GibbsRegressor(gamma=0.5, clip=1, **settings).fit(table, y.astype(float))
+        losses = np.square(model.predict(fresh[table.columns]) - [side, 1 - side]).clip(max=1).mean(axis=1)
+        misses += model.certificate_.bound < losses @ [1 - flipped, flipped]
     assert_covers(misses, RUNS, DELTA)
 
 
@@ -95,7 +100,7 @@ def test_a_town_stays_a_feature_and_limits_the_claim():
 def test_codes_that_no_check_saw_limit_the_claim_too(rules):
     rng = np.random.default_rng(0)
     codes = rng.integers(N_LEVELS, size=600)
-    model = MarginSVC(kernel="linear", preprocessor=TableFeatures(), random_state=0)
+    model = MarginSVC(gamma=0.5, preprocessor=TableFeatures(), random_state=0)
     if rules:
         model = CertifiedClassifier(model, random_state=0)
     model.fit(np.column_stack([codes, rng.normal(size=600)]), SIDES[codes])

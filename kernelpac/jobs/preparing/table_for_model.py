@@ -5,9 +5,9 @@ from dataclasses import replace
 import pandas as pd
 
 from kernelpac.aliases import Transformer
+from kernelpac.columns.encoders import is_read_as_text
 from kernelpac.columns.frames import as_pandas
 from kernelpac.columns.gap_codes import CodesByColumn, with_gaps
-from kernelpac.columns.kinds import CategoryColumn
 from kernelpac.columns.measurements import number_matrix
 from kernelpac.datasets.dataset import Dataset, Labels, TableLayout
 from kernelpac.datasets.request import Request
@@ -94,7 +94,7 @@ def _number_columns(encoder: TableFeatures | None, used: list[str]) -> list[str]
     """Columns that were text in training are text, whatever they look like now."""
     if encoder is None:
         return used
-    text = {column.name for column in encoder.columns_ if isinstance(column, CategoryColumn)}
+    text = {column.name for column in encoder.columns_ if is_read_as_text(column)}
     return [name for name in used if name not in text]
 
 
