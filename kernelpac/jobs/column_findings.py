@@ -68,7 +68,8 @@ def column_findings(model: TableModel, data: Dataset, held_out: np.ndarray, seed
     stage("Ranking the columns")
     rng = stream("rows that rank the columns", seed)
     eligible = held_out if len(held_out) >= _FEWEST_HELD_OUT else np.arange(len(data))
-    sample = model.encoder.encode(data.rows.iloc[rng.permutation(eligible)[:_MOST_ROWS]])
+    chosen = np.sort(rng.permutation(eligible)[:_MOST_ROWS])
+    sample = rng.permutation(model.encoder.encode(data.take(chosen).rows))
     names = np.array(input_names(model.encoder), dtype=object)
     blocks = model.blocks
     importance = np.zeros(len(names))
@@ -97,7 +98,7 @@ def _effects(
     model: TableModel, data: Dataset, value_rows: np.ndarray, sample: np.ndarray, positions: list[int]
 ) -> list[ColumnEffect]:
     """The partial dependence on the columns at these ``positions``, over the encoded ``sample``."""
-    table = data.rows.iloc[value_rows]
+    table = pd.DataFrame(data.take(value_rows).rows, copy=False)
     blocks = model.blocks
     columns = {column.position: column for column in model.encoder.columns_}
     effects = []

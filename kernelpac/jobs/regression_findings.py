@@ -16,6 +16,7 @@ from kernelpac.datasets.dataset import Dataset
 from kernelpac.estimators.inputs import preprocessed
 from kernelpac.estimators.regression.gibbs_regressor import GibbsRegressor
 from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor
+from kernelpac.estimators.table_features import TableFeatures
 from kernelpac.jobs.column_findings import TableModel, column_findings
 from kernelpac.reports.columns import ColumnFindings
 from kernelpac.reports.maps import map_sample
@@ -45,7 +46,7 @@ def findings_of(model: AnyRegressor, data: Dataset, plan: DrawPlan, seed: int) -
     assert data.labels is not None
     errors, bands = _held_out_errors(model, data, plan)
     columns = None
-    if data.is_table:
+    if isinstance(encoder_of(model), TableFeatures):
         table_model = TableModel(encoder_of(model), model.regressor_.predict)
         columns = column_findings(table_model, data, model.counted_rows_, seed)
     additive = (
@@ -183,11 +184,9 @@ def _shown_effects(
 ) -> list[ShownEffect]:
     """The selected columns' effects, the most important first, with where the training rows lie."""
     effects = [model.effect(name) for name in model.selected_columns_]
-    if columns is None:
-        effects.sort(key=lambda effect: -np.ptp(effect.mean))
-    else:
-        ranked = columns.table["column"].tolist()
-        effects.sort(key=lambda effect: ranked.index(effect.name))
+    assert columns is not None
+    ranked = columns.table["column"].tolist()
+    effects.sort(key=lambda effect: ranked.index(effect.name))
     names = model.column_names_.tolist()
     fitted = {names[column.position]: column for column in model.table_features_.columns_}
     training = training_rows(model, data)

@@ -21,6 +21,7 @@ from kernelpac.estimators.classification.labels import Label
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.classification.review import Review
 from kernelpac.estimators.planning import plan_draws
+from kernelpac.estimators.table_features import TableFeatures
 from kernelpac.jobs.checking.classifier_result import classifier_result, mistakes_table
 from kernelpac.jobs.checking.evaluation import evaluate_own_rows
 from kernelpac.jobs.checking.held_out_part import certify_test_part
@@ -280,9 +281,9 @@ def _evaluate(
 
 
 def _columns(model: TrainedModel, data: Dataset) -> ColumnFindings | None:
-    if not data.is_table:
-        return None
     svm = svm_inside(model)
+    if not isinstance(svm.preprocessor_, TableFeatures):
+        return None
     table_model = TableModel(svm.preprocessor_, svm.classifier_.probabilities, svm.classes_)
     return column_findings(table_model, data, model.counted_rows_, seed_of(model))
 

@@ -108,3 +108,10 @@ def test_dates_text_and_units_show_their_effects_in_the_users_words():
     assert effect_in(page, "date")["Sun"] > effect_in(page, "date")["Mon"] + 15
     assert effect_in(page, "note")["urgent"] > effect_in(page, "note")["routine"]
     assert all(value.endswith(" l") for value in effect_in(page, "tank"))
+
+
+def test_an_array_of_measurements_is_ranked_like_a_frame():
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    result = kernelpac.train(X, labels=X[:, 2] > 0, no_margin_bound=True)
+    assert result.tables["columns.csv"]["column"][0] == "x2"
+    assert "<h3>x2</h3>" in result.to_html()
