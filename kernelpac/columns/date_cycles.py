@@ -19,6 +19,8 @@ _CYCLES = {
 }
 # A place in a cycle that has not come round about twice is a position in time.
 _MIN_TURNS = 1.9
+# A cubic follows a slow drift, and cannot follow two turns of a cycle.
+_TREND_DEGREE = 3
 _TIME_ZONE = re.compile(r"(:\d\d(?:\.\d+)?)\s*(?:Z|UTC|[-+]\d\d(?::?\d\d)?)$")
 # Such as 31/01/2024 or 01.02.24.
 _DAY_FIRST = re.compile(r"(1[3-9]|2\d|3[01])[-/]\d\d?[-/]|\d\d?\.\d\d?\.")
@@ -59,27 +61,34 @@ def learn_date_column(
 ) -> DateColumn | None:
     """The cycles that bear on the ``residuals``, which other columns leave of the targets; or None."""
     day_first = column.dtype.kind == "O" and any(map(_DAY_FIRST.match, pd.unique(as_levels(column))))
-    times = _local_times(column, day_first)
-    n_days = (times.max() - times.min()) / pd.Timedelta(days=1) if times.notna().any() else 0
-    # Whether a date is there at all is no matter of the calendar.
-    residuals = residuals[times.notna()]
-    times = times.dropna()
+    # Rows of one time share its accidents, so they are one observation. Gaps drop out.
+    by_time = pd.DataFrame(residuals).groupby(_local_times(column, day_first).to_numpy()).mean()
+    if len(by_time) < 2:
+        return None
+    times = by_time.index.to_series()
+    days = ((times - times.min()) / pd.Timedelta(days=1)).to_numpy()
+    # A trend must not pass for a season, nor hide a weekday.
+    design = np.polynomial.legendre.legvander(2 * days / days.max() - 1, _TREND_DEGREE)
     cycles = []
     for cycle, (length, knots) in _CYCLES.items():
-        if n_days < _MIN_TURNS * length or times.nunique() < _MIN_TURNS * len(knots):
+        if days.max() < _MIN_TURNS * length or len(days) < _MIN_TURNS * len(knots):
             continue
-        weights = _on_knots(times, cycle)
-        n_fitted = np.linalg.matrix_rank(weights) - 1
-        left = unexplained(residuals, weights)
-        if n_fitted and _p_value(residuals, left, n_fitted) < SIGNIFICANCE:
+        wider = np.hstack([design, _on_knots(times, cycle)])
+        if _p_value(by_time.to_numpy(), design, wider) < SIGNIFICANCE:
             cycles.append(cycle)
-            residuals = left
+            design = wider
     return DateColumn(name, position, tuple(cycles), day_first) if cycles else None
 
 
-def _p_value(before: np.ndarray, after: np.ndarray, n_fitted: int) -> float:
-    """The F-test of a fall in the residuals, for the output where it is clearest."""
-    n_free = len(before) - n_fitted - 1
+def _p_value(targets: np.ndarray, design: np.ndarray, wider: np.ndarray) -> float:
+    """The F-test of the ``wider`` design, for the output where it gains most."""
+    rank = np.linalg.matrix_rank(wider)
+    n_fitted = rank - np.linalg.matrix_rank(design)
+    n_free = len(targets) - rank
+    if not n_fitted or not n_free:
+        return 1.0
+    before = unexplained(targets, design)
+    after = unexplained(targets, wider)
     noise = np.maximum(after.var(axis=0), np.finfo(np.float64).eps)
     ratio = np.maximum(before.var(axis=0) - noise, 0) / n_fitted / (noise / n_free)
     return float(fdtrc(n_fitted, n_free, ratio.max()) * len(ratio))
@@ -107,6 +116,8 @@ def _local_times(column: pd.Series, day_first: bool) -> pd.Series:
         return column.dt.tz_localize(None)
     codes, distinct = pd.factorize(as_levels(column))
     cells = pd.Series([_TIME_ZONE.sub(r"\1", cell) for cell in distinct], dtype=object)
+    # A month such as 202401 stands for its first day.
+    cells = cells.str.replace(r"^(\d{6})$", r"\g<1>01", regex=True)
     numbers = pd.to_numeric(cells, errors="coerce").astype(np.float64)
     # A year alone has no weekday, and pandas would read "now" and "10:30" by today's date.
     is_dated = cells.str.contains(r"^\d{8}$|^\d{8}[T ]|\d{4}.*\D|\D.*\d{4}|\d[-/.]\w+[-/.]\d")

@@ -77,15 +77,15 @@ def learn_target_column(
 def are_codes(values: np.ndarray, outcomes: Outcomes) -> bool:
     """Whether whole numbers name things: the target differs by value, as much between neighbours as any."""
     is_present = ~np.isnan(values)
-    if (values[is_present] % 1).any():
+    if (values != np.round(values))[is_present].any():
         return False
-    codes = np.unique(values, return_inverse=True)[1]
+    codes = pd.factorize(values, sort=True, use_na_sentinel=False)[0]
     is_first = is_present & outcomes.one_row_per_group(codes)
     is_common = np.bincount(codes[is_first], minlength=codes.max() + 1) >= MIN_GROUPS
     is_used = is_first & is_common[codes]
     if is_common.sum() < _MIN_CODES or 2 * is_used.sum() < is_first.sum():
         return False
-    codes = np.unique(codes[is_used], return_inverse=True)[1]
+    codes = (np.cumsum(is_common) - 1)[codes[is_used]]
     targets = outcomes.targets[is_used]
     counts, means = _counts_and_means(codes, targets)
     within, between = _variances(codes, targets)

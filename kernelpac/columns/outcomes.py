@@ -58,6 +58,8 @@ class Outcomes:
 
     def one_row_per_group(self, codes: np.ndarray) -> np.ndarray:
         """A mask of the first row that each group has of each level."""
+        if self.groups.max() + 1 == len(codes):
+            return np.ones(len(codes), bool)
         return ~pd.Series(codes.astype(np.int64) * len(codes) + self.groups).duplicated().to_numpy()
 
     def cross_fitted(self, predict: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:

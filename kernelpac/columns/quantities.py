@@ -67,7 +67,8 @@ def in_unit(name: str, column: pd.Series, unit: str, decimal: str) -> np.ndarray
             values.append(_amount(cell.strip(), factors, decimal))
         except (KeyError, ValueError):
             raise ValueError(
-                f"Column {name!r} holds amounts in {unit!r}, but {cell!r} is not one. Correct that cell."
+                f"Column {name!r} holds amounts in {unit!r}, but {cell!r} is not one. "
+                "Correct that cell, or train without the column or with it declared as text."
             ) from None
     return np.asarray(np.array([*values, np.nan])[codes])
 

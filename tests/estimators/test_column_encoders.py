@@ -102,6 +102,11 @@ def test_hours_and_seasons_are_found():
     assert column.cycles == ("hour", "season")
 
 
+def test_a_trend_is_no_season():
+    table = pd.DataFrame({"when": pd.date_range("2020-01-01", periods=800), "x": np.arange(800) % 3})
+    assert TableFeatures().fit(table, np.arange(800.0)).set_aside_ == {"when": "date"}
+
+
 def test_text_is_used_but_no_identifier_and_nothing_rare_is_saved(tmp_path):
     rng = np.random.default_rng(6)
     y = rng.integers(3, size=600)
