@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from kernelpac.certificates.draws import DrawPlan, Evidence
 from kernelpac.checks.dates import holds_dates, words_of
 from kernelpac.checks.sample import Sample
 from kernelpac.columns.kinds import as_levels, is_date
+from kernelpac.columns.quantities import in_unit, unit_of
 from kernelpac.core.streams import stream
 from kernelpac.notices import DependenceWarning
 
@@ -272,6 +274,11 @@ def _text_or_numbers(name: str, column: pd.Series) -> pd.Series | None:
     spells_numbers = pd.to_numeric(cells, errors="coerce").notna().mean() > _MIN_NUMERIC_SHARE
     if spells_numbers and not _names_things(_words(name)):
         return pd.to_numeric(column, errors="coerce")
+    unit = None if _names_things(_words(name)) else unit_of(column)
+    if unit is not None:
+        # A stray cell leaves the column as text.
+        with suppress(ValueError):
+            return pd.Series(in_unit(name, column, *unit), index=column.index)
     return column
 
 

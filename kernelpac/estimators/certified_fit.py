@@ -41,6 +41,7 @@ from kernelpac.certificates.grouped_rows import equal_rows_of_each_group, split_
 from kernelpac.certificates.split import Budget, Split, pilot_size
 from kernelpac.checks.overlap import SeenRows
 from kernelpac.estimators import inputs
+from kernelpac.estimators.compared_rows import with_texts_told_apart
 from kernelpac.estimators.cross_fitting import cross_fitted, sees_labels, with_rows_replaced
 from kernelpac.estimators.measurement_arrays import preprocessor_for_values
 from kernelpac.estimators.planning import with_scope_of_levels, without_group_column
@@ -229,9 +230,10 @@ class CertifiedFit:
             return replace(self, encoded=encoded)
         return replace(self, encoded=encoded, for_training=inputs.preprocessed(self.for_training, encoder))
 
-    def seen_rows(self, *, mostly_single: bool = False) -> SeenRows:
+    def seen_rows(self, *, mostly_single: bool = False, first_step: Transformer | None = None) -> SeenRows:
         """Digests of all the rows and groups, by which `certify` knows them again."""
-        return SeenRows.of(self.given, self.encoded, self.plan, mostly_single)
+        compared = with_texts_told_apart(self.given, self.encoded, self.preprocessor or first_step)
+        return SeenRows.of(self.given, compared, self.plan, mostly_single)
 
     def remember(
         self,
@@ -258,7 +260,7 @@ class CertifiedFit:
         share = unfamiliar_share_limit(
             familiar, self.given, self.encoded, self.plan, counted, self.confidence, rng
         )
-        return TrainingMemory(seen or self.seen_rows(), familiar, share)
+        return TrainingMemory(seen or self.seen_rows(first_step=first_step), familiar, share)
 
     @property
     def _training(self) -> Rows:

@@ -23,6 +23,7 @@ from kernelpac.checks.sample import Sample
 from kernelpac.checks.unnamed_groups import groups_in
 from kernelpac.core.binomial import binomial_lower
 from kernelpac.estimators import inputs
+from kernelpac.estimators.compared_rows import with_texts_told_apart
 from kernelpac.estimators.frozen import unfrozen
 from kernelpac.estimators.measurement_arrays import as_frame_if_narrow
 from kernelpac.estimators.remembering import RemembersTraining
@@ -170,7 +171,8 @@ def _comparisons(model: Estimator, X: RowsLike) -> Iterator[ComparedRows]:
     given, encoded = model.given_and_encoded(X)
     if encoded is not given:
         encoded = inputs.kept(encoded)
-    yield ComparedRows(model.seen_, given, encoded)
+    first_step = getattr(model, "preprocessor_", None) or getattr(model, "table_features_", None)
+    yield ComparedRows(model.seen_, given, with_texts_told_apart(given, encoded, first_step))
     if getattr(model, "prefit", False):
         inner = remembering_step(model.estimator_, X)
         if inner is not None:

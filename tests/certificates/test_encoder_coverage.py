@@ -8,6 +8,7 @@ from sklearn.preprocessing import TargetEncoder
 
 import kernelpac
 from kernelpac import CertifiedClassifier, GibbsRegressor, MarginSVC, TableFeatures
+from kernelpac.notices import OverlapWarning
 
 N_LEVELS = 40
 WORDS = np.array([first + second for first in "abcde" for second in "abcdefgh"])
@@ -130,3 +131,16 @@ def test_a_date_orders_the_rows_and_gives_its_weekday():
     assert model.counted_rows_.min() > 250
     assert model.score(table[500:], y[500:]) > 0.9
     assert model.unfamiliar(table[500:]).mean() < 0.1
+
+
+@pytest.mark.parametrize("rules", [False, True])
+def test_new_texts_with_known_words_are_new_rows_and_old_ones_are_not(rules):
+    table, y = draw(600, np.random.default_rng(0), 0.1)
+    table = table[["note"]]
+    model = MarginSVC(gamma=0.5, preprocessor=TableFeatures(), random_state=0)
+    if rules:
+        model = CertifiedClassifier(model, random_state=0)
+    model.fit(table[:400], y[:400])
+    assert model.certify(table[400:], y[400:]).n == 200
+    with pytest.warns(OverlapWarning):
+        assert model.certify(table[350:], y[350:]).n == 200

@@ -53,6 +53,7 @@ from kernelpac.estimators.classification.rule_book import (
 )
 from kernelpac.estimators.classification.subsets import indexable, plan_for_learning, taken
 from kernelpac.estimators.classification.targets import checked_targets
+from kernelpac.estimators.compared_rows import with_texts_told_apart
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.frozen import refuse_frozen, unfrozen
 from kernelpac.estimators.memory import overlap_with_training, remembering_step
@@ -165,7 +166,8 @@ class CertifiedClassifier(Classifier, BaseEstimator):
             return self
         plan = DrawPlan.of(groups, len(labels))
         fit, familiar, unfamiliar_share = self._fit_rules(model, X, labels, plan, is_given=self.prefit)
-        memory = TrainingMemory(fit.seen_rows(mostly_single=True), familiar, unfamiliar_share)
+        seen = fit.seen_rows(mostly_single=True, first_step=self.preprocessor_)
+        memory = TrainingMemory(seen, familiar, unfamiliar_share)
         self._keep(memory)
         if learns_without_fit(model) and not self.prefit:
             self.estimator_.share_memory(memory)
@@ -293,7 +295,9 @@ class CertifiedClassifier(Classifier, BaseEstimator):
             context=review.context,
         )
         self.counted_rows_ = reviewed[self.counted_rows_]
-        seen = SeenRows.of(*self.given_and_encoded(X), review.plan, mostly_single=True)
+        given, encoded = self.given_and_encoded(X)
+        compared = with_texts_told_apart(given, encoded, self.preprocessor_)
+        seen = SeenRows.of(given, compared, review.plan, mostly_single=True)
         self._keep(TrainingMemory(seen, familiar, unfamiliar_share))
 
     def _fit_rules(

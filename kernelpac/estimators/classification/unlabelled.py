@@ -16,6 +16,7 @@ from kernelpac.core.classification.learned_features import LearnedFeatures, grap
 from kernelpac.core.classification.tuning import tuning_sample
 from kernelpac.estimators import inputs
 from kernelpac.estimators.certified_fit import CertifiedFit
+from kernelpac.estimators.compared_rows import with_texts_told_apart
 from kernelpac.learners.rows import n_columns
 from kernelpac.learners.svm import KernelSpace
 from kernelpac.notices import ScarceDataWarning, announce, warn
@@ -50,8 +51,9 @@ def new_unlabelled_rows(
         encoded = inputs.preprocessed(given, model.preprocessor_, keep=True)
     except ValueError as error:
         raise ValueError(f"The unlabelled rows must have the form of the labelled ones. {error}") from error
-    new = np.flatnonzero(~seen.knows(given, encoded))
-    seen = seen.including(given, encoded)
+    compared = with_texts_told_apart(given, encoded, model.preprocessor_)
+    new = np.flatnonzero(~seen.knows(given, compared))
+    seen = seen.including(given, compared)
     if not len(new):
         warn(ScarceDataWarning("Every unlabelled row is also a labelled one, so they add nothing."))
         return None, seen
