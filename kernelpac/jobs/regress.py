@@ -42,8 +42,8 @@ from kernelpac.learners.regression.gibbs import learn_gibbs_regressor
 from kernelpac.notices import InputError, announce, blamed_on
 from kernelpac.reports.regression import regression_lines, regression_report
 
-# The kernel regressor is tried if the additive one leaves more than this share of the target's variance.
-_MUCH_UNEXPLAINED = 0.5
+# The kernel regressor is tried unless the additive one leaves less than this share of the target's variance.
+_LITTLE_UNEXPLAINED = 0.02
 # It is used if it leaves less than this share of that, since a small gain is not worth losing the curves.
 _CLEARLY_LESS = 0.75
 # On fewer rows than this, the comparison would be mostly chance.
@@ -52,8 +52,8 @@ _FEWEST_TRIAL_ROWS = 30
 _MOST_TRIAL_ROWS = 2000
 
 _KERNEL_CHOSEN = (
-    "A sum of one curve for each column explained little of the training rows, so the kernel "
-    "regressor, which fits interactions and did better on them, is used."
+    "The kernel regressor, which fits interactions, did clearly better on the training rows than "
+    "a sum of one curve for each column, so it is used."
 )
 
 
@@ -180,7 +180,7 @@ def _kernel_does_better(additive: AnyRegressor, data: Dataset, plan: DrawPlan, s
     """Judged on pilot rows alone, so that the counted rows can certify whichever regressor is chosen."""
     pilot = training_rows(additive, data)
     unexplained = additive.regressor_.unexplained_share
-    if unexplained <= _MUCH_UNEXPLAINED or len(pilot) < _FEWEST_TRIAL_ROWS:
+    if unexplained <= _LITTLE_UNEXPLAINED or len(pilot) < _FEWEST_TRIAL_ROWS:
         return False
     chosen = np.sort(stream("trial of the kernel regressor", seed).permutation(pilot)[:_MOST_TRIAL_ROWS])
     sample = data.take(chosen)

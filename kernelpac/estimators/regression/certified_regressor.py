@@ -69,12 +69,13 @@ class CertifiedRegressor(RemembersReading, RemembersTraining, RegressorMixin, AB
         rows = self._rows(X, reset=True)
         name = getattr(y, "name", "")
         self.target_name_ = name if isinstance(name, str) else ""
-        fit = self._start_fit(X, rows, checked_target(y, len(rows)), groups)
+        y = checked_target(y, len(rows))
+        fit = self._start_fit(X, rows, y, groups)
         self.counted_rows_ = fit.split.counted
         self.preprocessor_ = fit.preprocessor
-        column_encoder = self._fit_column_encoder(fit)
-        if column_encoder is not None:
-            fit = fit.encoded_by(column_encoder)
+        fit, column_encoder = self._with_column_encoder(fit)
+        # Encoders learn from the target as it is modelled. All later steps take y itself.
+        fit = replace(fit, y=y)
 
         self.regressor_ = fit.learn(self._learn)
         self._describe_posterior()
@@ -234,9 +235,9 @@ class CertifiedRegressor(RemembersReading, RemembersTraining, RegressorMixin, AB
     def _rows(self, X: RowsLike, *, reset: bool) -> Rows:
         return inputs.rows_of(self, X, reset=reset)
 
-    def _fit_column_encoder(self, fit: CertifiedFit) -> Transformer | None:
-        """A further step after the preprocessor, fitted on the pilot, if the learner needs one."""
-        return None
+    def _with_column_encoder(self, fit: CertifiedFit) -> tuple[CertifiedFit, Transformer | None]:
+        """The fit behind a further step after the preprocessor, and that step, if the learner needs one."""
+        return fit, None
 
     def _encoded(self, rows: Rows) -> Rows:
         """The rows as ``regressor_`` takes them."""
@@ -263,7 +264,7 @@ class CertifiedRegressor(RemembersReading, RemembersTraining, RegressorMixin, AB
         plan = DrawPlan.of(groups, len(rows))
         if self.certificate is not None:
             plan = plan_draws(X, y, plan, rows=rows, steps=self, assume_independent=self.assume_independent)
-        fit = CertifiedFit.start(
+        return CertifiedFit.start(
             rows,
             modelled,
             plan,
@@ -272,8 +273,6 @@ class CertifiedRegressor(RemembersReading, RemembersTraining, RegressorMixin, AB
             split_rule=count_nothing if self.certificate is None else hold_out,
             preprocessor=self.preprocessor,
         )
-        # A supervised preprocessor learns from the target as it is modelled. All later steps take y itself.
-        return replace(fit, y=y)
 
     def _calibrate_and_certify(
         self, regressor: Regressor[Posterior], counted: CountedRows

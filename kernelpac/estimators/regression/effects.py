@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelpac.columns.kinds import CategoryColumn, NumberColumn
+from kernelpac.columns.encoders import Column
+from kernelpac.columns.kinds import NumberColumn
 from kernelpac.core.regression.additive_basis import Curve
 from kernelpac.core.regression.additive_model import AdditiveModel
 from kernelpac.learners.regression.regressor import Regressor
@@ -22,6 +23,7 @@ class Effect:
     categorical : bool
     values : ndarray
         A grid over the training range in the column's units, or its levels as text ("" is missing).
+        For a date, these are weekdays, hours or months; for free text, telling words.
     mean, lower, upper : ndarray
         The effect at ``values`` and its band, in the units of y.
     level : float
@@ -44,7 +46,7 @@ def effect_of(
     regressor: Regressor[AdditiveModel],
     variable: int,
     name: str,
-    column: NumberColumn | CategoryColumn,
+    column: Column,
     level: float,
     n_points: int,
 ) -> Effect:
@@ -56,9 +58,10 @@ def effect_of(
         band = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0)
         return np.vstack([draws.mean(axis=0), band])
 
-    if isinstance(column, CategoryColumn):
-        mean, lower, upper = summary(np.eye(len(column.levels)))
-        return Effect(name, True, np.array(column.levels, dtype=object), mean, lower, upper, level)
+    if not isinstance(column, NumberColumn):
+        labels, examples = column.examples()
+        mean, lower, upper = summary(examples)
+        return Effect(name, True, np.array(labels, dtype=object), mean, lower, upper, level)
 
     missing = None
     if column.flags_missing:
@@ -70,5 +73,5 @@ def effect_of(
     assert isinstance(curve, Curve)
     grid = curve.grid(n_points)
     mean, lower, upper = summary(grid)
-    values = column.mean + column.spread * grid[:, 0]
+    values = column.decode(grid[:, 0])
     return Effect(name, False, values, mean, lower, upper, level, missing)

@@ -13,7 +13,6 @@ from kernelpac.blocks import Rows
 from kernelpac.core.regression.additive_model import AdditiveModel
 from kernelpac.estimators import inputs
 from kernelpac.estimators.certified_fit import CertifiedFit, Pilot
-from kernelpac.estimators.planning import without_group_column
 from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor
 from kernelpac.estimators.regression.effects import Effect, effect_of
 from kernelpac.estimators.table_features import TableFeatures, checked_table, input_names
@@ -23,8 +22,6 @@ from kernelpac.notices import NotConvergedWarning
 
 # The diagnostics halve each chain and sum its lags in pairs, which needs a few draws.
 _FEWEST_DRAWS = 8
-# The columns' kinds, levels and scales are learned from at most this many rows, which are held in memory.
-_TABLE_ROWS = 100_000
 
 
 class SparseAdditiveRegressor(CertifiedRegressor[AdditiveModel], BaseEstimator):
@@ -206,20 +203,18 @@ class SparseAdditiveRegressor(CertifiedRegressor[AdditiveModel], BaseEstimator):
         inputs.check_positive("working_memory", self.working_memory)
         return Rows(checked_table(self, X, reset=reset), self.working_memory)
 
-    def _fit_column_encoder(self, fit: CertifiedFit) -> TableFeatures | None:
+    def _with_column_encoder(self, fit: CertifiedFit) -> tuple[CertifiedFit, TableFeatures | None]:
         """The learner must know which numbers encode which column, so a `TableFeatures` comes last."""
         if isinstance(fit.preprocessor, TableFeatures):
             self._keep_table(fit.preprocessor)
-            return None
+            return fit, None
         categorical = None if self.categorical is None else list(self.categorical)
-        table: Transformer = TableFeatures(
+        table = TableFeatures(
             categorical=categorical, missing=self.missing, working_memory=self.working_memory
         )
-        table = without_group_column(table, fit.plan)
-        sample = fit.pilot.rows.sample(_TABLE_ROWS, fit.rng)
-        table.fit(sample.raw() if fit.preprocessor is None else sample.collect())
+        fit, table = fit.with_step(table)
         self._keep_table(table, _output_names(fit.preprocessor))
-        return table
+        return fit, table
 
     def _keep_table(self, table: TableFeatures, names: list[str] | None = None) -> None:
         """Keep the encoding, with the columns under these ``names`` or else the table's own."""

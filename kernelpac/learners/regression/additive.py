@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from kernelpac.blocks import Rows
-from kernelpac.columns.kinds import CategoryColumn, NumberColumn
+from kernelpac.columns.date_cycles import DateColumn
+from kernelpac.columns.encoders import Column
+from kernelpac.columns.kinds import CategoryColumn
 from kernelpac.core.regression.additive_basis import learn_terms
 from kernelpac.core.regression.additive_model import AdditiveModel, fit_additive
 from kernelpac.core.regression.interval_shape import target_range
@@ -32,7 +34,7 @@ def learn_additive_regressor(
     y: np.ndarray,
     rng: np.random.Generator,
     *,
-    columns: Sequence[NumberColumn | CategoryColumn] | None = None,
+    columns: Sequence[Column] | None = None,
     alpha: float = 0.25,
     max_basis: int = 9,
     radius: float | None = None,
@@ -58,7 +60,8 @@ def learn_additive_regressor(
         categorical = [False] * len(widths)
     else:
         widths = [len(column.suffixes) for column in columns]
-        categorical = [isinstance(column, CategoryColumn) for column in columns]
+        # Free text and a category of many levels are each encoded as one score, which gets a curve.
+        categorical = [type(column) in (CategoryColumn, DateColumn) for column in columns]
     target = TargetScale.of(y, is_log=log_target)
     terms = learn_terms(rows, widths, categorical, max_basis, rng)
     posterior = fit_additive(
