@@ -75,7 +75,8 @@ class KernelSearch:
 
         def error_on_unseen(trial: _Trial) -> float:
             residuals = trial.posterior.left_out_residuals(rows[sample[:n_unseen]], centred[:n_unseen])
-            return float(np.mean(residuals**2))
+            # Among squares, one mistyped row would decide.
+            return float(np.abs(residuals).mean())
 
         best = plain if learned is None else min(plain, learned, key=error_on_unseen)
         return FoundKernel(best.kernel, best.projection, no_rows if best.projection is None else metric_rows)
