@@ -38,7 +38,7 @@ def sees_labels(step: Transformer | None) -> bool:
     if isinstance(step, Pipeline | FeatureUnion | ColumnTransformer):
         return any(sees_labels(part) for _, part, *_ in _parts(step))
     # A selector passes on the values that it was given.
-    if not hasattr(step, "fit") or isinstance(step, SelectorMixin):
+    if step is None or not hasattr(step, "fit") or isinstance(step, SelectorMixin):
         return False
     if hasattr(step, "__sklearn_tags__") and get_tags(step).target_tags.required:
         return True
