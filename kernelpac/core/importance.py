@@ -14,9 +14,9 @@ Predict: TypeAlias = Callable[[np.ndarray], np.ndarray]
 # A round shuffles at most this many bundles of columns. In a narrower table, each column is its own bundle.
 _MOST_BUNDLES = 100
 # A round predicts about this many rows in all, which costs little beside a fit,
-_ROUND_ROWS = 10_000
+_ROUND_ROWS = 5000
 # and about this many cells, since a wide row costs more.
-_ROUND_CELLS = 5_000_000
+_ROUND_CELLS = 3_000_000
 # Fewer rows for a bundle would not tell a strong column from an idle one.
 _FEWEST_ROWS = 16
 
