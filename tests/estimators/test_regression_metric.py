@@ -40,6 +40,12 @@ def test_counted_rows_do_not_shape_the_metric(model):
     assert_array_equal(clone(model).fit(X[:500], y).predict(X), model.predict(X))
 
 
+def test_a_mistyped_row_gets_no_absurd_prediction():
+    y = X[:200, 0] + X[:200, 1]
+    wide = GibbsRegressor(gamma=0.001, certificate=None, random_state=0).fit(X[:200, :2], y)
+    assert y.max() <= wide.predict([[10, 10]])[0] < 1.5 * y.max()
+
+
 def test_the_metric_is_stored(model, tmp_path):
     save(model, tmp_path / "model.kpac")
     assert_array_equal(load(tmp_path / "model.kpac").predict_interval(X), model.predict_interval(X))
@@ -54,7 +60,8 @@ def test_the_laplace_kernel_can_be_named(gamma):
 
 def test_a_metric_that_overfits_does_not_shrink_the_expected_error(monkeypatch):
     def least_squares_direction(sample, targets, rng, kernel):
-        return LearnedMetric(Projection(np.zeros(sample.shape[1]), np.linalg.lstsq(sample, targets)[0]))
+        direction = np.linalg.lstsq(sample, targets - targets.mean())[0]
+        return LearnedMetric(Projection(np.zeros(sample.shape[1]), direction))
 
     monkeypatch.setattr(kernel_search, "learn_metric", least_squares_direction)
     rng = np.random.default_rng(0)

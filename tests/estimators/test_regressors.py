@@ -154,6 +154,20 @@ def test_a_raw_table_is_reported_by_its_own_names_and_units(houses):
             model.effect(column)
 
 
+def test_weekdays_and_many_levels_have_effects():
+    rng = np.random.default_rng(0)
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(700, size=800), unit="D")
+    shops = rng.integers(50, size=800)
+    worth = rng.normal(0, 5, 50)
+    table = pd.DataFrame({"day": days, "shop": [f"shop {number}" for number in shops]})
+    model = short().fit(table, 10 * (days.dayofweek == 5) + worth[shops] + rng.normal(size=800))
+    day = model.effect("day")
+    assert day.values[day.mean.argmax()] == "Sat"
+    shop = model.effect("shop")
+    truth = [worth[int(name.split()[1])] for name in shop.values]
+    assert np.corrcoef(shop.mean, truth)[0, 1] > 0.9
+
+
 def test_unseen_values_take_the_nearest_end_and_unseen_levels_add_nothing(houses):
     table, y, model = houses
     row = table.iloc[[1, 1]]

@@ -52,7 +52,7 @@ def learn_gibbs_regressor(
     array([1.])
     """
     rows = as_rows(rows)
-    target = TargetScale.of(y, is_log=log_target)
+    target = TargetScale.of(y, is_log=log_target, extrapolates=kernel == "linear")
     standardised = target.standardised(y)
     shuffled = tuning_sample(len(rows), groups, rng)
     sample = shuffled[:TUNING_ROWS]
@@ -84,7 +84,7 @@ def learn_gibbs_regressor(
         residual_model = ResidualModel(posterior)
 
     residual_model = residual_model._replace(metric_rows=metric_rows)
-    residuals = residual_model.residuals(rows, standardised, sample)
+    residuals = residual_model.residuals(rows, standardised, sample, target)
     regressor = Regressor(
         posterior=posterior,
         target=target,

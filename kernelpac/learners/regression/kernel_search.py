@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import rankdata
 
 from kernelpac.blocks import Rows, stage, track
 from kernelpac.core.kernels.bases import Basis
@@ -90,7 +91,9 @@ class KernelSearch:
         stage("Weighing the columns")
         may_be_either = self.kernel == "gaussian" and not self.is_fourier
         fixed_kind = None if may_be_either else str(self.kernel)
-        metric = learn_metric(metric_rows.collect(), metric_y[:, None], rng, fixed_kind)
+        # Ranks rise in the same directions as the target, and do not let its long tail hide a gain.
+        ranks = rankdata(metric_y) / len(metric_y)
+        metric = learn_metric(metric_rows.collect(), ranks[:, None], rng, fixed_kind)
         if metric.projection is None and metric.kernel == self.kernel:
             return None
         # The metric was chosen under a few ridges. With the evidence's finer choice, either kind may win.

@@ -86,7 +86,8 @@ class Regressor(Generic[Posterior]):
     def predict_draws(self, rows: Rows, n_draws: int, rng: np.random.Generator) -> np.ndarray:
         """The predictions of functions drawn from the posterior, (n, n_draws)."""
         drawn = self.posterior.sample_predictions(rows, n_draws, rng)
-        return self.target.predictions(drawn)
+        # Only a logarithm must be held in. Other draws keep the spread that `predict_std` gives.
+        return self.target.in_target_units(self.target.clipped(drawn) if self.target.is_log else drawn)
 
     def predict_interval(self, rows: Rows, stretch: float) -> np.ndarray:
         """The lower and upper ends, (n, 2)."""
@@ -130,9 +131,10 @@ class ResidualModel(NamedTuple):
     # The training rows whose targets a metric learned from, and which cannot be left out of that.
     metric_rows: np.ndarray = np.arange(0)
 
-    def residuals(self, rows: Rows, y: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    def residuals(self, rows: Rows, y: np.ndarray, chosen: np.ndarray, target: TargetScale) -> np.ndarray:
         """The ``chosen`` rows' residuals. Those that a metric flatters are enlarged to the others' size."""
-        residuals = self.posterior.left_out_residuals(rows[chosen], y[chosen] - self.offset)
+        left_out = y[chosen] - self.posterior.left_out_residuals(rows[chosen], y[chosen] - self.offset)
+        residuals: np.ndarray = y[chosen] - target.clipped(left_out)
         is_flattered = np.isin(chosen, self.metric_rows)
         flattered = residuals[is_flattered]
         honest = residuals[~is_flattered]
@@ -165,7 +167,7 @@ def with_error_sizes(
         return regressor
 
     chosen = _residual_sample(rows, residual_model.positions, rng)
-    residuals = residual_model.residuals(rows, target.standardised(y), chosen)
+    residuals = residual_model.residuals(rows, target.standardised(y), chosen, target)
     rows = rows[chosen]
     y = target.standardised(y[chosen])
     left_out = y - residuals

@@ -11,8 +11,8 @@ from kernelpac.notices import InputError
 _SMALLEST_SPREAD = 1e-140
 # The exponential of a larger number would overflow.
 _LARGEST_LOG = 700
-# A predicted logarithm passes the training range by at most this share of it. Exponentiated, a wild
-# extrapolation would be absurd.
+# A predicted logarithm, or a kernel's prediction, passes the training range by at most this share of it.
+# Either could be absurd at a mistyped row.
 _EXTRAPOLATION = 0.1
 
 
@@ -29,11 +29,11 @@ class TargetScale:
     ends: tuple[float, float] = (-np.inf, np.inf)
 
     @classmethod
-    def of(cls, y: np.ndarray, *, is_log: bool) -> Self:
-        """Learn the scale of some training targets."""
+    def of(cls, y: np.ndarray, *, is_log: bool, extrapolates: bool = True) -> Self:
+        """Learn the scale of some training targets. Unless it ``extrapolates``, it stops near their range."""
         mean, std = _mean_and_std(logarithms(y) if is_log else y)
         scale = cls(is_log, mean, std)
-        if not is_log:
+        if extrapolates and not is_log:
             return scale
         standardised = scale.standardised(y)
         beyond = _EXTRAPOLATION * np.ptp(standardised)
