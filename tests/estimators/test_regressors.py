@@ -160,7 +160,7 @@ def test_weekdays_and_many_levels_have_effects():
     shops = rng.integers(50, size=800)
     worth = rng.normal(0, 5, 50)
     table = pd.DataFrame({"day": days, "shop": [f"shop {number}" for number in shops]})
-    model = short().fit(table, 10 * (days.dayofweek == 5) + worth[shops] + rng.normal(size=800))
+    model = short().fit(table, 10 * (days.day_of_week == 5) + worth[shops] + rng.normal(size=800))
     day = model.effect("day")
     assert day.values[day.mean.argmax()] == "Sat"
     shop = model.effect("shop")
