@@ -25,10 +25,13 @@ _MOST_CELLS_AS_FRAME = 2**24
 
 
 def as_frame_if_narrow(X: RowsLike) -> RowsLike:
-    """An array of measurements under `TableFeatures`' names for its columns, which may then hold groups."""
+    """An array of measurements under `TableFeatures`' names for its columns, if one may hold groups."""
     if not isinstance(X, np.ndarray) or X.ndim != 2:
         return X
     if X.shape[1] >= _FEWEST_COLUMNS_OF_ONE_UNIT or X.size > _MOST_CELLS_AS_FRAME:
+        return X
+    # Only whole numbers can name groups.
+    if X.dtype.kind == "f" and not (np.round(X) == X).all(axis=0).any():
         return X
     return pd.DataFrame(X, columns=[f"x{position}" for position in range(X.shape[1])], copy=False)
 

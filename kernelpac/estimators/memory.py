@@ -96,7 +96,8 @@ def overlap_with_seen(
 ) -> Overlap:
     """As `overlap_with_training`, for a caller who has the records of training at hand."""
     # Training may have found the groups or the dates in a column of this array.
-    if comparisons[0].seen.column in getattr(as_frame_if_narrow(X), "columns", ()):
+    column = comparisons[0].seen.column
+    if column and column in getattr(as_frame_if_narrow(X), "columns", ()):
         X = as_frame_if_narrow(X)
     sample = replace(Sample.of(comparisons[0].encoded, plan, y, X, context), losses=losses)
     overlap = _known_to(comparisons[0], sample)
