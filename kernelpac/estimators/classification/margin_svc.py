@@ -75,7 +75,7 @@ class MarginSVC(Classifier, BaseEstimator):
     confidence : float
         The certificate is true with at least this probability.
     preprocessor : transformer, optional
-        Cloned and fitted on pilot rows, inside the guarantee.
+        Cloned and fitted on pilot rows, inside the guarantee. One that sees labels is cross-fitted.
     tol : float
         The SVM stops once its duality gap is this fraction of its objective.
     max_iter : int
