@@ -19,6 +19,8 @@ from kernelpac import GibbsRegressor, MarginSVC, TableFeatures
 
 MODELS = ("kernelpac", "HistGradientBoosting", "LightGBM")
 SECONDS = ("our seconds", "HistGradientBoosting's", "LightGBM's")
+# Its idle threads spin, which would count as processor time.
+LIGHTGBM = {"n_jobs": 1, "verbose": -1}
 TEST_SHARE = 0.3
 # A small table's score varies most between splits, and costs least, so it gets more of them.
 SMALL_TABLE_ROWS = 1000
@@ -35,7 +37,7 @@ def classes(folder: Path) -> None:
     models = (
         MarginSVC(certificate=None, preprocessor=TableFeatures()),
         HistGradientBoostingClassifier(),
-        LGBMClassifier(verbose=-1),
+        LGBMClassifier(**LIGHTGBM),
     )
     gaps = []
 
@@ -56,7 +58,7 @@ def numbers(folder: Path) -> None:
     models = (
         GibbsRegressor(certificate=None, preprocessor=TableFeatures()),
         HistGradientBoostingRegressor(),
-        LGBMRegressor(verbose=-1),
+        LGBMRegressor(**LIGHTGBM),
     )
     diamonds = _diamonds(folder)
     tables = [
