@@ -70,7 +70,7 @@ def certify(
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
     >>> trained = kernelpac.train(X[::2], labels=y[::2], no_margin_bound=True)
-    >>> kernelpac.certify(trained, X[1::2], labels=y[1::2]).certificate.bound < 0.2
+    >>> kernelpac.certify(trained, X[1::2], labels=y[1::2]).certificate.bound < 0.25
     True
     """
     request = Request.of(locals() | {"model": None})

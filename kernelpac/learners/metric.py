@@ -4,12 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelpac.core.kernels.metric import RidgeFit, next_metric
+from kernelpac.core.kernels.metric import MOST_COLUMNS, RidgeFit, next_metric
 from kernelpac.core.kernels.normalised import MEDIAN_SAMPLE, GaussianKernel, LaplaceKernel, median_gamma
 from kernelpac.core.kernels.projection import Projection
 
-# Wider rows are nearly always pixels or embeddings, whose columns matter alike.
-MOST_COLUMNS = 350
 # With fewer rows, what is learned of the columns is mostly chance.
 _FEWEST_ROWS = 60
 # Rows that a fit learns from. Its time grows with their cube.

@@ -13,11 +13,12 @@ from kernelpac.core.classification.calibration import fit_sharpness
 from kernelpac.core.classification.learned_features import LearnedFeatures
 from kernelpac.core.classification.svm import fit_svm
 from kernelpac.core.kernels.bases import Basis, Expansion
+from kernelpac.core.kernels.metric import MOST_COLUMNS
 from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.core.kernels.projection import Projection, compression
 from kernelpac.core.kernels.ridge import class_indicators
 from kernelpac.learners.kernels import Grid, KernelChoice, candidate_kernels, gamma_of, grid_values
-from kernelpac.learners.metric import MOST_COLUMNS, learn_metric
+from kernelpac.learners.metric import learn_metric
 from kernelpac.learners.rows import as_rows, n_columns
 from kernelpac.notices import KernelpacWarning, NotConvergedWarning
 

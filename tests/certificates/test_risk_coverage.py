@@ -10,6 +10,7 @@ from scipy.stats import beta
 from sklearn.preprocessing import StandardScaler
 
 from kernelpac import MarginSVC
+from kernelpac.blocks import Rows
 from kernelpac.certificates import classification
 from kernelpac.checks.overlap import SeenRows
 from kernelpac.core.binomial import kl_upper, mean_upper
@@ -59,7 +60,7 @@ def test_margin_bounds_cover_both_classifiers(method, source, stated):
         rng = np.random.default_rng(seed)
         model = fit(*source.draw(400, rng), method, seed, confidence=0.99)
         posterior, certificate = stated[-1][0], model.certificate_
-        grid = source.grid if model.embedding_ is None else model.embedding_(source.grid)
+        grid = model.classifier_.space.on(Rows(source.grid)).collect()
         randomised = source.randomised_error(posterior.gibbs_scale * posterior.scores(grid), rng)
         assert certificate.gibbs_bound < 1 - 1 / source.n_classes
         return certificate.bound < source.error(model) or certificate.gibbs_bound < randomised

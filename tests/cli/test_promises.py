@@ -13,7 +13,7 @@ def rows(n, seed, shift=0):
 
 
 def test_the_rules_reach_predictions(run):
-    rows(900, 0).to_csv("t.csv", index=False)
+    rows(1500, 0).to_csv("t.csv", index=False)
     flags = [
         "--max-error",
         "10%",

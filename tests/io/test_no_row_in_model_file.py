@@ -120,6 +120,10 @@ def test_near_copies_are_not_mixed_with_each_other(copies, tmp_path):
     edited = np.tile(X, (copies, 1)) + 0.02 * np.random.default_rng(1).standard_normal((50 * copies, 8))
     model = kp.MarginSVC(certificate=None, **SEED).fit(edited, np.tile(y, copies))
     assert share_read_back(shared(model, tmp_path), X) == 0
+    # A learned metric can be undone.
+    metric = model.classifier_.space.projection
+    landmarks = model.classifier_.scores.basis.landmarks
+    assert not shown(X, landmarks @ np.linalg.inv(metric.axes) + metric.center).any()
 
 
 @pytest.mark.parametrize("average", [True, False])

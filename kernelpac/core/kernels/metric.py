@@ -9,15 +9,21 @@ from typing import Self
 
 import numpy as np
 from scipy import linalg
+from sklearn.utils import gen_batches
 
 from kernelpac.core.kernels.normalised import GaussianKernel, LaplaceKernel
 
 RadialKernel = GaussianKernel | LaplaceKernel
 
+# Wider rows are nearly always pixels or embeddings, whose columns matter alike.
+MOST_COLUMNS = 350
 # A row's own term has no gradient. Rows this near, as a share of the bandwidth, are taken for the same.
 _SAME_ROW = 0.02
-# No direction is scaled by less than this share of the largest, so that a later round can bring it back.
-_LEAST_SCALE = 1e-3
+# All directions together keep at least this share of the largest scale. A later round can then bring
+# one back, and distinct rows stay apart.
+_LEAST_SCALE = 0.1
+# Kernel values are computed for this many rows at a time, which limits the memory.
+_BLOCK_ROWS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +47,15 @@ class RidgeFit:
     ) -> Self:
         """Fit the first ``n_training`` rows, with the ridge that predicts the others best."""
         training = points[:n_training]
-        gram, cross = np.split(kernel(points, training, np.float32), [n_training])
+        values = np.empty((len(points), n_training), np.float32)
+        for block in gen_batches(len(points), _BLOCK_ROWS):
+            values[block] = kernel(points[block], training, np.float32)
+        gram, cross = np.split(values, [n_training])
+        regularised = np.empty_like(gram).T
         centred = (targets - targets[:n_training].mean(axis=0)).astype(np.float32)
         fits = []
         for ridge in ridges:
-            regularised = gram.T.copy(order="F")
+            regularised[:] = gram.T
             regularised[np.diag_indices(n_training)] += ridge
             factor = linalg.cho_factor(regularised, overwrite_a=True, check_finite=False)
             coefficients = linalg.cho_solve(factor, centred[:n_training], check_finite=False)
@@ -58,13 +68,14 @@ class RidgeFit:
     def gradient_moments(self) -> np.ndarray:
         """The mean outer product of the fit's gradients at its own points, up to a factor. Laplace only."""
         assert isinstance(self.kernel, LaplaceKernel)
-        distances = self.kernel.scaled_distances(self.points, self.points, np.float32)
-        slopes = np.where(distances > _SAME_ROW, np.exp(-distances) / np.maximum(distances, _SAME_ROW), 0)
         offsets = (self.points - self.kernel.center).astype(np.float32)
         moments = np.zeros((offsets.shape[1],) * 2)
-        for output in self.coefficients.T:
-            gradients = slopes @ (output[:, None] * offsets) - (slopes @ output)[:, None] * offsets
-            moments += gradients.T @ gradients
+        for block in gen_batches(len(offsets), _BLOCK_ROWS):
+            distances = self.kernel.scaled_distances(self.points[block], self.points, np.float32)
+            slopes = np.where(distances > _SAME_ROW, np.exp(-distances) / np.maximum(distances, _SAME_ROW), 0)
+            for output in self.coefficients.T:
+                gradients = slopes @ (output[:, None] * offsets) - (slopes @ output)[:, None] * offsets[block]
+                moments += gradients.T @ gradients
         return moments
 
 
@@ -78,5 +89,5 @@ def next_metric(metric: np.ndarray, moments: np.ndarray, *, diagonal: bool) -> n
         values, directions = np.linalg.eigh(in_columns)
     if not values.max() > 0:
         return metric
-    scales = np.sqrt(np.maximum(values / values.max(), _LEAST_SCALE**2))
+    scales = np.sqrt(np.maximum(values / values.max(), _LEAST_SCALE**2 / len(values)))
     return np.asarray(directions * scales)

@@ -8,6 +8,8 @@ from typing import Self
 
 import numpy as np
 
+from kernelpac.core.kernels.metric import MOST_COLUMNS
+
 # Partners come from this many nearest rows that are not copies. Farther ones would blur the data's shape.
 _PARTNERS_FROM = 7
 # So many neighbours are searched that copies do not fill them all.
@@ -45,7 +47,10 @@ class Mixing:
         """
         kept, counts = _distinct(pool)
         numbers, squared = _neighbours(anchors, pool[kept])
-        mixing = cls.among(kept[numbers], squared)
+        # Counted as at distance 0, these come first and are passed over like any other copy.
+        marked = np.where(_are_copies_in_every_column(anchors, pool[kept], numbers), 0, squared)
+        order = np.argsort(marked, axis=1, kind="stable")
+        mixing = cls.among(np.take_along_axis(kept[numbers], order, 1), np.take_along_axis(marked, order, 1))
         common = is_common(counts[numbers[:, 0]], len(pool))
         isolated = squared[:, 0] > apart**2 * squared[:, -1]
         mixing.weights[common | isolated] = [1, 0, 0]
@@ -91,6 +96,22 @@ def mixtures(anchors: np.ndarray, pool: np.ndarray, apart: float = 1.0) -> np.nd
 def is_common(counts: np.ndarray, n_rows: int) -> np.ndarray:
     """Whether values that occur so often among ``n_rows`` are nobody's own, and so need no mixing."""
     return np.asarray(counts >= max(_COMMON_COUNT, _COMMON_SHARE * n_rows))
+
+
+def _are_copies_in_every_column(anchors: np.ndarray, pool: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """Which of each anchor's neighbours are copies of it once all columns are on one scale.
+
+    A learned metric shrinks most columns, so that other rows come as near as copies do. But it can be undone.
+    """
+    if pool.shape[1] > MOST_COLUMNS:
+        return np.zeros(numbers.shape, bool)
+    pool = np.clip(pool.astype(np.float64), -_FARTHEST, _FARTHEST)
+    anchors = np.clip(anchors.astype(np.float64), -_FARTHEST, _FARTHEST)
+    spreads = np.abs(pool - pool.mean(axis=0)).mean(axis=0)
+    spreads[spreads == 0] = np.inf
+    squared = np.column_stack([np.square((pool[at] - anchors) / spreads).sum(axis=1) for at in numbers.T])
+    farthest = squared.max(axis=1, keepdims=True)
+    return np.asarray(squared <= _COPY**2 * np.minimum(farthest, np.median(farthest)))
 
 
 def _distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
