@@ -8,11 +8,12 @@ from scipy.stats import rankdata
 
 from kernelpac.blocks import Rows, stage, track
 from kernelpac.core.kernels.bases import Basis
+from kernelpac.core.kernels.metric import MOST_COLUMNS
 from kernelpac.core.kernels.normalised import FourierKernel, Kernel
 from kernelpac.core.kernels.projection import Projection
 from kernelpac.core.regression.gaussian_gibbs import GaussianGibbs, KernelFeatures, fit_gaussian_gibbs
 from kernelpac.learners.kernels import Grid, KernelChoice, candidate_kernels
-from kernelpac.learners.metric import MOST_COLUMNS, learn_metric
+from kernelpac.learners.metric import learn_metric
 from kernelpac.learners.rows import n_columns
 
 # The bandwidth and the error are judged on this many rows, so that their cost does not grow with the data.
