@@ -146,7 +146,7 @@ def cluster(
     )
     _add_review(result, dataset, len(aside.review))
     if earlier is not None and sorting is not None:
-        result.lines.append("This is your work as last saved. Any later work is still in the old report.")
+        _add_line(result, "This is your work as last saved. Any later work is still in the old report.")
     if export:
         _add_export(result, to_cluster, export)
     return result
@@ -236,19 +236,24 @@ def _sorting(data: Dataset, aside: SetAside, earlier: EarlierLabels | None) -> S
     )
 
 
+def _add_line(result: Result, line: str) -> None:
+    """Add to the summary, above the next step that ends it."""
+    result.lines.insert(-1, line)
+
+
 def _add_review(result: Result, data: Dataset, n_review: int) -> None:
     """Make the result speak of all the ``data``, with the images that were set aside."""
     result.data = replace(data, features=result.data.features)
     result.n_groups = plan_of(data).n_groups
     result.details["n_review"] = n_review
     if n_review:
-        result.lines.append(f"{n_review:,} random images are left out, for you to label in the report.")
+        _add_line(result, f"{n_review:,} random images are left out, for you to label in the report.")
 
 
 def _add_export(result: Result, data: Dataset, export: str) -> None:
     clusters = result.tables["clusters.csv"]["cluster"].tolist()
     result.export = Export(data.image_paths, clusters, export)
-    result.lines.append("Each cluster has a folder under clusters/, beside the report.")
+    _add_line(result, "Each cluster has a folder under clusters/, beside the report.")
 
 
 def _planned_items(data: Dataset, k: int | str, names: list[str], seed: int) -> _PlannedItems:

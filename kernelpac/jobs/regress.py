@@ -39,8 +39,13 @@ from kernelpac.jobs.regression_findings import (
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.learners.regression.gibbs import learn_gibbs_regressor
-from kernelpac.notices import InputError, announce, blamed_on
-from kernelpac.reports.regression import regression_lines, regression_report
+from kernelpac.notices import InputError, KernelpacWarning, announce, blamed_on, caught
+from kernelpac.reports.regression import (
+    regression_finding,
+    regression_lines,
+    regression_report,
+    why_above_limit,
+)
 
 # The kernel regressor is tried unless the additive one leaves less than this share of the target's variance.
 _LITTLE_UNEXPLAINED = 0.02
@@ -51,10 +56,7 @@ _FEWEST_TRIAL_ROWS = 30
 # A clear gain shows on this many rows, and the trial's cost stays small beside the fit's.
 _MOST_TRIAL_ROWS = 2000
 
-_KERNEL_CHOSEN = (
-    "The kernel regressor, which fits interactions, did clearly better on the training rows than "
-    "a sum of one curve for each column, so it is used."
-)
+_KERNEL_CHOSEN = "The kernel regressor is used: in training, it clearly beat one curve for each column."
 
 
 class _Settings(TypedDict):
@@ -121,16 +123,23 @@ def regress(
     remarks = []
     with blamed_on(dataset.source):
         plan = _plan(dataset, model)
-        _fit(model, dataset, plan)
+        # Notices wait for the choice, since those about a discarded model would mislead.
+        notices: list[KernelpacWarning] = []
+        with caught(notices.append):
+            _fit(model, dataset, plan)
         if may_switch and _kernel_does_better(model, dataset, plan, seed):
             model = _refitted_with_kernel(model, dataset, plan, settings)
             remarks.append(_KERNEL_CHOSEN)
+        else:
+            announce(notices)
     table_facts = note_fitted_table(model, encoder_of(model), dataset) if dataset.is_table else {}
     findings = findings_of(model, dataset, plan, seed)
     return Result(
         command="regress",
         data=dataset,
         certificate=model.certificate_,
+        finding=regression_finding(findings),
+        conclusion=why_above_limit(model.certificate_),
         lines=[*remarks, *regression_lines(findings)],
         details={"seed": seed, **table_facts, **details_of(model, findings)},
         report=partial(regression_report, findings),

@@ -43,7 +43,6 @@ _FEWEST_ROWS_A_BAND = 30
 
 def findings_of(model: AnyRegressor, data: Dataset, plan: DrawPlan, seed: int) -> RegressionFindings:
     """All that the report and the terminal show."""
-    assert data.labels is not None
     errors, bands = _held_out_errors(model, data, plan)
     columns = None
     if isinstance(encoder_of(model), TableFeatures):
@@ -56,7 +55,6 @@ def findings_of(model: AnyRegressor, data: Dataset, plan: DrawPlan, seed: int) -
         certificate=model.certificate_,
         target=model.target_name_ or "the target",
         log_target=model.target_scale == "log",
-        positive=bool(data.labels.min() > 0),
         errors=errors,
         bands=bands,
         noise_std=model.noise_std_,

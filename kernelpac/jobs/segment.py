@@ -17,7 +17,13 @@ from kernelpac.images.pixel_features import PixelGrid
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError, KernelpacWarning, ScarceDataWarning, blamed_on, warn
-from kernelpac.reports.segment import SegmentFindings, segment_finding, segment_lines, segment_report
+from kernelpac.reports.segment import (
+    SegmentFindings,
+    segment_finding,
+    segment_guarantee,
+    segment_lines,
+    segment_report,
+)
 
 # Drawn this often, the grid's cells are nearly all seen.
 _DRAWS_FOR_A_CELL = 10
@@ -89,6 +95,7 @@ def segment(
         # It knows the colours and positions of this photo, and is of no use for another.
         saves_model=False,
         finding=segment_finding(findings),
+        guarantee=segment_guarantee(findings),
         lines=segment_lines(findings),
         details={"seed": seed, **_details(findings, clarity)},
         report=partial(segment_report, findings),

@@ -21,6 +21,8 @@ _REACHABLE_GROWTH = 3
 _SIZES_LISTED = 20
 # Rules that fit on a terminal's screen.
 _RULES_LISTED = 10
+# Two shares that are closer than this do not look like a contradiction.
+_VISIBLE_GAP = 0.02
 
 Verdict = Literal["certified", "partly certified", "reproducible", "not reproducible", "one cluster"]
 
@@ -57,11 +59,14 @@ def cluster_account(findings: ClusterFindings) -> Account:
 def cluster_lines(findings: ClusterFindings, *, with_stability: bool = False) -> list[str]:
     """The findings for a terminal, to follow the guarantee."""
     partition = findings.partition
-    lines = _next_steps(findings)
+    lines = []
     if partition.n_clusters > 1:
-        lines = [_counts(partition), *lines, *_each_cluster(partition), _agreement(partition)]
+        lines = [_counts(partition), *_each_cluster(partition), _agreement(partition)]
     if with_stability:
         lines.append(stability_in_context(findings))
+    if steps := _next_steps(findings):
+        # They may hold the user's names for clusters, so they are not read for options.
+        lines.append(f"Next: {' '.join(steps)}")
     return [line for line in lines if line]
 
 
@@ -162,7 +167,7 @@ def _why_none_is_certified(findings: ClusterFindings) -> str:
     certificate = findings.certificate
     noun = findings.items.noun
     if findings.partition.n_clusters == 1:
-        return "one cluster tells nothing apart"
+        return "with one cluster, there is nothing to tell apart"
     if not findings.partition.reproduces:
         return f"fits on other {noun} draw other clusters"
     if certificate.is_one_cloud:
@@ -234,10 +239,7 @@ def _doubtful_clusters(partition: Partition) -> str:
     weak = np.flatnonzero(2 * n_doubtful > partition.sizes).tolist()
     if not weak:
         return ""
-    return (
-        f"Most labels in {_clusters_in_words(partition, weak)} are doubtful, "
-        "so another number of clusters may fit better."
-    )
+    return f"Most labels in {_clusters_in_words(partition, weak)} are doubtful, so start there."
 
 
 def _more_data(findings: ClusterFindings) -> str:
@@ -264,15 +266,15 @@ def _each_cluster(partition: Partition) -> list[str]:
         for label in range(min(partition.n_clusters, _RULES_LISTED)):
             words = profile_in_words(partition.profiles, label)
             if words is not None and words.rule:
-                lines.append(f"  Cluster {label}: {words.rule}. {words.fit}")
+                lines.append(f"  Cluster {label}, roughly: {words.rule}.")
     return lines
 
 
 def _agreement(partition: Partition) -> str:
     if partition.agreement is None:
         return ""
-    accuracy, nmi = partition.agreement
-    sentence = f"Against the known classes: accuracy {percent(accuracy)}, NMI {nmi:.2f}."
-    if accuracy < np.mean(~partition.doubtful):
+    accuracy = partition.agreement.accuracy
+    sentence = f"The clusters match the known classes with an accuracy of {percent(accuracy)}."
+    if accuracy + _VISIBLE_GAP < np.mean(~partition.doubtful):
         sentence += " A label can hold up in a cluster that is not one of your classes."
     return sentence

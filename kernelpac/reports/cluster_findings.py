@@ -32,7 +32,8 @@ class Trust(NamedTuple):
 class Partition:
     """Each row's cluster, how clearly it belongs there, and how far it is from the other rows.
 
-    ``reproducible`` flags the labels that refits on random parts of the rows all give.
+    ``reproducible`` flags the labels that refits on random parts of the rows give again. One refit that
+    misses a whole cluster is excused.
     ``runner_up`` is each row's second-best cluster, or −1 if there is only one.
     ``names`` has each cluster's name, or "" if that is unsure. It is None if no names were given.
     ``profiles`` describe the clusters of a table.

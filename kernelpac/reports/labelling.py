@@ -13,7 +13,7 @@ from kernelpac.certificates.collection import CollectionCertificate
 from kernelpac.images.thumbnails import thumbnails
 from kernelpac.reports.figures import cluster_colour
 from kernelpac.reports.items import Items, item_in_words
-from kernelpac.reports.page import Run, render, render_bare
+from kernelpac.reports.page import Run, next_line, render, render_bare
 from kernelpac.reports.sorting import desk_script
 
 # In pixels: a tile in a class's row, and the picture that is asked about.
@@ -88,15 +88,18 @@ def labelling_lines(
     if n_open_review:
         lines.append(
             f"The review is not finished: {n_open_review:,} of its {n_review:,} items have no answer, "
-            "and would count as a trained model's errors. Resume from labels.csv to answer them."
+            "and would count as a trained model's errors."
         )
-    if certificate.bound > max_error:
-        aim = percent_up(max_error)
-        return [*lines, f"Your aim of {aim} is not certified. Resume from labels.csv to go on."]
-    if n_open_review:
-        return lines
+    misses_aim = certificate.bound > max_error
+    if misses_aim:
+        lines.append(f"Your aim of at most {percent_up(max_error)} wrong labels is not certified yet.")
+    if misses_aim or n_open_review:
+        return [*lines, next_line("Answer more questions. To resume later, give labels.csv to {labels}.")]
     truth = "your answers to the review" if n_review else "these labels, most of which are guesses"
-    return [*lines, f"Train on labels.csv for a model. Its error will be measured against {truth}."]
+    return [
+        *lines,
+        next_line(f"Train on labels.csv for a model. Its error will be measured against {truth}."),
+    ]
 
 
 def labelling_report(

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from kernelpac import __version__
 from kernelpac.certificates.base import Certificate, percent_down, percent_up, rounded_down, rounded_up
-from kernelpac.notices import Spelling, as_keyword, spelled
+from kernelpac.notices import Spelling, as_flag_and_keyword, as_keyword, spelled
 from kernelpac.reports.items import item_in_words
 
 # All that float64 holds.
@@ -65,6 +65,11 @@ def sentence_of(certificate: Certificate | None) -> str:
     if certificate is None:
         return "This model was trained on every row, without a certificate, so its error is not certified."
     return str(certificate)
+
+
+def next_line(step: str) -> str:
+    """A summary's last line. Options stand in braces; its reader may be using either interface."""
+    return f"Next: {spelled(step, as_flag_and_keyword)}"
 
 
 def percent(share: float) -> str:

@@ -6,17 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelpac.certificates.regression import RegressionCertificate
+from kernelpac.core.order_statistics import fewest_scores
 from kernelpac.estimators.regression.effects import Effect
+from kernelpac.notices import spelled
 from kernelpac.reports.columns import ColumnFindings, columns_section
 from kernelpac.reports.figures import effect_plot
-from kernelpac.reports.page import Run, amount, render
+from kernelpac.reports.page import Run, amount, next_line, percent, render
 
 # The page lists this many columns after the selected ones, to show how near the others came.
 _RUNNERS_UP = 5
 # The terminal names this many selected columns, which fill a few lines.
 _MOST_NAMED = 20
-# Errors are said to grow with the prediction from this ratio between the last band and the first.
-_MUCH_LARGER = 2
+# The share that the advised intervals hold: the usual choice, and within reach of a small table.
+_ADVISED_COVERAGE = 0.9
 # Room below and above the effects in a plot, as shares of their range. The rug goes below.
 _PADDING_BELOW = 0.12
 _PADDING_ABOVE = 0.05
@@ -72,12 +74,11 @@ class AdditiveFindings(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class RegressionFindings:
-    """All that the report shows. ``positive`` says whether the target has a logarithm."""
+    """All that the report shows."""
 
     certificate: RegressionCertificate | None
     target: str
     log_target: bool
-    positive: bool
     errors: HeldOutErrors | None
     bands: list[Band]
     noise_std: float
@@ -92,37 +93,94 @@ class RegressionFindings:
             return None
         return sum(band.n * (band.width or 0) for band in self.bands) / sum(band.n for band in self.bands)
 
+    @property
+    def weakest_band(self) -> Band | None:
+        """The band with the largest typical error. None if there is no other to compare it with."""
+        return max(self.bands, key=lambda band: band.typical_error) if len(self.bands) > 1 else None
+
+    @property
+    def least_covered_band(self) -> Band | None:
+        """The band whose intervals held least, if that is less than the guarantee says of all rows."""
+        promised = None if self.certificate is None else self.certificate.interval_coverage
+        if promised is None or len(self.bands) < 2:
+            return None
+        band = min(self.bands, key=lambda band: band.coverage or 0)
+        return band if (band.coverage or 0) < promised else None
+
+
+def regression_finding(findings: RegressionFindings) -> str:
+    """The result, in the target's units."""
+    errors = findings.errors
+    target = findings.target
+    if errors is None:
+        return f"A model of {target} was fitted on every row, so its error is not measured."
+    ours = amount(errors.model**0.5)
+    mean = amount(errors.mean**0.5)
+    if errors.model >= errors.mean:
+        return (
+            f"This model does not predict {target}: it is typically off by {ours}, "
+            f"and always guessing the mean by {mean}."
+        )
+    finding = (
+        f"Predictions of {target} are typically off by {ours}, against {mean} for always guessing the mean."
+    )
+    if findings.mean_width is None:
+        return finding
+    return f"{finding} Intervals are {amount(findings.mean_width)} wide on average."
+
+
+def fresh_rows_finding(certificate: RegressionCertificate) -> str:
+    """The result of `certify`, in the target's units."""
+    rows = "rows" if certificate.n else "training rows"
+    of_target = f" of {certificate.target}" if certificate.target else ""
+    error = amount((certificate.observed_unclipped or 0) ** 0.5)
+    return f"On these {rows}, predictions{of_target} are typically off by {error}."
+
+
+def why_above_limit(certificate: RegressionCertificate | None) -> str:
+    """Why the measured error exceeds the certified limit. Empty if it does not."""
+    if certificate is None or certificate.observed is None or certificate.observed_unclipped is None:
+        return ""
+    if certificate.observed_unclipped <= certificate.bound:
+        return ""
+    return (
+        f"The measured {amount(certificate.observed_unclipped**0.5)} is above that limit because it counts "
+        f"every error in full, and {percent(certificate.clipped_share or 0)} of them passed the cap. "
+        f"With the cap it is {amount(certificate.observed**0.5)}."
+    )
+
 
 def regression_lines(findings: RegressionFindings) -> list[str]:
-    """The findings for a terminal, to follow the certificate."""
-    additive = findings.additive
+    """The findings for a terminal, to follow the guarantee."""
+    selection = [] if findings.additive is None else [_selection_line(findings.additive)]
+    return [*selection, next_line(_next_step(findings))]
+
+
+def _next_step(findings: RegressionFindings) -> str:
+    """What to do, with options in braces.
+
+    It suggests no other fit, such as a log target: that often errs more in the target's units.
+    """
+    certificate = findings.certificate
     errors = findings.errors
-    lines = []
-    if additive is not None:
-        lines.append(_selection_line(additive))
-    if errors is not None:
-        ours, linear, mean = (amount(error**0.5) for error in (errors.model, errors.linear, errors.mean))
-        lines.append(
-            f"Typical error on {errors.n:,} held-out rows: {ours} (not clipped, unlike the certified "
-            f"figure). A plain linear fit: {linear}. Always guessing the mean: {mean}."
-        )
+    if certificate is not None and certificate.shortfall:
+        draws = "groups" if certificate.grouped else "rows"
+        return f"Collect about {certificate.draws_needed:,} {draws} in all, or lower {{coverage}}."
+    if certificate is None or errors is None:
+        return "Run kernelpac certify on fresh rows."
+    if errors.model >= errors.mean:
+        return "Add columns that bear on the target, or more rows."
     if findings.mean_width is not None:
-        lines.append(f"The intervals are {amount(findings.mean_width)} wide on average.")
-    if additive is not None:
-        chains = additive.diagnostics
-        lines.append(f"R-hat {chains.r_hat:.2f}, effective sample size {chains.effective_sample_size:.0f}.")
-    return lines
+        return "Run kernelpac predict on new rows. Each gets its prediction and its interval."
+    step = "Run kernelpac predict on new rows."
+    # Intervals get half of the allowance for chance.
+    if certificate.n < fewest_scores(_ADVISED_COVERAGE, (1 - certificate.confidence) / 2):
+        return step
+    return f"{step} For a range around each prediction, fit with {{coverage={_ADVISED_COVERAGE}}}."
 
 
 def regression_report(findings: RegressionFindings, run: Run) -> str:
     """The HTML page on a fit."""
-    bands = findings.bands
-    worst_band = None
-    errors_grow = False
-    if len(bands) > 1:
-        # Intervals allow for a large error, so with them the weakest point is where they miss most.
-        worst_band = min(bands, key=lambda band: (band.coverage or 0, -band.typical_error))
-        errors_grow = bands[-1].typical_error > _MUCH_LARGER * bands[0].typical_error
     additive_sections = {} if findings.additive is None else _additive_sections(findings.additive)
     return render(
         "regression.html",
@@ -130,9 +188,9 @@ def regression_report(findings: RegressionFindings, run: Run) -> str:
         findings.certificate,
         findings=findings,
         amount=amount,
-        spread=min((band.typical_error for band in bands), default=0.0),
-        worst=worst_band,
-        errors_grow=errors_grow,
+        spread=min((band.typical_error for band in findings.bands), default=0.0),
+        headline=regression_finding(findings),
+        advice=spelled(_next_step(findings), run.spelling),
         # An additive model draws its own effects, which are exact and have credible bands.
         ranking=columns_section(findings.columns, with_effects=findings.additive is None),
         **additive_sections,
@@ -141,7 +199,13 @@ def regression_report(findings: RegressionFindings, run: Run) -> str:
 
 def fresh_rows_report(certificate: RegressionCertificate, run: Run) -> str:
     """The HTML page on a certificate from fresh rows."""
-    return render("regression_certified.html", run, certificate, amount=amount)
+    return render(
+        "regression_certified.html",
+        run,
+        certificate,
+        headline=fresh_rows_finding(certificate),
+        why_above_limit=why_above_limit(certificate),
+    )
 
 
 def _selection_line(additive: AdditiveFindings) -> str:

@@ -10,9 +10,10 @@ from skimage.segmentation import find_boundaries
 from kernelpac.certificates.base import percent_down
 from kernelpac.certificates.clusters.statement import ClusterCertificate
 from kernelpac.images.pixel_features import PixelGrid
+from kernelpac.notices import spelled
 from kernelpac.reports.figures import cluster_colour
 from kernelpac.reports.items import picture_uri
-from kernelpac.reports.page import Run, render
+from kernelpac.reports.page import Run, next_line, percent, render
 
 # Small photos are enlarged to about this side, so that outlines stay thin.
 _SHOWN_SIDE = 720
@@ -49,11 +50,25 @@ def segment_finding(findings: SegmentFindings) -> str:
 
 def segment_lines(findings: SegmentFindings) -> list[str]:
     """The summary's lines below the certificate."""
-    return [
-        f"Pixels in each region: {'; '.join(f'{size:,}' for size in findings.sizes)}.",
-        "Beside the report, segments.png holds each pixel's region, and certified.png is white where that "
-        "is certified.",
-    ]
+    shares = ", ".join(percent(size / findings.sizes.sum()) for size in findings.sizes)
+    sizes = [f"The regions cover {shares} of the photo."] if len(findings.sizes) > 1 else []
+    return [*sizes, next_line(_next_step(findings))]
+
+
+def _next_step(findings: SegmentFindings) -> str:
+    """What to do, with options in braces."""
+    if len(findings.sizes) == 1:
+        return "To divide it, ask for a number of regions with {k:N}."
+    step = "To cut a region out, take its pixels in segments.png."
+    n_certified = findings.n_certified.sum()
+    if n_certified == findings.sizes.sum():
+        return step
+    if n_certified:
+        return f"{step} Check those that are black in certified.png, which are not certified."
+    step = f"Judge the regions by eye, in the report. {step}"
+    if needed := findings.certificate.n_needed:
+        return f"{step} To certify them, raise {{draws}} to roughly {needed:,}."
+    return step
 
 
 def segment_report(findings: SegmentFindings, run: Run) -> str:
@@ -65,7 +80,8 @@ def segment_report(findings: SegmentFindings, run: Run) -> str:
         run,
         findings.certificate,
         findings=findings,
-        guarantee=_guarantee(findings),
+        guarantee=segment_guarantee(findings),
+        advice=spelled(_next_step(findings), run.spelling),
         headline=segment_finding(findings),
         regions=list(zip(colours, findings.sizes / findings.sizes.sum(), shares, strict=True)),
         weakest=int(np.where(findings.sizes > 0, shares, 1).argmin()),
@@ -73,7 +89,7 @@ def segment_report(findings: SegmentFindings, run: Run) -> str:
     )
 
 
-def _guarantee(findings: SegmentFindings) -> str:
+def segment_guarantee(findings: SegmentFindings) -> str:
     """The one promise to open with, free of kernels."""
     certificate = findings.certificate
     if certificate.doubts:

@@ -154,7 +154,3 @@ def test_a_rare_class_that_is_never_found_is_noticed_and_compared_on_the_same_ro
     result = kernelpac.train(rng.normal(size=(1000, 3)), labels=rng.random(1000) < 0.03, no_margin_bound=True)
     assert any(isinstance(n, ScarceDataWarning) and "never finds" in n.fact for n in result.notices)
     assert result.to_dict()["majority_error"] == pytest.approx(result.certificate.observed)
-
-
-def test_regress_says_which_figure_is_clipped():
-    assert "not clipped" in " ".join(kernelpac.regress(X, labels=X[:, 0] + Y, draws=20).lines)

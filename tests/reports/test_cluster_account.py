@@ -93,6 +93,7 @@ def test_the_three_outputs_agree_add_up_and_need_no_kernel(verdict):
         assert all(words in text for words in [trust["finding"], trust["guarantee"], *trust["next_steps"]])
         assert f"{trust['n_doubtful']} doubtful" in text
         assert not re.search(TECHNICAL, text)
+    assert terminal(found).splitlines()[-1].startswith("Next: ")
 
 
 def test_a_certified_label_counts_once_even_if_a_refit_moved_it():
@@ -145,7 +146,7 @@ def test_more_data_is_advised_only_within_reach():
 
 def test_the_stability_bound_comes_with_what_was_seen():
     found = CASES["reproducible"]
-    for text in (page_of(found), cluster_lines(found, with_stability=True)[-1]):
+    for text in (page_of(found), cluster_lines(found, with_stability=True)[-2]):
         assert "at most 60.1%" in text
         assert "They disagreed about 3 of those 12" in text
 

@@ -268,8 +268,9 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
     def reproducible(
         self, X: RowsLike, groups: ColumnLike = None, *, labels: ColumnLike = None
     ) -> np.ndarray:
-        """For each row, whether four refits on random parts of ``X`` all give it the label of `predict`.
+        """For each row, whether four refits on random parts of ``X`` give it the label of `predict`.
 
+        One refit that misses the row's whole cluster is excused.
         Each refit has this model's number of clusters, and learns from at most half of the rows, and at most
         6,000. It is a measurement, not a bound, and changes nothing in the model.
 

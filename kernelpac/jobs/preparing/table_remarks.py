@@ -63,8 +63,8 @@ def note_imputed(encoder: TableFeatures, rows: pd.DataFrame) -> dict[str, int]:
     if gaps:
         warn(
             ReadingWarning(
-                f"Missing cells are imputed: {sum(gaps.values()):,}, in {_counts_in_words(gaps)}. A number "
-                f"takes its column's median, and in text a gap is a level of its own."
+                f"Missing cells are filled in: {sum(gaps.values()):,}, in {_counts_in_words(gaps)}. A number "
+                "takes its column's median, and missing text counts as a value of its own."
             )
         )
     return gaps
