@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from kernelpac.aliases import ColumnLike, Estimator, RowsLike
 from kernelpac.blocks import Rows
+from kernelpac.certificates.base import Certificate
 from kernelpac.certificates.draws import DrawPlan, Evidence
 from kernelpac.certificates.overlap import Overlap
 from kernelpac.certificates.split import Budget, Split
@@ -29,8 +30,10 @@ from kernelpac.estimators.measurement_arrays import as_frame_if_narrow
 from kernelpac.estimators.remembering import RemembersTraining
 from kernelpac.notices import announce
 
+_Certificate = TypeVar("_Certificate", bound=Certificate)
+
 # Fewer rows than this are no batch, and say nothing of a source.
-_MIN_ROWS_FOR_DRIFT = 20
+MIN_ROWS_IN_BATCH = 20
 
 
 class ComparedRows(NamedTuple):
@@ -42,11 +45,21 @@ class ComparedRows(NamedTuple):
 
 
 def has_drifted(model: RemembersTraining, unfamiliar: np.ndarray) -> bool:
-    """Whether more of a batch is unfamiliar than the model's source can explain. False proves nothing."""
-    if len(unfamiliar) < _MIN_ROWS_FOR_DRIFT:
+    """Whether more of a batch is unfamiliar than the model's source can explain. False proves nothing.
+
+    A classifier's `class_mix` also allows for the batch's mix of classes.
+    """
+    if len(unfamiliar) < MIN_ROWS_IN_BATCH:
         return False
     lower_limit = binomial_lower(int(unfamiliar.sum()), len(unfamiliar), Budget(model.confidence).spend())
     return lower_limit > model.unfamiliar_share_
+
+
+def for_another_source(certificate: _Certificate) -> _Certificate:
+    """A model's certificate, withdrawn for a batch that has drifted."""
+    return certificate.qualified(
+        doubts=["this batch comes from another source"], remedy="Label some of it, and certify."
+    )
 
 
 def overlap_with_training(

@@ -138,8 +138,8 @@ def _newer_fitted_fields(name: str, n_features: int) -> StoredState:
         "unexplained_share_": np.nan,
     }
     added: dict[str, StoredState] = {
-        "MarginSVC": memory | {"embedding_": None},
-        "CertifiedClassifier": {"novelty_": None, "by_": None, "subgroup_rules_": {}},
+        "MarginSVC": memory | {"embedding_": None, "counted_mix_": None},
+        "CertifiedClassifier": {"novelty_": None, "by_": None, "subgroup_rules_": {}, "counted_mix_": None},
         "GibbsRegressor": regressor,
         "SparseAdditiveRegressor": regressor,
         "EigenClustering": {"runner_up_": None, "margins_": None},

@@ -47,6 +47,7 @@ from kernelpac.estimators.classification.review import Review
 from kernelpac.estimators.classification.rule_book import (
     Rehearsal,
     RuleBook,
+    counted_mix,
     missed_and_costly_targets,
     set_rules,
     subgroups_of,
@@ -353,9 +354,9 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         self.rules_ = book.general
         self.subgroup_rules_ = book.by_subgroup
 
-        predicted, _, _ = book.decisions(
-            scored.leads, None if subgroups is None else subgroups[fit.split.counted]
-        )
+        counted_subgroups = None if subgroups is None else subgroups[fit.split.counted]
+        self.counted_mix_ = counted_mix(book, targets, scored, counted_subgroups, fit.counted())
+        predicted, _, _ = book.decisions(scored.leads, counted_subgroups)
         announce(missed_and_costly_targets(self.certificate_, targets.min_recall or {}))
         announce([classes_never_found(self.classes_, scored.codes, predicted, "held-out")])
         return fit, familiar, certificate.unfamiliar_share
@@ -467,6 +468,7 @@ class CertifiedClassifier(Classifier, BaseEstimator):
             label=self.classes_[codes],
             code=codes,
             score=expit(leads[np.arange(len(codes)), codes]),
+            probabilities=expit(leads),
             unfamiliar=unfamiliar,
             accepted=is_sure & ~unfamiliar,
             set=sets,

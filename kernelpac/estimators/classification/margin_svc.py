@@ -18,6 +18,7 @@ from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.estimators import inputs
 from kernelpac.estimators.certified_fit import CertifiedFit, SplitRule, count_nothing
 from kernelpac.estimators.classification import catoni, svm_fit
+from kernelpac.estimators.classification.class_mix import CountedMix
 from kernelpac.estimators.classification.classifier import Answers, Classifier
 from kernelpac.estimators.classification.labels import (
     check_class_weight,
@@ -27,7 +28,7 @@ from kernelpac.estimators.classification.labels import (
     rare_classes,
 )
 from kernelpac.estimators.classification.review import Review
-from kernelpac.estimators.classification.svm_fit import CertifiedSvm
+from kernelpac.estimators.classification.svm_fit import CertifiedSvm, HeldOut
 from kernelpac.estimators.classification.unlabelled import (
     assuming_independence,
     early_split,
@@ -345,6 +346,7 @@ class MarginSVC(Classifier, BaseEstimator):
             label=self.classes_[codes],
             code=codes,
             score=probabilities.max(axis=1),
+            probabilities=probabilities,
             unfamiliar=self._unfamiliar(given, encoded),
         )
 
@@ -381,7 +383,7 @@ class MarginSVC(Classifier, BaseEstimator):
         if unlabelled is not None and self._method != "margin":
             fit, space = learn_embedding(fit, space, new_rows, pilot_size(split_method, plan.n_draws))
 
-        result = self._learned_and_certified(fit, space, new_rows, len(classes))
+        result = self._learned_and_certified(fit, space, new_rows, classes)
         self._adopt(replace(result, classifier=result.classifier.among(classes)))
         held_out = fit.split.counted if self._method == "holdout" else None
         never_found = svm_fit.rare_classes_never_found(
@@ -390,9 +392,10 @@ class MarginSVC(Classifier, BaseEstimator):
         announce([svm_fit.classes_outside_pilot(self.classifier_), never_found])
         # Labels may have picked among a margin bound's pilots, so this counts all rows beyond the first.
         self._keep(fit.remember(self.random_state, codes=codes, seen=seen))
+        self._keep_mix(fit, result.held_out, codes)
 
     def _learned_and_certified(
-        self, fit: CertifiedFit, space: KernelSpace, unlabelled: Rows | None, n_classes: int
+        self, fit: CertifiedFit, space: KernelSpace, unlabelled: Rows | None, classes: np.ndarray
     ) -> CertifiedSvm:
         if self._method == "margin":
             self.first_pilot_rows_ = fit.split.pilot
@@ -405,8 +408,8 @@ class MarginSVC(Classifier, BaseEstimator):
         if self._method == "prior":
             return catoni.train_near_prior(fit, classifier)
         if self.certificate == "auto" and not fit.split.n:
-            return svm_fit.too_few_labels(fit, classifier, n_classes)
-        return svm_fit.certify_by_holdout(fit, classifier, self._settings)
+            return svm_fit.too_few_labels(fit, classifier, len(classes))
+        return svm_fit.certify_by_holdout(fit, classifier, self._settings, classes)
 
     def _fit_and_count_review(self, X: RowsLike, rows: Rows, labels: np.ndarray, review: Review) -> None:
         # A class that only the reviewer named is not learned, and counts as an error.
@@ -414,10 +417,23 @@ class MarginSVC(Classifier, BaseEstimator):
         fit = self._start(rows, labels, review.plan, review.split)
         classifier = svm_fit.learn_classifier(fit, self._settings, space=None)
         announce([svm_fit.rare_classes_never_found(classifier, fit.pilot.rows, fit.pilot.y, self._settings)])
-        self._adopt(review.certify(fit, classifier, X))
+        result = review.certify(fit, classifier, X)
+        self._adopt(result)
         fit = replace(fit, split=replace(fit.split, counted=self.counted_rows_))
         seen = fit.seen_rows(mostly_single=True)
-        self._keep(fit.remember(self.random_state, codes=codes_among(classes, labels), seen=seen))
+        codes = codes_among(classes, labels)
+        self._keep(fit.remember(self.random_state, codes=codes, seen=seen))
+        self._keep_mix(fit, result.held_out, codes)
+
+    def _keep_mix(self, fit: CertifiedFit, held_out: HeldOut | None, codes: np.ndarray) -> None:
+        if held_out is None or not held_out.split.n:
+            return
+        split, probabilities, limits = held_out
+        unfamiliar = self._unfamiliar(fit.given[split.counted], fit.encoded[split.counted])
+        predicted = probabilities.argmax(axis=1)
+        self.counted_mix_ = CountedMix.of(
+            probabilities, predicted, unfamiliar, codes[split.counted], split, limits
+        )
 
     def _start(self, rows: Rows, labels: np.ndarray, plan: DrawPlan, split_rule: SplitRule) -> CertifiedFit:
         fit = CertifiedFit.start(
@@ -436,6 +452,7 @@ class MarginSVC(Classifier, BaseEstimator):
         self.classifier_ = result.classifier
         self.certificate_ = result.certificate
         self.counted_rows_ = result.counted_rows
+        self.counted_mix_ = None
 
     @property
     def _method(self) -> str | None:

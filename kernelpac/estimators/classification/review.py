@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from kernelpac.aliases import RowsLike
+from kernelpac.certificates.class_mix import limits_for_weakest_class
 from kernelpac.certificates.classification import FRESH, UNANSWERED, holdout_certificate, new_rows_certificate
 from kernelpac.certificates.draws import DrawPlan, Evidence
 from kernelpac.certificates.overlap import Overlap
@@ -14,8 +15,9 @@ from kernelpac.certificates.split import Budget, Split
 from kernelpac.checks.context import NO_CONTEXT, RowContext
 from kernelpac.checks.overlap import SeenRows
 from kernelpac.estimators.certified_fit import CertifiedFit, count_nothing
+from kernelpac.estimators.classification.labels import codes_among
 from kernelpac.estimators.classification.subsets import plan_for_learning, taken
-from kernelpac.estimators.classification.svm_fit import CertifiedSvm
+from kernelpac.estimators.classification.svm_fit import CertifiedSvm, HeldOut
 from kernelpac.estimators.memory import ComparedRows, overlap_with_seen
 from kernelpac.learners.svm import KernelClassifier
 from kernelpac.notices import DependenceWarning
@@ -93,7 +95,25 @@ class Review:
         )
         wrong = (classifier.predict(counted.rows) != counted.y) | (counted.y == UNANSWERED)
         certificate = self._certificate(wrong, overlap, fit.confidence)
-        return CertifiedSvm(classifier, certificate, self.reviewed[overlap.new.counted])
+        new = overlap.new.counted
+        limits = self._class_limits(wrong, counted.y, classifier.classes, overlap, fit.confidence)
+        split = replace(overlap.new, counted=self.reviewed[new])
+        held_out = HeldOut(split, classifier.probabilities(counted.rows)[new], limits)
+        return CertifiedSvm(classifier, certificate, split.counted, held_out)
+
+    def _class_limits(
+        self, wrong: np.ndarray, labels: np.ndarray, classes: np.ndarray, overlap: Overlap, confidence: float
+    ) -> np.ndarray:
+        # The lost rows may all be of any one class.
+        if self.n_lost:
+            return np.ones(len(classes))
+        codes = codes_among(classes, labels)
+        delta = Budget(confidence).spend()
+        limits = [
+            limits_for_weakest_class(wrong[split.counted], codes[split.counted], len(classes), split, delta)
+            for split in overlap.readings
+        ]
+        return np.asarray(np.max(limits, axis=0))
 
     def _certificate(self, wrong: np.ndarray, overlap: Overlap, confidence: float) -> RiskCertificate:
         without_lost = new_rows_certificate(wrong, overlap, confidence)

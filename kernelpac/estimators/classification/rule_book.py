@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from kernelpac.aliases import RowsLike
 from kernelpac.certificates.base import rounded_up
+from kernelpac.certificates.class_mix import limits_for_weakest_class
 from kernelpac.certificates.decisions.bounds import Scored, Targets, certified_rules
 from kernelpac.certificates.decisions.statement import DecisionCertificate
 from kernelpac.certificates.decisions.subgroups import certified_subgroup_rules
@@ -16,6 +18,7 @@ from kernelpac.columns.frames import as_pandas, is_frame
 from kernelpac.columns.kinds import as_levels
 from kernelpac.core.classification.rules import Rules
 from kernelpac.estimators.certified_fit import CountedRows
+from kernelpac.estimators.classification.class_mix import CountedMix
 from kernelpac.estimators.classification.labels import Label
 from kernelpac.notices import InputError, KernelpacWarning, ScarceDataWarning
 
@@ -50,6 +53,14 @@ class RuleBook:
             if sets is not None:
                 sets[inside] = own_sets
         return codes, is_sure, sets
+
+    def mistakes(self, scored: Scored, subgroups: np.ndarray | None) -> np.ndarray:
+        """A mask of the rows that their own rules get wrong, or that rounding could tip."""
+        wrong = scored.mistakes(self.general)
+        for level, rules in self.by_subgroup.items():
+            inside = np.flatnonzero(subgroups == level)
+            wrong[inside] = scored.at(inside).mistakes(rules)
+        return wrong
 
     def accepting_nothing(self) -> "RuleBook":
         """The same classes and sets, with no answer sure enough."""
@@ -99,6 +110,30 @@ def set_rules(
     # Nothing is known of a new subgroup, so none of its rows is accepted, and its sets hold every class.
     every_class = np.full(len(classes), -np.inf) if targets.coverage else None
     return RuleBook(Rules({}, np.inf, every_class), by_subgroup), certificate
+
+
+def counted_mix(
+    book: RuleBook, targets: Targets, scored: Scored, subgroups: np.ndarray | None, counted: CountedRows
+) -> CountedMix | None:
+    """The record of the ``scored`` counted rows under these rules. ``counted`` has a δ of its own."""
+    # The promises within a class are repeated beside the limit at another mix, and keep their part of δ.
+    shares = targets.delta_shares()
+    kept = shares.get("min_recall", 0) + (
+        shares["coverage"] if isinstance(targets.coverage, Mapping) and targets.coverage else 0
+    )
+    n_thresholds = len(targets.min_recall or ()) * max(1, len(book.by_subgroup))
+    limits = limits_for_weakest_class(
+        book.mistakes(scored, subgroups),
+        scored.codes,
+        scored.leads.shape[1],
+        counted.split,
+        counted.budget.spend(1 - kept),
+        n_thresholds,
+    )
+    predicted, _, _ = book.decisions(scored.leads, subgroups)
+    return CountedMix.of(
+        expit(scored.leads), predicted, scored.unfamiliar, scored.codes, counted.split, limits
+    )
 
 
 def subgroups_of(X: RowsLike, by: str | int | None, known: Collection[str] = ()) -> np.ndarray | None:

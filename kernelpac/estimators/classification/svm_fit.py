@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from kernelpac.blocks import Rows
 from kernelpac.certificates import classification
+from kernelpac.certificates.class_mix import limits_for_weakest_class
 from kernelpac.certificates.draws import DrawPlan
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Split, pilot_size
@@ -24,6 +27,14 @@ _RARE_SHARE = 0.25
 _ROWS_TO_FIND_CLASS = 200
 
 
+class HeldOut(NamedTuple):
+    """The probabilities of the counted rows of ``split``, and their `limits_for_weakest_class`."""
+
+    split: Split
+    probabilities: np.ndarray
+    limits: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class CertifiedSvm:
     """A fixed classifier with its certificate, and the numbers of the rows which that rests on."""
@@ -31,6 +42,7 @@ class CertifiedSvm:
     classifier: KernelClassifier
     certificate: RiskCertificate | None
     counted_rows: np.ndarray
+    held_out: HeldOut | None = None
 
 
 def split_for(method: str | None) -> SplitRule:
@@ -55,7 +67,7 @@ def learn_classifier(fit: CertifiedFit, settings: SvmSettings, space: KernelSpac
 
 
 def certify_by_holdout(
-    fit: CertifiedFit, classifier: KernelClassifier, settings: SvmSettings
+    fit: CertifiedFit, classifier: KernelClassifier, settings: SvmSettings, classes: np.ndarray
 ) -> CertifiedSvm:
     """Count the classifier's errors on the counted rows, which then also set its temperature."""
     counted = fit.counted()
@@ -75,7 +87,16 @@ def certify_by_holdout(
         weights = class_weights(settings.class_weight, classifier.known_classes, pilot_codes)
         sharpness = fit_sharpness(scores[is_known], codes[is_known], weights)[0]
         classifier = replace(classifier, sharpness=sharpness)
-    return CertifiedSvm(classifier, fit.plan.stated_in(certificate), counted.split.counted)
+    classifier = classifier.among(classes)
+    probabilities = np.zeros((len(scores), len(classes)))
+    probabilities[:, classifier.known] = softmax(classifier.sharpness * scores, axis=1)
+    # The limit at another mix takes the place of this certificate, so it has a δ of its own.
+    delta = fit.counted().budget.spend()
+    limits = limits_for_weakest_class(
+        wrong, codes_among(classes, counted.y), len(classes), counted.split, delta
+    )
+    held_out = HeldOut(counted.split, probabilities, limits)
+    return CertifiedSvm(classifier, fit.plan.stated_in(certificate), counted.split.counted, held_out)
 
 
 def too_few_labels(fit: CertifiedFit, classifier: KernelClassifier, n_classes: int) -> CertifiedSvm:
