@@ -170,13 +170,15 @@ def _next_step(findings: RegressionFindings) -> str:
         return "Run kernelpac certify on fresh rows."
     if errors.model >= errors.mean:
         return "Add columns that bear on the target, or more rows."
+    if certificate.bound >= errors.mean:
+        return "Collect more rows. With these, the guarantee is no better than always guessing the mean."
     if findings.mean_width is not None:
         return "Run kernelpac predict on new rows. Each gets its prediction and its interval."
     step = "Run kernelpac predict on new rows."
     # Intervals get half of the allowance for chance.
     if certificate.n < fewest_scores(_ADVISED_COVERAGE, (1 - certificate.confidence) / 2):
         return step
-    return f"{step} For a range around each prediction, fit with {{coverage={_ADVISED_COVERAGE}}}."
+    return f"{step} For a range around each prediction, fit with {{coverage}}, such as {_ADVISED_COVERAGE}."
 
 
 def regression_report(findings: RegressionFindings, run: Run) -> str:

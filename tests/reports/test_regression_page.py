@@ -62,9 +62,14 @@ def test_intervals_that_hold_everywhere_are_no_weak_point():
 
 
 def test_intervals_are_advised_only_where_they_can_be_certified_and_a_log_target_never():
-    assert "--coverage 0.9" in regression_lines(without_intervals(36))[-1]
+    assert "--coverage (coverage= in Python), such as 0.9" in regression_lines(without_intervals(36))[-1]
     assert "coverage" not in regression_lines(without_intervals(35))[-1]
     assert "log_target" not in page_of(without_intervals(300))
+
+
+def test_a_guarantee_that_is_worse_than_guessing_asks_for_more_rows():
+    loose = replace(FINDINGS, certificate=replace(CERTIFICATE, bound=6000))
+    assert regression_lines(loose)[-1].startswith("Next: Collect more rows.")
 
 
 def test_the_summary_has_the_result_the_guarantee_and_the_next_step_and_explains_the_cap():
