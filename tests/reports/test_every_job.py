@@ -130,7 +130,7 @@ def on_label(facts, folder):
     table = pd.read_csv(folder / "labels.csv")
     yield f"Your {facts['n_answers']} answers sort {len(table)} images"
     for name, rows in table.groupby("label"):
-        yield f"{name} {len(rows)}, of which the model gave {np.sum(rows['origin'] == 'model')}"
+        yield f"{name} ({len(rows)} in all, of which the model gave {np.sum(rows['origin'] == 'model')})"
 
 
 EXPECTED = {
