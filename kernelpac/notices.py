@@ -38,6 +38,8 @@ class Option(NamedTuple):
     name: str
     placeholder: str | None = None
     value: str | None = None
+    # The value as Python code, where it is not text.
+    literal: str | None = None
 
 
 Spelling = Callable[[Option], str]
@@ -45,6 +47,8 @@ Spelling = Callable[[Option], str]
 
 def as_keyword(option: Option) -> str:
     """The option as a Python caller writes it."""
+    if option.literal is not None:
+        return f"{option.name}={option.literal}"
     if option.value is None:
         return f"{option.name}="
     if option.value in ("True", "False", "None"):

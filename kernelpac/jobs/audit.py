@@ -21,11 +21,12 @@ from kernelpac.datasets.tables.answers import Answers, read_answers
 from kernelpac.estimators.inputs import generator
 from kernelpac.jobs.checking.classifier_result import classifier_result
 from kernelpac.jobs.checking.subgroups import subgroups_in
+from kernelpac.jobs.checking.targets_in_reach import error_target
 from kernelpac.jobs.preparing.plans import context_of, plan_of
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError, announce
-from kernelpac.reports.classifier import ClassifierFindings, Evaluation
+from kernelpac.reports.classifier_findings import ClassifierFindings, Evaluation
 from kernelpac.reports.items import Items
 
 
@@ -161,10 +162,13 @@ def audit(
         guarantee = audited.overall(max_error)
     else:
         guarantee = audited.by_subgroup(column, subgroups, max_error)
+    evaluation = audited.evaluation(data, guarantee.accepted)
+    may_advise = by is None and guarantee.accepted is None and guarantee.certificate.unit != "stretch"
     findings = ClassifierFindings(
         certificate=guarantee.certificate,
-        evaluation=audited.evaluation(data, guarantee.accepted),
+        evaluation=evaluation,
         own_model=False,
+        error_target=error_target(evaluation, guarantee.certificate.n, prefit=True) if may_advise else None,
     )
     details: JsonDict = {
         "classes": np.unique(np.asarray(data.labels)).tolist(),

@@ -32,7 +32,7 @@ from kernelpac.jobs.preparing.plans import context_of, plan_of, rows_for
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError, blamed_on
-from kernelpac.reports.classifier import ClassifierFindings
+from kernelpac.reports.classifier_findings import ClassifierFindings
 from kernelpac.reports.regression import amount, fresh_rows_report
 
 
@@ -112,11 +112,10 @@ def _certify_classifier(opened: OpenedModel, model: Estimator, data: Dataset, by
         conclusion = " ".join([conclusion, *verdict_lines(model.certificate_, column, verdicts)])
         details["subgroups"] = {level: _as_json(each) for level, each in verdicts.items()}
     details["classes"] = model.classes_.tolist()
-    inner_model = getattr(model, "estimator_", model)
     findings = ClassifierFindings(
         certificate=certificate,
         evaluation=evaluation,
-        balanced=getattr(inner_model, "class_weight", None) == "balanced",
+        is_contradicted=verdict.outcome == "contradicted",
     )
     return classifier_result(
         "certify",

@@ -26,6 +26,7 @@ from kernelpac.jobs.checking.classifier_result import classifier_result, mistake
 from kernelpac.jobs.checking.evaluation import evaluate_own_rows
 from kernelpac.jobs.checking.held_out_part import certify_test_part
 from kernelpac.jobs.checking.subgroups import subgroups_in
+from kernelpac.jobs.checking.targets_in_reach import with_targets_in_reach
 from kernelpac.jobs.column_findings import TableModel, column_findings, column_tables
 from kernelpac.jobs.companion import companion_certificate
 from kernelpac.jobs.preparing.classifier_features import (
@@ -47,7 +48,7 @@ from kernelpac.jobs.preparing.table_remarks import note_fitted_table
 from kernelpac.jobs.results.result import Result, as_json
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError, announce, blamed_on
-from kernelpac.reports.classifier import ClassifierFindings, Evaluation, LabelReview
+from kernelpac.reports.classifier_findings import ClassifierFindings, Evaluation, LabelReview
 from kernelpac.reports.columns import ColumnFindings
 from kernelpac.reports.items import Items
 
@@ -175,9 +176,10 @@ def train_on(
         columns=_columns(model, data),
         settings={"γ": svm.gamma_, "C": svm.C_},
         kernel="Laplace" if isinstance(svm.classifier_.scores.basis.kernel, LaplaceKernel) else "Gaussian",
-        balanced=svm.class_weight == "balanced",
         remarks=_unlabelled_lines(data, svm),
     )
+    if review_mask is None:
+        findings = with_targets_in_reach(findings, model, data, plan)
     return classifier_result(
         "train",
         data,

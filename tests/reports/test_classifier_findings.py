@@ -12,7 +12,8 @@ from kernelpac import RiskCertificate
 from kernelpac.blocks import Rows
 from kernelpac.core.classification.label_review import disputed_labels
 from kernelpac.core.kernels.normalised import GaussianKernel
-from kernelpac.reports.classifier import ClassifierFindings, Evaluation, classifier_report
+from kernelpac.reports.classifier import classifier_report
+from kernelpac.reports.classifier_findings import ClassifierFindings, Evaluation, RecallTarget
 from kernelpac.reports.decisions import Trade
 from kernelpac.reports.items import Items
 from kernelpac.reports.page import Run, render
@@ -53,10 +54,9 @@ def blobs(n, n_classes, gap):
 def test_a_missed_class_is_in_the_headline_and_gets_a_next_step():
     page = rare_event_page()
     assert "gets 92% right, but it finds only 2 of the 10 in class “ill”" in headline(page)
-    assert "min_recall" in page
-    assert "balanced=True" in page
-    assert "min_recall" not in rare_event_page(own_model=False)
-    assert "balanced=True" not in rare_event_page(balanced=True)
+    assert "min_recall" not in page
+    advised = unescape(rare_event_page(recall_target=RecallTarget("ill", 0.8, 0.2)))
+    assert "<code>min_recall={'ill': 0.8}</code>" in advised
 
 
 def test_a_shortfall_is_shown_once():

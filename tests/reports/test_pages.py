@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 from kernelpac import ClusterCertificate, RiskCertificate, SpectrumCertificate
-from kernelpac.reports.classifier import ClassifierFindings, Evaluation, classifier_report
+from kernelpac.reports.classifier import classifier_report
+from kernelpac.reports.classifier_findings import ClassifierFindings, Evaluation
 from kernelpac.reports.cluster import cluster_report
 from kernelpac.reports.cluster_findings import ClusterFindings, Partition
 from kernelpac.reports.items import Items

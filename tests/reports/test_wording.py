@@ -10,7 +10,9 @@ import pytest
 import kernelpac
 from kernelpac import DecisionCertificate, RiskCertificate
 from kernelpac.certificates.classification import UNANSWERED
-from kernelpac.reports.classifier import ClassifierFindings, Evaluation, classifier_finding, classifier_report
+from kernelpac.reports.classifier import classifier_report
+from kernelpac.reports.classifier_findings import ClassifierFindings, Evaluation
+from kernelpac.reports.classifier_summary import classifier_finding
 from kernelpac.reports.items import Items
 from kernelpac.reports.page import Run, amount
 from kernelpac.reports.regression import Band, RegressionFindings, regression_report

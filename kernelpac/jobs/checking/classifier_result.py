@@ -8,13 +8,9 @@ import pandas as pd
 from kernelpac.aliases import JsonDict
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.jobs.results.result import Result
-from kernelpac.reports.classifier import (
-    ClassifierFindings,
-    LabelReview,
-    classifier_finding,
-    classifier_lines,
-    classifier_report,
-)
+from kernelpac.reports.classifier import classifier_report
+from kernelpac.reports.classifier_findings import ClassifierFindings, LabelReview
+from kernelpac.reports.classifier_summary import classifier_finding, classifier_lines
 
 
 def classifier_result(
@@ -33,7 +29,7 @@ def classifier_result(
         "class_bounds": class_bounds,
     }
     shared = {
-        "majority_error": findings.majority_error,
+        "majority_error": evaluation.majority_error,
         "rows_to_halve_gap": findings.rows_to_halve_gap,
         "evaluation": measured,
     }

@@ -19,7 +19,7 @@ from kernelpac.estimators.classification.labels import codes_among, listed
 from kernelpac.estimators.memory import overlap_with_training
 from kernelpac.jobs.preparing.plans import context_of
 from kernelpac.notices import ReadingWarning, blamed_on, warn
-from kernelpac.reports.classifier import Evaluation
+from kernelpac.reports.classifier_findings import Evaluation
 from kernelpac.reports.items import Items
 
 

@@ -16,7 +16,7 @@ from kernelpac.estimators.planning import checked_draws
 from kernelpac.jobs.checking.evaluation import certify_and_evaluate
 from kernelpac.jobs.preparing.plans import context_of, plan_of, plan_of_originals
 from kernelpac.notices import blamed_on
-from kernelpac.reports.classifier import Evaluation
+from kernelpac.reports.classifier_findings import Evaluation
 
 
 def certify_test_part(
