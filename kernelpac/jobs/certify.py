@@ -33,7 +33,7 @@ from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError, blamed_on
 from kernelpac.reports.classifier_findings import ClassifierFindings
-from kernelpac.reports.regression import amount, fresh_rows_report
+from kernelpac.reports.regression import fresh_rows_finding, fresh_rows_report, why_above_limit
 
 
 @job
@@ -154,13 +154,12 @@ def _certify_regressor(opened: OpenedModel, model: CertifiedRegressor, data: Dat
         )
     certificate = fresh_certificate(model, predicted, intervals, y, overlap)
     verdict = _verdict_on(model, Outcomes(y, predicted, sets=intervals), overlap)
-    which_rows = "" if certificate.n else " on these training rows"
-    observed = amount((certificate.observed_unclipped or 0) ** 0.5)
     return Result(
         command="certify",
         data=data,
         certificate=certificate,
-        lines=[f"Observed typical error{which_rows}, without the cap: {observed}."],
+        finding=fresh_rows_finding(certificate),
+        lines=[why_above_limit(certificate)],
         details=_details(opened, certificate, verdict),
         report=partial(fresh_rows_report, certificate),
         model=opened.whole,

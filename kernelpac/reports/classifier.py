@@ -8,7 +8,12 @@ import numpy as np
 from kernelpac.certificates.decisions.statement import DecisionCertificate
 from kernelpac.reports.classifier_advice import next_steps
 from kernelpac.reports.classifier_findings import ClassifierFindings, Evaluation, LabelReview
-from kernelpac.reports.classifier_summary import behind_headline, classifier_finding, weakest_in_words
+from kernelpac.reports.classifier_summary import (
+    behind_headline,
+    classifier_finding,
+    weakest_in_words,
+    why_test_is_worse,
+)
 from kernelpac.reports.columns import columns_section
 from kernelpac.reports.decisions import Trade, certified_point, limit_rows
 from kernelpac.reports.figures import confusion_plot, trade_plot
@@ -52,6 +57,7 @@ def classifier_report(findings: ClassifierFindings, run: Run) -> str:
         certificate if decisions is None else replace(decisions, shortfalls=()),
         headline=classifier_finding(findings),
         behind_headline=behind_headline(findings),
+        why_test_is_worse=why_test_is_worse(findings),
         findings=findings,
         ranking=columns_section(findings.columns),
         evaluation=evaluation,

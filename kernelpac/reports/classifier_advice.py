@@ -89,13 +89,17 @@ def _find_weakest_class(findings: ClassifierFindings) -> Step | None:
     weakest = weakest_class(evaluation)
     if weakest is not None and weakest.taken_for in evaluation.favoured:
         return Step(f"For fewer false alarms of “{weakest.taken_for}”, lower ", Option("min_recall"), ".")
+    if weakest is not None and weakest.is_mostly_missed and findings.own_model:
+        return Step(f"To find more of class “{weakest.name}”, label more {noun} from the same source.")
     return None
 
 
 def _label_little_known_classes(findings: ClassifierFindings) -> Step | None:
     evaluation = findings.evaluation
     names = list(little_known_classes(evaluation))
-    if not names:
+    weakest = weakest_class(evaluation)
+    # A class that is mostly missed has this advice already.
+    if not names or (weakest is not None and weakest.is_mostly_missed and findings.own_model):
         return None
     # Rows that are picked for their class would change the source that the guarantee is about.
     return Step(
@@ -110,11 +114,7 @@ def _abstain(findings: ClassifierFindings) -> Step | None:
         return None
     share = str(target.max_error)
     has_target = isinstance(findings.certificate, DecisionCertificate)
-    goal = (
-        f"For a target that these {findings.evaluation.items.noun} can meet"
-        if has_target
-        else "For fewer errors"
-    )
+    goal = "For a target that can be met" if has_target else "For fewer errors"
     return Step(
         f"{goal}, {'train' if findings.own_model else 'audit'} with ",
         Option("max_error", value=share, literal=share),
@@ -133,7 +133,7 @@ def _use_the_model(findings: ClassifierFindings) -> Step | None:
         if findings.error_target is not None:
             return None
         if certificate.shortfalls:
-            return Step("Before you use this model, label more or relax the target that is not met.")
+            return Step("Do what the missed target takes, as said above, or train without it.")
     elif evaluation.error >= evaluation.majority_error:
         clues = "pictures that show" if evaluation.items.has_images else "columns that tell"
         return Step(f"To beat a plain guess, the model needs more {noun}, or {clues} the classes apart.")

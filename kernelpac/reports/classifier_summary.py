@@ -9,7 +9,7 @@ from kernelpac.notices import as_flag_and_keyword
 from kernelpac.reports.classifier_advice import classes_in_words, next_steps
 from kernelpac.reports.classifier_findings import ClassifierFindings, Evaluation
 from kernelpac.reports.page import percent
-from kernelpac.reports.weak_classes import WeakestClass, little_known_classes, weakest_class
+from kernelpac.reports.weak_classes import little_known_classes, weakest_class
 
 
 def classifier_finding(findings: ClassifierFindings) -> str:
@@ -20,7 +20,10 @@ def classifier_finding(findings: ClassifierFindings) -> str:
         text = _work_saved(evaluation.accepted_share, evaluation.items.noun)
     else:
         text = _accuracy_in_words(findings)
-    if little_known := little_known_classes(evaluation):
+    little_known = little_known_classes(evaluation)
+    # A class that is already named with its few rows needs no second sentence.
+    little_known = {name: n for name, n in little_known.items() if f" {n} in class “{name}”" not in text}
+    if little_known:
         text += f" {_little_is_known(evaluation, little_known)}"
     if isinstance(certificate, DecisionCertificate) and certificate.shortfalls:
         text += " Not every target could be met."
@@ -47,15 +50,12 @@ def _accuracy_in_words(findings: ClassifierFindings) -> str:
     weakest = weakest_class(evaluation)
     if evaluation.favoured:
         text += f". {_recall_in_words(evaluation)}"
-    elif weakest is not None and _is_mostly_missed(weakest):
-        text += f", but it finds only {weakest.n_found:,} of the {weakest.n:,} in class “{weakest.name}”"
+    elif weakest is not None and weakest.is_mostly_missed:
+        found = f"only {weakest.n_found:,}" if weakest.n_found else "none"
+        text += f", but it finds {found} of the {weakest.n:,} in class “{weakest.name}”"
     elif evaluation.error >= evaluation.majority_error - 1e-12:
         text += ", which is no better than always guessing the commonest class"
     return f"{text}."
-
-
-def _is_mostly_missed(weakest: WeakestClass) -> bool:
-    return 2 * weakest.n_found < weakest.n
 
 
 def _little_is_known(evaluation: Evaluation, sizes: dict[str, int]) -> str:
@@ -109,7 +109,7 @@ def behind_headline(findings: ClassifierFindings) -> str:
 
 def classifier_lines(findings: ClassifierFindings) -> list[str]:
     """What a terminal shows after the result and the guarantee. The next step comes last."""
-    lines = []
+    lines = [why_test_is_worse(findings)]
     if findings.test_certificate is not None:
         lines.append(f"From the test data, separately: {findings.test_certificate}")
     lines.append(weakest_in_words(findings.evaluation))
@@ -120,14 +120,30 @@ def classifier_lines(findings: ClassifierFindings) -> list[str]:
     return [line for line in lines if line]
 
 
+def why_test_is_worse(findings: ClassifierFindings) -> str:
+    """A sentence for an error on the test part that lies above the guarantee."""
+    certificate = findings.certificate
+    if (
+        findings.evaluation.part != "test"
+        or certificate is None
+        or findings.evaluation.error <= certificate.bound
+    ):
+        return ""
+    return (
+        "The guarantee is about data like the training part. The test part does worse, "
+        "by chance or because it is of another kind."
+    )
+
+
 def weakest_in_words(evaluation: Evaluation) -> str:
     """A sentence on the weakest class, if there is one."""
     weakest = weakest_class(evaluation)
     if weakest is None:
         return ""
+    found = f"{weakest.n_found:,}" if weakest.n_found else "none"
     return (
-        f"The weakest class is “{weakest.name}”: the model finds {weakest.n_found:,} of its {weakest.n:,} "
-        f"{evaluation.items.noun}, and most often takes the rest for “{weakest.taken_for}”."
+        f"The weakest class is “{weakest.name}”: the model finds {found} of its {weakest.n:,} "
+        f"{evaluation.items.noun}, and most often mistakes it for “{weakest.taken_for}”."
     )
 
 

@@ -22,6 +22,11 @@ class WeakestClass:
     n_found: int
     taken_for: str
 
+    @property
+    def is_mostly_missed(self) -> bool:
+        """Whether fewer than half are found, which a low overall error can hide."""
+        return 2 * self.n_found < self.n
+
 
 def weakest_class(evaluation: Evaluation) -> WeakestClass | None:
     """Of the classes that are missed several times, the one with the highest limit on its error."""

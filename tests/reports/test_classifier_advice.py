@@ -91,6 +91,19 @@ def test_one_weakest_class_is_named_and_one_photo_does_not_decide(found_of, weak
         )
 
 
+def test_a_small_class_that_is_never_found_is_named_once_in_the_headline():
+    found = findings_with({"bag": (50, 50), "hat": (0, 4)})
+    assert classifier_finding(found).endswith("but it finds none of the 4 in class “hat”.")
+    assert classifier_lines(found)[-1].startswith("Next: To find more of class “hat”")
+
+
+@pytest.mark.parametrize(("n_found", "is_explained"), [(45, False), (26, True)])
+def test_a_test_part_that_does_worse_than_the_guarantee_is_explained(n_found, is_explained):
+    found = findings_with({"bag": (50, 50), "hat": (n_found, 50)}, part="test")
+    for text in (classifier_report(found, RUN), classifier_lines(found)[0]):
+        assert ("The test part does worse" in text) == is_explained
+
+
 def test_all_doubtful_labels_are_pictured_up_to_a_cap(monkeypatch):
     n = 130
     disputed = DisputedLabels(
