@@ -1,16 +1,16 @@
 """The reports on a saved model's answers for new data. Each opens with the items that need a person."""
 
 import math
-import shlex
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from kernelpac.certificates.base import Certificate
-from kernelpac.reports.items import Items, Tile
+from kernelpac.reports.batch import Answer, Batch
+from kernelpac.reports.items import Tile
 from kernelpac.reports.page import Run, render
+from kernelpac.reports.prediction_account import for_a_person, typical_width, value_format
 
 # Examples of each class: two rows of tiles.
 _PER_GROUP = 12
@@ -22,93 +22,76 @@ _FOR_A_PERSON = 60
 _AT_EACH_END = 6
 
 
-class Answer(NamedTuple):
-    """An item as the page lists it: what the model says of it, by heading, and its values in a table."""
+class Group(NamedTuple):
+    """The items that were given one class or cluster. ``n_refused`` of them need a person."""
 
-    tile: Tile
-    said: dict[str, str]
-    cells: list[str]
-
-
-@dataclass(frozen=True)
-class Batch:
-    """New data with its ``table`` of answers.
-
-    ``moved`` is a sentence on the columns with new values, if any. ``path`` is None for data in memory, and
-    ``target`` is the column that the model learned.
-    """
-
-    items: Items
-    table: pd.DataFrame
-    moved: str
-    path: str | None
-    target: str | None
-
-    def flags(self, name: str, otherwise: bool) -> np.ndarray:
-        """A column of truth values that not every model has."""
-        return np.asarray(self.table.get(name, np.full(len(self.table), otherwise)), bool)
-
-    def listed(self, positions: np.ndarray, said: list[dict[str, str]]) -> list[Answer]:
-        """The items at ``positions``, with what is ``said`` of each."""
-        cells = map(self.items.cells, positions)
-        return [Answer(*parts) for parts in zip(self.items.tiles(positions), said, cells, strict=True)]
-
-    def next_commands(self, job: str) -> list[str]:
-        """The commands that label these items and fit a model on them, with ``job``."""
-        if self.items.table is not None:
-            path = shlex.quote(self.path or "new.csv")
-            return [f"kernelpac {job} {path} --target {shlex.quote(self.target or 'answer')}"]
-        if job == "regress":
-            return []
-        stand_in = "new.npy" if self.items.images is None else "new-images"
-        path = shlex.quote(self.path or stand_in)
-        return [f"kernelpac label {path} -o labelled", f"kernelpac train {path} --labels labelled/labels.csv"]
+    name: str
+    size: int
+    n_refused: int
+    estimate: float
+    surest: Sequence[Tile]
 
 
 def predictions_report(
     certificate: Certificate | None, noun: str, batch: Batch, sureness: np.ndarray, run: Run
 ) -> str:
     """The HTML page: the items for a person, then what went into each class or cluster (``noun``)."""
-    table = batch.table
-    unfamiliar = batch.flags("unfamiliar", False)
-    refused = unfamiliar | ~batch.flags("accepted", True)
+    columns = batch.columns
+    unfamiliar = batch.unfamiliar
+    refused = for_a_person(columns)
     least_sure_first = np.lexsort((sureness, ~refused, ~unfamiliar))
     n_doubtful = int(refused.sum())
-    if not n_doubtful and len(table) > 1:
+    if not n_doubtful and len(batch) > 1:
         # With nothing refused, the least sure tenth is still worth a look.
-        n_doubtful = min(2 * _PER_GROUP, math.ceil(len(table) / 10))
-    doubtful = least_sure_first[:n_doubtful]
-    surest = least_sure_first[n_doubtful:][::-1]
-    answers = table["prediction"]
-    if "name" in table:
-        answers = table["name"].where(table["name"] != "", answers.astype(str))
-    names, codes, counts = np.unique(answers.to_numpy(), return_inverse=True, return_counts=True)
+        n_doubtful = min(2 * _PER_GROUP, math.ceil(len(batch) / 10))
+    labels = _labels(batch)
 
     def said(at: int) -> dict[str, str]:
-        words = {noun: str(names[codes[at]])}
-        if "set" in table:
-            words["set"] = table["set"].iloc[at].replace("|", ", ") or "empty"
+        words = {noun: labels[at]}
+        if "runner_up" in columns and columns["runner_up"][at] is not None:
+            words["or else"] = str(columns["runner_up"][at])
+        if "set" in columns:
+            words["set"] = columns["set"][at].replace("|", ", ") or "empty"
         if refused[at]:
             words["why"] = "unfamiliar" if unfamiliar[at] else "not sure enough"
         return words
 
-    shown = doubtful[:_FOR_A_PERSON]
-    most = min(_PER_GROUP, _IN_ALL // len(names))
+    shown = least_sure_first[: min(n_doubtful, _FOR_A_PERSON)]
     return render(
         "predictions.html",
         run,
         certificate,
         noun=noun,
         batch=batch,
-        n_accepted=table["accepted"].sum() if "accepted" in table else None,
         n_refused=refused.sum(),
         n_unfamiliar=unfamiliar.sum(),
         doubtful=batch.listed(shown, [said(at) for at in shown]),
-        groups=[
-            (name, counts[code], batch.items.tiles(surest[codes[surest] == code][:most]))
-            for code, name in enumerate(names)
-        ],
+        groups=_groups(batch, labels, refused, least_sure_first[n_doubtful:][::-1]),
     )
+
+
+def _labels(batch: Batch) -> np.ndarray:
+    """Each item's class, or its cluster's name or number, as text."""
+    labels = np.array(list(map(str, batch.columns["prediction"])), object)
+    names = batch.columns.get("name")
+    return labels if names is None else np.where(names == "", labels, names)
+
+
+def _groups(batch: Batch, labels: np.ndarray, refused: np.ndarray, surest_first: np.ndarray) -> list[Group]:
+    """Every class of the model; or the clusters that have an item."""
+    if batch.counts is None:
+        in_order = labels[np.argsort(batch.columns["prediction"], kind="stable")]
+        estimates = dict.fromkeys(in_order, math.nan)
+    else:
+        names = map(str, batch.counts["class"].to_numpy())
+        estimates = dict(zip(names, batch.counts["estimate"], strict=True))
+    most = min(_PER_GROUP, _IN_ALL // len(set(labels)))
+    groups = []
+    for name, estimate in estimates.items():
+        inside = labels == name
+        tiles = batch.items.tiles(surest_first[inside[surest_first]][:most])
+        groups.append(Group(name, int(inside.sum()), int(refused[inside].sum()), estimate, tiles))
+    return groups
 
 
 def values_report(certificate: Certificate | None, batch: Batch, run: Run) -> str:
@@ -116,22 +99,15 @@ def values_report(certificate: Certificate | None, batch: Batch, run: Run) -> st
     # Only this report has a plot, and matplotlib is slow to import.
     from kernelpac.reports.figures import histogram_plot
 
-    table = batch.table
-    unfamiliar = batch.flags("unfamiliar", False)
-    values = table["prediction"].to_numpy()
-    widths = (table["upper"] - table["lower"]).to_numpy() if "lower" in table else None
-    width = None if widths is None else float(np.median(widths))
-    spreads = (width, np.ptp(values), abs(values[0]) / 100, 1.0)
-    # Three digits of the spread, so that values near 1,013 that differ by 0.6 can be told apart.
-    decimals = max(0, 2 - math.floor(math.log10(next(s for s in spreads if s and math.isfinite(s)))))
-
-    def amount(value: float) -> str:
-        return f"{value:,.{decimals}f}" if math.isfinite(value) else "no limit"
+    columns = batch.columns
+    unfamiliar = batch.unfamiliar
+    values = columns["prediction"]
+    amount = value_format(columns)
 
     def said(at: int) -> dict[str, str]:
         words = {"prediction": amount(values[at])}
-        if widths is not None:
-            words["interval"] = f"{amount(table['lower'].iloc[at])} to {amount(table['upper'].iloc[at])}"
+        if "lower" in columns:
+            words["interval"] = f"{amount(columns['lower'][at])} to {amount(columns['upper'][at])}"
         return words
 
     def listed(positions: np.ndarray) -> list[Answer]:
@@ -146,8 +122,7 @@ def values_report(certificate: Certificate | None, batch: Batch, run: Run) -> st
         certificate,
         batch=batch,
         histogram=histogram_plot(values),
-        values=values,
-        width=width,
+        width=typical_width(columns),
         amount=amount,
         n_unfamiliar=unfamiliar.sum(),
         unfamiliar=listed(np.flatnonzero(unfamiliar)[:_FOR_A_PERSON]),

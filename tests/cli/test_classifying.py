@@ -34,7 +34,7 @@ def test_predict_names_each_file_and_lists_the_unreadable(run, trained, make_bar
     Path("new/down/cut.png").write_bytes(Path("new/down/0.png").read_bytes()[:60])
     assert "read 6, skipped 1" in run("predict", trained / "model.kpac", "new").out
     table = pd.read_csv("kernelpac-predict/predictions.csv")
-    assert list(table) == ["item", "prediction", "probability", "unfamiliar"]
+    assert list(table) == ["item", "prediction", "probability", "unfamiliar", "runner_up"]
     assert list(table["item"]) == [f"{name}/{i}.png" for name in ("across", "down") for i in range(3)]
     assert list(table["prediction"]) == ["across"] * 3 + ["down"] * 3
     assert list(pd.read_csv("kernelpac-predict/skipped.csv")["item"]) == ["down/cut.png"]

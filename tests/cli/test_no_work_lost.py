@@ -68,7 +68,7 @@ def test_a_file_that_cannot_be_replaced(run, trained, bars, tmp_path, monkeypatc
     assert held in error
     assert "out-2" in error
     assert visible("out") == before
-    assert sorted(visible("out-2")) == ["predictions.csv", "report.html", "result.json"]
+    assert sorted(visible("out-2")) == ["counts.csv", "predictions.csv", "report.html", "result.json"]
     assert len(pd.read_csv("out-2/predictions.csv")) == 50
     assert not list(tmp_path.rglob("*.tmp"))
 

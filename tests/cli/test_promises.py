@@ -33,7 +33,7 @@ def test_the_rules_reach_predictions(run):
     (new := rows(500, 1)).to_csv("new.csv", index=False)
     result = run("predict", "m", "new.csv", "-o", "p", "--json").result
     table = pd.read_csv("p/predictions.csv", keep_default_na=False)
-    assert list(table) == ["item", "prediction", "probability", "accepted", "set", "unfamiliar"]
+    assert list(table) == ["item", "prediction", "probability", "accepted", "set", "unfamiliar", "runner_up"]
     assert (result["drift"], result["n_unfamiliar"]) == (False, table["unfamiliar"].sum())
     assert (table["prediction"] != new["y"])[table["accepted"]].mean() < 0.1
     assert (

@@ -10,7 +10,7 @@ import urllib.error
 import urllib.request
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from html import unescape
 from pathlib import Path
 
@@ -27,6 +27,7 @@ from werkzeug.serving import make_server
 import kernelpac
 from kernelpac.blocks import threads
 from kernelpac.cli.main import main
+from kernelpac.jobs.labelling.asking import ask_all
 
 
 def customers(n, seed):
@@ -231,28 +232,47 @@ def test_the_page_opens_with_the_rows_for_a_person(table_model, tmp_path, monkey
     assert first
     assert surest
     assert not first & surest
-    assert "<b>accepted</b>" in page
-    assert "<b>set</b>" in page
+    assert "<dfn>accepts</dfn>" in page
+    assert "<dfn>set</dfn>" in page
     assert "can label the rest by itself" in page
     table.assign(leaves=amount > 4.5).to_csv("new.csv", index=False)
     assert [main([*command, "--quiet"]) for command in commands_of(page)] == [0]
 
 
+def by_file_name(items):
+    """It stands in for the person at the browser."""
+    return [str(item).split("-")[0] for item in items]
+
+
 def test_the_commands_on_a_page_of_photos_work(photos, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model, folder = photos
-    result = kernelpac.predict(model, folder)
+    kernelpac.save(model, "my model.kpac")
+    result = kernelpac.predict("my model.kpac", folder)
     page = result.save("out").joinpath("report.html").read_text(encoding="utf-8")
     first, surest = (set(re.findall(r"<b>(\S+\.jpg)</b>", part)) for part in page.split("The surest"))
     assert first == set(result.table.loc[result.table["unfamiliar"], "item"])
     assert first
     assert not first & surest
-    (job, data, _, output), train = commands_of(page)
-    assert job == "label"
-    # The function stands in for the person at the browser.
-    ask = lambda items: [str(item).split("-")[0] for item in items]  # noqa: E731
-    kernelpac.label(data, ask, output=output, features="gradients")
-    assert main([*train, "--quiet"]) == 0
+    for row in result.table[result.table["unfamiliar"]].itertuples():
+        assert f"<b>{row.item}</b><br>class: {row.prediction}<br>or else: {row.runner_up}<" in page
+    label, train = commands_of(page)
+    assert label[2:4] == ["--start-from", "my model.kpac"]
+
+    def without_a_browser(session, save, *_, **__):
+        ask_all(session, by_file_name, save)
+
+    monkeypatch.setattr("kernelpac.jobs.label._ask_on_page", without_a_browser)
+    assert [main([*command, "--quiet"]) for command in (label, train)] == [0, 0]
+
+
+def test_a_model_in_memory_is_offered_a_call_that_works(photos, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model, folder = photos
+    call = re.search(r"<code>kernelpac\.(label.*?)</code>", kernelpac.predict(model, folder).to_html())[1]
+    assert "start_from=model" in call
+    labelled = eval(unescape(call), {"label": partial(kernelpac.label, ask=by_file_name), "model": model})
+    assert len(labelled.table) == 24
 
 
 def test_a_regressors_page_has_intervals_and_unfamiliar_rows(tmp_path):
@@ -295,3 +315,16 @@ def test_the_manuals_service_answers(kind, table_model, photos, tmp_path):
     finally:
         server.shutdown()
         server.server_close()
+
+
+def test_the_manuals_rule_for_answers_fits_a_model_with_or_without_a_target(table_model, photos):
+    manual = (Path(__file__).parents[2] / "docs" / "serving.md").read_text(encoding="utf-8")
+    namespace = {}
+    exec(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[1], namespace)
+    with_target = kernelpac.predict(table_model, customers(60, 4)[0]).table
+    without = kernelpac.predict(*photos).table
+    assert "accepted" not in without
+    for table, expected in [(with_target, ~with_target["accepted"]), (without, without["unfamiliar"])]:
+        answers = json.loads(table.to_json(orient="records"))
+        assert list(map(namespace["needs_a_person"], answers)) == expected.tolist()
+        assert expected.any()

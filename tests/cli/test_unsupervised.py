@@ -45,7 +45,7 @@ def test_saved_clusters_label_rows_as_the_fit_did(run, blobs):
     run("cluster", "x.npy", "-k", 2)
     run("predict", "kernelpac-cluster/model.kpac", "x.npy")
     predictions = pd.read_csv("kernelpac-predict/predictions.csv")
-    assert list(predictions) == ["item", "prediction"]
+    assert list(predictions) == ["item", "prediction", "certified"]
     assert list(predictions["prediction"]) == list(pd.read_csv("kernelpac-cluster/clusters.csv")["cluster"])
     assert "only a classifier" in run("certify", "kernelpac-cluster", "x.npy", code=2).err
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from kernelpac import ClusterCertificate, RiskCertificate, SpectrumCertificate
+from kernelpac.reports.batch import Batch
 from kernelpac.reports.classifier import classifier_report
 from kernelpac.reports.classifier_findings import ClassifierFindings, Evaluation
 from kernelpac.reports.cluster import cluster_report
@@ -15,7 +16,8 @@ from kernelpac.reports.cluster_findings import ClusterFindings, Partition
 from kernelpac.reports.items import Items
 from kernelpac.reports.maps import grid_cells
 from kernelpac.reports.page import Run
-from kernelpac.reports.predictions import Batch, predictions_report
+from kernelpac.reports.prediction_account import classes_account
+from kernelpac.reports.predictions import predictions_report
 from kernelpac.reports.spectrum import spectrum_report
 
 MARKUP = '"><script>$\\frac$ 猫'
@@ -95,8 +97,11 @@ def spectrum():
 
 
 def predictions():
-    table = pd.DataFrame({"prediction": [MARKUP, "b"] * 30})
-    return predictions_report(RISK, "class", Batch(ITEMS, table, "", None, None), np.arange(60), RUN)
+    columns = {"prediction": np.array([MARKUP, "b"] * 30), "runner_up": np.array(["b", MARKUP] * 30)}
+    counts = pd.DataFrame({"class": [MARKUP, "b"], "predicted": 30, "estimate": 30})
+    account = classes_account(RISK, columns, "images", None)
+    batch = Batch(items=ITEMS, columns=columns, account=account, counts=counts)
+    return predictions_report(RISK, "class", batch, np.arange(60), RUN)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -58,7 +58,7 @@ class Result:
         The model that was fitted or used. It takes data in its original form, such as images or a table.
     notices : list of KernelpacWarning
         What was guessed, left out or doubted on the way.
-    tables : dict of DataFrame
+    tables : mapping of str to DataFrame
         The job's CSV files by name, the main one first.
     parts : dict of Result
         Further jobs, each saved to a sub-folder of its name.
@@ -79,7 +79,7 @@ class Result:
     report: Callable[[Run], str]
     # Printed before all else.
     alarm: str | None = None
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     # The result in the user's words, printed above the certificate.
     finding: str = ""
     # The certificate in the user's words, printed in its place if its own sentence is technical.
