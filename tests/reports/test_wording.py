@@ -1,7 +1,6 @@
 """The words, digits and names by which a page speaks to its reader."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -104,13 +103,11 @@ def test_digits_follow_the_spread(value, spread, text):
     assert amount(value, spread) == text
 
 
-def test_the_weakest_point_is_where_intervals_miss_most_or_else_where_errors_are_largest():
+def test_the_weakest_point_has_the_digits_that_its_errors_call_for():
     bands = [Band(1011.2, 1012.9, 40, 0.5, 0.77, 2), Band(1013.1, 1014.6, 40, 0.7, 0.93, 3)]
     nothing = dict.fromkeys(["certificate", "errors", "additive"])
     found = RegressionFindings(target="y", log_target=False, bands=bands, noise_std=1, gamma=1, **nothing)
-    assert "is from 1,011.2 to 1,012.9" in regression_report(found, RUN)
-    bare = replace(found, bands=[band._replace(coverage=None, width=None) for band in bands])
-    assert "is from 1,013.1 to 1,014.6" in regression_report(bare, RUN)
+    assert "is from 1,013.1 to 1,014.6" in regression_report(found, RUN)
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
