@@ -33,6 +33,7 @@ from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.notices import InputError, blamed_on
 from kernelpac.reports.classifier_findings import ClassifierFindings
+from kernelpac.reports.page import next_line
 from kernelpac.reports.regression import fresh_rows_finding, fresh_rows_report, why_above_limit
 
 
@@ -159,7 +160,7 @@ def _certify_regressor(opened: OpenedModel, model: CertifiedRegressor, data: Dat
         data=data,
         certificate=certificate,
         finding=fresh_rows_finding(certificate),
-        lines=[why_above_limit(certificate)],
+        lines=[why_above_limit(certificate), next_line(_next_for_regressor(certificate, verdict))],
         details=_details(opened, certificate, verdict),
         report=partial(fresh_rows_report, certificate),
         model=opened.whole,
@@ -168,6 +169,14 @@ def _certify_regressor(opened: OpenedModel, model: CertifiedRegressor, data: Dat
         conclusion=str(verdict),
         alarm=_alarm(verdict),
     )
+
+
+def _next_for_regressor(fresh: RiskCertificate, verdict: Verdict) -> str:
+    if verdict.outcome == "contradicted":
+        return "Label more rows like these, and give them all to kernelpac regress."
+    if not fresh.n:
+        return "For a guarantee, give new labelled rows to kernelpac certify."
+    return "To predict for new rows, give them and the model to kernelpac predict."
 
 
 def _verdict_on(model: Estimator, outcomes: Outcomes, overlap: Overlap) -> Verdict:

@@ -12,7 +12,7 @@ from kernelpac.reports.classifier_summary import (
     behind_headline,
     classifier_finding,
     weakest_in_words,
-    why_test_is_worse,
+    why_figures_differ,
 )
 from kernelpac.reports.columns import columns_section
 from kernelpac.reports.decisions import Trade, certified_point, limit_rows
@@ -57,7 +57,7 @@ def classifier_report(findings: ClassifierFindings, run: Run) -> str:
         certificate if decisions is None else replace(decisions, shortfalls=()),
         headline=classifier_finding(findings),
         behind_headline=behind_headline(findings),
-        why_test_is_worse=why_test_is_worse(findings),
+        why_figures_differ=why_figures_differ(findings),
         findings=findings,
         ranking=columns_section(findings.columns),
         evaluation=evaluation,

@@ -8,6 +8,7 @@ from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.notices import as_flag_and_keyword
 from kernelpac.reports.classifier_advice import classes_in_words, next_steps
 from kernelpac.reports.classifier_findings import ClassifierFindings, Evaluation
+from kernelpac.reports.decisions import certified_point
 from kernelpac.reports.page import percent
 from kernelpac.reports.weak_classes import little_known_classes, weakest_class
 
@@ -109,7 +110,7 @@ def behind_headline(findings: ClassifierFindings) -> str:
 
 def classifier_lines(findings: ClassifierFindings) -> list[str]:
     """What a terminal shows after the result and the guarantee. The next step comes last."""
-    lines = [why_test_is_worse(findings)]
+    lines = [why_figures_differ(findings)]
     if findings.test_certificate is not None:
         lines.append(f"From the test data, separately: {findings.test_certificate}")
     lines.append(weakest_in_words(findings.evaluation))
@@ -120,19 +121,23 @@ def classifier_lines(findings: ClassifierFindings) -> list[str]:
     return [line for line in lines if line]
 
 
-def why_test_is_worse(findings: ClassifierFindings) -> str:
-    """A sentence for an error on the test part that lies above the guarantee."""
+def why_figures_differ(findings: ClassifierFindings) -> str:
+    """A sentence for figures that would seem to contradict each other, if there are any."""
     certificate = findings.certificate
-    if (
-        findings.evaluation.part != "test"
-        or certificate is None
-        or findings.evaluation.error <= certificate.bound
-    ):
+    if certificate is None:
         return ""
-    return (
-        "The guarantee is about data like the training part. The test part does worse, "
-        "by chance or because it is of another kind."
-    )
+    if findings.evaluation.part == "test" and findings.evaluation.error > certificate.bound:
+        return (
+            "The guarantee is about data like the training part. The test part does worse, "
+            "by chance or because it is of another kind."
+        )
+    point = certified_point(certificate)
+    if point is not None and point[1] > certificate.bound:
+        return (
+            f"The {percent_up(point[1])} is the target that you set. "
+            "The model does better than that even over all its answers."
+        )
+    return ""
 
 
 def weakest_in_words(evaluation: Evaluation) -> str:
@@ -149,7 +154,7 @@ def weakest_in_words(evaluation: Evaluation) -> str:
 
 def _catoni_line(companion: RiskCertificate) -> str:
     limit = "no limit below 100%" if companion.vacuous else f"at most {percent_up(companion.bound)} error"
-    return f"Catoni's bound is not about this model, but about a companion that is not saved: {limit}."
+    return f"Catoni's margin bound is about a companion that is not saved, not about this model: {limit}."
 
 
 def _share_right(error: float) -> str:

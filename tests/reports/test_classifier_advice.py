@@ -11,7 +11,7 @@ import pytest
 from sklearn.datasets import load_iris
 
 import kernelpac
-from kernelpac import RiskCertificate
+from kernelpac import DecisionCertificate, RiskCertificate
 from kernelpac.certificates.decisions.given_scores import certified_threshold
 from kernelpac.certificates.split import Budget, Split
 from kernelpac.core.classification.label_review import DisputedLabels
@@ -104,6 +104,14 @@ def test_a_test_part_that_does_worse_than_the_guarantee_is_explained(n_found, is
         assert ("The test part does worse" in text) == is_explained
 
 
+@pytest.mark.parametrize(("target", "is_explained"), [(0.1, False), (0.2, True)])
+def test_a_target_above_the_overall_limit_is_explained(target, is_explained):
+    facts = {"method": "holdout", "bound": 0.15, "confidence": 0.95, "n": 100, "assumptions": ()}
+    certificate = DecisionCertificate(**facts, accepted_bound=target, accepted_share=0.8)
+    found = replace(findings_with({"bag": (50, 50), "hat": (45, 50)}), certificate=certificate)
+    assert ("is the target that you set" in classifier_lines(found)[0]) == is_explained
+
+
 def test_all_doubtful_labels_are_pictured_up_to_a_cap(monkeypatch):
     n = 130
     disputed = DisputedLabels(
@@ -135,7 +143,7 @@ def test_the_terminal_gives_result_guarantee_catonis_bound_and_next_step():
     assert len(lines) == 4
     assert "% right" in lines[0]
     assert lines[1] == str(result.certificate)
-    assert lines[2].startswith("Catoni's bound is not about this model")
+    assert lines[2].startswith("Catoni's margin bound is about a companion")
     assert lines[3].startswith("Next: ")
     # So few rows can meet no useful target.
     assert advised(result, "max_error") is advised(result, "min_recall") is None
