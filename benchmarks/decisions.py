@@ -1,4 +1,4 @@
-"""Abstention, recall, sets and strangers, beside MAPIE."""
+"""Abstention, recall, sets, strangers and mixes of the classes, beside MAPIE."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 from data_sets import images
+from data_sets import table as numeric_table
 from harness import print_table, run_parts
 from mapie.classification import SplitConformalClassifier
 from mapie.risk_control import BinaryClassificationController
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from kernelpac import CertifiedClassifier, ImageFeatures, TableFeatures, load_images, load_table
-from kernelpac.estimators.memory import has_drifted
+from kernelpac import CertifiedClassifier, ImageFeatures, MarginSVC, TableFeatures, load_images, load_table
 
 SEEDS = range(5)
 SHIRT = 6
+N_BATCHES = 60
 
 
 @cache
@@ -128,8 +129,12 @@ def withheld(folder: Path) -> None:
             for seed, left_out in enumerate(np.unique(y)):
                 known = X[y != left_out]
                 model = CertifiedClassifier(random_state=seed).fit(known, y[y != left_out])
-                new, old = model.unfamiliar(X[y == left_out]), model.unfamiliar(known[model.counted_rows_])
-                found.append([new.mean(), old.mean(), has_drifted(model, np.r_[new[:30], old[:270]])])
+                new, old = (
+                    X[y == left_out],
+                    known[np.random.default_rng(seed).permutation(model.counted_rows_)],
+                )
+                drifted = model.class_mix(np.vstack([new[:30], old[:270]])).drifted
+                found.append([model.unfamiliar(new).mean(), model.unfamiliar(old).mean(), drifted])
             yield name, np.min(found, axis=0)[0], *np.mean(found, axis=0)
 
     print_table(("photos", "worst class", "mean", "known classes", "drift at a tenth of 300"), rows())
@@ -164,5 +169,55 @@ def subgroups(folder: Path) -> None:
     print_table(("sets", "worst coverage", "runs under 90%", "mean size"), lines)
 
 
+def _batches(model: Any, X: np.ndarray, y: np.ndarray, size: int, seed: int) -> list[float]:
+    """For random mixes, and then for the source's own: the raw and estimated count errors, and the alarms."""
+    answers, codes = model.answers(X), np.searchsorted(model.classes_, y)
+    sizes, rng = np.bincount(codes), np.random.default_rng(seed)
+
+    def one(mix: np.ndarray) -> list[float]:
+        rows = rng.choice(len(y), size, p=(mix / sizes)[codes])
+        found, truth = model.class_mix(answers.at(rows)), np.bincount(codes[rows], minlength=len(sizes))
+        errors = [np.abs(counts - truth).sum() for counts in (found.predicted, found.estimated)]
+        is_over = np.mean(answers.code[rows] != codes[rows]) > found.certificate.bound
+        return [*errors, found.changed, found.drifted, is_over]
+
+    raw, estimated, *alarms = np.mean([one(rng.dirichlet(np.ones(len(sizes)))) for _ in range(N_BATCHES)], 0)
+    same = np.mean([one(sizes / len(y)) for _ in range(N_BATCHES)], axis=0)
+    return [raw, estimated, *alarms, same[0], same[1], same[2] + same[3]]
+
+
+def mixes(folder: Path) -> None:
+    """Batches at random mixes, then at the old one. A count error is in rows, summed over the classes"""
+    pictures, labels, _, _ = images("Fashion-MNIST", folder)
+    fashion = [
+        values
+        for part in (slice(3000), slice(-10_000, None))
+        for values in (ImageFeatures().transform(pictures[part]), labels[part])
+    ]
+
+    def fashion_rows() -> Iterator[tuple[Any, ...]]:
+        models = [MarginSVC(random_state=seed).fit(*fashion[:2]) for seed in SEEDS]
+        for size in (1000, 50):
+            found = [_batches(model, *fashion[2:], size, seed) for seed, model in enumerate(models)]
+            yield "Fashion-MNIST", size, *np.mean(found, axis=0)
+
+    def table_row(name: str, size: int, **settings: Any) -> tuple[Any, ...]:
+        (X, y), found = numeric_table(name, folder), []
+        for seed in range(10):
+            seen, new = np.array_split(np.random.default_rng(seed).permutation(len(y)), 2)
+            model = MarginSVC(preprocessor=TableFeatures(), random_state=seed, **settings)
+            found.append(_batches(model.fit(X[seen], y[seen]), X[new], y[new], size, seed))
+        return ", ".join([name, *settings]), size, *np.mean(found, axis=0)
+
+    def rows() -> Iterator[tuple[Any, ...]]:
+        yield from fashion_rows()
+        yield table_row("pima", 100)
+        yield table_row("pima", 100, class_weight="balanced")
+
+    changed = ("raw error", "estimate's", "mix noticed", "called strangers", "over the limit")
+    unchanged = ("old mix: raw error", "estimate's", "false alarms")
+    print_table(("data", "batch", *changed, *unchanged), rows())
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, (abstaining, recall, sets, strangers, withheld, subgroups))
+    run_parts(__doc__, (abstaining, recall, sets, strangers, withheld, subgroups, mixes))

@@ -52,6 +52,8 @@ from .jobs.regress import regress as regress
 from .jobs.segment import segment as segment
 from .jobs.spectrum import spectrum as spectrum
 from .jobs.train import train as train
+from .certificates.class_mix import MixCertificate as MixCertificate
+from .estimators.classification.class_mix import ClassMix as ClassMix
 from .certificates.decisions.statement import DecisionCertificate as DecisionCertificate
 from .certificates.decisions.subgroups import SubgroupCertificate as SubgroupCertificate
 from .estimators.classification.certified_classifier import CertifiedClassifier as CertifiedClassifier

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelpac.certificates.base import (
-    INDEPENDENT_GROUPS,
-    INDEPENDENT_ROWS,
-    FieldValues,
-    percent_down,
-    percent_up,
+from kernelpac.certificates.base import INDEPENDENT_GROUPS, INDEPENDENT_ROWS, FieldValues, percent_up
+from kernelpac.certificates.claims import Claim, ClassName
+from kernelpac.certificates.decisions.statement import (
+    DecisionCertificate,
+    coverage_in_class,
+    phrases_of,
+    recall_claim,
 )
-from kernelpac.certificates.claims import ClassName
-from kernelpac.certificates.decisions.statement import DecisionCertificate
 from kernelpac.certificates.decisions.subgroups import SubgroupCertificate
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Split
@@ -51,8 +50,13 @@ class MixCertificate(RiskCertificate):
         return super()._withdrawn() | {"recall": {}, "set_coverage": {}}
 
     @property
-    def vacuous(self) -> bool:
-        return self.bound >= 1 and not self.recall and not self.set_coverage
+    def claims(self) -> list[Claim]:
+        recalls = [recall_claim(name, share) for name, share in self.recall.items()]
+        return [
+            *super().claims,
+            *recalls,
+            *(coverage_in_class(name, self.set_coverage) for name in self.set_coverage),
+        ]
 
     def _sentence(self) -> str:
         weakest = f"class {self.weakest_class!r}"
@@ -62,13 +66,7 @@ class MixCertificate(RiskCertificate):
                 f"the model's error {self._population.removesuffix(' from the same source')} is at most "
                 f"{percent_up(self.bound)} at any mix, which is the limit for its weakest, {weakest}"
             )
-        phrases += [
-            f"at least {percent_down(share)} of class {name!r} is found"
-            for name, share in self.recall.items()
-        ]
-        if self.set_coverage:
-            least = percent_down(min(self.set_coverage.values()))
-            phrases.append(f"in each class with a coverage of its own, at least {least} of the sets hold it")
+        phrases += phrases_of(self.claims)
         sentences = ["The classes come in another mix than in training."]
         if phrases:
             sentences.append(f"{self._opening}, if nothing else has changed, {'; '.join(phrases)}.")

@@ -49,10 +49,10 @@ class DecisionCertificate(RiskCertificate):
         if self.accepted_share is not None and self.accepted_bound is not None:
             claims += _acceptance_claims(self.accepted_share, self.accepted_bound)
         alarms = self.false_alarms or {}
-        claims += [_recall_claim(name, share, alarms[name]) for name, share in (self.recall or {}).items()]
+        claims += [recall_claim(name, share, alarms[name]) for name, share in (self.recall or {}).items()]
         claims += [_alarm_claim(name, share) for name, share in alarms.items()]
         if isinstance(self.set_coverage, dict):
-            claims += [_coverage_in_class(name, self.set_coverage) for name in self.set_coverage]
+            claims += [coverage_in_class(name, self.set_coverage) for name in self.set_coverage]
         elif self.set_coverage is not None:
             claims.append(_coverage_claim(self.set_coverage))
         if self.unfamiliar_share < 1:
@@ -127,7 +127,9 @@ def _coverage_claim(share: float) -> Claim:
     )
 
 
-def _recall_claim(name: ClassName, share: float, alarms: float) -> Claim:
+def recall_claim(name: ClassName, share: float, alarms: float | None = None) -> Claim:
+    """The recall of one class. Its phrase also gives the limit on false ``alarms``, if there is one."""
+    price = "" if alarms is None else f", with false alarms on at most {percent_up(alarms)} of the rest"
     return Claim(
         f"the recall of class {name!r}",
         f"“{name}” found",
@@ -135,8 +137,7 @@ def _recall_claim(name: ClassName, share: float, alarms: float) -> Claim:
         lambda rows: ~rows.wrong,
         lambda rows: rows.truth == rows.code(name),
         at_least=True,
-        phrase=f"at least {percent_down(share)} of class {name!r} is found, with false alarms on at most "
-        f"{percent_up(alarms)} of the rest",
+        phrase=f"at least {percent_down(share)} of class {name!r} is found{price}",
     )
 
 
@@ -150,7 +151,7 @@ def _alarm_claim(name: ClassName, share: float) -> Claim:
     )
 
 
-def _coverage_in_class(name: ClassName, shares: dict[ClassName, float]) -> Claim:
+def coverage_in_class(name: ClassName, shares: dict[ClassName, float]) -> Claim:
     """All the classes share one phrase."""
     met = {other: share for other, share in shares.items() if share}
     names = ", ".join(map(repr, met)) if len(met) <= _MAX_CLASSES_NAMED else f"{len(met)} classes"

@@ -120,16 +120,13 @@ class CountedMix:
         return all(p_value_of_same_mix(batch, counts) <= _ALARM_LEVEL for counts in usual)
 
     def explains(self, unfamiliar: np.ndarray, shares: np.ndarray) -> bool:
-        """Whether known classes could give so many unfamiliar rows, at the old mix or at these ``shares``."""
+        """Whether the known classes, in these ``shares``, could give so many unfamiliar rows."""
         batch = self._as_independent(np.array([unfamiliar.sum(), len(unfamiliar)]))
         sizes = np.maximum(self.sizes, 1)
-        for mix in (self.shares, shares):
-            # A mix that leans on a rare class is known only as well as that class is.
-            n = max(1 / np.sum(mix**2 / sizes), self.design_effect)
-            usual = self._as_independent(n * np.array([mix @ (self.n_unfamiliar / sizes), 1]))
-            if p_value_of_no_more(*batch, *usual) > _ALARM_LEVEL:
-                return True
-        return False
+        # A mix that leans on a rare class is known only as well as that class is.
+        n = max(1 / np.sum(shares**2 / sizes), self.design_effect)
+        usual = self._as_independent(n * np.array([shares @ (self.n_unfamiliar / sizes), 1]))
+        return p_value_of_no_more(batch[0], batch[1], usual[0], usual[1]) > _ALARM_LEVEL
 
     def error_at(self, shares: np.ndarray) -> float:
         """The classes' errors, weighed by ``shares``. A class without counted rows has the overall error."""

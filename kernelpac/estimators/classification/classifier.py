@@ -127,7 +127,11 @@ class Classifier(RemembersReading, RemembersTraining, ClassifierMixin):
             changed = record.differs_from(predicted)
             shares = record.calibration.shares(answers.probabilities, has_changed=changed)
             estimated = record.calibration.counts(shares, predicted)
-            drifted = drifted and not record.explains(answers.unfamiliar, shares)
+            if drifted:
+                is_unusual = not record.explains(answers.unfamiliar, record.shares)
+                drifted = is_unusual and not record.explains(answers.unfamiliar, shares)
+                # If it takes another mix to explain the unfamiliar rows, the old limit cannot stand.
+                changed = changed or is_unusual
             expected_error = None if drifted else record.error_at(shares)
         return ClassMix(
             predicted=predicted,
