@@ -15,9 +15,12 @@ _callers_setting: ContextVar[str | None] = ContextVar("transform_output", defaul
 @contextmanager
 def transforms_give_arrays(model: object = None) -> Iterator[None]:
     """Set the default within the block, unless ``model`` has steps that may need each other's frames."""
-    token = _callers_setting.set(get_config()["transform_output"])
+    setting = get_config()["transform_output"]
+    # Listing a model's steps costs a tenth of predicting a row, so it is done only if it can matter.
+    keeps_setting = setting != "default" and _has_foreign_transformer(model)
+    token = _callers_setting.set(setting)
     try:
-        with config_context(transform_output=None if _has_foreign_transformer(model) else "default"):
+        with config_context(transform_output=None if keeps_setting else "default"):
             yield
     finally:
         _callers_setting.reset(token)

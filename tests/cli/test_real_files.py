@@ -110,7 +110,7 @@ def test_hostile_names_of_files_stay_text(run, make_bars):
     run("train", "data", "--no-margin-bound", "-o", "out/train")
     run("predict", "out/train", "data", "-o", "out/predict")
     run("cluster", "data", "-k", 2, "-o", "out/cluster")
-    assert_inert(Path("out"), n_pages=3, n_tables=8)
+    assert_inert(Path("out"), n_pages=3, n_tables=9)
 
 
 def test_hostile_names_of_columns_and_levels_stay_text(run, blobs):
@@ -125,7 +125,7 @@ def test_hostile_names_of_columns_and_levels_stay_text(run, blobs):
     run("train", "t.csv", "--target", "sign", "--no-margin-bound", "-o", "signs")
     run("predict", "signs", "t.csv", "--id", "@kind", "-o", "out/predict")
     assert "-1" in cells("out/predict/predictions.csv")
-    assert_inert(Path("out"), n_pages=4, n_tables=7)
+    assert_inert(Path("out"), n_pages=4, n_tables=8)
 
 
 def assert_inert(folder, n_pages, n_tables):
