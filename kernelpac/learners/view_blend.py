@@ -24,6 +24,8 @@ MAX_ROWS = 1000
 MIN_ROWS = 40
 # Below this error, all that a dear view could gain is about what a certificate's rounding hides.
 _NEGLIGIBLE_ERROR = 0.02
+# A finer difference in error is far less than one row of the sample, and is a tie.
+_ERROR_DECIMALS = 4
 # A further view must take away this share of the error, since every prediction pays for it.
 _MIN_RELATIVE_GAIN = 0.05
 # In standard errors. The few items of a rare class make a weak view look good by chance.
@@ -48,7 +50,7 @@ class Trial:
     @property
     def error(self) -> float:
         """The mean of the classes' errors, so that a rare class counts as much as a common one."""
-        return float(self.weights @ self.losses)
+        return round(float(self.weights @ self.losses), _ERROR_DECIMALS)
 
     def clearly_beats(self, other: "Trial") -> bool:
         """Whether its error is lower than the other's by more than chance explains."""
@@ -97,7 +99,8 @@ def blend_for_classes(
 
 
 def _with_further_view_if_it_gains(without: Trial, with_view: list[Trial]) -> Trial:
-    best = min(with_view, key=lambda each: each.error)
+    # In a tie the fewest views win, since every prediction pays for each.
+    best = min(with_view, key=lambda each: (each.error, np.count_nonzero(each.shares)))
     return best if best.error < (1 - _MIN_RELATIVE_GAIN) * without.error else without
 
 
