@@ -28,6 +28,7 @@ from kernelpac.options import flag_named
 
 _FILTERS_LOCK = threading.RLock()
 _OPTION = re.compile(r"\{(?P<name>\w+)(?::(?P<placeholder>[^}]+)|=(?P<value>[^}]+)|~(?P<words>[^}]+))?\}")
+_PYTHON_LITERAL = re.compile(r"True|False|None|\d+(\.\d+)?")
 # A context manager of ours warns from inside contextlib.
 _NOT_CALLERS = ("kernelpac", "contextlib")
 
@@ -51,7 +52,7 @@ def as_keyword(option: Option) -> str:
         return f"{option.name}={option.literal}"
     if option.value is None:
         return f"{option.name}="
-    if option.value in ("True", "False", "None"):
+    if _PYTHON_LITERAL.fullmatch(option.value):
         return f"{option.name}={option.value}"
     return f"{option.name}={option.value!r}"
 

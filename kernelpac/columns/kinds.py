@@ -112,10 +112,8 @@ def kind_of(name: str, column: pd.Series, declared: bool = False, named: bool = 
     ``declared`` says that the user made it a category. Unless it is ``named``, numbers are no identifier.
     """
     is_numeric = not declared and holds_numbers(column)
-    if is_numeric:
-        # Refuses infinity.
-        as_numbers(name, column)
-    if column.isna().all():
+    # Reading the numbers also refuses infinity.
+    if pd.isna(as_numbers(name, column) if is_numeric else column).all():
         return "empty"
     if not declared and is_date(name, column):
         return "date"
@@ -132,7 +130,10 @@ def holds_numbers(column: pd.Series) -> bool:
         return True
     if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind == "M":
         return False
-    return column.dtype.kind in "biuf" or bool(pd.to_numeric(column.dropna(), errors="coerce").notna().all())
+    if column.dtype.kind in "biuf":
+        return True
+    present = column.dropna()
+    return not any(map(_level, present[pd.to_numeric(present, errors="coerce").isna()]))
 
 
 def as_numbers(name: str, column: pd.Series) -> np.ndarray:
@@ -143,7 +144,7 @@ def as_numbers(name: str, column: pd.Series) -> np.ndarray:
     is_text = np.isnan(values) & column.notna().to_numpy()
     if is_text.any():
         values[is_text] = duration_seconds(column[is_text])
-        is_text &= np.isnan(values)
+        is_text &= np.isnan(values) & (as_levels(column) != "")
     if is_text.any():
         raise ValueError(f"Column {name!r} holds numbers, but {column[is_text].iloc[0]!r} is not one.")
     if np.isinf(values).any():

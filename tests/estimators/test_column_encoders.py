@@ -132,6 +132,20 @@ def test_text_is_used_but_no_identifier_and_nothing_rare_is_saved(tmp_path):
     assert not TableFeatures().fit(table).uses_labels
 
 
+@pytest.mark.parametrize("gap", [" ", "", "n/a"])
+def test_a_frames_readings_with_gaps_as_text_are_numbers(gap):
+    readings = np.random.default_rng(0).uniform(10, 99, 100).round(2)
+    frame = pd.DataFrame({"crp": readings.astype(str), "other": [1, 2] * 50, "ill": readings > 50})
+    frame.loc[[7, 9], "crp"] = gap
+    result = kernelpac.train(frame, target="ill", no_margin_bound=True)
+    assert (kernelpac.predict(result, frame).table["prediction"] == frame["ill"]).mean() > 0.9
+
+
+def test_blank_cells_leave_a_column_of_numbers_numbers():
+    frame = pd.DataFrame({"charges": [*map(str, np.linspace(1, 9, 30)), " "]})
+    assert TableFeatures().fit(frame).get_feature_names_out()[0] == "charges"
+
+
 def test_stray_words_among_a_frames_readings_are_refused():
     readings = [str(value) for value in np.linspace(10, 99, 100).round(1)]
     readings[7] = "<10"

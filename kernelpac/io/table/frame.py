@@ -42,7 +42,7 @@ class TableFrame:
         as_text = {find_column(table, name) for name in wanted}
         for name, dtype in table.dtypes.items():
             if dtype.kind == "O" and name not in as_text and not isinstance(dtype, pd.CategoricalDtype):
-                self._refuse_stray_words(table[name])
+                table[name] = self._as_a_file_reads(table[name])
         for name in as_text:
             if table[name].dtype != bool:
                 # From the original, in which a gap has not turned long whole numbers into floats.
@@ -51,12 +51,13 @@ class TableFrame:
         table.attrs.update(notes=list(map(str, self.notices)), notices=list(self.notices), decimals={})
         return table
 
-    def _refuse_stray_words(self, column: pd.Series) -> None:
-        """Readings with a few cells such as "<10" would pass for a category. A file's rule decides."""
+    def _as_a_file_reads(self, column: pd.Series) -> pd.Series:
+        """Numbers with a few other cells would pass for text. A blank is a gap, and "<10" is refused."""
         is_number = pd.to_numeric(column.dropna().astype(str), errors="coerce").notna()
         if is_number.all() or is_number.mean() <= 0.5:
-            return
+            return column
         try:
-            Cells(str(column.name), as_levels(column), int, place="row").numbers(".", [])
+            values = Cells(str(column.name), as_levels(column), int, place="row").numbers(".", [])
         except InputError as error:
             raise error.about(self.source) from None
+        return pd.Series(values, column.index) if values.dtype.kind == "f" else column

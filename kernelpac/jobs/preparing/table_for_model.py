@@ -49,7 +49,12 @@ def read_table_for(
         names = [f"x{position}" for position in range(first_step.n_features_in_)]
     encoder = first_step if isinstance(first_step, TableFeatures) else None
     used = [name for name in names if encoder is None or name not in encoder.set_aside_]
-    if has_names and encoder is not None and labels == "ignored" and _needs_no_reading(request, used):
+    if (
+        has_names
+        and encoder is not None
+        and labels == "ignored"
+        and _needs_no_reading(request, encoder, used)
+    ):
         return _frame_as_it_is(request, encoder, names, fitted)
 
     opened = open_any_table(request.data, request)
@@ -105,13 +110,17 @@ def _decimal_marks_of_training(fitted: TableLayout | None, matched: dict[str, st
     return {matched.get(name, name): mark for name, mark in fitted.decimals.items()}
 
 
-def _needs_no_reading(request: Request, used: list[str]) -> bool:
+def _needs_no_reading(request: Request, encoder: TableFeatures, used: list[str]) -> bool:
     """Whether the data is a frame with the model's own names, and no option changes what its cells mean."""
     frame = request.data
     if not isinstance(frame, pd.DataFrame) or not frame.size or request.table_options:
         return False
     present = set(frame.columns.tolist())
-    return len(present) == frame.shape[1] and present.issuperset(used)
+    if len(present) < frame.shape[1] or not present.issuperset(used):
+        return False
+    # Numbers that come as text may have words for gaps among them.
+    kinds = dict(zip(frame.columns.tolist(), (dtype.kind for dtype in frame.dtypes), strict=True))
+    return all(kinds[name] != "O" for name in _number_columns(encoder, used))
 
 
 def _frame_as_it_is(
