@@ -15,6 +15,8 @@ from kernelpac.certificates.spectra.statement import SpectrumCertificate
 from kernelpac.core.covariance import sandwich
 
 KURTOSIS_EXCEEDED = "the sample's kurtosis clearly exceeds the bound"
+# An interval that leaves more than this of the possible range open, as 1 to 3.9 of 1 to 4, says nothing.
+_MOST_LEFT_OPEN = 0.9
 # A vector in the columns' order, or a Series or a dict by their names.
 Direction: TypeAlias = ArrayLike | Mapping[str, float]
 
@@ -137,8 +139,20 @@ class CovarianceCertificate(SpectrumCertificate):
         return np.asarray(self.upper > self._upper_with_cap)
 
     @property
-    def vacuous(self) -> bool:
-        return not bool(np.any((self.lower > 0) & np.isfinite(self._upper_with_cap)))
+    def informative(self) -> np.ndarray:
+        """For each eigenvalue, whether its interval says more than is known without any rows.
+
+        It must be finite. For a correlation it must also rule out a tenth of what any d columns allow:
+        1 to d for the first eigenvalue, and 0 to d/k for the k-th.
+        """
+        is_finite = np.isfinite(self._upper_with_cap)
+        if not self.standardized:
+            return np.asarray(is_finite)
+        ranks = np.arange(1, len(self.lower) + 1)
+        least = np.where(ranks == 1, 1.0, 0.0)
+        most = self._width / ranks
+        left_open = np.minimum(self._upper_with_cap, most) - np.maximum(self.lower, least)
+        return np.asarray(is_finite & (left_open < _MOST_LEFT_OPEN * (most - least)))
 
     @property
     def _upper_with_cap(self) -> np.ndarray:
@@ -253,6 +267,8 @@ class CovarianceCertificate(SpectrumCertificate):
     def _why_vacuous(self) -> str:
         if self.period is not None:
             return self._claim("{} from {} to {}".format(self.kernel, *self.period)) + "."
+        if self.standardized and self._width == 1:
+            return "One column alone has no correlations, so there is no eigenvalue to certify."
         with_bound = ""
         cause = "the rows show no spread"
         if self.kurtosis_bound < math.inf:

@@ -124,7 +124,7 @@ def covariance_certificate(
         assumptions=(*ASSUMPTIONS, subject.assumption()),
         capped_share=moved_share,
     )
-    says_nothing = np.isinf(certificate.upper[0]) or certificate.lower[0] <= 0
+    says_nothing = not certificate.informative[0] or certificate.lower[0] <= 0
     if says_nothing and not were_crossed:
         certificate = replace(certificate, n_needed=_rows_needed(estimates, subject, len(rows), budget))
     return certificate, cap

@@ -28,8 +28,17 @@ class SpectrumCertificate(Certificate):
     grouped: bool = False
 
     @property
+    def informative(self) -> np.ndarray:
+        """For each eigenvalue, whether its interval says more than is known without any rows."""
+        return np.asarray(np.isfinite(self.upper))
+
+    @property
     def vacuous(self) -> bool:
-        return not bool(np.any((self.lower > 0) & np.isfinite(self.upper)))
+        return not self._is_bracketed.any()
+
+    @property
+    def _is_bracketed(self) -> np.ndarray:
+        return np.asarray(self.informative & (self.lower > 0))
 
     @property
     def n_separated(self) -> int:
@@ -54,9 +63,11 @@ class SpectrumCertificate(Certificate):
     def _claim(self, subject: str) -> str:
         if self.vacuous:
             return f"{self._opening}, {self.n:,} draws are too few to bracket any eigenvalue of {subject}"
+        k = int(self._is_bracketed.argmax())
+        which = f"eigenvalue {k + 1}" if k else "the largest eigenvalue"
         claim = (
-            f"{self._opening}, the largest eigenvalue of {subject} lies between "
-            f"{rounded_down(self.lower[0])} and {rounded_up(self.upper[0])}"
+            f"{self._opening}, {which} of {subject} lies between "
+            f"{rounded_down(self.lower[k])} and {rounded_up(self.upper[k])}"
         )
         if len(self.lower) > 1:
             claim += f", and all {len(self.lower)} leading eigenvalues lie in their intervals"
