@@ -70,6 +70,21 @@ def test_without_digests_the_audit_does_not_pass_to_other_items_of_the_same_name
     assert not session.is_certified
 
 
+def test_guesses_pasted_from_another_copy_of_the_work_are_not_audited(done):
+    other = open_session(Request(X), replace(SETTINGS, seed=1))
+    ask_all(other, lambda items: NAMES[items])
+    assert other.progress.audit.number == done.progress.audit.number
+    table = done.table()
+    pasted = (done.progress.status == GUESSED) & (other.progress.status == GUESSED)
+    # The first and the last line hold the memo.
+    pasted[[0, -1]] = False
+    table.loc[pasted] = other.table().loc[pasted]
+    resumed = open_session(Request(X, table), SETTINGS)
+    assert resumed.progress.audit.draws == done.progress.audit.draws
+    assert not resumed.progress.audit.n_pooled[pasted].any()
+    assert not resumed.is_certified
+
+
 def test_a_class_that_the_audit_did_not_know_may_have_any_guess(done):
     session = open_session(Request(X, done.table()), replace(SETTINGS, classes=["d"]))
     assert session.counts().set_index("class").loc["d", "upper"] == done.progress.count(GUESSED)

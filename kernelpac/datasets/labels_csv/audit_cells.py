@@ -1,12 +1,13 @@
 """An audit's record in the cells of labels.csv. Each item's part is on its own line, and so follows it.
 
-The cell audit is "begun 2", for how many have, and then perhaps "record 2 0 57": the audit's number, the
+The cell audit is "begun 2", for how many have, and then perhaps "record 914 0 57": the audit's stamp, the
 class that it froze, and how many draws could have picked the item. The cell draw is "draw 8 0.95 0.0137 s":
 its place, stake, rate and marks. The memo has the rest.
 """
 
 import hashlib
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -19,7 +20,7 @@ from kernelpac.estimators.labelling.audit import ABSENT, DIFFERENT, JUNK, NO_LAB
 from kernelpac.estimators.labelling.progress import Progress
 
 _N_BEGUN = r"^(?:passed|begun) (\d{1,9})\b"
-_RECORD = r" record (?P<number>\d{1,9}) (?P<frozen>-?\d{1,9}) (?P<n_pooled>\d{1,9})$"
+_RECORD = r" record (?P<stamp>\d{1,10}) (?P<frozen>-?\d{1,9}) (?P<n_pooled>\d{1,9})$"
 _DRAW = r"draw (?P<place>\d{1,9}) (?P<stake>\S+) (?P<rate>\S+) ?(?P<marks>[sdx]*)(?:,|$)"
 
 # Earlier releases kept only a draw's outcome, and a seal over all the lines.
@@ -62,7 +63,7 @@ def audit_cells(progress: Progress) -> np.ndarray:
     if audit is None:
         return cells
     return np.asarray(
-        cells + f" record {audit.number} " + as_texts(audit.frozen) + " " + as_texts(audit.n_pooled)
+        cells + f" record {audit.stamp} " + as_texts(audit.frozen) + " " + as_texts(audit.n_pooled)
     )
 
 
@@ -80,6 +81,7 @@ def audit_memo(progress: Progress) -> JsonDict:
     """What belongs to no single line."""
     memo: JsonDict = {"audits": AuditMark.of(progress)}
     if progress.audit is not None:
+        memo["stamp"] = progress.audit.stamp
         memo["draws"] = len(progress.audit.draws)
         memo["audited classes"] = sorted(map(int, progress.audit.classes))
     return memo
@@ -96,12 +98,12 @@ def stored_audit(
 ) -> tuple[Audit | None, dict[int, int]]:
     """The record for the lines at ``positions``, unless part of it is lost; and the line of each draw."""
     labels = classes.labels(lines)
-    if "draws" not in memo:
+    if "stamp" not in memo:
         return _sealed_audit(lines.iloc[positions], labels[positions], len(classes.names)), {}
     number = AuditMark.in_file(lines, memo).number
     records = lines["audit"].str.extract(_RECORD).fillna("0").astype(int)
     # A line without a digest was matched by its name alone, which another item may have now.
-    is_recorded = ((records["number"] == number) & (lines["digest"] != "")).to_numpy()
+    is_recorded = ((records["stamp"] == memo["stamp"]) & (lines["digest"] != "")).to_numpy()
     frozen = after_merges(np.where(is_recorded, records["frozen"], NO_LABEL), classes.merged_into)
     n_pooled = np.where(is_recorded, records["n_pooled"], 0)
 
@@ -123,7 +125,7 @@ def stored_audit(
     elsewhere = np.delete(np.where(is_answer, labels, NO_LABEL), positions)
     if not np.isin(elsewhere, [*known, JUNK, NO_LABEL]).all():
         return None, {}
-    audit = Audit(number, frozen[positions], n_pooled[positions], known, tuple(draws))
+    audit = Audit(number, memo["stamp"], frozen[positions], n_pooled[positions], known, tuple(draws))
     for merged, into in classes.merged_into.items():
         if merged in memo["audited classes"]:
             audit = audit.spoiled_for(into)
@@ -162,4 +164,5 @@ def _sealed_audit(lines: pd.DataFrame, labels: np.ndarray, n_classes: int) -> Au
         n_pooled[item] = place
         draws.append(Draw(item, stake, rate, _MARKS_OF_OUTCOME[outcome]))
     number = AuditMark.in_file(lines, {}).number
-    return Audit(number, frozen, n_pooled, frozenset(range(n_classes)), tuple(draws))
+    begun = Audit.begun(number, frozen, frozenset(range(n_classes)))
+    return replace(begun, n_pooled=n_pooled, draws=tuple(draws))

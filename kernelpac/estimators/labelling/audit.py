@@ -1,5 +1,6 @@
 """The record of one audit: what it froze, what it drew, and what was answered. It holds no claim."""
 
+import zlib
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -58,6 +59,8 @@ class Audit:
     ----------
     number : int
         Which of the collection's audits it is, from 1. That sets its share of δ.
+    stamp : int
+        Tells it from an audit of the same number in another copy of the work, which froze other guesses.
     frozen : ndarray
         Each item's guess when the audit began; `NO_LABEL` for one that had none, or came later.
     n_pooled : ndarray
@@ -68,10 +71,17 @@ class Audit:
     """
 
     number: int
+    stamp: int
     frozen: np.ndarray
     n_pooled: np.ndarray
     classes: frozenset[int]
     draws: tuple[Draw, ...] = ()
+
+    @classmethod
+    def begun(cls, number: int, frozen: np.ndarray, classes: frozenset[int]) -> Self:
+        """Before its first draw."""
+        stamp = zlib.crc32(frozen.astype(np.int64).tobytes(), number)
+        return cls(number, stamp, frozen, np.zeros(len(frozen), int), classes)
 
     @property
     def answered_draws(self) -> tuple[Draw, ...]:

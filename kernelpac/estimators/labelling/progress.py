@@ -166,7 +166,7 @@ class Progress:
     def with_new_audit(self) -> Self:
         """With the present guesses frozen. The shares of δ of earlier audits stay spent."""
         frozen = np.where(self.status == GUESSED, self.labels, NO_LABEL)
-        audit = Audit(self.attempt + 1, frozen, np.zeros(self.n_items, int), self.classes)
+        audit = Audit.begun(self.attempt + 1, frozen, self.classes)
         return replace(self, attempt=audit.number, audit=audit)
 
     def with_frozen_guesses(self) -> Self:
