@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from kernelpac.aliases import ColumnLike, RandomState, RowsLike
 from kernelpac.blocks import Rows
 from kernelpac.core.kernels.bases import Basis, Expansion
+from kernelpac.core.kernels.normalised import MEDIAN_SAMPLE
 from kernelpac.estimators import inputs
 from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import check_kernel_settings
@@ -48,6 +49,7 @@ class KernelTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
@@ -60,10 +62,10 @@ class Nystrom(KernelTransformer):
     n_components : int, optional
         Output columns. By default one for each landmark; with fewer, the leading directions
         of the landmarks' span are kept.
-    kernel : "gaussian", "laplace", "cosine" or callable
+    kernel : "gaussian" or "rbf", "laplace", "cosine" or callable
         A callable takes two blocks of rows, or two single rows, and has k(x, x) = 1.
-    gamma : "auto" or float
-        ``"auto"`` is 2 over the median squared distance.
+    gamma : "auto", "scale" or float
+        ``"auto"`` is 2 over the median squared distance, and ``"scale"`` is 1 / (n_features × X.var()).
     n_basis : "auto" or int
         Number of landmarks: by default ``n_components``, or else 1,000. Never more than the rows.
     random_state : int, Generator, RandomState or None
@@ -108,7 +110,7 @@ class Nystrom(KernelTransformer):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Numbers, in an array, a data frame or a Dask array.
+            Numbers, in an array, a sparse matrix, a data frame or a Dask array.
         y : None
             Ignored; it is there for scikit-learn's pipelines.
 
@@ -120,12 +122,12 @@ class Nystrom(KernelTransformer):
         check_kernel_settings(self.kernel, self.gamma, "nystrom", self.n_basis)
         if self.n_components is not None:
             inputs.check_count("n_components", self.n_components)
-        rows = inputs.rows_of(self, X, reset=True)
-        rng = inputs.generator(self.random_state)
         if inputs.is_auto(self.n_basis):
             n_landmarks = self.n_components or _USUAL_FEATURES
         else:
             n_landmarks = int(self.n_basis)
+        rows = inputs.rows_of(self, X, reset=True, n_held=max(n_landmarks, MEDIAN_SAMPLE))
+        rng = inputs.generator(self.random_state)
         kernel = single_kernel(rows, self.kernel, self.gamma, rng)
         basis = Basis.of_rows(kernel, rows, n_landmarks, rng)
         self.features_ = _orthonormal_features(basis, self.n_components or len(basis))
@@ -151,8 +153,8 @@ class RandomFourier(KernelTransformer):
     ----------
     n_components : int, optional
         Output columns, two for each frequency. An odd number leaves its last column to frequency zero.
-    gamma : "auto" or float
-        ``"auto"`` is 2 over the median squared distance.
+    gamma : "auto", "scale" or float
+        ``"auto"`` is 2 over the median squared distance, and ``"scale"`` is 1 / (n_features × X.var()).
     n_basis : "auto" or int
         Number of frequencies, used if ``n_components`` is not given; 500 by default.
     random_state : int, Generator, RandomState or None
@@ -194,7 +196,7 @@ class RandomFourier(KernelTransformer):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Numbers, in an array, a data frame or a Dask array.
+            Numbers, in an array, a sparse matrix, a data frame or a Dask array.
         y : None
             Ignored; it is there for scikit-learn's pipelines.
 
@@ -208,7 +210,7 @@ class RandomFourier(KernelTransformer):
         if width is None:
             width = _USUAL_FEATURES if inputs.is_auto(self.n_basis) else 2 * int(self.n_basis)
         inputs.check_count("n_components", width)
-        rows = inputs.rows_of(self, X, reset=True)
+        rows = inputs.rows_of(self, X, reset=True, n_held=MEDIAN_SAMPLE)
         rng = inputs.generator(self.random_state)
         kernel = single_kernel(rows, "gaussian", self.gamma, rng, n_frequencies=width // 2)
         # An odd column is the constant of frequency zero, with an equal share of the squared norm.

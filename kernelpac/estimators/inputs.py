@@ -10,12 +10,14 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
-from sklearn.utils import check_array
+from sklearn.utils import check_array, get_tags
 from sklearn.utils.validation import validate_data
 
 from kernelpac.aliases import Estimator, RandomState, RowsLike, Transformer
 from kernelpac.blocks import Rows
 from kernelpac.blocks.on_dask import is_dask_array
+from kernelpac.blocks.rows import MEBIBYTE
+from kernelpac.blocks.sparse_rows import DenseOnDemand
 from kernelpac.estimators.frozen import refuse_frozen
 from kernelpac.learners.rows import n_columns
 
@@ -28,12 +30,17 @@ _CACHE_BYTES_PER_VALUE = 2 * 8
 # Squares of such values, summed over any number of rows, stay well within float64.
 _MAX_SQUARABLE = 1e100
 _MIN_SQUARABLE = 1e-100
+# A fit holds about this many rows as one array: its tuning sample, or its landmarks and their neighbours.
+_USUAL_ROWS_HELD = 3000
 # Sets our streams apart from default_rng(seed). It spells "kpac".
 _SPAWN_KEY = 0x6B706163
 
 
-def rows_of(estimator: Estimator, X: RowsLike, *, reset: bool) -> Rows:
-    """Validate ``X`` without copying it. With a preprocessor, that decides what ``X`` may hold."""
+def rows_of(estimator: Estimator, X: RowsLike, *, reset: bool, n_held: int = _USUAL_ROWS_HELD) -> Rows:
+    """Validate ``X`` without copying it. With a preprocessor, that decides what ``X`` may hold.
+
+    ``n_held`` is the most rows that the fit will hold as one array, for which sparse rows must leave room.
+    """
     check_positive("working_memory", estimator.working_memory)
     if reset and getattr(estimator, "certificate", "auto") is not None:
         remedy = "If it never saw these rows, transform them with it first, and pass the result."
@@ -44,6 +51,10 @@ def rows_of(estimator: Estimator, X: RowsLike, *, reset: bool) -> Rows:
     if is_dask_array(X):
         X = _checked_dask(X, estimator.working_memory, finite=needs_numbers)
         validate_data(estimator, X, reset=reset, skip_check_array=True)
+    elif needs_numbers and sparse.issparse(X) and get_tags(estimator).input_tags.sparse:
+        X = DenseOnDemand(validate_data(estimator, X, reset=reset, dtype="numeric", accept_sparse="csr"))
+        if reset:
+            _check_room_when_dense(estimator, min(n_held, X.shape[0]), X.shape[1])
     elif needs_numbers:
         X = validate_data(estimator, X, reset=reset, dtype="numeric")
     else:
@@ -170,6 +181,20 @@ def candidates(name: str, value: object) -> list[float]:
     for item in values:
         check_positive(name, item)
     return sorted({float(item) for item in values})
+
+
+def _check_room_when_dense(estimator: Estimator, n_rows: int, width: int) -> None:
+    needed = n_rows * width * np.dtype(np.float64).itemsize / MEBIBYTE
+    if needed <= estimator.working_memory:
+        return
+    reduction = "Reduce the columns first, as TruncatedSVD(300) does"
+    if hasattr(estimator, "preprocessor"):
+        reduction = "Give preprocessor=TruncatedSVD(300), which is fitted inside the guarantee"
+    raise ValueError(
+        f"X is too wide to use as it is: the fit makes {n_rows:,} of its sparse rows dense, and with "
+        f"{width:,} columns they take {needed:,.0f} MiB, more than working_memory. {reduction}. Or raise "
+        "working_memory, and expect a slow fit that takes about six times that much."
+    )
 
 
 def _checked_dask(X: RowsLike, working_memory: float, finite: bool) -> RowsLike:

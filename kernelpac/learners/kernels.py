@@ -17,10 +17,35 @@ from kernelpac.core.kernels.normalised import (
     median_gamma,
 )
 
-# "gaussian", "laplace", "cosine", or a function of two blocks of rows.
+# "gaussian" (or "rbf"), "laplace", "cosine", or a function of two blocks of rows.
 KernelChoice: TypeAlias = str | Callable[[np.ndarray, np.ndarray], np.ndarray]
-# "auto", a number, or several numbers to choose among.
+# "auto", a number, or several numbers to choose among. A bandwidth may also be "scale".
 Grid: TypeAlias = str | float | Sequence[float] | np.ndarray
+
+
+def kernel_named(kernel: KernelChoice) -> KernelChoice:
+    """The choice under this package's name for it: scikit-learn calls the Gaussian kernel "rbf"."""
+    return "gaussian" if kernel == "rbf" else kernel
+
+
+def is_searched(gamma: Grid) -> bool:
+    """Whether the bandwidth is left to the learner."""
+    return isinstance(gamma, str) and gamma == "auto"
+
+
+def with_scale_resolved(gamma: Grid, kernel: KernelChoice, pilot: Rows) -> Grid:
+    """The setting, with "scale" as scikit-learn's number: 1 / (columns × the variance of all cells)."""
+    if not isinstance(gamma, str) or gamma != "scale":
+        return gamma
+    with np.errstate(over="ignore", invalid="ignore"):
+        total, n_cells = pilot.sum(lambda block: (block.sum(dtype=np.float64), block.size))
+        mean = total / n_cells
+        (squares,) = pilot.sum(lambda block: (np.square(np.subtract(block, mean, dtype=np.float64)).sum(),))
+        value = float(len(pilot) / squares) if squares else 1.0
+    if not 0 < value < np.inf:
+        raise ValueError('X holds values too large or too small to square for gamma="scale"; rescale it.')
+    # The Laplace kernel gets the same length scale, as it does for "auto".
+    return (value / 2) ** 0.5 if kernel == "laplace" else value
 
 
 def grid_values(grid: Grid) -> list[float]:
@@ -43,6 +68,7 @@ def candidate_kernels(
         return [CallableKernel.checked(kernel, sample)]
     if kernel == "cosine":
         return [CosineKernel()]
+    gamma = with_scale_resolved(gamma, kernel, pilot)
     gammas = median_gamma(sample) * np.array(multiples) if isinstance(gamma, str) else grid_values(gamma)
     center = np.median(sample, axis=0)
     if kernel == "laplace":

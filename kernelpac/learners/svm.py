@@ -17,7 +17,15 @@ from kernelpac.core.kernels.metric import MOST_COLUMNS
 from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.core.kernels.projection import Projection, compression
 from kernelpac.core.kernels.ridge import class_indicators
-from kernelpac.learners.kernels import Grid, KernelChoice, candidate_kernels, gamma_of, grid_values
+from kernelpac.learners.kernels import (
+    Grid,
+    KernelChoice,
+    candidate_kernels,
+    gamma_of,
+    grid_values,
+    is_searched,
+    kernel_named,
+)
 from kernelpac.learners.metric import learn_metric
 from kernelpac.learners.rows import as_rows, n_columns
 from kernelpac.notices import KernelpacWarning, NotConvergedWarning
@@ -62,10 +70,13 @@ class SvmSettings:
     tol: float = 0.05
     max_iter: int = 1000
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kernel", kernel_named(self.kernel))
+
     @property
     def has_automatic_gaussian(self) -> bool:
         """Whether the kernel is Gaussian, with a bandwidth that is left to the learner."""
-        return self.kernel == "gaussian" and isinstance(self.gamma, str)
+        return self.kernel == "gaussian" and is_searched(self.gamma)
 
     @property
     def gamma_multiples(self) -> np.ndarray:
@@ -75,7 +86,7 @@ class SvmSettings:
     @property
     def may_learn_metric(self) -> bool:
         """Whether the kernel measures a distance, on a scale that is left to the learner."""
-        return self.kernel in ("gaussian", "laplace") and isinstance(self.gamma, str)
+        return self.kernel in ("gaussian", "laplace") and is_searched(self.gamma)
 
     @property
     def may_learn_kernel(self) -> bool:
@@ -330,9 +341,7 @@ def _tune(
     sample_codes = np.searchsorted(tuned_classes, codes[positions])
     sample_weights = None if weights is None else weights[tuned_classes]
 
-    handicaps = (
-        tuning.handicaps(settings.gamma_multiples, len(rows)) if isinstance(settings.gamma, str) else 1.0
-    )
+    handicaps = tuning.handicaps(settings.gamma_multiples, len(rows)) if is_searched(settings.gamma) else 1.0
     kernel = tuning.choose_kernel(sample, sample_codes, n_tuned, kernels, handicaps, sample_weights)
 
     # A row meets more rival classes in training than in the sample, so training needs a smaller C.

@@ -222,7 +222,7 @@ def test_copies_stay_on_one_side_of_the_split():
 @pytest.mark.parametrize(
     ("model", "y", "cause"),
     [
-        (GibbsRegressor(kernel="rbf"), [1, 2], "'linear'"),
+        (GibbsRegressor(kernel="poly"), [1, 2], "'linear'"),
         (GibbsRegressor(temperature=0), [1, 2], "temperature"),
         (GibbsRegressor(clip=np.inf), [1, 2], "clip"),
         (GibbsRegressor(), ["cat", "dog"], "MarginSVC"),

@@ -267,8 +267,9 @@ class CertifiedClassifier(Classifier, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        if hasattr(self.estimator, "__sklearn_tags__"):
-            tags.input_tags = get_tags(self.estimator).input_tags
+        model = MarginSVC() if self.estimator is None else self.estimator
+        if hasattr(model, "__sklearn_tags__"):
+            tags.input_tags = get_tags(model).input_tags
         return tags
 
     def _checked_estimator(self) -> Estimator:

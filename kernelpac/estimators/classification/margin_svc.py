@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.aliases import ColumnLike, RandomState, RowsLike, Transformer
@@ -56,12 +57,13 @@ class MarginSVC(Classifier, BaseEstimator):
         How much each class's rows count in training and tuning. ``"balanced"`` gives all classes the same
         total, by the pilot's labels; a class that a dict leaves out has 1. The certificate is still about
         the plain error, and must be ``"holdout"`` or None.
-    kernel : "gaussian", "laplace", "cosine" or callable
+    kernel : "gaussian" or "rbf", "laplace", "cosine" or callable
         A callable takes two blocks of rows, or two single rows, and has k(x, x) = 1. With an automatic
         bandwidth, the default gives way to the Laplace kernel where that clearly predicts better.
-    gamma : "auto", float or list of float
+    gamma : "auto", "scale", float or list of float
         Bandwidth in exp(−γ‖x − y‖²), or exp(−γ‖x − y‖) for Laplace. ``"auto"`` first learns which columns
-        matter, and then searches around the median distance.
+        matter, and then searches around the median distance. ``"scale"`` is 1 / (n_features × X.var()),
+        as in ``SVC``, on the pilot.
     feature_map : "nystrom" or "fourier"
         Landmarks drawn from the rows, or random frequencies of the Gaussian kernel.
     n_basis : "auto" or int
@@ -159,7 +161,8 @@ class MarginSVC(Classifier, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Numbers, in an array, a data frame or a Dask array; or whatever ``preprocessor`` takes.
+            Numbers, in an array, a sparse matrix, a data frame or a Dask array; or whatever
+            ``preprocessor`` takes.
         y : array-like of shape (n_samples,)
             Each row's class, as numbers or as text.
         groups : array-like of shape (n_samples,), optional
@@ -335,6 +338,11 @@ class MarginSVC(Classifier, BaseEstimator):
         check_is_fitted(self, "classifier_")
         rows = inputs.rows_of(self, X, reset=False)
         return rows, inputs.preprocessed(rows, self.preprocessor_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def _answers(self, X: RowsLike) -> Answers:
         given, encoded = self.given_and_encoded(X)

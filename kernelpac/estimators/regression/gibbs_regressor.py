@@ -2,6 +2,7 @@
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
 
 from kernelpac.aliases import RandomState, Transformer
 from kernelpac.core.regression.gaussian_gibbs import GaussianGibbs, LinearFeatures
@@ -9,7 +10,7 @@ from kernelpac.estimators import inputs
 from kernelpac.estimators.certified_fit import Pilot
 from kernelpac.estimators.kernel_settings import check_kernel_settings
 from kernelpac.estimators.regression.certified_regressor import CertifiedRegressor
-from kernelpac.learners.kernels import Grid, KernelChoice, gamma_of
+from kernelpac.learners.kernels import Grid, KernelChoice, gamma_of, kernel_named, with_scale_resolved
 from kernelpac.learners.regression.gibbs import learn_gibbs_regressor, temperature_of
 from kernelpac.learners.regression.regressor import Regressor
 
@@ -19,12 +20,13 @@ class GibbsRegressor(CertifiedRegressor[GaussianGibbs], BaseEstimator):
 
     Parameters
     ----------
-    kernel : "gaussian", "laplace", "linear", "cosine" or callable
+    kernel : "gaussian" or "rbf", "laplace", "linear", "cosine" or callable
         With ``gamma="auto"``, the first two learn which columns matter where that helps on the pilot, and
         ``"gaussian"`` with landmarks may give way to the Laplace kernel.
         ``"linear"`` uses the standardised columns, and ignores the next three parameters.
-    gamma : "auto", float or list of float
+    gamma : "auto", "scale", float or list of float
         Bandwidth in exp(−γ‖x − y‖²), or exp(−γ‖x − y‖). ``"auto"`` and lists are searched on pilot rows.
+        ``"scale"`` is 1 / (n_features × X.var()) on the pilot.
     feature_map : "nystrom" or "fourier"
         Landmarks drawn from the rows, or random frequencies of the Gaussian kernel.
     n_basis : "auto" or int
@@ -107,11 +109,15 @@ class GibbsRegressor(CertifiedRegressor[GaussianGibbs], BaseEstimator):
         self.random_state = random_state
         self.working_memory = working_memory
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def _check_settings(self) -> None:
         if not callable(self.kernel):
-            inputs.check_choice(
-                "kernel (unless it is a callable)", self.kernel, ("gaussian", "laplace", "linear", "cosine")
-            )
+            names = ("gaussian", "rbf", "laplace", "linear", "cosine")
+            inputs.check_choice("kernel (unless it is a callable)", self.kernel, names)
         kernel = "gaussian" if self.kernel == "linear" else self.kernel
         check_kernel_settings(kernel, self.gamma, self.feature_map, self.n_basis)
         if not inputs.is_auto(self.temperature):
@@ -123,8 +129,8 @@ class GibbsRegressor(CertifiedRegressor[GaussianGibbs], BaseEstimator):
             pilot.y,
             rng,
             groups=pilot.groups,
-            kernel=self.kernel,
-            gamma=self.gamma,
+            kernel=kernel_named(self.kernel),
+            gamma=with_scale_resolved(self.gamma, self.kernel, pilot.rows),
             feature_map=self.feature_map,
             n_basis=self.n_basis,
             temperature=self.temperature,
