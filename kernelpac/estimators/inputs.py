@@ -36,10 +36,13 @@ _USUAL_ROWS_HELD = 3000
 _SPAWN_KEY = 0x6B706163
 
 
-def rows_of(estimator: Estimator, X: RowsLike, *, reset: bool, n_held: int = _USUAL_ROWS_HELD) -> Rows:
+def rows_of(
+    estimator: Estimator, X: RowsLike, *, reset: bool, n_held: int = _USUAL_ROWS_HELD, gaps: bool = False
+) -> Rows:
     """Validate ``X`` without copying it. With a preprocessor, that decides what ``X`` may hold.
 
     ``n_held`` is the most rows that the fit will hold as one array, for which sparse rows must leave room.
+    ``gaps`` allows NaN, except in a Dask array.
     """
     check_positive("working_memory", estimator.working_memory)
     if reset and getattr(estimator, "certificate", "auto") is not None:
@@ -56,7 +59,9 @@ def rows_of(estimator: Estimator, X: RowsLike, *, reset: bool, n_held: int = _US
         if reset:
             _check_room_when_dense(estimator, min(n_held, X.shape[0]), X.shape[1])
     elif needs_numbers:
-        X = validate_data(estimator, X, reset=reset, dtype="numeric")
+        X = validate_data(
+            estimator, X, reset=reset, dtype="numeric", ensure_all_finite="allow-nan" if gaps else True
+        )
     else:
         if isinstance(X, list | tuple):
             X = as_array(X)

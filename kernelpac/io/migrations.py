@@ -145,6 +145,7 @@ def _newer_fitted_fields(name: str, n_features: int) -> StoredState:
         "EigenClustering": {"runner_up_": None, "margins_": None},
         "RobustCovariance": {
             "cap_": None,
+            "low_rank_": None,
             "scale_": np.ones(n_features),
             "shrinkage_": 0.0,
         },

@@ -31,6 +31,7 @@ NAMES_BY_MODULE = {
     "kernelpac.core.clustering.linear_embedding": "LinearEmbedding",
     "kernelpac.core.covariance.cap": "Cap",
     "kernelpac.core.covariance.diagnostics": "Kurtosis",
+    "kernelpac.core.covariance.low_rank": "LowRankCovariance",
     "kernelpac.core.covariance.moments": "Moments",
     "kernelpac.core.covariance.sandwich": "Costs Plan",
     "kernelpac.core.kernels.bases": "Basis Expansion",

@@ -9,9 +9,10 @@ from scipy.stats import trim_mean
 from kernelpac.blocks import Rows
 from kernelpac.core.covariance.cap import Cap
 from kernelpac.core.covariance.cap_planning import PLANNING_ROWS
-from kernelpac.core.covariance.estimates import estimated_rank, shrunk
+from kernelpac.core.covariance.estimates import shrinkage_share
 from kernelpac.core.covariance.leading import leading_components
-from kernelpac.core.covariance.moments import robust_moments, whitener
+from kernelpac.core.covariance.low_rank import LowRankCovariance, is_wide
+from kernelpac.core.covariance.moments import influence_weights, robust_moments, robust_spreads, whitener
 from kernelpac.core.kernels.projection import Projection
 from kernelpac.learners.rows import as_rows, n_columns
 
@@ -21,6 +22,8 @@ MOST_COLUMNS = 10_000
 _TRIMMED_SHARE = 0.2
 # A column with a smaller spread counts as constant, since dividing by it could overflow.
 _MIN_SPREAD = 1e-150
+# Below this share of the first, a squared singular value is rounding.
+_ROUNDING = 1e-26
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,10 +40,10 @@ class CovarianceEstimate:
         How many of those were asked for.
     weights : ndarray
         For each row, its weight in (0, 1].
-    estimated_rank : int
-        How many components stand out from noise.
     covariance, precision, rank
         The matrix in the columns' own units, its generalised inverse and its rank. None for too many columns.
+    low_rank : LowRankCovariance or None
+        Stands in for the two matrices of a wide table.
     shrinkage : float
         The identity's share in the matrix.
     """
@@ -52,17 +55,17 @@ class CovarianceEstimate:
     axes: np.ndarray
     n_components: int
     weights: np.ndarray
-    estimated_rank: int
     covariance: np.ndarray | None = None
     precision: np.ndarray | None = None
     rank: int | None = None
+    low_rank: LowRankCovariance | None = None
     shrinkage: float = 0.0
 
     @property
     def eigenvalues(self) -> np.ndarray:
         """The leading eigenvalues, after shrinkage."""
         leading = self.values[: self.n_components]
-        return np.asarray(leading + self.shrinkage * (self.values.mean() - leading))
+        return np.asarray(leading + self.shrinkage * (self.values.sum() / len(self.axes) - leading))
 
     @property
     def components(self) -> np.ndarray:
@@ -82,21 +85,19 @@ def estimate_covariance(
     centered: bool = False,
     standardize: bool = False,
     shrink: bool = False,
-    n_draws: int | None = None,
+    needs_matrix: bool = False,
 ) -> CovarianceEstimate:
     """Estimate the whole matrix or, with too many columns, the leading components alone.
 
-    ``centered`` takes the mean to be zero. ``n_draws`` is the number of groups, if rows come in groups.
+    ``centered`` takes the mean to be zero. A wide table gets no matrix, unless it ``needs_matrix``.
     """
     rows = as_rows(rows)
     d = n_columns(rows)
     n_components = d if n_components is None else n_components
-    n_draws = len(rows) if n_draws is None else n_draws
     if d > MOST_COLUMNS:
-        return _leading_estimate(rows, n_components, n_draws, rng, centered=centered, standardize=standardize)
-    return _whole_estimate(
-        rows, n_components, n_draws, centered=centered, standardize=standardize, shrink=shrink
-    )
+        return _leading_estimate(rows, n_components, rng, centered=centered, standardize=standardize)
+    estimate = _low_rank_estimate if is_wide(len(rows), d) and not needs_matrix else _whole_estimate
+    return estimate(rows, n_components, centered=centered, standardize=standardize, shrink=shrink)
 
 
 def learn_units(rows: Rows | np.ndarray, rng: np.random.Generator, *, centered: bool = False) -> np.ndarray:
@@ -120,7 +121,7 @@ def scales_of(variances: np.ndarray) -> np.ndarray:
 
 
 def _whole_estimate(
-    rows: Rows, n_components: int, n_draws: int, *, centered: bool, standardize: bool, shrink: bool
+    rows: Rows, n_components: int, *, centered: bool, standardize: bool, shrink: bool
 ) -> CovarianceEstimate:
     moments = robust_moments(rows, centered=centered, label="Estimating")
     scale = scales_of(moments.matrix.diagonal()) if standardize else np.ones(len(moments.matrix))
@@ -128,12 +129,12 @@ def _whole_estimate(
     matrix = moments.matrix / scale_products
     ascending_values, ascending_axes = np.linalg.eigh(matrix)
     values = np.maximum(ascending_values[::-1], 0)
-    n_varying = int(np.count_nonzero(matrix.diagonal()))
 
     shrinkage = 0.0
     if shrink:
         lengths = rows.through(lambda block: np.linalg.norm((block - moments.location) / scale, axis=1))
-        matrix, shrinkage = shrunk(matrix, lengths.collect() * np.sqrt(moments.weights))
+        shrinkage = shrinkage_share(values, len(values), lengths.collect() * np.sqrt(moments.weights))
+        matrix = (1 - shrinkage) * matrix + shrinkage * values.mean() * np.eye(len(matrix))
     covariance = matrix * scale_products
     whitening = whitener(covariance)
     return CovarianceEstimate(
@@ -144,7 +145,6 @@ def _whole_estimate(
         axes=_with_fixed_signs(ascending_axes[:, ::-1]),
         n_components=n_components,
         weights=moments.weights,
-        estimated_rank=estimated_rank(values, values.sum(), n_draws, n_varying),
         covariance=covariance,
         precision=whitening @ whitening.T,
         rank=whitening.shape[1],
@@ -152,10 +152,48 @@ def _whole_estimate(
     )
 
 
+def _low_rank_estimate(
+    rows: Rows, n_components: int, *, centered: bool, standardize: bool, shrink: bool
+) -> CovarianceEstimate:
+    """The estimate of a wide table. So few rows give no whitening, so each column has its own unit."""
+    table = rows.collect().astype(np.float64)
+    n, d = table.shape
+    center = np.zeros(d) if centered else np.median(table, axis=0)
+    offsets = table - center
+    weights = influence_weights(np.linalg.norm(offsets / scales_of(robust_spreads(offsets) ** 2), axis=1), d)
+    shift = np.zeros(d) if centered else weights @ offsets / weights.sum()
+    weighted = (offsets - shift) * np.sqrt(weights)[:, None]
+    variances = np.sum(weighted**2, axis=0) / weights.sum()
+    scale = scales_of(variances) if standardize else np.ones(d)
+    weighted /= scale
+
+    # Rows of zeros add axes, if more are wanted than there are rows.
+    padded = np.pad(weighted, ((0, max(0, n_components - n)), (0, 0)))
+    vectors, lengths, _ = np.linalg.svd(padded.T, full_matrices=False)
+    values = lengths**2 / weights.sum()
+    # A constant column's loadings are rounding, which would pass for a variance.
+    vectors[np.ix_(variances == 0, values > _ROUNDING * values[0])] = 0
+    values[values <= _ROUNDING * values[0]] = 0
+    axes = _with_fixed_signs(vectors)
+    shrinkage = shrinkage_share(values, d, np.linalg.norm(weighted, axis=1)) if shrink else 0.0
+    low_rank = LowRankCovariance(scale, (1 - shrinkage) * values, axes, float(shrinkage * values.sum() / d))
+    return CovarianceEstimate(
+        location=center + shift,
+        scale=scale,
+        variances=low_rank.variances,
+        values=values,
+        axes=axes,
+        n_components=n_components,
+        weights=weights,
+        rank=low_rank.rank,
+        low_rank=low_rank,
+        shrinkage=shrinkage,
+    )
+
+
 def _leading_estimate(
     rows: Rows,
     n_components: int,
-    n_draws: int,
     rng: np.random.Generator,
     *,
     centered: bool,
@@ -177,7 +215,6 @@ def _leading_estimate(
         axes=_with_fixed_signs(leading.axes),
         n_components=n_components,
         weights=leading.weights,
-        estimated_rank=estimated_rank(leading.values, leading.variances.sum(), n_draws, d),
     )
 
 

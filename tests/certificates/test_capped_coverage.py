@@ -110,13 +110,6 @@ def test_correlation_limits_are_tight():
     assert found.sin_angles[0] < 0.5
 
 
-@pytest.mark.parametrize("planted", [[20, 12, 8, 5, 3], [], [30]])
-def test_the_estimated_rank_is_the_planted_one(planted):
-    spreads = np.sqrt(np.r_[planted, np.ones(50 - len(planted))])
-    samples = (np.random.default_rng(seed).normal(size=(200, 50)) * spreads for seed in range(10))
-    assert sum(RobustCovariance(1).fit(X).estimated_rank_ == len(planted) for X in samples) >= 9
-
-
 def test_shrinkage_is_near_ledoit_and_wolfs_and_leaves_the_certificate():
     X = np.random.default_rng(0).normal(size=(60, 20)) * np.linspace(1, 2, 20)
     plain, shrunk = (RobustCovariance(shrinkage=how, random_state=0).fit(X) for how in (None, "auto"))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kernelpac.blocks import Rows
+from kernelpac.core.covariance.low_rank import LowRankCovariance, is_wide
 from kernelpac.core.covariance.moments import whitener
 
 # A diagnostic looks at no more cells than this, which are 80 MB.
@@ -63,7 +64,11 @@ def columns_like_prices(rows: Rows) -> np.ndarray:
 
 def _heavy_tailed_directions(sample: np.ndarray) -> np.ndarray:
     """Principal axes, and local maxima of the fourth moment reached from the furthest rows."""
-    axes = whitener(sample.T @ sample / len(sample))
+    if is_wide(*sample.shape):
+        _, lengths, vectors = np.linalg.svd(sample / np.sqrt(len(sample)), full_matrices=False)
+        axes = LowRankCovariance(np.ones(sample.shape[1]), lengths**2, vectors.T, 0.0).whitener()
+    else:
+        axes = whitener(sample.T @ sample / len(sample))
     white = sample @ axes
     directions = white[np.argsort(np.einsum("ij,ij->i", white, white))[-_N_STARTS:]].T
     for _ in range(_POWER_STEPS):

@@ -1,6 +1,5 @@
 """Answers for ordinary sample sizes, at which a certificate says little. None of them is certified."""
 
-import math
 from functools import partial
 
 import numpy as np
@@ -8,12 +7,6 @@ import numpy as np
 from kernelpac.blocks import Rows
 from kernelpac.core.covariance.moments import whitener
 
-# The 99.5% point of Tracy and Widom's law for the largest eigenvalue of noise.
-_NOISE_EDGE = 2.42
-# Onatski fits the slope at the edge of the noise to this many eigenvalues.
-_EDGE_VALUES = 5
-# Below this share of the first, an eigenvalue is rounding.
-_NEGLIGIBLE_SHARE = 1e-11
 # Leaves ten resamples beyond each end of a 95% band.
 _N_RESAMPLES = 400
 # Blocks are merged into batches, whose sums are kept. More batches resample more finely, and take memory.
@@ -27,55 +20,14 @@ _SPARE_AXES = 20
 _POWER_STEPS = 3
 
 
-def estimated_rank(values: np.ndarray, total: float, n: int, d: int) -> int:
-    """How many of the descending eigenvalues stand out from noise.
-
-    Each must be too large for even noise in what the earlier ones leave (Kritchman and Nadler, 2008). Uneven
-    noise passes that test too, so the last must also end in a gap, wide for the values after it (Onatski,
-    2010).
-    """
-    return _last_rank_with_gap(values, _count_above_noise(values, total, n, d))
-
-
-def _count_above_noise(values: np.ndarray, total: float, n: int, d: int) -> int:
-    """How many eigenvalues in a row exceed the largest that even noise would give."""
-    negligible = _NEGLIGIBLE_SHARE * values[0]
-    rank = 0
-    while rank < min(len(values), d - 1, n - 2) and values[rank] > negligible:
-        later_total = total - values[: rank + 1].sum()
-        noise = (total - values[:rank].sum()) / (d - rank)
-        # Among few columns a value is much of its own noise level, which the later ones then give alone.
-        noise = min(noise, 1.5 * later_total / (d - rank - 1))
-        root_n = math.sqrt(n - rank - 1.5)
-        root_d = math.sqrt(d - rank - 0.5)
-        edge = (root_n + root_d) ** 2 + _NOISE_EDGE * (root_n + root_d) * (1 / root_n + 1 / root_d) ** (1 / 3)
-        if later_total > negligible and values[rank] <= noise * edge / (n - rank - 1):
-            break
-        rank += 1
-    return rank
-
-
-def _last_rank_with_gap(values: np.ndarray, most: int) -> int:
-    """The largest rank up to ``most`` that a wide gap follows, or too few values to tell."""
-    for rank in range(most, 0, -1):
-        following = values[rank : rank + _EDGE_VALUES]
-        if len(following) < _EDGE_VALUES:
-            return rank
-        slope = np.polyfit(np.arange(rank, rank + _EDGE_VALUES) ** (2 / 3), following, 1)[0]
-        if values[rank - 1] - values[rank] >= 2 * abs(slope):
-            return rank
-    return 0
-
-
-def shrunk(matrix: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, float]:
-    """Ledoit and Wolf's mixture with a multiple of the identity, and its share. ``lengths`` are the rows'."""
-    mean_variance = np.trace(matrix) / len(matrix)
+def shrinkage_share(values: np.ndarray, d: int, lengths: np.ndarray) -> float:
+    """The identity's share in Ledoit and Wolf's mixture, from all eigenvalues but zeros and rows' lengths."""
+    mean_variance = values.sum() / d
     if mean_variance <= 0:
-        return matrix, 0.0
-    squared_norm = float(np.sum((matrix / mean_variance) ** 2))
+        return 0.0
+    squared_norm = float(np.sum((values / mean_variance) ** 2))
     noise = (np.mean((lengths**2 / mean_variance) ** 2) - squared_norm) / len(lengths)
-    share = float(np.clip(noise / max(squared_norm - len(matrix), 1e-300), 0, 1))
-    return (1 - share) * matrix + share * mean_variance * np.eye(len(matrix)), share
+    return float(np.clip(noise / max(squared_norm - d, 1e-300), 0, 1))
 
 
 def with_gaps_filled(rows: np.ndarray, location: np.ndarray, matrix: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ _PASSES = 3
 # Keeps rows within a few deviations nearly whole, however many columns there are.
 _MAX_MATRIX_RATE = 0.15
 # Below this share of the largest, an eigenvalue of the correlation matrix is rounding.
-_RANK_TOLERANCE = 1e-11
+RANK_TOLERANCE = 1e-11
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,12 @@ def robust_moments(rows: Rows, *, centered: bool, polarise: bool = True, label: 
     return Moments(location, matrix, lengths, weights)
 
 
+def robust_spreads(offsets: np.ndarray) -> np.ndarray:
+    """Each column's root mean square: a robust one, unless nearly all of the column is zero."""
+    energy = energies(offsets.T)
+    return np.sqrt(np.where(energy > 0, energy, np.mean(offsets**2, axis=0)))
+
+
 def sample_covariance(rows: Rows, near_mean: np.ndarray, *, centered: bool) -> np.ndarray:
     """The plain covariance, in which every row has its full weight; about ``near_mean`` if ``centered``."""
     weights = np.full(len(rows), 1 / len(rows))
@@ -90,7 +96,7 @@ def whitener(matrix: np.ndarray, ridge: float = 0.0) -> np.ndarray:
     variances = np.diag(matrix)
     units = np.sqrt(np.where(variances > 0, variances, np.inf))
     values, vectors = np.linalg.eigh(matrix / np.outer(units, units))
-    kept = values + ridge > _RANK_TOLERANCE * values[-1]
+    kept = values + ridge > RANK_TOLERANCE * values[-1]
     return np.asarray(vectors[:, kept] / np.sqrt(values[kept] + ridge) / units[:, None])
 
 

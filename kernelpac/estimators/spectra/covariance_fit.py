@@ -20,7 +20,9 @@ from kernelpac.certificates.split import Split, split_in_time
 from kernelpac.core.covariance.cap import Cap
 from kernelpac.core.covariance.diagnostics import sample_kurtosis
 from kernelpac.core.covariance.moments import sample_covariance
+from kernelpac.core.covariance.shared_factors import count_shared_factors
 from kernelpac.estimators.certified_fit import CertifiedFit, Pilot, one_row_a_group
+from kernelpac.estimators.spectra.gapped_rows import GappedRows
 from kernelpac.learners.covariance import (
     CovarianceEstimate,
     estimate_covariance,
@@ -50,18 +52,20 @@ class CertifiedCovariance:
     estimate: CovarianceEstimate
     certificate: CovarianceCertificate
     cap: Cap | None
+    n_factors: int
 
 
 def fit_independent(
-    rows: Rows, plan: DrawPlan, settings: CovarianceSettings, rng: np.random.Generator
+    table: GappedRows, whole_plan: DrawPlan, settings: CovarianceSettings, rng: np.random.Generator
 ) -> CertifiedCovariance:
     """Certify the source of independent rows, or of a random row of a new group."""
+    rows, plan = table.for_limits(whole_plan)
     split_rule = one_row_a_group("covariance")
     fit = CertifiedFit.start(rows, None, plan, rng, confidence=settings.confidence, split_rule=split_rule)
     # The estimate and the diagnostics see every row, so they must not share a stream with the pilot.
     estimate_rng, pilot_rng = rng.spawn(2)
     fit = replace(fit, rng=pilot_rng)
-    estimate, balanced_rows = _estimate_with_equal_groups(rows, plan, settings, estimate_rng)
+    estimate, balanced_rows = _estimate_with_equal_groups(table.completed, whole_plan, settings, estimate_rng)
     subject = _subject(estimate, settings)
 
     def learn(pilot: Pilot, rng: np.random.Generator) -> np.ndarray:
@@ -77,16 +81,26 @@ def fit_independent(
 
     certificate = _held_against_rows(certificate, balanced_rows, estimate, subject, has_cap=cap is not None)
     draws = rows[equal_rows_of_each_group(np.arange(len(rows)), plan.draws, estimate_rng)]
-    if estimate.covariance is None:
+    if estimate.rank is None:
         draws = estimate.scores(draws)
     certificate = _unless_kurtosis_exceeded(certificate, draws, subject, estimate_rng)
-    return CertifiedCovariance(estimate, plan.stated_in(about_groups(certificate, plan.draws)), cap)
+    certificate = table.stated_in(plan.stated_in(about_groups(certificate, plan.draws)), estimate.values)
+    one_of_each_draw = equal_rows_of_each_group(np.arange(whole_plan.n_rows), whole_plan.draws, estimate_rng)
+    return CertifiedCovariance(
+        estimate, certificate, cap, count_shared_factors(table.given[one_of_each_draw])
+    )
 
 
 def fit_period(
-    rows: Rows, plan: DrawPlan, timeline: Timeline, settings: CovarianceSettings, rng: np.random.Generator
+    table: GappedRows,
+    whole_plan: DrawPlan,
+    timeline: Timeline,
+    settings: CovarianceSettings,
+    rng: np.random.Generator,
 ) -> CertifiedCovariance:
     """Certify the average over the period of rows in time order. The earliest few are the pilot."""
+    rows, plan = table.for_limits(replace(whole_plan, timeline=timeline))
+    timeline = plan.timeline or timeline
 
     def earliest_first(plan: DrawPlan, rng: np.random.Generator) -> Split:
         order = np.argsort(timeline.steps, kind="stable")
@@ -97,7 +111,8 @@ def fit_period(
         return learn_sphere(pilot.rows, centered=settings.centered, standardize=settings.standardize)
 
     fit = CertifiedFit.start(rows, None, plan, rng, confidence=settings.confidence, split_rule=earliest_first)
-    estimate = _estimate(rows, len(rows), settings, rng)
+    # The limits of a period are matrices, and its angles need every axis.
+    estimate = _estimate(table.completed, settings, rng, needs_matrix=True)
     subject = _subject(estimate, settings)
     sphere = fit.learn(learn)
     counted = fit.counted()
@@ -110,11 +125,12 @@ def fit_period(
     period = counted.rows if has_period else rows
     certificate = _held_against_rows(certificate, period, estimate, subject, has_cap=cap is not None)
     certificate = _unless_kurtosis_exceeded(certificate, period, subject, rng)
-    return CertifiedCovariance(estimate, plan.stated_in(certificate), cap)
+    certificate = table.stated_in(plan.stated_in(certificate), estimate.values)
+    return CertifiedCovariance(estimate, certificate, cap, count_shared_factors(table.given))
 
 
 def _estimate(
-    rows: Rows, n_draws: int, settings: CovarianceSettings, rng: np.random.Generator
+    rows: Rows, settings: CovarianceSettings, rng: np.random.Generator, *, needs_matrix: bool = False
 ) -> CovarianceEstimate:
     return estimate_covariance(
         rows,
@@ -123,7 +139,7 @@ def _estimate(
         centered=settings.centered,
         standardize=settings.standardize,
         shrink=settings.shrink,
-        n_draws=n_draws,
+        needs_matrix=needs_matrix,
     )
 
 
@@ -131,11 +147,11 @@ def _estimate_with_equal_groups(
     rows: Rows, plan: DrawPlan, settings: CovarianceSettings, rng: np.random.Generator
 ) -> tuple[CovarianceEstimate, Rows]:
     """The estimate in which each group counts equally, and its rows. Its weights are of all ``rows``."""
-    of_all_rows = _estimate(rows, len(rows), settings, rng)
+    of_all_rows = _estimate(rows, settings, rng)
     if plan.draws is None:
         return of_all_rows, rows
     balanced = rows[equal_rows_of_each_group(np.arange(len(rows)), plan.draws, rng, wanted=len(rows))]
-    estimate = _estimate(balanced, plan.n_draws, settings, rng)
+    estimate = _estimate(balanced, settings, rng)
     return replace(estimate, weights=of_all_rows.weights), balanced
 
 
@@ -159,7 +175,7 @@ def _held_against_rows(
 ) -> CovarianceCertificate:
     """The certificate without the limits that ``rows`` or their ``estimate`` contradict."""
     matrix = estimate.covariance
-    if estimate.shrinkage:
+    if estimate.shrinkage and matrix is not None:
         # Shrinkage lifts the small eigenvalues, which is no evidence from the rows.
         axes = estimate.axes * estimate.scale[:, None]
         matrix = (axes * estimate.values) @ axes.T

@@ -9,15 +9,19 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.covariance import EmpiricalCovariance
-from sklearn.utils import check_array
+from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.aliases import ColumnLike, RandomState, RowsLike
 from kernelpac.blocks import Rows
+from kernelpac.blocks.on_dask import is_dask_array
 from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.certificates.draws import DrawPlan, Timeline
 from kernelpac.checks.planning import Purpose
+from kernelpac.columns.frames import is_frame
 from kernelpac.core.covariance.diagnostics import columns_like_prices
+from kernelpac.core.covariance.gaps import FactorModel
+from kernelpac.core.covariance.low_rank import is_wide
 from kernelpac.core.covariance.moments import whitener
 from kernelpac.core.kernels.projection import Projection
 from kernelpac.estimators import inputs
@@ -30,6 +34,7 @@ from kernelpac.estimators.spectra.covariance_fit import (
     fit_independent,
     fit_period,
 )
+from kernelpac.estimators.spectra.gapped_rows import GappedRows
 from kernelpac.learners.covariance import MOST_COLUMNS
 from kernelpac.notices import AssumptionWarning, DependenceWarning, InputError, warn
 
@@ -54,7 +59,8 @@ class RobustCovariance(
     Parameters
     ----------
     n_components : int, optional
-        How many eigenvalues to report and certify; all by default. Over 10,000 columns need a number.
+        How many eigenvalues to report and certify; all by default, or as many as rows in a wide table:
+        one with more columns than rows, and over 300. Over 10,000 columns need a number.
     kurtosis_bound : "auto" or float
         ``"auto"`` assumes nothing about the tails, and certifies the rows as `capped` gives them. A number κ
         certifies the uncapped rows, if E⟨θ, x − mean⟩⁴ ≤ κ·Var(⟨θ, x⟩)² in every direction θ. It is 3 for
@@ -82,6 +88,7 @@ class RobustCovariance(
     ----------
     covariance_, precision_ : ndarray of shape (d, d)
         The estimate, positive semi-definite, and its inverse; a generalised one if ``rank_`` < d.
+        For a wide table they are formed each time they are read.
         With over 10,000 columns both are None, as is ``rank_``.
     variances_ : ndarray
         The diagonal of the estimate.
@@ -92,7 +99,7 @@ class RobustCovariance(
     components_ : ndarray of shape (n_components, d)
     rank_ : int
     estimated_rank_ : int
-        An estimate of how many components stand out from noise.
+        An estimate of how many factors the columns share. Unequal variances are no factors.
     shrinkage_ : float
         The identity's share in the estimate.
     cap_ : Cap or None
@@ -144,7 +151,8 @@ class RobustCovariance(
         ----------
         X : array-like of shape (n_samples, n_features)
             Numbers, in an array, a data frame or a Dask array. With ``ordered``, a frame's index of dates
-            names the period.
+            names the period. Except in a Dask array, NaN is a gap: the estimates use every other cell,
+            and the limits are about the complete rows.
         y : None
             Ignored; it is there for scikit-learn's pipelines.
         groups : array-like of shape (n_samples,), optional
@@ -156,30 +164,31 @@ class RobustCovariance(
         self
             The fitted estimator.
         """
-        rows = inputs.rows_of(self, X, reset=True)
+        rows = inputs.rows_of(self, X, reset=True, gaps=True)
         rng = inputs.generator(self.random_state)
-        settings = self._checked_settings()
+        settings = self._checked_settings(len(rows))
         inputs.check_squarable("X", max(rows.each(_largest_magnitude)), rows.source.dtype)
         names = tuple(map(str, getattr(X, "columns", ())))
 
         with single_threaded_blas() if self.n_features_in_ <= _FEW_COLUMNS else nullcontext():
-            plan = self._plan(X, rows, groups)
+            table = GappedRows.of(rows, names)
+            plan = self._plan(X, table, groups)
             timeline = self._timeline(X, plan)
-            rows = replace(rows, width=min(_WIDTH_MULTIPLE * self.n_features_in_, _MAX_WIDTH))
+            table = table.in_blocks_for(min(_WIDTH_MULTIPLE * self.n_features_in_, _MAX_WIDTH))
             if timeline is None:
-                fitted = fit_independent(rows, plan, settings, rng)
+                fitted = fit_independent(table, plan, settings, rng)
             else:
-                fitted = fit_period(rows, plan, timeline, settings, rng)
+                fitted = fit_period(table, plan, timeline, settings, rng)
 
         self._keep(fitted)
         found_to_be_series = timeline is not None and not self.ordered
         self.certificate_ = replace(fitted.certificate, columns=names, serially_dependent=found_to_be_series)
         if timeline is not None or plan.ordered is False:
-            _warn_of_prices(rows, names)
+            _warn_of_prices(table.completed, names)
         return self
 
     def transform(self, X: RowsLike) -> np.ndarray:
-        """Scores along ``components_``, about ``location_``.
+        """Scores along ``components_``, about ``location_``. Gaps are first `filled`.
 
         Parameters
         ----------
@@ -191,9 +200,23 @@ class RobustCovariance(
         ndarray of shape (n_samples, n_components)
             The robust principal components of each row.
         """
-        check_is_fitted(self)
-        rows = inputs.rows_of(self, X, reset=False)
+        rows = self._filled_rows(X)
         return rows.through(Projection(self.location_, (self.components_ / self.scale_).T)).collect()
+
+    def filled(self, X: RowsLike) -> np.ndarray:
+        """The rows, with each gap as its regression on the rest of its row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with the columns seen in `fit`. NaN is a gap.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The other cells are unchanged.
+        """
+        return self._filled_rows(X).collect()
 
     def inverse_transform(self, X: RowsLike) -> np.ndarray:
         """The rows that have these scores, and nothing outside ``components_``.
@@ -227,14 +250,15 @@ class RobustCovariance(
         Returns
         -------
         ndarray of shape (n_samples, n_features)
-            Rows within the cap are unchanged, as are all if a ``kurtosis_bound`` was given.
+            Rows within the cap are unchanged, as are those with gaps, and all if a ``kurtosis_bound``
+            was given.
         """
         check_is_fitted(self)
-        rows = inputs.rows_of(self, X, reset=False)
+        rows = inputs.rows_of(self, X, reset=False, gaps=True)
         return (rows if self.cap_ is None else rows.through(self.cap_)).collect()
 
     def mahalanobis(self, X: RowsLike) -> np.ndarray:
-        """Squared Mahalanobis distances from ``location_``.
+        """Squared Mahalanobis distances from ``location_``. Gaps are first `filled`.
 
         Parameters
         ----------
@@ -246,26 +270,63 @@ class RobustCovariance(
         ndarray of shape (n_samples,)
             Measured within the span of ``covariance_``, if that is singular.
         """
-        check_is_fitted(self)
-        if self.covariance_ is None:
+        rows = self._filled_rows(X)
+        if self._low_rank_ is not None:
+            offsets = rows.collect() - self.location_
+            return np.asarray(np.sum(self._low_rank_.solve(offsets) * offsets, axis=1))
+        if self._covariance_ is None:
             raise ValueError(
                 f"With over {MOST_COLUMNS:,} columns there is no matrix to measure distances by."
             )
-        rows = inputs.rows_of(self, X, reset=False)
-        whitened = rows.through(Projection(self.location_, whitener(self.covariance_)))
+        whitened = rows.through(Projection(self.location_, whitener(self._covariance_)))
         return whitened.through(partial(np.linalg.norm, axis=1)).collect() ** 2
+
+    @property
+    def covariance_(self) -> np.ndarray | None:
+        """The estimate."""
+        check_is_fitted(self)
+        return self._covariance_ if self._low_rank_ is None else self._low_rank_.matrix()
+
+    @property
+    def precision_(self) -> np.ndarray | None:
+        """Its inverse."""
+        check_is_fitted(self)
+        return self._precision_ if self._low_rank_ is None else self._low_rank_.precision()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _filled_rows(self, X: RowsLike) -> Rows:
+        check_is_fitted(self)
+        rows = inputs.rows_of(self, X, reset=False, gaps=True)
+        if is_dask_array(X) or not any(rows.each(lambda block: np.isnan(block).any())):
+            return rows
+        if self._covariance_ is not None:
+            # Unlike a root from the matrix's own eigenvectors, this one is exact in any units.
+            root = whitener(self._covariance_).T @ self._covariance_
+        elif self._low_rank_ is not None:
+            root = self._low_rank_.root
+        else:
+            root = self.components_ * np.sqrt(self.eigenvalues_)[:, None] * self.scale_
+        return rows.through(FactorModel.of(self.location_, self.variances_, root).filled)
 
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
 
-    def _plan(self, X: RowsLike, rows: Rows, groups: ColumnLike) -> DrawPlan:
+    def _plan(self, X: RowsLike, table: GappedRows, groups: ColumnLike) -> DrawPlan:
         """Which rows are one draw. Rows in time order need no independence, so they are not checked."""
+        rows = table.given
         plan = DrawPlan.of(groups, len(rows))
         if self.ordered:
             if plan.draws is not None:
                 raise InputError("Rows in time order need no independence,", "so leave {groups} out.")
             return plan
+        if not table.is_complete.all() and not is_frame(X):
+            # The checks know gaps only in a frame.
+            X = pd.DataFrame(rows.source)
         purpose: Purpose = "period" if self.n_features_in_ <= MOST_ORDERED_COLUMNS else "describe"
         return plan_draws(
             X, None, plan, rows=rows, purpose=purpose, assume_independent=self.assume_independent
@@ -289,17 +350,18 @@ class RobustCovariance(
         self.location_ = estimate.location
         self.scale_ = estimate.scale
         self.variances_ = estimate.variances
-        self.covariance_ = estimate.covariance
-        self.precision_ = estimate.precision
+        self._covariance_ = estimate.covariance
+        self._precision_ = estimate.precision
+        self._low_rank_ = estimate.low_rank
         self.eigenvalues_ = estimate.eigenvalues
         self.components_ = estimate.components
         self.rank_ = estimate.rank
-        self.estimated_rank_ = estimate.estimated_rank
+        self.estimated_rank_ = fitted.n_factors
         self.shrinkage_ = estimate.shrinkage
         self.weights_ = estimate.weights
         self.cap_ = fitted.cap
 
-    def _checked_settings(self) -> CovarianceSettings:
+    def _checked_settings(self, n_rows: int) -> CovarianceSettings:
         inputs.check_confidence(self.confidence)
         for name in ("assume_centered", "ordered", "standardize"):
             inputs.check_choice(name, getattr(self, name), (True, False, np.True_, np.False_))
@@ -314,7 +376,7 @@ class RobustCovariance(
                 f"X has {d:,} columns, above the limit of {MOST_ORDERED_COLUMNS:,} for rows in time order."
             )
         return CovarianceSettings(
-            n_components=_checked_n_components(self.n_components, d),
+            n_components=_checked_n_components(self.n_components, n_rows, d),
             kurtosis=kurtosis,
             centered=bool(self.assume_centered),
             standardize=bool(self.standardize),
@@ -332,12 +394,12 @@ def _checked_kurtosis(kurtosis_bound: float | str) -> float | None:
     return float(kurtosis_bound)
 
 
-def _checked_n_components(n_components: int | None, d: int) -> int:
+def _checked_n_components(n_components: int | None, n_rows: int, d: int) -> int:
     if n_components is None:
         if d > MOST_COLUMNS:
             fact = f"X has {d:,} columns, above the limit of {MOST_COLUMNS:,} for a whole covariance matrix."
             raise InputError(fact, "Give {n_components}, for the leading eigenvalues alone.")
-        return d
+        return n_rows if is_wide(n_rows, d) else d
     inputs.check_count("n_components", n_components)
     if n_components > d:
         raise ValueError(f"n_components={n_components} exceeds the number of columns, n_features={d}.")
@@ -367,4 +429,5 @@ def _warn_of_prices(rows: Rows, names: tuple[str, ...]) -> None:
 
 
 def _largest_magnitude(block: np.ndarray) -> float:
-    return max(abs(float(block.max())), abs(float(block.min())))
+    ends = np.fmax.reduce(block, axis=None), np.fmin.reduce(block, axis=None)
+    return float(np.nan_to_num(np.abs(np.array(ends, dtype=np.float64))).max())

@@ -36,9 +36,10 @@ STORED_FIELDS = {
             "working_memory",
         ),
         fitted={
-            "covariance_": "covariance_",
+            "covariance_": "_covariance_",
+            "low_rank_": "_low_rank_",
             "variances_": "variances_",
-            "precision_": "precision_",
+            "precision_": "_precision_",
             "rank_": "rank_",
             "estimated_rank_": "estimated_rank_",
             "location_": "location_",
