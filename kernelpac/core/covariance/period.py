@@ -57,14 +57,17 @@ class PeriodLimits:
 
 
 def capped_period(
-    pilot: np.ndarray, period: Rows, axis: np.ndarray, deltas: Deltas, *, centered: bool
+    pilot: np.ndarray, period: Rows, axis: np.ndarray, deltas: Deltas, *, centered: bool, n_omitted: int = 0
 ) -> PeriodLimits:
-    """The limits for the cap that suits the direction ``axis``, which may have seen the period."""
+    """The limits for the cap that suits the direction ``axis``, which may have seen the period.
+
+    ``n_omitted`` more columns, in which every row is zero, are paid for but not computed.
+    """
     n = len(period)
     d = pilot.shape[1]
     width = d if centered else d + 1
     # Only the choice of the cap and the constant rests on this.
-    planning_cost = float(np.log(10 * d / deltas.upper)) / n
+    planning_cost = float(np.log(10 * (d + n_omitted) / deltas.upper)) / n
     lengths, scores = period.through(partial(_lengths_and_scores, axis)).collect().T
     if not centered:
         scores = scores - scores.mean()
@@ -82,7 +85,7 @@ def capped_period(
         row_sizes = sizes * row_rate / rate + constant_size
         weights = upper_weight(row_sizes) if side > 0 else is_unmoved * lower_weight(row_sizes)
         (gram,) = period.sum(partial(_capped_gram, width), np.sqrt(factors), weights, label="Certifying")
-        cost = math.log(width / (cap_share * delta)) / n
+        cost = math.log((width + n_omitted) / (cap_share * delta)) / n
         form = np.append(np.full(d, row_rate), constant_size)[:width]
         return np.asarray(gram / n + side * np.diag(cost / form))
 
@@ -112,7 +115,7 @@ def capped_period(
 
 
 def period_with_kurtosis(
-    pilot: np.ndarray, period: Rows, kurtosis: float, deltas: Deltas, *, centered: bool
+    pilot: np.ndarray, period: Rows, kurtosis: float, deltas: Deltas, *, centered: bool, n_omitted: int = 0
 ) -> PeriodLimits:
     """One matrix below and one above for every rate that gives one. ``kurtosis`` is about the mean."""
     d = pilot.shape[1]
@@ -130,8 +133,8 @@ def period_with_kurtosis(
         axes[d, d] = 1
         period = period.through(_with_ones)
     plan = Plan(np.zeros(len(axes)), axes, spreads, 0, 0)
-    low_cost = math.log(len(axes) * len(_RATES) / deltas.lower) / n
-    high_cost = math.log(len(axes) * len(_RATES) / deltas.upper) / n
+    low_cost = math.log((len(axes) + n_omitted) * len(_RATES) / deltas.lower) / n
+    high_cost = math.log((len(axes) + n_omitted) * len(_RATES) / deltas.upper) / n
     rates = _RATES * math.sqrt(2 * low_cost / (trace + 1))
 
     whitened = period.through(Projection(plan.center, axes / spreads))

@@ -38,6 +38,9 @@ def find_column(frame: pd.DataFrame, wanted: str | int) -> str:
     ValueError
         If no column fits, or several do. The message lists the names and suggests a close one.
     """
+    if isinstance(wanted, str) and frame.columns.is_unique and wanted in frame.columns:
+        # Asking for each of thousands of columns must not go through them all each time.
+        return wanted
     names = list(frame.columns)
     return names[column_position(names, wanted, frame.attrs.get("source", "The table"))]
 
