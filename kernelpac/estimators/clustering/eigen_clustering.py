@@ -7,7 +7,8 @@ from numbers import Integral
 from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin, clone
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, clone
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from kernelpac.aliases import ColumnLike, RandomState, RowsLike, Transformer
@@ -15,6 +16,7 @@ from kernelpac.blocks import Rows
 from kernelpac.certificates.clusters.stability import StabilityCertificate
 from kernelpac.certificates.clusters.statement import ClusterCertificate, covered_labels
 from kernelpac.certificates.draws import DrawPlan
+from kernelpac.core.clustering.graph_silhouette import graph_silhouette
 from kernelpac.core.clustering.partition import labels_and_leads
 from kernelpac.estimators import inputs
 from kernelpac.estimators.clustering.certified_partition import CertifiedPartition
@@ -26,14 +28,18 @@ from kernelpac.estimators.kernel_settings import check_kernel_settings
 from kernelpac.estimators.planning import plan_draws
 from kernelpac.estimators.reading import RemembersReading
 from kernelpac.learners.clusters import embedded, isolation, learn_clusters, margins_and_runners_up
-from kernelpac.learners.kernels import Grid, KernelChoice
+from kernelpac.learners.kernels import Grid, KernelChoice, kernel_named
 from kernelpac.notices import KernelpacWarning, announce
 
 # Each fit decomposes several k × k matrices, which beyond this would take most of its time.
 _MOST_ASKED_FOR = 500
+# `score` needs the paths between all pairs, so it looks at a sample of this many rows.
+_MOST_SCORED_ROWS = 1500
 
 
-class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
+class EigenClustering(
+    RemembersReading, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator
+):
     """Partition rows by argmax |⟨K_x, v⟩| over the kernel's leading robust eigenvectors v.
 
     Parameters
@@ -48,10 +54,11 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
     rotate : bool
         Turn the eigenvectors within their span so that each points at one cluster. With
         ``affinity="kernel"`` and ``rotate=False`` this is the literal rule of Catoni's talk.
-    kernel : "gaussian", "laplace", "cosine" or callable
+    kernel : "gaussian" or "rbf", "laplace", "cosine" or callable
         A callable takes two blocks of rows, or two single rows, and has k(x, x) = 1.
-    gamma : "auto", float or list of float
+    gamma : "auto", "scale", float or list of float
         Bandwidth for the data as the kernel sees it. From a list, pilot rows pick the widest eigengap.
+        ``"scale"`` is 1 / (n_features × X.var()), on pilot rows.
     feature_map : "nystrom" or "fourier"
         Landmarks drawn from the rows, or random frequencies of the Gaussian kernel.
     n_basis : "auto" or int
@@ -142,7 +149,8 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            Numbers, in an array, a data frame or a Dask array; or whatever ``preprocessor`` takes.
+            Numbers, in an array, a sparse matrix, a data frame or a Dask array; or whatever
+            ``preprocessor`` takes.
         y : None
             Ignored; it is there for scikit-learn's pipelines.
         groups : array-like of shape (n_samples,), optional
@@ -203,6 +211,44 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
             From 0 to ``n_clusters_`` − 1, numbered as in ``labels_``.
         """
         return labels_and_leads(self.cluster_scores(X))[0]
+
+    def transform(self, X: RowsLike) -> np.ndarray:
+        """How strongly each row belongs to each cluster: the sizes of `cluster_scores`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with the columns seen in `fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_clusters_)
+            From 0 to 1. A row's own cluster has the largest, where ``KMeans`` gives it the smallest distance.
+        """
+        return np.abs(self.cluster_scores(X))
+
+    def score(self, X: RowsLike, y: None = None) -> float:
+        """How well `predict` parts these rows: their silhouette, with distances along their neighbour graph.
+
+        The graph comes from the rows alone, after any preprocessor, so scores compare kernels and numbers of
+        clusters, curved clusters too. It is a measurement on at most 1,500 rows, not a bound.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with the columns seen in `fit`.
+        y : None
+            Ignored; it is there for scikit-learn's searches.
+
+        Returns
+        -------
+        float
+            From −1 to 1; higher is better. It is 0 if all the rows fall in one cluster.
+        """
+        # The same sample for every model, so that a search compares like with like.
+        sample = self._prepared(X).sample(_MOST_SCORED_ROWS, np.random.default_rng(0)).collect()
+        labels, _ = labels_and_leads(self._scores_of(Rows(sample, self.working_memory)))
+        return graph_silhouette(sample, labels)
 
     def is_certified(self, X: RowsLike) -> np.ndarray:
         """For each row, whether its label is certified, by the same rule as ``certified_``.
@@ -344,6 +390,15 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
         """
         return covered_labels(self.certificate_, scores)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_clusters_
+
     def _recipe(self) -> Recipe:
         """The settings, checked, as the fit and its refits use them."""
         check_kernel_settings(self.kernel, self.gamma, self.feature_map, self.n_basis)
@@ -352,7 +407,7 @@ class EigenClustering(RemembersReading, ClusterMixin, BaseEstimator):
         inputs.check_choice("rotate", self.rotate, (True, False, np.True_, np.False_))
         inputs.check_confidence(self.confidence)
         if self.affinity == "auto":
-            embeds = self.kernel == "gaussian" and inputs.is_auto(self.gamma)
+            embeds = kernel_named(self.kernel) == "gaussian" and inputs.is_auto(self.gamma)
         else:
             embeds = self.affinity == "neighbors"
         learn = partial(
