@@ -41,7 +41,8 @@ class KernelTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """
         check_is_fitted(self, "gamma_")
         rows = inputs.rows_of(self, X, reset=False)
-        dtype = np.float32 if rows.source.dtype == np.float32 else np.float64
+        # A data frame that goes to a preprocessor has no one dtype.
+        dtype = np.float32 if getattr(rows.source, "dtype", None) == np.float32 else np.float64
         return self._features(rows).through(partial(np.asarray, dtype=dtype)).collect("Transforming")
 
     def _features(self, rows: Rows) -> Rows:

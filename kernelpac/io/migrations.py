@@ -142,6 +142,7 @@ def _newer_fitted_fields(name: str, n_features: int) -> StoredState:
         "CertifiedClassifier": {"novelty_": None, "by_": None, "subgroup_rules_": {}, "counted_mix_": None},
         "GibbsRegressor": regressor,
         "SparseAdditiveRegressor": regressor,
+        "KernelSpectrum": {"preprocessor_": None, "mean_scores_": 0.0, "pre_image_": None},
         "EigenClustering": {"runner_up_": None, "margins_": None},
         "RobustCovariance": {
             "cap_": None,

@@ -53,6 +53,7 @@ NAMES_BY_MODULE = {
     "kernelpac.checks.row_outline": "RowOutline",
     "kernelpac.checks.row_sketch": "RowSketch",
     "kernelpac.core.spectra.eigenvalue_limits": "_Bet EnergyLimits",
+    "kernelpac.core.spectra.pre_image": "PreImage",
     "kernelpac.core.spectra.residuals": "Residuals",
     "kernelpac.estimators.classification.certified_classifier": "CertifiedClassifier",
     "kernelpac.estimators.classification.class_mix": "CountedMix",

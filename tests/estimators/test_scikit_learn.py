@@ -21,9 +21,11 @@ TRANSFORMERS = [
     Nystrom(n_basis=20),
     RandomFourier(n_basis=20),
     KernelSpectrum(3, n_basis=20),
+    KernelSpectrum(3, center=True, n_basis=20),
     RobustCovariance(),
+    EigenClustering(3, n_basis=30),
 ]
-ESTIMATORS = [*TRANSFORMERS, MarginSVC(n_basis=30), EigenClustering(3, n_basis=30)]
+ESTIMATORS = [*TRANSFORMERS, MarginSVC(n_basis=30)]
 
 
 def name_of(value):

@@ -5,7 +5,7 @@ from scipy import linalg
 
 from kernelpac.blocks import Rows
 from kernelpac.core.covariance.moments import robust_moments
-from kernelpac.core.kernels.bases import Basis, Expansion, gram_of
+from kernelpac.core.kernels.bases import Basis, Expansion
 
 # Added to the basis' Gram matrix, so that it has a Cholesky factor even if landmarks repeat.
 _JITTER = 1e-6
@@ -15,10 +15,17 @@ _SIGN_ROWS = 256
 SPARE_DIRECTIONS = 4
 
 
-def sample_eigenfunctions(rows: Rows, basis: Basis, most: int) -> tuple[np.ndarray, Expansion]:
-    """Up to ``most`` eigenvalues of the sample operator, descending, and orthonormal eigenfunctions."""
+def sample_eigenfunctions(
+    rows: Rows, basis: Basis, most: int, *, center: bool = False
+) -> tuple[np.ndarray, Expansion]:
+    """Up to ``most`` eigenvalues of the sample operator, descending, and orthonormal eigenfunctions.
+
+    With ``center`` the operator is the embeddings' covariance.
+    """
     size = len(basis)
-    (total,) = rows.through(basis.design, size).sum(gram_of, label="Finding eigenvectors")
+    total, sums = rows.through(basis.design, size).sum(_gram_and_sums, label="Finding eigenvectors")
+    if center:
+        total -= np.outer(sums, sums / len(rows))
     root = basis.factor(_JITTER)
     half_whitened = linalg.blas.dtrsm(1 / len(rows), root, total, side=1)
     whitened = linalg.blas.dtrsm(1.0, root, half_whitened, trans_a=1)
@@ -31,6 +38,10 @@ def sample_eigenfunctions(rows: Rows, basis: Basis, most: int) -> tuple[np.ndarr
     unit = axes[:, lengths > 0.5] / np.sqrt(lengths[lengths > 0.5])
     values, mixing = np.linalg.eigh(unit.T @ (values[:, None] * unit))
     return np.maximum(values[::-1], 0), Expansion(basis, coefficients @ unit @ mixing[:, ::-1])
+
+
+def _gram_and_sums(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return block.T @ block, block.sum(axis=0)
 
 
 def robust_eigenfunctions(

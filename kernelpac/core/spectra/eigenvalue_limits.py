@@ -14,6 +14,7 @@ from scipy.optimize import minimize_scalar
 
 from kernelpac.blocks import Rows
 from kernelpac.core.covariance.robust import weighted_gram
+from kernelpac.core.spectra.centring import Centre, least_variance
 from kernelpac.core.spectra.residuals import ROUNDING, Residuals
 
 # An upper limit takes log(1 − ‖z‖²), so its weights stay below 1.
@@ -24,6 +25,8 @@ _SLACKS = np.geomspace(1e-3, 1, 22)
 _PLANNING_ROWS = 2000
 # The shares of the residual's room that are tried for the excess. The coupling gets the remainder.
 _EXCESS_SHARES = (0.1, 0.4)
+# The share of a centred lower limit's δ that goes to the mean, whose error enters only as a square.
+_MEAN_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class _Bet:
     weights: np.ndarray
     # Zero for a lower limit, which does not look at the residual.
     residual_weight: float = 0.0
+    # What was subtracted from the scores.
+    origin: np.ndarray | None = None
 
     def excess(self, scores: np.ndarray) -> np.ndarray:
         """a or b: how far each row's factor, log(1 + ‖z‖²)/‖z‖² or −log(1 − ‖z‖²)/‖z‖², is from 1."""
@@ -41,7 +46,10 @@ class _Bet:
         size = squares[:, self.first : self.first + len(self.weights)] @ self.weights + 1e-300
         if not self.residual_weight:
             return np.asarray(np.maximum(1 - np.log1p(size) / size, 0))
-        size += self.residual_weight * np.maximum(1 - squares.sum(axis=1), 0)
+        explained = squares.sum(axis=1)
+        if self.origin is not None:
+            explained += 2 * (scores @ self.origin) + self.origin @ self.origin
+        size += self.residual_weight * np.maximum(1 - explained, 0)
         return np.asarray(np.maximum(-np.log1p(-size) / size - 1, 0))
 
 
@@ -63,28 +71,39 @@ def energy_limits(
     delta: float | np.ndarray,
     rng: np.random.Generator,
     ranks: Sequence[int] | None = None,
+    centre: Centre | None = None,
 ) -> EnergyLimits:
     """Limits that bracket the first ``count`` eigenvalues; each single limit uses ``delta``.
 
     That may be an array of shape (2, count), with one for each lower limit and for each upper one.
     The scores are coordinates along the same orthonormal directions, on pilot and on counted rows.
     If ``ranks`` are given, the limits at all others stay 0 and 1.
+    With a ``centre`` the limits are on variances, and ``residuals`` must have been measured about it.
     """
-    costs = [math.log(1 / one) / len(scores) for one in np.broadcast_to(delta, (2, count)).ravel()]
-    lower_costs = costs[:count]
-    upper_costs = costs[count:]
+    lower_deltas, upper_deltas = np.broadcast_to(delta, (2, count))
+    energy_share = 1.0 if centre is None else 1 - _MEAN_SHARE
+    lower_costs = [_cost(energy_share * one, len(scores)) for one in lower_deltas]
+    upper_costs = [_cost(one, len(scores)) for one in upper_deltas]
+    if centre is not None:
+        pilot_scores = pilot_scores.through(centre.subtracted_from)
+        scores = scores.through(centre.subtracted_from)
     pilot = pilot_scores.sample(_PLANNING_ROWS, rng).collect()
     width = pilot.shape[1]
     ranks = range(count) if ranks is None else ranks
     lower_bets = [_plan_lower(pilot, k, lower_costs[k]) for k in ranks if k < width]
-    upper_bets = [_plan_upper(pilot, k, upper_costs[k]) for k in ranks if k <= width]
-    gram, excesses, peaks = _summarise(scores, lower_bets + upper_bets)
+    upper_bets = [_plan_upper(pilot, k, upper_costs[k], centre) for k in ranks if k <= width]
+    mean, gram, excesses, peaks = _summarise(scores, lower_bets + upper_bets)
 
     lower = np.zeros(count)
     upper = np.ones(count)
     for at, bet in enumerate(lower_bets):
         k = len(bet.weights) - 1
-        lower[k] = _lower_limit(gram, excesses[at], bet, lower_costs[k])
+        matrix = gram[: k + 1, : k + 1] - excesses[at] - np.diag(lower_costs[k] / bet.weights)
+        if centre is None:
+            lower[k] = max(0.0, float(np.linalg.eigvalsh(matrix)[0]) - ROUNDING)
+        else:
+            two_sided_cost = _cost(_MEAN_SHARE * lower_deltas[k] / 2, len(scores))
+            lower[k] = least_variance(matrix, mean[: k + 1], two_sided_cost)
     for at, bet in enumerate(upper_bets, len(lower_bets)):
         k = bet.first
         upper[k] = _upper_limit(gram, excesses[at], peaks[at], bet, residuals, upper_costs[k])
@@ -92,26 +111,30 @@ def energy_limits(
 
 
 def descending_limits(lower: np.ndarray, upper: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Tighten limits by what is always true: the eigenvalues descend and add up to 1."""
+    """Tighten limits by what is always true: the eigenvalues descend and add up to at most 1."""
     lower = np.maximum.accumulate(lower[::-1])[::-1]
     upper = np.minimum(upper, (1 - np.cumsum(lower) + lower))
     upper = np.minimum.accumulate(np.minimum(upper, 1 / np.arange(1, len(upper) + 1)))
     return np.minimum(lower, upper), upper
 
 
-def _summarise(scores: Rows, bets: list[_Bet]) -> tuple[np.ndarray, list[np.ndarray], np.ndarray]:
-    """mean f fᵀ; for each bet, that mean weighted by the excess; and each bet's largest excess."""
+def _cost(delta: float, n: int) -> float:
+    return math.log(1 / delta) / n
+
+
+def _summarise(scores: Rows, bets: list[_Bet]) -> tuple[np.ndarray, np.ndarray, list[np.ndarray], np.ndarray]:
+    """mean f; mean f fᵀ; for each bet, the latter weighted by the excess; and each bet's largest excess."""
     totals: list[np.ndarray] = []
     peaks = np.zeros(len(bets))
     for terms, block_peaks in scores.each(partial(_block_terms, bets)):
         totals = [a + b for a, b in zip(totals, terms, strict=True)] if totals else terms
         peaks = np.maximum(peaks, block_peaks)
-    gram, *excesses = (total / len(scores) for total in totals)
-    return gram, excesses, peaks
+    mean, gram, *excesses = (total / len(scores) for total in totals)
+    return mean, gram, excesses, peaks
 
 
 def _block_terms(bets: list[_Bet], scores: np.ndarray) -> tuple[list[np.ndarray], list[float]]:
-    terms = [scores.T @ scores]
+    terms = [scores.sum(axis=0), scores.T @ scores]
     peaks = []
     for bet in bets:
         excess = bet.excess(scores)
@@ -129,30 +152,27 @@ def _plan_lower(pilot: np.ndarray, k: int, cost: float) -> _Bet:
     return min(bets, key=lambda bet: _forecast(bet, pilot, weakest, cost / bet.weights[weakest]))
 
 
-def _plan_upper(pilot: np.ndarray, k: int, cost: float) -> _Bet:
+def _plan_upper(pilot: np.ndarray, k: int, cost: float, centre: Centre | None) -> _Bet:
     """Weights on directions k onward and on the residual, smaller the further each is below the k-th."""
+    origin = None if centre is None else centre.scores
+    most_weight = _MOST_UPPER_WEIGHT / (1.0 if centre is None else centre.squared_radius)
     if k == pilot.shape[1]:
-        return _Bet(k, np.empty(0), _MOST_UPPER_WEIGHT)
+        return _Bet(k, np.empty(0), most_weight, origin)
     energy = np.mean(pilot[:, k:] ** 2, axis=0) + ROUNDING
     top = energy.max()
     spare = (top - energy) / 2
     residual_spare = (top - energy[-1]) / 3
-    least = cost / _MOST_UPPER_WEIGHT
+    least = cost / most_weight
     penalties = least + _SLACKS * top
-    bets = [_Bet(k, cost / (penalty + spare), cost / (penalty + residual_spare)) for penalty in penalties]
+    bets = [
+        _Bet(k, cost / (penalty + spare), cost / (penalty + residual_spare), origin) for penalty in penalties
+    ]
     return min(bets, key=lambda bet: _forecast(bet, pilot, k, cost / bet.weights.max()))
 
 
 def _forecast(bet: _Bet, pilot: np.ndarray, k: int, penalty: float) -> float:
     """How far the bet's limit on direction k will be from the truth, if counted rows are like the pilot."""
     return penalty + float(bet.excess(pilot) @ pilot[:, k] ** 2) / len(pilot)
-
-
-def _lower_limit(gram: np.ndarray, excess: np.ndarray, bet: _Bet, cost: float) -> float:
-    """A lower limit on the least energy within the span of the bet's directions."""
-    size = len(bet.weights)
-    matrix = gram[:size, :size] - excess - np.diag(cost / bet.weights)
-    return max(0.0, float(np.linalg.eigvalsh(matrix)[0]) - ROUNDING)
 
 
 def _upper_limit(

@@ -35,22 +35,27 @@ class Residuals:
     norm: float  # ≥ ‖D‖
 
 
-def measure_residuals(rows: Rows, directions: Expansion, rng: np.random.Generator) -> Residuals:
-    """Bound B and D for ``rows``, given the orthonormal ``directions``."""
+def measure_residuals(
+    rows: Rows, directions: Expansion, rng: np.random.Generator, origin: np.ndarray | float = 0.0
+) -> Residuals:
+    """Bound B and D for ``rows``, given the orthonormal ``directions``. B has scores less ``origin``."""
     # Valid in any order, but tight only if each block resembles the whole, and files often come sorted.
     shuffled = rows[rng.permutation(len(rows))]
     n_blocks = math.ceil(len(rows) / rows.square_block_rows())
     block_rows = math.ceil(len(rows) / n_blocks)
     coupling, norm = shuffled.sum(
-        partial(_block_terms, directions), block_rows=block_rows, label="Certifying"
+        partial(_block_terms, directions, origin), block_rows=block_rows, label="Certifying"
     )
     return Residuals(coupling / len(rows), norm / len(rows) + ROUNDING)
 
 
-def _block_terms(directions: Expansion, block: np.ndarray) -> tuple[np.ndarray, float]:
+def _block_terms(
+    directions: Expansion, origin: np.ndarray | float, block: np.ndarray
+) -> tuple[np.ndarray, float]:
     scores = directions(block)
     residual = directions.basis.kernel(block, block)
     residual -= scores @ scores.T
+    scores -= origin
     coupling = scores.T @ (residual @ scores) / len(block)
     return (coupling + coupling.T) / 2, largest_eigenvalue_bound(residual)
 

@@ -6,6 +6,9 @@ STORED_FIELDS = {
     "KernelSpectrum": StoredFields(
         parameters=(
             "n_components",
+            "center",
+            "alpha",
+            "preprocessor",
             "kernel",
             "gamma",
             "feature_map",
@@ -17,6 +20,9 @@ STORED_FIELDS = {
         ),
         fitted={
             "eigenfunctions_": "eigenfunctions_",
+            "mean_scores_": "mean_scores_",
+            "pre_image_": "pre_image_",
+            "preprocessor_": "preprocessor_",
             "eigenvalues_": "eigenvalues_",
             "gamma_": "gamma_",
             "certificate_": "certificate_",
