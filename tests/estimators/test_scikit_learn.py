@@ -26,6 +26,11 @@ TRANSFORMERS = [
     EigenClustering(3, n_basis=30),
 ]
 ESTIMATORS = [*TRANSFORMERS, MarginSVC(n_basis=30)]
+# As for SVC. Here a repeated row is also one draw, and may fall among the counted rows.
+WEIGHT_IS_NO_COPY = dict.fromkeys(
+    [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
+    "A weight is not a number of copies.",
+)
 
 
 def name_of(value):
@@ -33,7 +38,7 @@ def name_of(value):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@estimator_checks.parametrize_with_checks(ESTIMATORS)
+@estimator_checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=lambda _: WEIGHT_IS_NO_COPY)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
