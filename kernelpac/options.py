@@ -139,7 +139,7 @@ GROUPS = {
 # fmt: off
 OPTIONS = (
     Entry("model", Kind("Result, estimator or path", "MODEL"), form="positional",
-          predict="a model.kpac written by train, regress or cluster, or the folder that holds it",
+          predict="a model.kpac written by train, regress, cluster or spectrum, or its folder",
           certify="a model.kpac written by train or regress, or the folder that holds it"),
     Entry("data", _DATA, _LABELLED_IMAGES, f"a folder of images (sub-folders are classes), {_FILES}",
           form="positional", regress=_FILES,

@@ -36,7 +36,7 @@ _COMMANDS = {
         "train-images-idx3-ubyte.gz --labels train-labels-idx1-ubyte.gz",
     ),
     "predict": (
-        "label new data with a saved classifier, regressor or clustering",
+        "label new data with a saved classifier, regressor or clustering, or score it with a spectrum",
         "kernelpac-train/model.kpac new-photos",
         "kernelpac-train/model.kpac new-visits.csv --id visit",
     ),
@@ -57,7 +57,7 @@ _COMMANDS = {
     ),
     "segment": ("partition one photo's pixels into regions, and show which are certified", "shirt.jpg -k 2"),
     "spectrum": (
-        "estimate the leading eigenvalues of a covariance or a kernel, with intervals",
+        "find the principal components of a table or of images, with limits on their eigenvalues",
         "returns.csv --weights portfolios.csv",
         "photos -k 5",
     ),

@@ -1,44 +1,39 @@
 """The spectrum of a covariance: of independent rows, or over a period."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from kernelpac.aliases import JsonDict
+from kernelpac.blocks import Rows
 from kernelpac.certificates.draws import DrawPlan
+from kernelpac.core.covariance.resampling import Bands, resampled_bands
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.tables.weights import read_weights
+from kernelpac.estimators.inputs import generator
 from kernelpac.estimators.spectra.robust_covariance import RobustCovariance
-from kernelpac.jobs.covariance_tables import (
-    combinations_table,
-    loadings_table,
-    moved_by_cap,
-    resampled_bands,
-    scores_table,
-)
+from kernelpac.jobs.covariance_tables import combinations_table, loadings_table
 from kernelpac.jobs.preparing.pixel_rows import image_shape
 from kernelpac.jobs.preparing.plans import deployable, plan_of
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.spectrum_fit import (
     USUAL_EIGENVALUES,
     Weights,
+    bands_from_scores,
     limits_table,
     planned_rows,
+    resampling_units,
     spectrum_details,
 )
+from kernelpac.jobs.spectrum_scores import Scores, covariance_scores
 from kernelpac.notices import AssumptionWarning, ScarceDataWarning, blamed_on, warn
-from kernelpac.reports.covariance import (
-    CovarianceFindings,
-    covariance_finding,
-    covariance_lines,
-    covariance_report,
-)
+from kernelpac.reports.covariance import covariance_report
+from kernelpac.reports.covariance_account import covariance_account, covariance_lines
+from kernelpac.reports.covariance_findings import CovarianceFindings
 from kernelpac.reports.items import Items
 from kernelpac.reports.spectrum import Scaling
-
-# A column with more of the variance than this is the first component, usually because of its units.
-_DOMINANT_SHARE = 0.9
 
 
 def linear_spectrum(
@@ -46,6 +41,7 @@ def linear_spectrum(
     k: int | None,
     *,
     with_gaps: Dataset | None,
+    some_columns: str,
     kurtosis: float | None,
     shrinkage: bool,
     ordered: bool,
@@ -68,20 +64,27 @@ def linear_spectrum(
     originals, plan = planned_rows(model, data)
     with blamed_on(data.source):
         model.fit(originals.X, groups=plan)
-    findings = _findings(model, originals, plan, combinations, seed)
-    if not standardize:
-        _warn_of_dominant_column(model.variances_, data.column_names)
+    scores = covariance_scores(model, originals)
+    findings = _findings(model, originals, plan, scores, seed)
+    spreads = None if combinations is None else combinations_table(model, combinations, originals)
+    findings = replace(findings, spreads=spreads, some_columns=some_columns)
+    _warn_of_dominant_column(findings, data.column_names)
+    account = covariance_account(findings)
+    scored = data if with_gaps is None else with_gaps
+    if len(originals) < len(scored):
+        scores = covariance_scores(model, scored)
     return Result(
         command="spectrum",
         data=data,
         certificate=model.certificate_,
-        finding=covariance_finding(findings),
-        lines=covariance_lines(findings),
+        finding=account.finding,
+        guarantee=account.guarantee,
+        lines=covariance_lines(findings, account),
         details=_details(model, findings, seed),
-        report=partial(covariance_report, findings),
+        report=partial(covariance_report, findings, account),
         model=deployable(data, spectrum=model),
         n_groups=plan_of(data).n_groups,
-        tables=_tables(model, findings, data, with_gaps),
+        tables=_tables(model, findings, scores.table(scored)),
     )
 
 
@@ -102,10 +105,12 @@ def _n_components(k: int | None, data: Dataset) -> int:
 
 
 def _findings(
-    model: RobustCovariance, data: Dataset, plan: DrawPlan, combinations: pd.DataFrame | None, seed: int
+    model: RobustCovariance, data: Dataset, plan: DrawPlan, scores: Scores, seed: int
 ) -> CovarianceFindings:
     """What the fit shows about the rows that it was given."""
-    scores = model.transform(data.X)
+    # Images show a component by pictures, and other rows by the loadings of named columns.
+    bands = None if data.has_images else _bands(model, data, plan, scores, seed)
+    assert scores.is_capped is not None
     row_names = data.items if data.dates is None else data.dates.tolist()
     return CovarianceFindings(
         certificate=model.certificate_,
@@ -119,20 +124,32 @@ def _findings(
         shrinkage=model.shrinkage_,
         items=Items(row_names, data.images, lines=data.lines),
         rows=np.asarray(data.rows),
-        is_capped=moved_by_cap(model, data.X),
-        spreads=None if combinations is None else combinations_table(model, combinations, data),
-        # Images show a component by pictures, and other rows by the loadings of named columns.
+        is_capped=scores.is_capped,
+        scores=scores.values,
+        other_columns=data.other_columns,
         image_shape=image_shape(data),
-        scores=scores if data.has_images else None,
-        columns=None if data.has_images else data.column_names,
-        bands=None if data.has_images else resampled_bands(model, data, plan, scores, seed),
+        columns=None if bands is None else data.column_names,
+        bands=None if bands is None else bands.loadings,
+        resampled=bands_from_scores(model, plan, scores.values, seed) if bands is None else bands.eigenvalues,
     )
 
 
-def _warn_of_dominant_column(variances: np.ndarray, names: list[str]) -> None:
-    if len(variances) > 1 and variances.max() > _DOMINANT_SHARE * variances.sum():
-        share = variances.max() / variances.sum()
-        fact = f"Most of the variance, {share:.0%}, is in {names[variances.argmax()]!r}."
+def _bands(model: RobustCovariance, data: Dataset, plan: DrawPlan, scores: Scores, seed: int) -> Bands:
+    offsets = Rows(np.asarray(data.rows)).through(lambda block: (block - model.location_) / model.scale_)
+    return resampled_bands(
+        offsets,
+        *resampling_units(model, plan, scores.values),
+        model.eigenvalues_,
+        model.components_,
+        model.confidence,
+        generator(seed),
+        standardized=model.standardize,
+    )
+
+
+def _warn_of_dominant_column(findings: CovarianceFindings, names: list[str]) -> None:
+    if (at := findings.dominant_column) is not None:
+        fact = f"Most of the variance, {findings.variances[at] / findings.total:.0%}, is in {names[at]!r}."
         warn(AssumptionWarning(fact, "If the columns are in different units, use {standardize=True}."))
 
 
@@ -155,14 +172,11 @@ def _details(model: RobustCovariance, findings: CovarianceFindings, seed: int) -
 
 
 def _tables(
-    model: RobustCovariance, findings: CovarianceFindings, data: Dataset, with_gaps: Dataset | None
+    model: RobustCovariance, findings: CovarianceFindings, scores: pd.DataFrame
 ) -> dict[str, pd.DataFrame]:
-    tables = {
-        "spectrum.csv": limits_table(model).assign(upper_capped=model.certificate_.upper_capped),
-        "scores.csv": scores_table(model, data, with_gaps),
-    }
-    if findings.bands is not None:
-        tables["loadings.csv"] = loadings_table(data.column_names, model.components_, findings.bands)
+    tables = {"spectrum.csv": limits_table(model, findings.resampled), "scores.csv": scores}
+    if findings.columns is not None and findings.bands is not None:
+        tables["loadings.csv"] = loadings_table(findings.columns, model.components_, findings.bands)
     if findings.spreads is not None:
         tables["combinations.csv"] = findings.spreads
     return tables

@@ -1,4 +1,4 @@
-"""Label new data with a saved classifier, regressor or clustering."""
+"""Label new data with a saved classifier, regressor or clustering, or score it with a spectrum."""
 
 import os
 from collections.abc import Callable
@@ -9,6 +9,7 @@ from typing import Unpack
 import pandas as pd
 
 from kernelpac.aliases import Estimator, RowsLike
+from kernelpac.checks.dates import with_index_as_column
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import ReadingOptions, Request
 from kernelpac.estimators.classification.classifier import Classifier
@@ -17,6 +18,7 @@ from kernelpac.estimators.regression.certified_regressor import CertifiedRegress
 from kernelpac.jobs.predicting.class_counts import counts_in_words, counts_table, why_no_estimates
 from kernelpac.jobs.predicting.columns import Predictions, predictions_of
 from kernelpac.jobs.predicting.drift import Drift, drift_of
+from kernelpac.jobs.predicting.scores import scored
 from kernelpac.jobs.preparing.opened_model import GivenModel, OpenedModel
 from kernelpac.jobs.preparing.plans import rows_for
 from kernelpac.jobs.results.result import Result
@@ -39,7 +41,7 @@ def predict(
     pretrained: str | None = None,
     **reading: Unpack[ReadingOptions],
 ) -> Result:
-    """Label new data with a classifier, a regressor or a clustering.
+    """Label new data with a classifier, a regressor or a clustering, or score it with a spectrum.
 
     ``data`` may also be one record (a dict or a Series), an image's bytes or open file, or a list of
     either. Many threads may call this at once.
@@ -50,7 +52,7 @@ def predict(
         Its ``table`` has each ``item`` and its ``prediction``; with the rules that the model has, also
         ``accepted``, ``set``, ``lower`` and ``upper``; and ``unfamiliar``. A classifier adds the
         ``runner_up``, and ``tables["counts.csv"]`` has the size of each class. Clusters add ``certified``,
-        and their ``name`` if they follow names.
+        and their ``name`` if they follow names. A spectrum gives the columns of its own ``scores.csv``.
 
     Examples
     --------
@@ -62,10 +64,13 @@ def predict(
     """
     opened = OpenedModel.of(model, pretrained)
     estimator = opened.estimator
+    if opened.is_spectrum:
+        request = Request(with_index_as_column(data), features=features, **reading)
+        return scored(opened, opened.read(request, labels="ignored"))
     if not isinstance(estimator, Classifier | EigenClustering | CertifiedRegressor):
         raise ValueError(
             f"{opened.name} holds {opened.kind}, which has no labels to predict. Give a model that train, "
-            "regress or cluster wrote; in Python, kernelpac.load(MODEL).transform(X) gives this one's scores."
+            "regress, cluster or spectrum wrote."
         )
     dataset = opened.read(Request(data, features=features, **reading), labels="ignored")
     rows = rows_for(estimator, dataset)

@@ -22,13 +22,22 @@ from kernelpac.jobs.running import job
 from kernelpac.jobs.spectrum_fit import (
     USUAL_EIGENVALUES,
     Weights,
+    bands_from_scores,
     limits_table,
     planned_rows,
     spectrum_details,
 )
+from kernelpac.jobs.spectrum_scores import kernel_scores
 from kernelpac.notices import InputError, blamed_on
 from kernelpac.reports.items import Items
-from kernelpac.reports.spectrum import Scaling, spectrum_lines, spectrum_report
+from kernelpac.reports.spectrum import (
+    KernelFindings,
+    Scaling,
+    kernel_account,
+    kernel_lines,
+    some_columns,
+    spectrum_report,
+)
 
 # A kernel's basis grows with the count, and the work as its cube.
 MOST_EIGENVALUES = 1000
@@ -63,14 +72,15 @@ def spectrum(
     Result
         Its ``table`` has each eigenvalue's ``lower`` limit, ``estimate`` and ``upper`` limit. A covariance's
         also has ``upper_capped``, the limit about capped rows, which stands where far rows make ``upper``
-        infinite.
+        infinite. Then come ``resampled_lower`` and ``resampled_upper``, which are no guarantee, and whether
+        the limits are ``vacuous``. ``tables["scores.csv"]`` has each row's components.
 
     Examples
     --------
     >>> from sklearn.datasets import load_iris
     >>> X, y = load_iris(return_X_y=True)
     >>> kernelpac.spectrum(X, k=2, kernel="gaussian").table.shape
-    (2, 3)
+    (2, 6)
     """
     request = replace(Request.of(locals()), data=with_index_as_column(data))
     if (k or 0) > MOST_EIGENVALUES:
@@ -85,21 +95,32 @@ def spectrum(
         dataset = period
 
     with_gaps = None
+    columns = ""
     reading_details: JsonDict = {}
     if dataset.is_table:
-        with_gaps = dataset
+        table = dataset
         dataset, reading_details = complete_numbers(dataset, seed)
+        with_gaps = replace(table, rows=table.rows[list(dataset.rows)].astype(float))
+        columns = some_columns(dataset.column_names, len(reading_details["set_aside"]))
 
     if kernel == "gaussian" or (kernel is None and dataset.has_images):
         k = k or USUAL_EIGENVALUES
         result = gaussian_spectrum(
-            dataset, k, gamma=gamma, standardize=standardize, seed=seed, confidence=confidence
+            dataset,
+            k,
+            with_gaps=with_gaps,
+            some_columns=columns,
+            gamma=gamma,
+            standardize=standardize,
+            seed=seed,
+            confidence=confidence,
         )
     else:
         result = linear_spectrum(
             grey_if_colourless(dataset, seed),
             k,
             with_gaps=with_gaps,
+            some_columns=columns,
             kurtosis=kurtosis_bound,
             shrinkage=shrinkage == "auto",
             ordered=period is not None,
@@ -115,6 +136,8 @@ def gaussian_spectrum(
     data: Dataset,
     k: int,
     *,
+    with_gaps: Dataset | None = None,
+    some_columns: str = "",
     gamma: float | None,
     standardize: bool,
     seed: int,
@@ -132,20 +155,34 @@ def gaussian_spectrum(
         plan = plan.take(unused_rows)
     with blamed_on(data.source):
         model.fit(training.X, groups=plan)
-    items = Items(training.items, training.images, lines=training.lines)
-    scores = model.transform(training.X) if data.has_images else None
+    scores = kernel_scores(model, training)
+    findings = KernelFindings(
+        certificate=model.certificate_,
+        estimates=model.eigenvalues_,
+        resampled=bands_from_scores(model, plan, scores.values, seed),
+        items=Items(training.items, training.images, lines=training.lines),
+        scores=scores.values,
+        other_columns=training.other_columns,
+        some_columns=some_columns,
+        scaling=scaling,
+    )
+    account = kernel_account(findings)
+    scored = data if with_gaps is None else with_gaps
+    if len(training) < len(scored):
+        scaled = scored if scaler is None else replace(scored, rows=scaler.transform(scored.rows))
+        scores = kernel_scores(model, scaled)
     return Result(
         command="spectrum",
         data=data,
         certificate=model.certificate_,
-        lines=spectrum_lines(model.certificate_, scaling),
+        finding=account.finding,
+        guarantee=account.guarantee,
+        lines=kernel_lines(findings, account),
         details={"kernel": "gaussian", "gamma": model.gamma_, **spectrum_details(model, scaling, seed)},
-        report=partial(
-            spectrum_report, model.certificate_, model.eigenvalues_, items, scores, scaling=scaling
-        ),
+        report=partial(spectrum_report, findings, account),
         model=deployable(data, scaling=scaler, spectrum=model),
         n_groups=plan_of(data).n_groups,
-        tables={"spectrum.csv": limits_table(model)},
+        tables={"spectrum.csv": limits_table(model, findings.resampled), "scores.csv": scores.table(scored)},
     )
 
 

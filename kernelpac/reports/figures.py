@@ -37,7 +37,7 @@ def cluster_colour(label: int) -> str:
 
 
 def draw_spectrum(axes: Axes, certificate: SpectrumCertificate, estimates: np.ndarray | None) -> Axes:
-    """Each eigenvalue's interval as a band, with the estimates if there are any."""
+    """Each eigenvalue's interval as a band, unless it is vacuous, with the estimates if there are any."""
     lower = certificate.lower
     upper = certificate.upper
     ranks = np.arange(1, len(lower) + 1)
@@ -46,7 +46,7 @@ def draw_spectrum(axes: Axes, certificate: SpectrumCertificate, estimates: np.nd
     top = _HEADROOM * finite_values.max() or 1.0
     upper = np.where(unbounded, top, upper)
     for chosen, label, face, edge, hatch in (
-        (~unbounded, "certified band", _PALE_BLUE, _BLUE, None),
+        (~unbounded & certificate.informative, "certified band", _PALE_BLUE, _BLUE, None),
         (unbounded, "no upper limit", _PALEST_BLUE, _PALE_BLUE, "////"),
     ):
         if chosen.any():
@@ -110,9 +110,9 @@ def draw_effect(axes: Axes, effect: Effect) -> Axes:
     return axes
 
 
-def scree_plot(certificate: SpectrumCertificate, estimates: np.ndarray | None = None) -> str:
+def scree_plot(certificate: SpectrumCertificate) -> str:
     """The picture of `draw_spectrum`."""
-    return _png_uri(draw_spectrum(_axes(3.2), certificate, estimates))
+    return _png_uri(draw_spectrum(_axes(3.2), certificate, None))
 
 
 def signed_picture(pixels: np.ndarray) -> str:

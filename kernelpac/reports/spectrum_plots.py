@@ -65,7 +65,7 @@ class Axis:
 
 def scree(certificate: SpectrumCertificate, estimates: np.ndarray, resampled: np.ndarray) -> JsonDict:
     """Each eigenvalue's estimate and resampled band, and its certified limits unless they are vacuous."""
-    is_certified = ~certificate.vacuous_limits
+    is_certified = certificate.informative
     uppers = np.append(certificate.upper[is_certified], resampled[1])
     tallest = min(uppers[np.isfinite(uppers)].max(initial=0), _TALLEST_BAND * estimates[0])
     x = Axis(0.4, len(estimates) + 0.6)
@@ -95,17 +95,19 @@ def score_plot(
     scores: np.ndarray,
     other_columns: pd.DataFrame | None,
     *,
-    first: int = 0,
+    is_centred: bool = True,
     components: np.ndarray | None = None,
     columns: Sequence[str] | None = None,
 ) -> JsonDict | None:
-    """A sample of the rows along two components, from ``first`` on, with the columns as arrows.
+    """A sample of the rows along two leading components, with the columns as arrows.
 
     The dots are coloured by the column of text that best tells them apart. None if there is no plane.
     """
     scored = np.flatnonzero(~np.isnan(scores[:, 0]))
-    if scores.shape[1] < first + 2 or not len(scored):
+    if scores.shape[1] < 2 or not len(scored):
         return None
+    # Without centring, the first component says little of how the rows differ.
+    first = 0 if is_centred or scores.shape[1] == 2 else 1
     shown = scored[map_sample(len(scored), _MAX_DOTS)]
     plane = slice(first, first + 2)
     points = scores[shown, plane]

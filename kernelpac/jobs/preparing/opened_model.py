@@ -82,6 +82,11 @@ class OpenedModel:
         return _KINDS.get(type(self.estimator), f"a {type(self.estimator).__name__}")
 
     @property
+    def is_spectrum(self) -> bool:
+        """Whether the model gives scores, and no labels."""
+        return isinstance(self.estimator, KernelSpectrum | RobustCovariance)
+
+    @property
     def describes_images(self) -> bool:
         """Whether the model takes images, and makes its own rows of them."""
         return (self.features or self._inner_features) is not None
@@ -92,7 +97,8 @@ class OpenedModel:
         if request.features is not None and features is not None:
             raise InputError(f"{self.name} describes images itself, as in training.", "Leave {features} out.")
         of_images = features is not None or request.features is not None
-        request = replace(request, takes_gaps=not of_images and _takes_gaps(self.first_step))
+        takes_gaps = not of_images and (self.is_spectrum or _takes_gaps(self.first_step))
+        request = replace(request, takes_gaps=takes_gaps)
         if holds_image_bytes(request.data):
             return self._read_image_bytes(request, labels)
         if not of_images and holds_records(request.data):
