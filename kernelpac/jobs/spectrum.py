@@ -101,7 +101,9 @@ def spectrum(
         table = dataset
         dataset, reading_details = complete_numbers(dataset, seed)
         with_gaps = replace(table, rows=table.rows[list(dataset.rows)].astype(float))
-        columns = some_columns(dataset.column_names, len(reading_details["set_aside"]))
+        # Nobody expects a date or an identifier among the measurements.
+        n_unused = sum(reason in ("text", "empty") for reason in reading_details["set_aside"].values())
+        columns = some_columns(dataset.column_names, n_unused)
 
     if kernel == "gaussian" or (kernel is None and dataset.has_images):
         k = k or USUAL_EIGENVALUES

@@ -66,7 +66,7 @@ def spectrum_details(
 
 
 def limits_table(model: KernelSpectrum | RobustCovariance, resampled: np.ndarray) -> pd.DataFrame:
-    """Each eigenvalue's estimate between its limits, its resampled band, and whether the limits are vacuous."""
+    """Each eigenvalue's limits, estimate and resampled band, and whether the limits are vacuous."""
     limits = model.certificate_
     columns = {"lower": limits.lower, "estimate": model.eigenvalues_, "upper": limits.upper}
     if isinstance(model, RobustCovariance):

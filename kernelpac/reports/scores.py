@@ -21,9 +21,7 @@ def scores_account(scores: np.ndarray, n_capped: int, noun: str) -> Account:
     next_step = "take the scores from scores.csv."
     if n_capped:
         next_step += f" Where 'capped' is true, in {n_capped:,}, the item lies far from the training data."
-    guarantee = (
-        "Scores are estimates. The model's certificate is about its eigenvalues, and about no single item."
-    )
+    guarantee = "Scores are estimates: the model's certificate is about its eigenvalues alone."
     return Account(finding, guarantee, next_step)
 
 

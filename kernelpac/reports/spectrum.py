@@ -80,9 +80,8 @@ def kernel_account(findings: KernelFindings) -> Account:
     """The result, the guarantee and the next step, free of kernels."""
     noun = findings.items.noun
     estimates = findings.estimates
-    finding = (
-        f"The strongest pattern explains about {percent(estimates[0])} of the likeness between these {noun}"
-    )
+    share = percent(estimates[0])
+    finding = f"The strongest pattern explains about {share} of the likeness between these {noun}"
     if len(estimates) > 1:
         finding += f", and the first {len(estimates)} together {percent(min(1, estimates.sum()))}"
     if findings.some_columns:

@@ -100,7 +100,12 @@ def test_every_file_of_the_job_agrees_and_the_page_names_the_moved_rows(tmp_path
 
     for name in ("spectrum.csv", "combinations.csv"):
         limits = pd.read_csv(out / name)
-        assert list(limits)[-4:] == ["lower", "estimate", "upper", "upper_capped"]
+        assert [column for column in limits if column != "combination"][:4] == [
+            "lower",
+            "estimate",
+            "upper",
+            "upper_capped",
+        ]
         assert np.isinf(limits["upper"]).tolist() == [True] + [False] * (len(limits) - 1)
         assert np.isfinite(limits["upper_capped"]).all()
     recorded = json.loads((out / "result.json").read_text(encoding="utf-8"))

@@ -49,8 +49,9 @@ def test_standardize_gives_the_correlation_matrix_whatever_the_seed():
 
 
 def test_every_derived_line_names_the_cap():
-    lines = kernelpac.spectrum(returns(4000), weights=[1, 1, 0]).lines
-    for subject in ("of the variance", "degrees", "standard deviation"):
+    result = kernelpac.spectrum(returns(4000), weights=[1, 1, 0])
+    lines = [result.guarantee, *result.lines, *result.to_html().splitlines()]
+    for subject in ("of the variance, ", "The largest angle", "The standard deviation of"):
         found = [line for line in lines if subject in line]
         assert found
         assert all("pulled in to a cap" in line for line in found)
@@ -84,7 +85,7 @@ def test_too_few_rows_give_infinite_limits_in_every_file(run):
     result = run("spectrum", "x.npy", "--kurtosis-bound", 9, "-k", 5, "-o", "out", "--json").result
     assert result["certificate"]["upper"] == [None] * 3
     assert np.isposinf(pd.read_csv("out/spectrum.csv")["upper"]).all()
-    assert "no upper limit" in Path("out/report.html").read_text()
+    assert "Nothing is certified" in Path("out/report.html").read_text()
 
 
 def test_a_table_takes_the_gaussian_kernel_too(run):

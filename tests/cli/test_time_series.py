@@ -30,9 +30,11 @@ def test_dates_in_order_choose_the_period_however_they_are_written(run, returns)
     )
     assert "'Date' are in order" in result["notices"][0]
     page = Path("out/report.html").read_text(encoding="utf-8")
-    assert "One component certainly stands above the rest" in page
+    assert "one component stands above the rest" in page
     assert f"{DAYS[500].date()}</td><td>yes" in page
-    assert pd.read_csv("out/scores.csv")["capped"][500]
+    scores = pd.read_csv("out/scores.csv")
+    assert str(DAYS[500].date()) in scores.query("capped")["date"].tolist()
+    pd.testing.assert_frame_equal(kernelpac.predict("out", returns).table, scores, check_dtype=False)
 
     returns.set_axis(DAYS.strftime("%d/%m/%Y"))[::-1].rename_axis("day").to_csv("newest-first.csv")
     forms = [

@@ -57,14 +57,16 @@ def test_when_one_cluster_wins_the_runner_up_is_shown_too(run, blobs, monkeypatc
     assert "The best other answer: 2 clusters" in Path("kernelpac-cluster/report.html").read_text()
 
 
-def test_spectrum_writes_its_bands_and_cannot_predict(run, bars):
+def test_spectrum_writes_its_bands_and_predict_repeats_its_scores(run, bars):
     result = run("spectrum", bars, "--kernel", "gaussian", "-k", 3, "--gamma", 0.5, "--json").result
     table = pd.read_csv("kernelpac-spectrum/spectrum.csv")
-    assert list(table) == ["lower", "estimate", "upper"]
+    assert list(table) == ["lower", "estimate", "upper", "resampled_lower", "resampled_upper", "vacuous"]
     assert list(table["upper"]) == pytest.approx(result["certificate"]["upper"], rel=1e-12)
     assert table["estimate"].between(table["lower"], table["upper"]).all()
     assert (result["gamma"], len(table)) == (0.5, 3)
-    assert "no labels to predict" in run("predict", "kernelpac-spectrum", bars, code=2).err
+    run("predict", "kernelpac-spectrum", bars, "-o", "new")
+    scores = pd.read_csv("kernelpac-spectrum/scores.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("new/scores.csv"), scores, atol=1e-4)
 
 
 @pytest.mark.parametrize("command", ["cluster", "spectrum"])

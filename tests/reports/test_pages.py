@@ -18,7 +18,7 @@ from kernelpac.reports.maps import grid_cells
 from kernelpac.reports.page import Run
 from kernelpac.reports.prediction_account import classes_account
 from kernelpac.reports.predictions import predictions_report
-from kernelpac.reports.spectrum import spectrum_report
+from kernelpac.reports.spectrum import KernelFindings, kernel_account, spectrum_report
 
 MARKUP = '"><script>$\\frac$ 猫'
 RUN = Run(MARKUP, 60, "images", skipped=[(MARKUP, MARKUP)], notices=[MARKUP])
@@ -92,8 +92,17 @@ def clusters(n=60, items=ITEMS):
 
 
 def spectrum():
-    scores = np.outer(np.arange(60), [1, -1, 0])
-    return spectrum_report(SPECTRUM, np.array([0.55, 0.25, 0.2]), ITEMS, scores, RUN)
+    findings = KernelFindings(
+        certificate=SPECTRUM,
+        estimates=np.array([0.55, 0.25, 0.2]),
+        resampled=np.array([[0.5, 0.23, 0.18], [0.58, 0.27, 0.22]]),
+        items=ITEMS,
+        scores=np.outer(np.arange(60), [1, -1, 0]),
+        other_columns=pd.DataFrame({MARKUP: [MARKUP, "b"] * 30}),
+        some_columns="",
+        scaling=None,
+    )
+    return spectrum_report(findings, kernel_account(findings), RUN)
 
 
 def predictions():

@@ -58,9 +58,8 @@ def resampled_bands(
     counts = rng.multinomial(n_batches, np.full(n_batches, 1 / n_batches), _N_RESAMPLES)
     shares = counts / (counts @ np.bincount(batches, weights))[:, None] * weights.sum()
     solved = []
-    for some in np.array_split(
-        shares, min(_N_RESAMPLES, 1 + int(_N_RESAMPLES * axes.size / _NUMBERS_AT_ONCE))
-    ):
+    n_parts = min(_N_RESAMPLES, 1 + int(_N_RESAMPLES * axes.size / _NUMBERS_AT_ONCE))
+    for some in np.array_split(shares, n_parts):
         spreads = _relative_spreads(some, variances) if standardized else None
         solved.append(_solved(axes, np.tensordot(some, products, 1), spreads, components))
     values, loadings = (np.concatenate(part) for part in zip(*solved, strict=True))
