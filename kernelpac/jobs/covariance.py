@@ -9,6 +9,7 @@ import pandas as pd
 from kernelpac.aliases import JsonDict
 from kernelpac.blocks import Rows
 from kernelpac.certificates.draws import DrawPlan
+from kernelpac.core.covariance.factor_loadings import factor_loadings
 from kernelpac.core.covariance.resampling import Bands, resampled_bands
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.tables.weights import read_weights
@@ -27,7 +28,7 @@ from kernelpac.jobs.spectrum_fit import (
     resampling_units,
     spectrum_details,
 )
-from kernelpac.jobs.spectrum_scores import Scores, covariance_scores
+from kernelpac.jobs.spectrum_scores import Scores, covariance_scores, with_gaps_filled
 from kernelpac.notices import AssumptionWarning, ScarceDataWarning, blamed_on, warn
 from kernelpac.reports.covariance import covariance_report
 from kernelpac.reports.covariance_account import covariance_account, covariance_lines
@@ -35,12 +36,14 @@ from kernelpac.reports.covariance_findings import CovarianceFindings
 from kernelpac.reports.items import Items
 from kernelpac.reports.spectrum import Scaling
 
+# More factors than this make a list that nobody reads, so the components are named instead.
+_MAX_NAMED_FACTORS = 12
+
 
 def linear_spectrum(
     data: Dataset,
     k: int | None,
     *,
-    with_gaps: Dataset | None,
     some_columns: str,
     kurtosis: float | None,
     shrinkage: bool,
@@ -50,7 +53,7 @@ def linear_spectrum(
     seed: int,
     confidence: float,
 ) -> Result:
-    """Fit ``k`` eigenvalues of the covariance. ``with_gaps`` is the table before its rows were chosen."""
+    """Fit ``k`` eigenvalues of the covariance. ``some_columns`` names those used, if not all are."""
     combinations = _read_combinations(weights, data)
     model = RobustCovariance(
         _n_components(k, data),
@@ -65,14 +68,16 @@ def linear_spectrum(
     with blamed_on(data.source):
         model.fit(originals.X, groups=plan)
     scores = covariance_scores(model, originals)
-    findings = _findings(model, originals, plan, scores, seed)
-    spreads = None if combinations is None else combinations_table(model, combinations, originals)
+    filled = (
+        replace(originals, rows=with_gaps_filled(model, originals.rows)) if scores.n_gaps.any() else originals
+    )
+    findings = _findings(model, filled, plan, scores, seed)
+    spreads = None if combinations is None else combinations_table(model, combinations, filled)
     findings = replace(findings, spreads=spreads, some_columns=some_columns)
     _warn_of_dominant_column(findings, data.column_names)
     account = covariance_account(findings)
-    scored = data if with_gaps is None else with_gaps
-    if len(originals) < len(scored):
-        scores = covariance_scores(model, scored)
+    if len(originals) < len(data):
+        scores = covariance_scores(model, data)
     return Result(
         command="spectrum",
         data=data,
@@ -84,7 +89,7 @@ def linear_spectrum(
         report=partial(covariance_report, findings, account),
         model=deployable(data, spectrum=model),
         n_groups=plan_of(data).n_groups,
-        tables=_tables(model, findings, scores.table(scored)),
+        tables=_tables(model, findings, scores.table(data)),
     )
 
 
@@ -110,6 +115,9 @@ def _findings(
     """What the fit shows about the rows that it was given."""
     # Images show a component by pictures, and other rows by the loadings of named columns.
     bands = None if data.has_images else _bands(model, data, plan, scores, seed)
+    factors = None
+    if not data.has_images and 2 <= model.estimated_rank_ <= _MAX_NAMED_FACTORS:
+        factors = factor_loadings(np.asarray(data.rows), model.weights_, model.estimated_rank_)
     assert scores.is_capped is not None
     row_names = data.items if data.dates is None else data.dates.tolist()
     return CovarianceFindings(
@@ -125,7 +133,9 @@ def _findings(
         items=Items(row_names, data.images, lines=data.lines),
         rows=np.asarray(data.rows),
         is_capped=scores.is_capped,
+        n_gaps=int(scores.n_gaps.sum()),
         scores=scores.values,
+        factors=factors,
         other_columns=data.other_columns,
         image_shape=image_shape(data),
         columns=None if bands is None else data.column_names,
@@ -164,6 +174,7 @@ def _details(model: RobustCovariance, findings: CovarianceFindings, seed: int) -
         "rank": model.rank_,
         "estimated_rank": model.estimated_rank_,
         "shrinkage": model.shrinkage_,
+        "n_gaps": findings.n_gaps,
         "n_capped": int(findings.is_capped.sum()),
         "n_above_rest": model.certificate_.n_above_rest,
         "combinations": combinations,

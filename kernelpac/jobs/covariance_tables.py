@@ -20,14 +20,14 @@ def loadings_table(names: list[str], components: np.ndarray, bands: np.ndarray) 
 def combinations_table(model: RobustCovariance, weights: pd.DataFrame, data: Dataset) -> pd.DataFrame:
     """The standard deviation of each combination, with limits, in the data's own units."""
     records = []
+    rows = np.asarray(data.rows)
+    # A wide model forms its matrix anew each time.
+    covariance = model.covariance_
     for name, column in weights.items():
         theta = column.to_numpy()
         lower, upper = model.certificate_.energy_interval(theta)
         _, upper_capped = model.certificate_.energy_interval(theta, capped=True)
-        if model.covariance_ is None:
-            variance = np.var(np.asarray(data.rows) @ theta)
-        else:
-            variance = theta @ model.covariance_ @ theta
+        variance = np.var(rows @ theta) if covariance is None else theta @ covariance @ theta
         deviations = np.sqrt([lower, max(variance, 0), upper, upper_capped])
         records.append((str(name), *deviations.tolist()))
     return pd.DataFrame(records, columns=["combination", "lower", "estimate", "upper", "upper_capped"])

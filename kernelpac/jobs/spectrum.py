@@ -12,11 +12,11 @@ from kernelpac.datasets.request import ReadingOptions, Request
 from kernelpac.datasets.sources import read_for_fitting
 from kernelpac.estimators.spectra.kernel_spectrum import KernelSpectrum
 from kernelpac.jobs.covariance import linear_spectrum
-from kernelpac.jobs.preparing.complete_numbers import complete_numbers
 from kernelpac.jobs.preparing.dated_rows import as_period
 from kernelpac.jobs.preparing.pixel_rows import grey_if_colourless
 from kernelpac.jobs.preparing.plans import deployable, plan_of
 from kernelpac.jobs.preparing.standardizing import pilot_scaler
+from kernelpac.jobs.preparing.table_numbers import complete_rows, table_numbers
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
 from kernelpac.jobs.spectrum_fit import (
@@ -94,13 +94,10 @@ def spectrum(
     if period is not None:
         dataset = period
 
-    with_gaps = None
     columns = ""
     reading_details: JsonDict = {}
     if dataset.is_table:
-        table = dataset
-        dataset, reading_details = complete_numbers(dataset, seed)
-        with_gaps = replace(table, rows=table.rows[list(dataset.rows)].astype(float))
+        dataset, reading_details = table_numbers(dataset, seed)
         # Nobody expects a date or an identifier among the measurements.
         n_unused = sum(reason in ("text", "empty") for reason in reading_details["set_aside"].values())
         columns = some_columns(dataset.column_names, n_unused)
@@ -110,7 +107,6 @@ def spectrum(
         result = gaussian_spectrum(
             dataset,
             k,
-            with_gaps=with_gaps,
             some_columns=columns,
             gamma=gamma,
             standardize=standardize,
@@ -121,7 +117,6 @@ def spectrum(
         result = linear_spectrum(
             grey_if_colourless(dataset, seed),
             k,
-            with_gaps=with_gaps,
             some_columns=columns,
             kurtosis=kurtosis_bound,
             shrinkage=shrinkage == "auto",
@@ -138,7 +133,6 @@ def gaussian_spectrum(
     data: Dataset,
     k: int,
     *,
-    with_gaps: Dataset | None = None,
     some_columns: str = "",
     gamma: float | None,
     standardize: bool,
@@ -147,6 +141,9 @@ def gaussian_spectrum(
 ) -> Result:
     """Fit ``k`` eigenvalues of the Gaussian kernel. Without ``gamma``, the data set the bandwidth."""
     model = KernelSpectrum(k, gamma=gamma or "auto", confidence=confidence, random_state=seed)
+    scored = data
+    if data.is_table:
+        data = complete_rows(data)
     training, plan = planned_rows(model, data)
     scaler = None
     scaling = None
@@ -169,7 +166,6 @@ def gaussian_spectrum(
         scaling=scaling,
     )
     account = kernel_account(findings)
-    scored = data if with_gaps is None else with_gaps
     if len(training) < len(scored):
         scaled = scored if scaler is None else replace(scored, rows=scaler.transform(scored.rows))
         scores = kernel_scores(model, scaled)

@@ -7,7 +7,6 @@ import pandas as pd
 
 from kernelpac.aliases import RowsLike
 from kernelpac.blocks import Rows
-from kernelpac.core.covariance.estimates import with_gaps_filled
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.estimators.spectra.kernel_spectrum import KernelSpectrum
 from kernelpac.estimators.spectra.robust_covariance import RobustCovariance
@@ -40,18 +39,19 @@ def by_component(values: np.ndarray) -> dict[str, np.ndarray]:
 def covariance_scores(model: RobustCovariance, data: Dataset) -> Scores:
     """Up to half of a row may be gaps, which are filled from its other cells."""
     n_gaps = _count_gaps(data)
-    X = _filled(data.rows, model) if n_gaps.any() else data.X
+    X = with_gaps_filled(model, data.rows) if n_gaps.any() else data.X
     is_mostly_gaps = 2 * n_gaps > X.shape[1]
     is_capped = np.zeros(len(data), bool)
-    if model.cap_ is not None:
-        is_capped = Rows(X).through(model.cap_.factors).collect() < 1
+    # The cap belongs to the certificate, which is about complete rows, and may have been withdrawn.
+    if model.cap_ is not None and not model.certificate_.doubts:
+        is_capped = (Rows(X).through(model.cap_.factors).collect() < 1) & (n_gaps == 0)
     return Scores(np.where(is_mostly_gaps[:, None], np.nan, model.transform(X)), n_gaps, is_capped)
 
 
 def kernel_scores(model: KernelSpectrum, data: Dataset) -> Scores:
-    """A kernel compares whole rows, so one with a gap gets no scores."""
+    """A kernel compares whole rows, so one with a gap gets no scores, unless the model fills it."""
     n_gaps = _count_gaps(data)
-    if not n_gaps.any():
+    if not n_gaps.any() or getattr(model, "preprocessor_", None) is not None:
         return Scores(model.transform(data.X), n_gaps)
     values = np.full((len(data), len(model.eigenvalues_)), np.nan)
     if not n_gaps.all():
@@ -60,16 +60,14 @@ def kernel_scores(model: KernelSpectrum, data: Dataset) -> Scores:
 
 
 def _count_gaps(data: Dataset) -> np.ndarray:
+    if data.has_images:
+        return np.zeros(len(data), int)
     if data.table is not None:
         return np.asarray(data.table.isna().to_numpy().sum(axis=1))
     return Rows(data.rows).through(lambda block: np.isnan(block).sum(axis=1)).collect()
 
 
-def _filled(rows: RowsLike, model: RobustCovariance) -> RowsLike:
-    """Each gap as its regression on the row's other cells; without a matrix, as its column's centre."""
-    numbers = np.asarray(rows, np.float64)
-    filled = np.where(np.isnan(numbers), model.location_, numbers)
-    if model.covariance_ is not None:
-        has_gaps = np.isnan(numbers).any(axis=1)
-        filled[has_gaps] = with_gaps_filled(numbers[has_gaps], model.location_, model.covariance_)
+def with_gaps_filled(model: RobustCovariance, rows: RowsLike) -> RowsLike:
+    """The rows as the model fills them, under their own column names if they have any."""
+    filled = model.filled(rows)
     return pd.DataFrame(filled, columns=rows.columns) if isinstance(rows, pd.DataFrame) else filled

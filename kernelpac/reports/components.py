@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kernelpac.core.covariance.rotation import varimax
-
 # A column is named if its loading is at least this share of the component's largest.
 _NAMED_SHARE = 0.5
 # As many names as a reader takes in at a glance.
@@ -31,18 +29,13 @@ def columns_behind(component: np.ndarray, columns: Sequence[str]) -> str:
 
 
 def columns_of_factors(correlations: np.ndarray, columns: Sequence[str]) -> list[str]:
-    """For each factor, the columns that follow it more than any other.
-
-    ``correlations`` are those of each column with each leading component. Components of like size come out
-    mixed, so they are first rotated.
-    """
-    rotated = varimax(correlations)
-    sizes = np.abs(rotated)
+    """From (columns, factors) correlations, the columns that follow each factor more than any other."""
+    sizes = np.abs(correlations)
     factor_of = np.where(sizes.max(axis=1) >= _MIN_CORRELATION, sizes.argmax(axis=1), -1)
     return [
-        _high_and_low(rotated[:, factor], np.flatnonzero(factor_of == factor), columns, _MAX_FACTOR_NAMES)
+        _high_and_low(loadings, np.flatnonzero(factor_of == factor), columns, _MAX_FACTOR_NAMES)
         or "no column in particular"
-        for factor in range(rotated.shape[1])
+        for factor, loadings in enumerate(correlations.T)
     ]
 
 

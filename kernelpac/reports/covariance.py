@@ -3,7 +3,12 @@
 import numpy as np
 
 from kernelpac.aliases import JsonDict
-from kernelpac.reports.covariance_account import components_in_words, factors_in_words, moved_rows
+from kernelpac.reports.covariance_account import (
+    components_in_words,
+    factors_in_words,
+    gaps_in_words,
+    moved_rows,
+)
 from kernelpac.reports.covariance_findings import CovarianceFindings
 from kernelpac.reports.figures import signed_picture
 from kernelpac.reports.page import Run, render
@@ -49,6 +54,7 @@ def covariance_report(findings: CovarianceFindings, account: Account, run: Run) 
         shrinkage=findings.shrinkage,
         contradicted=bool(certificate.contradicted.any()),
         has_capped_spreads=findings.has_capped_spreads,
+        gaps=gaps_in_words(findings),
         moved_rows=moved_rows(findings),
         n_capped=int(findings.is_capped.sum()),
         separation=separation(certificate),

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from kernelpac.certificates.base import percent_down, percent_up, rounded_down, rounded_up
 from kernelpac.certificates.spectra.covariance import CovarianceCertificate
 from kernelpac.reports.components import columns_behind, columns_of_factors
@@ -28,6 +26,7 @@ def covariance_lines(findings: CovarianceFindings, account: Account) -> list[str
     return [
         *(factors_in_words(findings) or components_in_words(findings, _NAMED_COMPONENTS)),
         *_combinations(findings),
+        *gaps_in_words(findings),
         *moved_rows(findings),
         next_line(account.next_step),
     ]
@@ -39,26 +38,26 @@ def components_in_words(findings: CovarianceFindings, most: int) -> list[str]:
         return []
     count = min(max(findings.rank, 2), findings.n_spanned, most)
     return [
-        f"Component {at + 1}, about {percent(findings.estimates[at] / findings.total)}: "
+        f"Component {at + 1}, {_share(findings.estimates[at] / findings.total)}: "
         f"{columns_behind(findings.components[at], findings.columns)}."
         for at in range(count)
     ]
 
 
 def factors_in_words(findings: CovarianceFindings) -> list[str]:
-    """The columns of each factor, if there are several and the components hold them all."""
-    rank = findings.rank
-    if (
-        findings.columns is None
-        or not 2 <= rank <= findings.n_spanned
-        or findings.dominant_column is not None
-    ):
+    """The columns of each factor, unless one column's units hide the factors from the components."""
+    if findings.columns is None or findings.factors is None or findings.dominant_column is not None:
         return []
-    correlations = findings.components[:rank].T * np.sqrt(findings.estimates[:rank])
-    if findings.scales is None:
-        correlations /= np.sqrt(np.where(findings.variances > 0, findings.variances, np.inf))[:, None]
-    names = columns_of_factors(correlations, findings.columns)
+    names = columns_of_factors(findings.factors, findings.columns)
     return [f"Factor {number}: {columns}." for number, columns in enumerate(names, start=1)]
+
+
+def gaps_in_words(findings: CovarianceFindings) -> list[str]:
+    """How many cells are empty, and what became of them."""
+    if not findings.n_gaps:
+        return []
+    count = f"{findings.n_gaps:,} of {findings.rows.size:,}"
+    return [f"Empty cells: {count}. The estimates use all the others, and drop no row."]
 
 
 def moved_rows(findings: CovarianceFindings) -> list[str]:
@@ -83,12 +82,16 @@ def _finding(findings: CovarianceFindings) -> str:
         return f"The standard deviation is about {math.sqrt(findings.variances.sum()):.3g}{whose}."
     factors = {0: "no factor", 1: "one factor"}.get(rank, f"{rank} factors")
     shown = min(max(rank, 1), len(findings.estimates))
-    share = percent(min(1, findings.estimates[:shown].sum() / findings.total))
+    share = _share(findings.estimates[:shown].sum() / findings.total)
     leading = "component explains" if shown == 1 else f"{shown} components explain"
     return (
         f"By an estimate, the {'images' if findings.columns is None else 'columns'} share {factors}. "
-        f"The first {leading} about {share} of the variance{of_columns}."
+        f"The first {leading} {share} of the variance{of_columns}."
     )
+
+
+def _share(share: float) -> str:
+    return "over 99.9%" if share > 0.999 else f"about {percent(share)}"
 
 
 def _guarantee(certificate: CovarianceCertificate) -> str:

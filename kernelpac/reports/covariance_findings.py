@@ -27,12 +27,16 @@ class CovarianceFindings:
         One for each row of the fit.
     rank : int
         How many factors the columns seem to share.
+    n_gaps : int
+        The number of empty cells, which ``rows`` has filled.
     resampled : ndarray of shape (2, k)
         The ends of each eigenvalue's resampled band.
     some_columns : str
         Which of a table's columns are used, if not all.
     scales : ndarray or None
         The columns' standard deviations, if the components are those of their correlations.
+    factors : ndarray of shape (d, rank) or None
+        Each column's correlation with each factor, if there are several.
     bands : ndarray of shape (2, k, d) or None
         The ends of each loading, by resampling.
     columns : list of str or None
@@ -55,12 +59,14 @@ class CovarianceFindings:
     scores: np.ndarray
     resampled: np.ndarray
     rank: int
+    n_gaps: int
     shrinkage: float
     columns: list[str] | None = None
     image_shape: tuple[int, ...] | None = None
     other_columns: pd.DataFrame | None = None
     some_columns: str = ""
     scales: np.ndarray | None = None
+    factors: np.ndarray | None = None
     bands: np.ndarray | None = None
     spreads: pd.DataFrame | None = None
 
@@ -95,7 +101,7 @@ class CovarianceFindings:
     def described_rows(self, positions: np.ndarray) -> list[JsonDict]:
         """Each row's weight, and the column in which it lies farthest out."""
         spreads = np.sqrt(np.where(self.variances > 0, self.variances, np.inf))
-        deviations = np.nan_to_num(self.rows[positions] - self.location) / spreads
+        deviations = (self.rows[positions] - self.location) / spreads
         farthest = np.abs(deviations).argmax(axis=1)
         return [
             {

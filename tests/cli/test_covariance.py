@@ -25,7 +25,7 @@ def test_a_table_is_taken_as_it_stands(run):
     numbers.assign(**extras).to_csv("t.csv", index=False)
     result = run("spectrum", "t.csv", "--kurtosis-bound", 4, "-o", "out", "--json").result
     assert result["set_aside"] == {"day": "date", "packed": "date", "id": "identifier", "desk": "text"}
-    assert (result["kernel"], result["n_samples"], result["n_skipped"]) == ("linear", 3998, 2)
+    assert (result["kernel"], result["n_samples"], result["n_skipped"]) == ("linear", 4000, 0)
 
     alone = kernelpac.RobustCovariance(kurtosis_bound=4, random_state=0).fit(numbers.dropna())
     assert result["certificate"]["upper"] == pytest.approx(alone.certificate_.upper)
@@ -50,8 +50,8 @@ def test_standardize_gives_the_correlation_matrix_whatever_the_seed():
 
 def test_every_derived_line_names_the_cap():
     result = kernelpac.spectrum(returns(4000), weights=[1, 1, 0])
-    lines = [result.guarantee, *result.lines, *result.to_html().splitlines()]
-    for subject in ("of the variance, ", "The largest angle", "The standard deviation of"):
+    lines = [result.guarantee, *result.lines, *result.to_html().split("<p>")]
+    for subject in ("% of the variance, with", "The largest angle", "The standard deviation of"):
         found = [line for line in lines if subject in line]
         assert found
         assert all("pulled in to a cap" in line for line in found)

@@ -118,3 +118,18 @@ def test_predict_scores_an_array(birds):
     scores = kernelpac.predict(fitted, rows[:5]).table
     assert scores["component_1"].tolist() == pytest.approx(expected, abs=0.8)
     assert scores["gaps"].tolist() == [0, 1, 0, 0, 0]
+
+
+@pytest.mark.parametrize("share_empty", [0.12, 0.35])
+def test_a_survey_with_scattered_gaps_gives_its_three_factors(share_empty):
+    rng = np.random.default_rng(0)
+    opinions = 0.75 * np.repeat(rng.normal(size=(600, 3)), 8, axis=1) + 0.66 * rng.normal(size=(600, 24))
+    answers = pd.DataFrame(np.digitize(opinions, [-1.3, -0.5, 0.5, 1.3]) + 1).add_prefix("q")
+    result = kernelpac.spectrum(answers.mask(rng.random(answers.shape) < share_empty))
+    facts = result.to_dict()
+    assert (facts["n_samples"], facts["n_skipped"], len(facts["columns"])) == (600, 0, 24)
+    assert "share 3 factors" in result.finding
+    named = sorted([int(number) for number in re.findall(r"q(\d+)", line)] for line in result.lines[:3])
+    assert named == np.arange(24).reshape(3, 8).tolist()
+    assert facts["eigenvalues"][:3] == pytest.approx(np.linalg.eigvalsh(answers.cov())[:-4:-1], rel=0.1)
+    assert "resampled bands" in result.to_html()

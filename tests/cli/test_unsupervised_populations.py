@@ -102,5 +102,7 @@ def test_a_table_with_gaps_speaks_of_its_complete_rows():
     large = table["a"].abs() > 6
     table.loc[large, "b"] = np.nan
     result = kp.spectrum(table, standardize=True)
-    assert f"of the complete rows: {large.sum()} of 2,000 were dropped" in str(result.certificate)
+    assert f"about complete rows, {np.sum(~large):,} of 2,000" in result.guarantee
+    of_kernel = kp.spectrum(table[:300], kernel="gaussian", k=2)
+    assert f"of the complete rows: {large[:300].sum()} of 300 were dropped" in of_kernel.guarantee
     assert result.certificate.energy_interval({"b": 1}) == result.certificate.energy_interval([0, 1])

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from kernelpac.columns.kinds import as_levels, is_date
 from kernelpac.datasets.dataset import Dataset
@@ -48,5 +49,7 @@ def _dates_of(data: Dataset) -> np.ndarray | None:
     """The table's first column of dates, as text."""
     for name, column in () if data.other_columns is None else data.other_columns.items():
         if is_date(name, column):
-            return column.astype(str).to_numpy(object) if column.dtype.kind == "M" else as_levels(column)
+            text = column.astype(str) if column.dtype.kind == "M" else pd.Series(as_levels(column))
+            # Reading a frame writes out the midnight of each of its days.
+            return np.asarray(text if data.files else text.str.removesuffix(" 00:00:00"), object)
     return None

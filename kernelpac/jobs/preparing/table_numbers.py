@@ -26,50 +26,53 @@ _JUDGED_ON_ALL_ROWS = (
 _FEWEST_PILOT_ROWS = 7
 
 
-def complete_numbers(data: Dataset, seed: int) -> tuple[Dataset, JsonDict]:
-    """The columns of numbers and the rows that have them all.
-
-    Also returns what was left out, as facts for result.json.
-    """
+def table_numbers(data: Dataset, seed: int) -> tuple[Dataset, JsonDict]:
+    """The columns of measurements, with their gaps. Also what was left out, as facts for result.json."""
     table = data.rows
     reasons = _unusable_columns(data)
     _check_some_left(data, reasons)
-    numbers = table.drop(columns=list(reasons)).astype(np.float64)
-    gaps = numbers.isna()
-    is_incomplete = gaps.any(axis=1).to_numpy()
-    gap_counts = gaps.sum().sort_values(ascending=False, kind="stable")
-    gaps_in_words = in_words([f"{name!r} ({count:,})" for name, count in gap_counts.items() if count])
-    if np.sum(~is_incomplete) < 2:
-        raise InputError(
-            f"{data.source} has fewer than two complete rows, with gaps in {gaps_in_words}.",
-            "Fill them in, or leave such columns out with {ignore}.",
-        )
     if any(_has_numbers_and_gaps(table[name]) for name in reasons):
         data = data.noting(Evidence(assumption=_JUDGED_ON_ALL_ROWS))
-    complete = replace(data, rows=numbers).without(is_incomplete, "a missing value")
+    numbers = table.drop(columns=list(reasons)).astype(np.float64)
+    data = replace(data, rows=numbers)
 
-    reasons |= _judged_on_pilot(complete, gap_counts.index[gap_counts == 0], seed)
+    # Limits come from the complete rows, so the pilot is among them. Fewer than two give no limits.
+    gaps = numbers.isna().to_numpy()
+    complete = np.flatnonzero(~gaps.any(axis=1))
+    judged = data.take(complete) if 2 <= len(complete) < len(data) else data
+    reasons |= _judged_on_pilot(judged, numbers.columns[~gaps.any(axis=0)], seed)
     reasons = {name: reasons[name] for name in table if name in reasons}
-    _check_some_left(data, reasons)
-    set_aside = table.loc[~is_incomplete, list(reasons)].reset_index(drop=True)
-    complete = replace(
-        complete,
-        rows=complete.rows.drop(columns=list(reasons), errors="ignore"),
-        other_columns=pd.concat([set_aside, complete.other_columns], axis=1),
+    _check_some_left(replace(data, rows=table), reasons)
+    data = replace(
+        data,
+        rows=numbers.drop(columns=list(reasons), errors="ignore"),
+        other_columns=pd.concat([table[list(reasons)].reset_index(drop=True), data.other_columns], axis=1),
     )
-
     note_set_aside(reasons)
-    if is_incomplete.any():
-        count = f"{is_incomplete.sum():,} of {len(numbers):,}"
-        warn(ReadingWarning(f"Incomplete rows are dropped: {count}, for gaps in {gaps_in_words}."))
-        scope = f"These are eigenvalues of the complete rows: {count} were dropped for gaps."
-        complete = complete.noting(Evidence(scope=scope))
-    facts = {
-        "columns": list(complete.rows),
-        "set_aside": reasons,
-        "n_equal_rows": note_equal_rows(complete.rows, complete),
-    }
-    return complete, facts
+    n_equal_rows = note_equal_rows(data.rows.iloc[complete], data) if len(complete) else 0
+    return data, {"columns": list(data.rows), "set_aside": reasons, "n_equal_rows": n_equal_rows}
+
+
+def complete_rows(data: Dataset) -> Dataset:
+    """A table of numbers without the rows that have gaps, for a kernel.
+
+    Filling gaps would make the rows that share one look alike, and the kernel would find that as a pattern.
+    """
+    gaps = data.rows.isna()
+    is_incomplete = gaps.any(axis=1).to_numpy()
+    if not is_incomplete.any():
+        return data
+    gap_counts = gaps.sum().sort_values(ascending=False, kind="stable")
+    gaps_in_words = in_words([f"{name!r} ({count:,})" for name, count in gap_counts.items() if count])
+    remedy = "A kernel compares whole rows; {kernel=linear} uses every cell."
+    if np.sum(~is_incomplete) < 2:
+        raise InputError(
+            f"{data.source} has fewer than two complete rows, with gaps in {gaps_in_words}.", remedy
+        )
+    count = f"{is_incomplete.sum():,} of {len(data):,}"
+    warn(ReadingWarning(f"Incomplete rows are dropped: {count}, for gaps in {gaps_in_words}.", remedy))
+    scope = f"These are eigenvalues of the complete rows: {count} were dropped for gaps."
+    return data.without(is_incomplete, "a missing value").noting(Evidence(scope=scope))
 
 
 def _unusable_columns(data: Dataset) -> dict[str, str]:
