@@ -110,9 +110,9 @@ def test_a_spectrum_is_of_the_values_without_the_code(run):
     coded("returns", -999).drop(columns="other").to_csv("t.csv", index=False)
     assert "--missing none" in run("spectrum", "t.csv").err
     result = run("spectrum", "t.csv", "--json").result
-    assert result["n_skipped"] == 9
+    assert result["n_gaps"] == 9
     assert result["eigenvalues"][0] == pytest.approx(16, rel=0.3)
-    assert run("spectrum", "t.csv", "--missing", "none", "--json").result["n_skipped"] == 0
+    assert run("spectrum", "t.csv", "--missing", "none", "--json").result["n_gaps"] == 0
 
 
 def test_codes_may_be_words_or_belong_to_one_column(tmp_path):
@@ -158,4 +158,4 @@ def test_a_code_of_one_column_is_a_gap_beside_wider_values_too():
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"calm": rng.normal(size=300), "wild": rng.uniform(-45, 90, 300)})
     table.loc[:9, "calm"] = table.loc[20:29, "wild"] = -99.99
-    assert kernelpac.spectrum(table).to_dict()["n_skipped"] == 20
+    assert kernelpac.spectrum(table).to_dict()["n_gaps"] == 20
