@@ -243,6 +243,7 @@ OPTIONS = (
           "(default: none, and the farthest rows are capped)"),
     Entry("gamma", _above(0, "G"), "spectrum",
           "G in the kernel exp(-G |x - y|^2); implies gaussian (default: chosen from the data)"),
+    Entry("center", SWITCH, "spectrum", "centre the kernel, as kernel PCA does; implies gaussian"),
     Entry("standardize", SWITCH, "spectrum", "scale the columns; linear then gives the correlation matrix"),
     Entry("shrinkage", _one_of("auto", "none"), "spectrum", "steady the estimate, for few rows or for a "
           "portfolio of least variance; alone it means auto; implies linear", form="bare"),

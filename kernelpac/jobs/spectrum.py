@@ -51,6 +51,7 @@ def spectrum(
     kernel: str | None = None,
     kurtosis_bound: float | None = None,
     gamma: float | None = None,
+    center: bool = False,
     standardize: bool = False,
     shrinkage: str | None = None,
     ordered: bool | None = None,
@@ -88,7 +89,7 @@ def spectrum(
     has_linear_option = (
         kurtosis_bound is not None or bool(ordered) or weights is not None or shrinkage == "auto"
     )
-    kernel = _kernel_asked_for(kernel, gamma is not None, has_linear_option)
+    kernel = _kernel_asked_for(kernel, gamma is not None or center, has_linear_option)
     dataset = _read(request, kernel)
     period = None if kernel == "gaussian" else as_period(dataset, ordered, kurtosis_bound)
     if period is not None:
@@ -109,6 +110,7 @@ def spectrum(
             k,
             some_columns=columns,
             gamma=gamma,
+            center=center,
             standardize=standardize,
             seed=seed,
             confidence=confidence,
@@ -135,12 +137,13 @@ def gaussian_spectrum(
     *,
     some_columns: str = "",
     gamma: float | None,
+    center: bool = False,
     standardize: bool,
     seed: int,
     confidence: float,
 ) -> Result:
     """Fit ``k`` eigenvalues of the Gaussian kernel. Without ``gamma``, the data set the bandwidth."""
-    model = KernelSpectrum(k, gamma=gamma or "auto", confidence=confidence, random_state=seed)
+    model = KernelSpectrum(k, center=center, gamma=gamma or "auto", confidence=confidence, random_state=seed)
     scored = data
     if data.is_table:
         data = complete_rows(data)
@@ -164,6 +167,7 @@ def gaussian_spectrum(
         other_columns=training.other_columns,
         some_columns=some_columns,
         scaling=scaling,
+        is_centred=center,
     )
     account = kernel_account(findings)
     if len(training) < len(scored):
@@ -176,7 +180,12 @@ def gaussian_spectrum(
         finding=account.finding,
         guarantee=account.guarantee,
         lines=kernel_lines(findings, account),
-        details={"kernel": "gaussian", "gamma": model.gamma_, **spectrum_details(model, scaling, seed)},
+        details={
+            "kernel": "gaussian",
+            "gamma": model.gamma_,
+            "center": center,
+            **spectrum_details(model, scaling, seed),
+        },
         report=partial(spectrum_report, findings, account),
         model=deployable(data, scaling=scaler, spectrum=model),
         n_groups=plan_of(data).n_groups,
@@ -194,17 +203,17 @@ def _read(request: Request, kernel: str | None) -> Dataset:
     return data
 
 
-def _kernel_asked_for(kernel: str | None, has_gamma: bool, has_linear_option: bool) -> str | None:
+def _kernel_asked_for(kernel: str | None, has_gaussian_option: bool, has_linear_option: bool) -> str | None:
     """The kernel that is named, or that one of its own options implies."""
     asked = set() if kernel is None else {kernel}
-    if has_gamma:
+    if has_gaussian_option:
         asked.add("gaussian")
     if has_linear_option:
         asked.add("linear")
     if len(asked) > 1:
         raise InputError(
             "",
-            "{gamma} belongs to {kernel=gaussian}, and {kurtosis_bound}, {ordered}, {shrinkage} and "
-            "{weights} to {kernel=linear}. Choose one.",
+            "{gamma} and {center} belong to {kernel=gaussian}, and {kurtosis_bound}, {ordered}, "
+            "{shrinkage} and {weights} to {kernel=linear}. Choose one.",
         )
     return asked.pop() if asked else None

@@ -51,7 +51,7 @@ def covariance_scores(model: RobustCovariance, data: Dataset) -> Scores:
 def kernel_scores(model: KernelSpectrum, data: Dataset) -> Scores:
     """A kernel compares whole rows, so one with a gap gets no scores, unless the model fills it."""
     n_gaps = _count_gaps(data)
-    if not n_gaps.any() or getattr(model, "preprocessor_", None) is not None:
+    if not n_gaps.any() or model.preprocessor_ is not None:
         return Scores(model.transform(data.X), n_gaps)
     values = np.full((len(data), len(model.eigenvalues_)), np.nan)
     if not n_gaps.all():

@@ -55,6 +55,7 @@ class KernelFindings:
     other_columns: pd.DataFrame | None
     some_columns: str
     scaling: Scaling | None
+    is_centred: bool = False
 
 
 def some_columns(used: list[str], n_set_aside: int) -> str:
@@ -121,7 +122,8 @@ def spectrum_report(findings: KernelFindings, account: Account, run: Run) -> str
         account=account,
         separation=separation(certificate),
         scree=scree(certificate, findings.estimates, findings.resampled),
-        score_plot=score_plot(findings.scores, findings.other_columns, is_centred=False),
+        score_plot=score_plot(findings.scores, findings.other_columns, is_centred=findings.is_centred),
+        is_centred=findings.is_centred,
         estimates=findings.estimates,
         resampled=findings.resampled,
         noun=findings.items.noun,

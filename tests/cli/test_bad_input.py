@@ -68,7 +68,7 @@ def files(run, blobs, make_bars):
         ("cluster stray.csv", "--text COLUMN"),
         ("spectrum table.csv --ignore size", "no column of measurements"),
         ("spectrum stray.csv --ignore a --standardize --gamma 1", "too few to spare"),
-        ("spectrum x.npy --kernel linear --gamma 2", "--gamma belongs to --kernel gaussian"),
+        ("spectrum x.npy --kernel linear --gamma 2", "--center belong to --kernel gaussian"),
         ("spectrum x.npy --kurtosis-bound 0", "3 for a Gaussian"),
         ("train x.npy", "--labels FILE"),
         ("train x.npy --labels missing", "missing is not a file"),

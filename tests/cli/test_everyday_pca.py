@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.decomposition import KernelPCA
 
 import kernelpac
 from kernelpac.blocks import Rows
@@ -93,7 +94,7 @@ def test_resampled_bands_are_as_wide_as_new_samples_vary(standardized):
     assert np.ptp(bands.loadings[:, 0, 0]) == pytest.approx(3.92 * np.abs(vectors[:, 0, -1]).std(), rel=0.3)
 
 
-@pytest.mark.parametrize("options", [{}, {"kernel": "gaussian"}, {"kernel": "gaussian", "standardize": True}])
+@pytest.mark.parametrize("options", [{}, {"kernel": "gaussian"}, {"center": True, "standardize": True}])
 def test_predict_gives_the_columns_and_the_values_of_scores_csv(run, birds, options):
     table = birds.copy()
     table.loc[3, "wing"] = table.loc[4, ["wing", "<mass>", "speed"]] = np.nan
@@ -133,3 +134,9 @@ def test_a_survey_with_scattered_gaps_gives_its_three_factors(share_empty):
     assert named == np.arange(24).reshape(3, 8).tolist()
     assert facts["eigenvalues"][:3] == pytest.approx(np.linalg.eigvalsh(answers.cov())[:-4:-1], rel=0.1)
     assert "resampled bands" in result.to_html()
+
+
+def test_center_gives_kernel_pca(birds):
+    scores = kernelpac.spectrum(birds[:100], k=2, center=True, gamma=0.05).tables["scores.csv"]
+    expected = KernelPCA(1, kernel="rbf", gamma=0.05).fit_transform(birds.iloc[:100, :4])[:, 0]
+    assert scores["component_1"].abs().tolist() == pytest.approx(np.abs(expected), abs=0.01)

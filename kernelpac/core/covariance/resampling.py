@@ -68,7 +68,8 @@ def resampled_bands(
     # Resampling pushes close eigenvalues apart, so their spread is laid about the estimate.
     middle = np.median(values, axis=0)
     ratios = np.where(middle > 0, np.quantile(values, tails, axis=0) / np.maximum(middle, _TINY), 1)
-    low, high = np.quantile(loadings, tails, axis=0)
+    # Sorting is several times as quick as np.quantile on so many short columns.
+    low, high = np.sort(loadings, axis=0)[np.rint(np.multiply(tails, _N_RESAMPLES - 1)).astype(int)]
     return Bands(eigenvalues * ratios, np.array([np.minimum(low, components), np.maximum(high, components)]))
 
 

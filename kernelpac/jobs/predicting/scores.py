@@ -28,7 +28,7 @@ def scored(opened: OpenedModel, data: Dataset) -> Result:
         scores = covariance_scores(model, data) if is_linear else kernel_scores(model, data)
     n_capped = 0 if scores.is_capped is None else int(scores.is_capped.sum())
     account = scores_account(scores.values, n_capped, data.noun)
-    is_centred = is_linear or getattr(model, "center", False)
+    is_centred = is_linear or model.center
     return Result(
         command="predict",
         data=data,
