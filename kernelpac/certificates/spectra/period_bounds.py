@@ -12,6 +12,7 @@ from kernelpac.certificates.spectra.subject import Subject
 from kernelpac.certificates.split import Budget
 from kernelpac.core.covariance import period
 from kernelpac.core.covariance.cap import Cap
+from kernelpac.core.covariance.row_span import RowSpan
 
 _IN_ORDER = (
     "The rows are in time order, none was computed from later ones, and the period was not picked by its "
@@ -36,10 +37,17 @@ def period_certificate(
 
     The pilot has fixed the centre and the units of ``sphere``.
     """
-    moments = _moment_limits(sphere.offsets(pilot.collect()), rows.through(sphere.offsets), subject, budget)
-    limits = _covariance_limits(moments, subject)
+    pilot_offsets = sphere.offsets(pilot.collect())
+    offsets = rows.through(sphere.offsets)
+    least_correlation = 0.0
+    if subject.has_matrix or not len(rows):
+        moments = _moment_limits(pilot_offsets, offsets, subject, budget)
+        limits = _covariance_limits(moments, subject)
+    else:
+        moments, limits, least_correlation = _limits_in_span(pilot_offsets, offsets, subject, budget)
     if limits.are_crossed:
         limits.drop_upper()
+        least_correlation = 0.0
     target = _TARGET.format("zero" if subject.centered else "the period's own mean")
     on_tails = subject.assumption(", over the period,")
     certificate = subject.certificate(
@@ -51,20 +59,45 @@ def period_certificate(
         assumptions=(_IN_ORDER, target, NO_RETRY, NO_OUTSIDE_LEARNING, on_tails),
         capped_share=moments.moved_share if moments.rate else None,
     )
+    if subject.correlation and least_correlation > certificate.lower[0]:
+        certificate = replace(certificate, lower=np.append(least_correlation, certificate.lower[1:]))
     certificate = replace(certificate, kernel=f"the average {subject.matrix_name}", ordered=True, period=ends)
     cap = replace(sphere, weights=np.full((1, 1), moments.rate)) if moments.rate else None
     return certificate, cap
 
 
-def _moment_limits(pilot: np.ndarray, offsets: Rows, subject: Subject, budget: Budget) -> period.PeriodLimits:
+def _limits_in_span(
+    pilot: np.ndarray, offsets: Rows, subject: Subject, budget: Budget
+) -> tuple[period.PeriodLimits, Limits, float]:
+    """A wide table's limits, without matrices; and uᵀLu/tr D, which limits a correlation's λ₁ from below."""
+    span = RowSpan.of(np.vstack([pilot, offsets.collect()]))
+    narrow = replace(subject, axes=span.coordinates(subject.axes.T).T)
+    coordinates = Rows(offsets.through(span.coordinates).collect())
+    moments = _moment_limits(span.coordinates(pilot), coordinates, narrow, budget, span.n_omitted)
+    within = _covariance_limits(moments, narrow)
+    limits = Limits.unknown(subject.n_columns)
+    limits.add_lower(within.lower)
+    limits.add_upper(within.upper)
+    limits.trace_lower, limits.trace_upper = within.trace_lower, within.trace_upper
+    along_signs = 0.0 if within.lower_matrix is None else span.energy_along_signs(within.lower_matrix)
+    return moments, limits, along_signs / max(limits.trace_upper, 1e-300)
+
+
+def _moment_limits(
+    pilot: np.ndarray, offsets: Rows, subject: Subject, budget: Budget, n_omitted: int = 0
+) -> period.PeriodLimits:
     """Limits on Ā, the period's average second moment about the pilot's centre."""
     if not len(offsets):
         return period.PeriodLimits(lows=[], highs=[])
     shares = _CAPPED_SHARES if subject.kurtosis is None else _KURTOSIS_SHARES
     deltas = period.Deltas(budget.spend(shares.lower), budget.spend(shares.upper), budget.spend(shares.other))
     if subject.kurtosis is None:
-        return period.capped_period(pilot, offsets, subject.axes[:, 0], deltas, centered=subject.centered)
-    return period.period_with_kurtosis(pilot, offsets, subject.kurtosis, deltas, centered=subject.centered)
+        return period.capped_period(
+            pilot, offsets, subject.axes[:, 0], deltas, centered=subject.centered, n_omitted=n_omitted
+        )
+    return period.period_with_kurtosis(
+        pilot, offsets, subject.kurtosis, deltas, centered=subject.centered, n_omitted=n_omitted
+    )
 
 
 def _covariance_limits(moments: period.PeriodLimits, subject: Subject) -> Limits:
