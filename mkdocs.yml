@@ -2,7 +2,7 @@ site_name: kernelpac
 site_description: Kernel methods that say how far their answers can be trusted
 nav:
   - index.md
-  - Start: [tutorial-label.md, tutorial-cluster.md, tutorial-spectrum.md, idea.md]
+  - Start: [tutorial-label.md, tutorial-cluster.md, tutorial-spectrum.md, coming-from-scikit-learn.md, idea.md]
   - Use: [certificates.md, labelling.md, classification.md, deploying.md, serving.md, clustering.md, spectra.md, regression.md]
   - Data: [data.md, images.md, tables.md, large-data.md]
   - Reference: [jobs.md, command-line.md, api.md, model-files.md]

@@ -54,6 +54,8 @@ AnyCertificate = TypeVar("AnyCertificate", bound=Certificate)
 # How to split. It sees which rows are one draw, and never their values.
 SplitRule: TypeAlias = Callable[[DrawPlan, np.random.Generator], Split]
 
+_NO_WEIGHT_IN_PILOT = "The random split left only rows of weight zero to learn from. Add other rows."
+
 
 def hold_out(plan: DrawPlan, rng: np.random.Generator) -> Split:
     """The split of a predictor: random draws are counted, or the latest stretch of a series."""
@@ -91,6 +93,8 @@ class Pilot:
     y: np.ndarray
     # Each row's draw, from 0; None if every row is one.
     groups: np.ndarray | None
+    # Positive, with a mean of 1; None if the rows count alike.
+    weights: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +128,8 @@ class CertifiedFit:
         The rows that the preprocessor was fitted on, if the pilot has grown since.
     for_training : Rows or None
         As ``encoded``, but cross-fitted where the preprocessor saw a row's label. None if it saw none.
+    weights : ndarray or None
+        How much each row counts in learning. Those of the counted rows are never read.
     """
 
     given: Rows
@@ -136,6 +142,7 @@ class CertifiedFit:
     rng: np.random.Generator
     first_pilot: np.ndarray | None = None
     for_training: Rows | None = None
+    weights: np.ndarray | None = None
 
     @classmethod
     def start(
@@ -148,6 +155,7 @@ class CertifiedFit:
         confidence: float,
         split_rule: SplitRule = hold_out,
         preprocessor: Transformer | None = None,
+        weights: np.ndarray | None = None,
     ) -> Self:
         """Split the draws of a plan from `plan_draws`, fit the preprocessor on the pilot, and encode once.
 
@@ -164,9 +172,10 @@ class CertifiedFit:
             preprocessor=None,
             confidence=confidence,
             rng=rng,
+            weights=weights,
         )
         if inputs.is_auto(preprocessor):
-            preprocessor = preprocessor_for_values(rows[split.pilot])
+            preprocessor = preprocessor_for_values(rows[fit.learned_rows])
         if preprocessor is None:
             return fit
         fit, fitted = fit.with_step(preprocessor)
@@ -177,7 +186,8 @@ class CertifiedFit:
 
         If it sees labels, the pilot's rows are cross-fitted by whole draws. No other row's label reaches it.
         """
-        at = self.split.pilot[inputs.rows_to_fit_on(len(self.split.pilot), self.rng)]
+        pilot = self.learned_rows
+        at = pilot[inputs.rows_to_fit_on(len(pilot), self.rng)]
         rows = self._training[at]
         sample = rows.raw() if self.encoded is self.given else rows.collect()
         y = None if self.y is None else self.y[at]
@@ -192,10 +202,21 @@ class CertifiedFit:
         return replace(fit, for_training=for_training), fitted
 
     @property
+    def learned_rows(self) -> np.ndarray:
+        """The positions of the pilot's rows, without those of weight zero."""
+        if self.weights is None:
+            return self.split.pilot
+        positions = self.split.pilot[self.weights[self.split.pilot] > 0]
+        if not len(positions):
+            raise ValueError(_NO_WEIGHT_IN_PILOT)
+        return np.asarray(positions)
+
+    @property
     def pilot(self) -> Pilot:
         """The pilot's side of the split."""
-        at = self.split.pilot
-        return Pilot(self._training[at], self.given[at], self._y_at(at), self.plan.draws_among(at))
+        at = self.learned_rows
+        weights = None if self.weights is None else with_mean_one(self.weights[at])
+        return Pilot(self._training[at], self.given[at], self._y_at(at), self.plan.draws_among(at), weights)
 
     def counted(self) -> CountedRows:
         """The counted side, with the whole of δ. Take it once for each certificate."""
@@ -268,3 +289,12 @@ class CertifiedFit:
 
     def _y_at(self, positions: np.ndarray) -> np.ndarray:
         return np.empty(0) if self.y is None else self.y[positions]
+
+
+def with_mean_one(weights: np.ndarray) -> np.ndarray:
+    """The pilot's weights without their common factor, which may have come from the counted rows."""
+    if not weights.any():
+        raise ValueError(_NO_WEIGHT_IN_PILOT)
+    # Their sum might overflow.
+    relative = weights / weights.max()
+    return np.asarray(relative / relative.mean())

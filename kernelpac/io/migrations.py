@@ -138,7 +138,7 @@ def _newer_fitted_fields(name: str, n_features: int) -> StoredState:
         "unexplained_share_": np.nan,
     }
     added: dict[str, StoredState] = {
-        "MarginSVC": memory | {"embedding_": None, "counted_mix_": None},
+        "MarginSVC": memory | {"embedding_": None, "counted_mix_": None, "catoni_arguments_": None},
         "CertifiedClassifier": {"novelty_": None, "by_": None, "subgroup_rules_": {}, "counted_mix_": None},
         "GibbsRegressor": regressor,
         "SparseAdditiveRegressor": regressor,

@@ -223,13 +223,14 @@ def learn_svm(
     rng: np.random.Generator,
     *,
     groups: np.ndarray | None = None,
+    sample_weight: np.ndarray | None = None,
     settings: SvmSettings = DEFAULT_SETTINGS,
     space: KernelSpace | None = None,
 ) -> KernelClassifier:
     """Tune and train on these rows alone.
 
     Rows that share a code in ``groups`` are not tuned against each other. ``space`` is for a caller who has
-    already learned what the kernel acts on.
+    already learned what the kernel acts on. Each row's loss is multiplied by its positive ``sample_weight``.
 
     Examples
     --------
@@ -255,16 +256,15 @@ def learn_svm(
             classes=classes, known=known, space=space, scores=constant, sharpness=1.0, n_iter=1
         )
 
-    weights = class_weights(settings.class_weight, classes, codes)
-    if weights is None:
-        weights = tuning.size_equalising_weights(codes, n_classes)
+    weights = _row_weights(settings.class_weight, sample_weight, classes, codes)
     kernel, C, sharpness = _tune(rows, codes, groups, kernels, weights, settings, rng)
     costs = C if weights is None else C * weights
     fit = fit_svm(
         rows, codes, n_classes, kernel, costs, basis_size, rng, tol=settings.tol, max_iter=settings.max_iter
     )
     if fit.unseen is not None:
-        sharpness = fit_sharpness(*fit.unseen, weights)[0]
+        scores, unseen = fit.unseen
+        sharpness = fit_sharpness(scores, codes[unseen], None if weights is None else weights[unseen])[0]
     return KernelClassifier(
         classes=classes,
         known=known,
@@ -324,6 +324,18 @@ def class_weights(class_weight: ClassWeight, classes: np.ndarray, codes: np.ndar
     return np.asarray(len(codes) / (len(classes) * np.bincount(codes)))
 
 
+def _row_weights(
+    class_weight: ClassWeight, sample_weight: np.ndarray | None, classes: np.ndarray, codes: np.ndarray
+) -> np.ndarray | None:
+    """Each row's own weight times that of its class; None if there is neither."""
+    by_class = class_weights(class_weight, classes, codes)
+    if by_class is None:
+        by_class = tuning.size_equalising_weights(codes, len(classes))
+    if by_class is None:
+        return sample_weight
+    return np.asarray(by_class[codes] if sample_weight is None else by_class[codes] * sample_weight)
+
+
 def _tune(
     rows: Rows,
     codes: np.ndarray,
@@ -339,7 +351,7 @@ def _tune(
     n_tuned = len(tuned_classes)
     sample = rows[positions].collect()
     sample_codes = np.searchsorted(tuned_classes, codes[positions])
-    sample_weights = None if weights is None else weights[tuned_classes]
+    sample_weights = None if weights is None else weights[positions]
 
     handicaps = tuning.handicaps(settings.gamma_multiples, len(rows)) if is_searched(settings.gamma) else 1.0
     kernel = tuning.choose_kernel(sample, sample_codes, n_tuned, kernels, handicaps, sample_weights)

@@ -141,8 +141,17 @@ def test_bad_settings_are_refused(settings, words):
         CertifiedClassifier(**settings).fit(X[:100], y[:100])
 
 
+# As for SVC. Here a repeated row is also one draw, and may fall among the counted rows.
+WEIGHT_IS_NO_COPY = dict.fromkeys(
+    [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
+    "A weight is not a number of copies.",
+)
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks([CertifiedClassifier(MarginSVC(n_basis=20, C=1))])
+@parametrize_with_checks(
+    [CertifiedClassifier(MarginSVC(n_basis=20, C=1))], expected_failed_checks=lambda _: WEIGHT_IS_NO_COPY
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

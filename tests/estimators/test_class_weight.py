@@ -23,7 +23,7 @@ def svm(**settings):
 def test_weights_find_the_class_that_the_warning_names():
     X, y = rare_events(3000, 0)
     fresh, truth = rare_events(4000, 1)
-    with pytest.warns(ScarceDataWarning, match="class_weight='balanced'"):
+    with pytest.warns(ScarceDataWarning, match=r"class_weight='balanced'.*overall error rises"):
         svm().fit(*rare_events(600, 0))
     assert np.mean(svm().fit(X, y).predict(fresh[truth == "rare"]) == "rare") < 0.1
     for class_weight in ("balanced", {"rare": 19}):
@@ -52,10 +52,10 @@ def test_counted_labels_do_not_reach_the_weights():
 def test_the_weighted_loss_is_that_of_repeated_rows():
     scores, codes = np.random.default_rng(0).normal(size=(6, 3)), np.arange(6) % 3
     costs = np.array([1.0, 2.0, 5.0])
-    loss, gradient = squared_hinge(costs, scores, codes)
+    loss, gradient = squared_hinge(costs[codes], scores, codes)
     repeated = np.repeat(np.arange(6), costs[codes].astype(int))
     assert loss == pytest.approx(squared_hinge(1.0, scores[repeated], codes[repeated])[0])
-    numeric = approx_fprime(scores.ravel(), lambda s: squared_hinge(costs, s.reshape(6, 3), codes)[0])
+    numeric = approx_fprime(scores.ravel(), lambda s: squared_hinge(costs[codes], s.reshape(6, 3), codes)[0])
     np.testing.assert_allclose(gradient.ravel(), numeric, atol=1e-4)
 
 

@@ -67,7 +67,7 @@ def test_copies_among_sparse_rows_are_one_draw():
 def test_rows_too_wide_to_hold_are_refused_with_a_way_out_that_works():
     wide = sparse.hstack([sparse.csr_array(X), sparse.csr_array((len(X), 2000))])
     estimator = clone(ESTIMATORS[0]).set_params(gamma="scale", working_memory=1)
-    with pytest.raises(ValueError, match="too wide.*preprocessor=TruncatedSVD"):
+    with pytest.raises(ValueError, match=r"too wide.*preprocessor=TruncatedSVD"):
         estimator.fit(wide, Y)
     estimator.set_params(preprocessor=TruncatedSVD(12, random_state=0))
     assert estimator.fit(wide, Y).score(wide, Y) > 0.8

@@ -9,12 +9,12 @@ _LOG_SHARPNESS_RANGE = (-4, 6)
 
 
 def fit_sharpness(
-    scores: np.ndarray, codes: np.ndarray, class_weights: np.ndarray | None = None
+    scores: np.ndarray, codes: np.ndarray, weights: np.ndarray | None = None
 ) -> tuple[float, float]:
     """The a for which softmax(a·scores) has the least log loss, and that loss.
 
     As in Platt's method, targets are smoothed, so that a sample without errors gives a finite a.
-    With ``class_weights``, each row counts in proportion to its class's weight.
+    With ``weights``, each row counts in proportion to its own.
     """
     n, n_classes = scores.shape
     spread = float(np.mean(np.ptp(scores, axis=1))) if n else 0.0
@@ -22,8 +22,8 @@ def fit_sharpness(
         return 1.0, float(np.log(n_classes))
     targets = np.full((n, n_classes), 1 / ((n + 2) * (n_classes - 1)))
     targets[np.arange(n), codes] = 1 - 1 / (n + 2)
-    if class_weights is not None:
-        targets *= class_weights[codes, None] / class_weights[codes].mean()
+    if weights is not None:
+        targets *= weights[:, None] / weights.mean()
 
     def loss(log_sharpness: float) -> float:
         return -float(np.vdot(targets, log_softmax(scores * (np.exp(log_sharpness) / spread), axis=1))) / n

@@ -1,10 +1,11 @@
 """The many-class margin SVM of Weston and Watkins, with the squared hinge.
 
 It minimises Σ_c ‖θ_c‖²/2 + C Σ_i Σ_{c ≠ y_i} (1 − (s_{y_i} − s_c))₊², where s_c = ⟨θ_c, K_x⟩.
-With class weights, each row has the C of its class y_i.
+With class or sample weights, each row has a C of its own.
 The intercept is a constant added to the kernel, so it is penalised like any other weight.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -51,8 +52,9 @@ _MEASURED_ROWS = 5
 # At most this many rows sit out the first round, to calibrate probabilities: plenty for one parameter.
 _CALIBRATION_ROWS = 2000
 
-# The weight of the loss: one for all rows, or one for each class.
+# The weight of the loss: one for all rows, or one for each row.
 Cost = float | np.ndarray
+_BlockLoss = Callable[..., tuple[float, np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class SvmFit:
 
     scores: Expansion
     solution: Solution
-    # Scores and classes of rows that the model had not yet seen when it scored them, if any.
+    # Scores and positions of rows that the model had not yet seen when it scored them, if any.
     unseen: tuple[np.ndarray, np.ndarray] | None = None
 
 
@@ -73,9 +75,25 @@ def squared_hinge(C: Cost, scores: np.ndarray, codes: np.ndarray) -> tuple[float
     squares = np.square(shortfall)
     shortfall[own] = -shortfall.sum(axis=1)
     if isinstance(C, np.ndarray):
-        return float(C[codes] @ squares.sum(axis=1, dtype=np.float64)), 2 * C[codes, None] * shortfall
+        return float(C @ squares.sum(axis=1, dtype=np.float64)), 2 * C[:, None] * shortfall
     total = float(squares.sum(dtype=np.float64))
     return C * total, 2 * C * shortfall
+
+
+def costs_at(C: Cost, positions: np.ndarray) -> Cost:
+    """The cost of some of the rows."""
+    return C[positions] if isinstance(C, np.ndarray) else C
+
+
+def _block_loss(C: Cost, codes: np.ndarray) -> tuple[_BlockLoss, tuple[np.ndarray, ...]]:
+    """`squared_hinge` as a function of a block's scores, and the arrays that it takes beside them."""
+    if isinstance(C, np.ndarray):
+        return _hinge_with_row_costs, (codes, C)
+    return partial(squared_hinge, C), (codes,)
+
+
+def _hinge_with_row_costs(scores: np.ndarray, codes: np.ndarray, C: np.ndarray) -> tuple[float, np.ndarray]:
+    return squared_hinge(C, scores, codes)
 
 
 def least_lead(scores: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -99,14 +117,15 @@ def solve_svm(
 ) -> Solution:
     """One convex solve on the rows of ``design``."""
     # Only a row's few violated margins bend the loss, and each class meets a part of them.
-    mean_cost = float(C[codes].mean()) if isinstance(C, np.ndarray) else C
+    mean_cost = float(np.mean(C))
     curvature = 2 * mean_cost * len(design) * min(0.5, max(2 / start.shape[1], 0.1))
     # At zero every margin is violated, but from a trained start a row has few close rivals.
     n_violated = min(start.shape[1], _CLOSE_RIVALS) if start.any() else start.shape[1]
+    loss, aligned = _block_loss(C, codes)
     return solver.minimise(
-        partial(squared_hinge, C),
+        loss,
         design,
-        (codes,),
+        aligned,
         start,
         curvature=curvature,
         tol=tol,
@@ -141,13 +160,13 @@ def fit_svm(
     n_calibration = min(_CALIBRATION_ROWS, len(rows) // 20)
     calibration, others = np.split(rng.permutation(len(rows)), [n_calibration])
     scouted = np.sort(others[:_SCOUT_ROWS])
-    scout = _scout(rows[scouted], codes[scouted], n_classes, kernel, C, rng)
+    scout = _scout(rows[scouted], codes[scouted], n_classes, kernel, costs_at(C, scouted), rng)
     lead = least_lead(scout.of(rows, "Finding the boundary", np.float32), codes)
     lead[calibration] = np.inf
 
     landmarks = None
     if not isinstance(kernel, FourierKernel):
-        importance = _importance(lead, codes, C)
+        importance = _importance(lead, C)
         average = isinstance(kernel, GaussianKernel | LaplaceKernel)
         landmarks = boundary_landmarks(rows, codes, importance, n_basis, average, rng)
     solver = Solver(Basis(kernel, landmarks, INTERCEPT))
@@ -162,14 +181,14 @@ def fit_svm(
     return _fit_on_working_sets(problem, start, working, calibration, tol, max_iter, rng)
 
 
-def _importance(lead: np.ndarray, codes: np.ndarray, C: Cost) -> np.ndarray:
+def _importance(lead: np.ndarray, C: Cost) -> np.ndarray:
     """About each row's weight in the exact SVM, which is in proportion to its shortfall from the margin."""
     shortfall = np.minimum(_NEAR_BOUNDARY - lead, _MOST_IMPORTANCE)
     # Safe rows keep a small chance, the nearer ones more, in case too few rows are near the boundary.
     least = 1e-3 * np.exp(-np.clip(lead, 0, 50))
     importance = np.maximum(shortfall, least)
     if isinstance(C, np.ndarray):
-        importance = importance * C[codes]
+        importance = importance * C
     return np.asarray(importance)
 
 
@@ -191,9 +210,8 @@ class _Problem:
         chosen, design = self._design(chosen)
         self._last = (chosen, design)
         codes = self.codes[chosen]
-        solution = solve_svm(
-            self.solver, design, codes, start, self.C, tol=tol, max_iter=steps, label="Training"
-        )
+        C = costs_at(self.C, chosen)
+        solution = solve_svm(self.solver, design, codes, start, C, tol=tol, max_iter=steps, label="Training")
         others = np.delete(np.arange(len(self.rows)), chosen)
         parts = (
             (chosen, design.through(partial(thin_product, coefficients=solution.coefficients))),
@@ -201,9 +219,11 @@ class _Problem:
         )
         objective = solution.squared_norm / 2
         lead = np.empty(len(self.rows))
-        check_block = partial(_loss_and_leads, self.C)
         for positions, scores in parts:
-            by_block = list(scores.each(check_block, self.codes[positions], label="Checking margins"))
+            block_loss, aligned = _block_loss(costs_at(self.C, positions), self.codes[positions])
+            by_block = list(
+                scores.each(partial(_loss_and_leads, block_loss), *aligned, label="Checking margins")
+            )
             if by_block:
                 objective += sum(loss for loss, _ in by_block)
                 lead[positions] = np.concatenate([leads for _, leads in by_block])
@@ -231,8 +251,10 @@ class _Problem:
         return reordered, self.solver.overwritten(last_design, kept, self.rows[added])
 
 
-def _loss_and_leads(C: Cost, scores: np.ndarray, codes: np.ndarray) -> tuple[float, np.ndarray]:
-    return squared_hinge(C, scores, codes)[0], least_lead(scores, codes)
+def _loss_and_leads(
+    loss: _BlockLoss, scores: np.ndarray, codes: np.ndarray, *costs: np.ndarray
+) -> tuple[float, np.ndarray]:
+    return loss(scores, codes, *costs)[0], least_lead(scores, codes)
 
 
 def _fit_on_working_sets(
@@ -262,7 +284,7 @@ def _fit_on_working_sets(
             working, solution.coefficients, _ROUND_TOLERANCE * tol, max_iter - n_iter
         )
         n_iter += solution.n_iter
-    unseen = (unseen_scores, problem.codes[calibration])
+    unseen = (unseen_scores, calibration)
     return SvmFit(_scores(solver, solution), replace(solution, n_iter=n_iter), unseen)
 
 

@@ -9,7 +9,7 @@ from kernelpac.blocks import Rows, track
 from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.core.classification.calibration import fit_sharpness
 from kernelpac.core.classification.solver import Solver
-from kernelpac.core.classification.svm import INTERCEPT, solve_svm
+from kernelpac.core.classification.svm import INTERCEPT, costs_at, solve_svm
 from kernelpac.core.kernels.bases import Basis
 from kernelpac.core.kernels.normalised import Kernel
 from kernelpac.core.kernels.ridge import leave_one_out_errors
@@ -93,7 +93,7 @@ def choose_kernel(
     n_classes: int,
     kernels: Sequence[Kernel],
     handicaps: np.ndarray | float,
-    class_weights: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
 ) -> Kernel:
     """The kernel with the least leave-one-out loss, times its handicap, under ridge regression.
 
@@ -103,7 +103,7 @@ def choose_kernel(
     if len(kernels) == 1:
         return kernels[0]
     # Weighted least squares is plain least squares on rows scaled by the roots of their weights.
-    roots = 1.0 if class_weights is None else np.sqrt(class_weights)[codes, None]
+    roots = 1.0 if weights is None else np.sqrt(weights)[:, None]
 
     def loss(kernel: Kernel) -> float:
         basis = _small_basis(kernel, sample)
@@ -122,7 +122,7 @@ def choose_c(
     n_classes: int,
     kernel: Kernel,
     candidates: Sequence[float],
-    class_weights: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
 ) -> tuple[float, float]:
     """The C with the least cross-validated log loss, and the sharpness that calibrates its scores.
 
@@ -140,14 +140,20 @@ def choose_c(
         starts = [np.zeros((len(solver.basis), n_classes))] * _FOLDS
         for C in track(sorted(candidates), "Choosing C", len(candidates)):
             scores = np.zeros((len(sample), n_classes))
-            cost = C if class_weights is None else C * class_weights
+            cost = C if weights is None else C * weights
             for fold in range(min(_FOLDS, len(sample))):
                 train = folds != fold
                 starts[fold] = solve_svm(
-                    solver, Rows(design[train]), codes[train], starts[fold], cost, tol=0.05, max_iter=30
+                    solver,
+                    Rows(design[train]),
+                    codes[train],
+                    starts[fold],
+                    costs_at(cost, train),
+                    tol=0.05,
+                    max_iter=30,
                 ).coefficients
                 scores[~train] = design[~train] @ starts[fold]
-            sharpness, loss = fit_sharpness(scores, codes, class_weights)
+            sharpness, loss = fit_sharpness(scores, codes, weights)
             penalty = prior_weight * (np.log(C) - middle) ** 2
             trials.append(_Trial(loss + penalty, C, sharpness))
             if prior_weight == 0 and loss > _GIVE_UP_RATIO * min(trials).loss:

@@ -15,6 +15,7 @@ from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget
 from kernelpac.core.classification import bound_training, tuning
 from kernelpac.core.classification.calibration import fit_sharpness
+from kernelpac.core.classification.margin_bounds import least_divergence
 from kernelpac.estimators.certified_fit import CertifiedFit
 from kernelpac.estimators.classification import margin_search
 from kernelpac.estimators.classification.labels import codes_among
@@ -76,7 +77,8 @@ def train_on_margin_bound(
         sharpness=_sharpness(best, fit.rng),
         n_iter=best.posterior.n_iter,
     )
-    return CertifiedSvm(classifier, certificate, best.split.counted)
+    arguments = None if certificate.doubts else _arguments_of_talk(best, codes)
+    return CertifiedSvm(classifier, certificate, best.split.counted, catoni_arguments=arguments)
 
 
 def train_near_prior(fit: CertifiedFit, prior: KernelClassifier) -> CertifiedSvm:
@@ -126,6 +128,25 @@ def _certificate(
         method, trained.posterior, trained.counted, is_known, trained.split, budget
     )
     return fit.plan.stated_in(certificate)
+
+
+def _arguments_of_talk(trained: MarginFit, codes: np.ndarray) -> dict[str, float] | None:
+    """What `catoni_kl_bound` takes beside the margins; None where the certificate goes beyond the talk.
+
+    Each class's score gets unit noise, and a lead must clear ``margin``. In the talk it must clear 1, so
+    θ is the difference of the two classes' functions over ``margin``, and its noise has β = margin²/2.
+    """
+    posterior = trained.posterior
+    squared_norm = float(np.trace(posterior.scores.basis.inner(posterior.shift)))
+    _, prior_variance = least_divergence(squared_norm, trained.counted.dimension)
+    has_two_classes = codes.min() == 0 and codes.max() == 1
+    if not has_two_classes or trained.split.draws is not None or prior_variance > 1 or not posterior.margin:
+        return None
+    return {
+        "squared_norm": 2 * squared_norm / posterior.margin**2,
+        "beta": posterior.margin**2 / 2,
+        "confidence": 1 - trained.counted.delta,
+    }
 
 
 def _sharpness(trained: MarginFit, rng: np.random.Generator) -> float:

@@ -52,6 +52,7 @@ from kernelpac.estimators.classification.rule_book import (
     set_rules,
     subgroups_of,
 )
+from kernelpac.estimators.classification.sample_weights import WEIGHTED_FIT, checked_weights
 from kernelpac.estimators.classification.subsets import indexable, plan_for_learning, taken
 from kernelpac.estimators.classification.targets import checked_targets
 from kernelpac.estimators.compared_rows import with_texts_told_apart
@@ -139,7 +140,9 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         self.random_state = random_state
 
     @all_or_nothing
-    def fit(self, X: RowsLike, y: ColumnLike, groups: ColumnLike = None) -> Self:
+    def fit(
+        self, X: RowsLike, y: ColumnLike, groups: ColumnLike = None, *, sample_weight: ColumnLike = None
+    ) -> Self:
         """Train, set the rules and certify them.
 
         Parameters
@@ -150,6 +153,9 @@ class CertifiedClassifier(Classifier, BaseEstimator):
             The classes.
         groups : array-like of shape (n_samples,), optional
             Rows that share a value count as one draw. Every claim is then about a random row of a new group.
+        sample_weight : array-like of shape (n_samples,), optional
+            Passed to ``estimator``, scaled to a mean of 1 on the pilot. The rules and every claim are about
+            unweighted rows, and assume that no weight was computed from other rows.
 
         Returns
         -------
@@ -162,11 +168,16 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         if not len(Rows(X)):
             raise ValueError("X has no rows.")
         labels = checked_labels(y, len(Rows(X)))
+        weights = checked_weights(sample_weight, len(labels))
+        if weights is not None and (self.prefit or isinstance(groups, Review)):
+            raise ValueError("sample_weight only shapes training, so it cannot go with prefit or a review.")
         if isinstance(groups, Review):
             self._fit_and_count_review(model, X, labels, groups)
             return self
         plan = DrawPlan.of(groups, len(labels))
-        fit, familiar, unfamiliar_share = self._fit_rules(model, X, labels, plan, is_given=self.prefit)
+        fit, familiar, unfamiliar_share = self._fit_rules(
+            model, X, labels, plan, is_given=self.prefit, weights=weights
+        )
         seen = fit.seen_rows(mostly_single=True, first_step=self.preprocessor_)
         memory = TrainingMemory(seen, familiar, unfamiliar_share)
         self._keep(memory)
@@ -310,6 +321,7 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         plan: DrawPlan,
         *,
         is_given: bool,
+        weights: np.ndarray | None = None,
         context: RowContext = NO_CONTEXT,
     ) -> tuple[CertifiedFit, FamiliarRegion, float]:
         """Learn all else on the pilot, then set the rules on the counted rows and certify them.
@@ -319,6 +331,8 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         targets = self._set_classes_and_check_targets(model, X, labels, is_given)
         codes = codes_among(self.classes_, labels)
         plan, overlap = self._planned(model, X, codes, plan, is_given, context)
+        if weights is not None:
+            plan = plan.with_evidence(WEIGHTED_FIT)
         rng = inputs.generator(self.random_state)
         split_rule = partial(self._split, overlap=overlap, is_given=is_given)
         fit = CertifiedFit.start(Rows(X), codes, plan, rng, confidence=self.confidence, split_rule=split_rule)
@@ -326,7 +340,7 @@ class CertifiedClassifier(Classifier, BaseEstimator):
         self.counted_rows_ = fit.split.counted
 
         seed = int(rng.integers(2**31))
-        training = None if is_given else InnerTraining.on_pilot(model, X, labels, plan, pilot, seed)
+        training = None if is_given else InnerTraining.on_pilot(model, X, labels, plan, pilot, seed, weights)
         self._set_inner_model(model, training, fit)
         plan = with_scope_of_levels(plan, self.preprocessor_)
         given = self._validated(X)

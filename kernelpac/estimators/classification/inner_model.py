@@ -7,10 +7,12 @@ from typing import Self
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from kernelpac.aliases import ColumnLike, Estimator, RowsLike
 from kernelpac.blocks import stage
 from kernelpac.certificates.draws import DrawPlan
+from kernelpac.estimators.certified_fit import with_mean_one
 from kernelpac.estimators.classification.any_model import final_step
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.estimators.classification.subsets import plan_for_learning, taken
@@ -34,14 +36,30 @@ class InnerTraining:
     labels: np.ndarray
     plan: DrawPlan
     seed: int
+    weights: np.ndarray | None = None
 
     @classmethod
     def on_pilot(
-        cls, model: Estimator, X: RowsLike, labels: np.ndarray, plan: DrawPlan, pilot: np.ndarray, seed: int
+        cls,
+        model: Estimator,
+        X: RowsLike,
+        labels: np.ndarray,
+        plan: DrawPlan,
+        pilot: np.ndarray,
+        seed: int,
+        weights: np.ndarray | None = None,
     ) -> Self:
         """Keep only the rows at the ``pilot`` positions."""
         pilot_plan = plan_for_learning(plan, pilot)
-        return cls(model=model, X=taken(X, pilot), labels=labels[pilot], plan=pilot_plan, seed=seed)
+        pilot_weights = None if weights is None else with_mean_one(weights[pilot])
+        return cls(
+            model=model,
+            X=taken(X, pilot),
+            labels=labels[pilot],
+            plan=pilot_plan,
+            seed=seed,
+            weights=pilot_weights,
+        )
 
     def train(self) -> tuple[Estimator, list[KernelpacWarning]]:
         """A clone that has learned from all these rows, and its findings."""
@@ -52,11 +70,11 @@ class InnerTraining:
             )
         model = uncertified_clone(self.model, self.seed)
         if learns_without_fit(model):
-            return model, model.learn(self.X, self.labels, self.plan)
+            return model, model.learn(self.X, self.labels, self.plan, sample_weight=self.weights)
         # Any other model has only `fit`, whose way to report findings is to warn of them.
         findings: list[KernelpacWarning] = []
         with caught(findings.append):
-            model.fit(self.X, self.labels, **_groups_argument(model, self.plan))
+            model.fit(self.X, self.labels, **_fit_arguments(model, self.plan, self.weights))
         return model, findings
 
     def rehearsals(self, rng: np.random.Generator) -> list[tuple[Estimator, np.ndarray]]:
@@ -70,7 +88,9 @@ class InnerTraining:
             others = np.flatnonzero(folds != fold)
             # A fold of a tiny pilot may lack a class. Without it the thresholds are less apt, and as valid.
             with suppress(ValueError):
-                training = self.on_pilot(self.model, self.X, self.labels, self.plan, others, self.seed)
+                training = self.on_pilot(
+                    self.model, self.X, self.labels, self.plan, others, self.seed, self.weights
+                )
                 model, _ = training.train()
                 rehearsals.append((model, np.flatnonzero(folds == fold)))
         return rehearsals
@@ -92,11 +112,12 @@ def uncertified_clone(model: Estimator, seed: int | None = None) -> Estimator:
     return model
 
 
-def _groups_argument(model: Estimator, plan: DrawPlan) -> dict[str, ColumnLike]:
-    """How ``fit`` hands the draws to a `MarginSVC`, if the model is one or ends in one."""
-    if not isinstance(final_step(model), MarginSVC):
-        return {}
+def _fit_arguments(model: Estimator, plan: DrawPlan, weights: np.ndarray | None) -> dict[str, ColumnLike]:
+    """How ``fit`` hands any weights to the model's last step, and the draws if that is a `MarginSVC`."""
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        return {f"{name}__{key}": value for key, value in _fit_arguments(last, plan, weights).items()}
+    arguments: dict[str, ColumnLike] = {} if weights is None else {"sample_weight": weights}
     if isinstance(model, MarginSVC):
-        return {"groups": plan}
-    last_name, _ = model.steps[-1]
-    return {f"{last_name}__groups": plan}
+        arguments["groups"] = plan
+    return arguments

@@ -111,5 +111,7 @@ def classes_never_found(
     if is_weighted:
         return ScarceDataWarning(fact, "Add rows of it, or columns that tell it apart.")
     return ScarceDataWarning(
-        fact, "Try {class_weight=balanced}, or add rows of it or columns that tell it apart."
+        fact,
+        "Add rows of it, or columns that tell it apart. {class_weight=balanced} finds more of it, at the "
+        "price of false alarms: the overall error rises, often by far.",
     )

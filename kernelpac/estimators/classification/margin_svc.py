@@ -29,6 +29,11 @@ from kernelpac.estimators.classification.labels import (
     rare_classes,
 )
 from kernelpac.estimators.classification.review import Review
+from kernelpac.estimators.classification.sample_weights import (
+    WEIGHTED_FIT,
+    checked_weights,
+    weights_given_as_groups,
+)
 from kernelpac.estimators.classification.svm_fit import CertifiedSvm, HeldOut
 from kernelpac.estimators.classification.unlabelled import (
     assuming_independence,
@@ -91,6 +96,9 @@ class MarginSVC(Classifier, BaseEstimator):
     Attributes
     ----------
     certificate_ : RiskCertificate or None
+    catoni_arguments_ : dict or None
+        With ``"margin"``, the ``squared_norm``, ``beta`` and ``confidence`` for which `catoni_kl_bound` gives
+        the certificate's bound. None where that goes beyond the talk, as for groups or a third class.
     classes_ : ndarray
     classifier_ : KernelClassifier
         The fixed function that was learned. It takes rows after the preprocessor.
@@ -155,7 +163,15 @@ class MarginSVC(Classifier, BaseEstimator):
         self.working_memory = working_memory
 
     @all_or_nothing
-    def fit(self, X: RowsLike, y: ColumnLike, groups: ColumnLike = None, unlabelled: RowsLike = None) -> Self:
+    def fit(
+        self,
+        X: RowsLike,
+        y: ColumnLike,
+        groups: ColumnLike = None,
+        unlabelled: RowsLike = None,
+        *,
+        sample_weight: ColumnLike = None,
+    ) -> Self:
         """Train on the pilot rows, and certify on the counted rows.
 
         Parameters
@@ -171,6 +187,9 @@ class MarginSVC(Classifier, BaseEstimator):
             More rows in the form of ``X``. They teach the kernel, where labels show that this helps. Any
             that are also in ``X`` are left out; the others must share no group with ``X``. Like the rows
             of ``X``, they cannot be counted by `certify` later.
+        sample_weight : array-like of shape (n_samples,), optional
+            How much each row counts in training and tuning. Only their ratios matter. The certificate is
+            still about the unweighted error, and assumes that no weight was computed from other rows.
 
         Returns
         -------
@@ -178,14 +197,20 @@ class MarginSVC(Classifier, BaseEstimator):
             The fitted estimator.
         """
         rows, labels = self._checked_input(X, y, has_unlabelled=unlabelled is not None)
+        weights = checked_weights(sample_weight, len(rows))
+        if weights is not None:
+            self._refuse_weights_with_margin_bound("sample")
         if isinstance(groups, Review):
-            self._fit_and_count_review(X, rows, labels, groups)
+            self._fit_and_count_review(X, rows, labels, groups, weights)
         else:
-            self._fit_and_certify(X, rows, labels, groups, unlabelled)
+            announce([weights_given_as_groups(groups)])
+            self._fit_and_certify(X, rows, labels, groups, unlabelled, weights)
         return self
 
     @all_or_nothing
-    def learn(self, X: RowsLike, y: ColumnLike, groups: ColumnLike = None) -> list[KernelpacWarning]:
+    def learn(
+        self, X: RowsLike, y: ColumnLike, groups: ColumnLike = None, *, sample_weight: ColumnLike = None
+    ) -> list[KernelpacWarning]:
         """Only train, on all these rows, for an outer estimator that holds out rows of its own.
 
         Nothing is checked for dependence, certified or remembered. The model can then `predict`; `certify`,
@@ -199,6 +224,8 @@ class MarginSVC(Classifier, BaseEstimator):
             Each row's class.
         groups : array-like of shape (n_samples,), optional
             Rows that share a value are not tuned against each other.
+        sample_weight : array-like of shape (n_samples,), optional
+            As in `fit`.
 
         Returns
         -------
@@ -207,9 +234,10 @@ class MarginSVC(Classifier, BaseEstimator):
         """
         rows, labels = self._checked_input(X, y)
         check_class_weight(self.class_weight, classes_of(labels))
-        fit = self._start(rows, labels, DrawPlan.of(groups, len(rows)), count_nothing)
+        weights = checked_weights(sample_weight, len(rows))
+        fit = self._start(rows, labels, DrawPlan.of(groups, len(rows)), count_nothing, weights)
         classifier = svm_fit.svm_on_pilot(fit.pilot, fit.rng, settings=self._settings)
-        self._adopt(CertifiedSvm(classifier, None, fit.split.counted))
+        self._adopt(CertifiedSvm(classifier.among(classes_of(labels)), None, fit.split.counted))
         never_found = svm_fit.rare_classes_never_found(classifier, fit.encoded, labels, self._settings)
         return list(filter(None, [rare_classes(labels), *classifier.findings, never_found]))
 
@@ -359,7 +387,13 @@ class MarginSVC(Classifier, BaseEstimator):
         )
 
     def _fit_and_certify(
-        self, X: RowsLike, rows: Rows, labels: np.ndarray, groups: ColumnLike, unlabelled: RowsLike
+        self,
+        X: RowsLike,
+        rows: Rows,
+        labels: np.ndarray,
+        groups: ColumnLike,
+        unlabelled: RowsLike,
+        weights: np.ndarray | None,
     ) -> None:
         classes = self._checked_classes(labels)
         codes = codes_among(classes, labels)
@@ -372,9 +406,8 @@ class MarginSVC(Classifier, BaseEstimator):
         if self.certificate == "auto" and len(rows) < fewest_labels(len(classes)):
             split_method = None
         may_stop_early = unlabelled is not None and self.certificate == "auto" and split_method is not None
-        fit = self._start(
-            rows, labels, plan, early_split if may_stop_early else svm_fit.split_for(split_method)
-        )
+        split_rule = early_split if may_stop_early else svm_fit.split_for(split_method)
+        fit = self._start(rows, labels, plan, split_rule, weights)
         seen = fit.seen_rows(mostly_single=fit.split.one_row_each)
 
         new_rows = None
@@ -397,7 +430,9 @@ class MarginSVC(Classifier, BaseEstimator):
         never_found = svm_fit.rare_classes_never_found(
             self.classifier_, fit.encoded, labels, self._settings, held_out
         )
-        announce([svm_fit.classes_outside_pilot(self.classifier_), never_found])
+        announce(
+            [svm_fit.classes_outside_pilot(self.classifier_, is_weighted=weights is not None), never_found]
+        )
         # Labels may have picked among a margin bound's pilots, so this counts all rows beyond the first.
         self._keep(fit.remember(self.random_state, codes=codes, seen=seen))
         self._keep_mix(fit, result.held_out, codes)
@@ -419,10 +454,12 @@ class MarginSVC(Classifier, BaseEstimator):
             return svm_fit.too_few_labels(fit, classifier, len(classes))
         return svm_fit.certify_by_holdout(fit, classifier, self._settings, classes)
 
-    def _fit_and_count_review(self, X: RowsLike, rows: Rows, labels: np.ndarray, review: Review) -> None:
+    def _fit_and_count_review(
+        self, X: RowsLike, rows: Rows, labels: np.ndarray, review: Review, weights: np.ndarray | None
+    ) -> None:
         # A class that only the reviewer named is not learned, and counts as an error.
         classes = self._checked_classes(labels[review.pilot])
-        fit = self._start(rows, labels, review.plan, review.split)
+        fit = self._start(rows, labels, review.plan, review.split, weights)
         classifier = svm_fit.learn_classifier(fit, self._settings, space=None)
         announce([svm_fit.rare_classes_never_found(classifier, fit.pilot.rows, fit.pilot.y, self._settings)])
         result = review.certify(fit, classifier, X)
@@ -443,15 +480,23 @@ class MarginSVC(Classifier, BaseEstimator):
             probabilities, predicted, unfamiliar, codes[split.counted], split, limits
         )
 
-    def _start(self, rows: Rows, labels: np.ndarray, plan: DrawPlan, split_rule: SplitRule) -> CertifiedFit:
+    def _start(
+        self,
+        rows: Rows,
+        labels: np.ndarray,
+        plan: DrawPlan,
+        split_rule: SplitRule,
+        weights: np.ndarray | None,
+    ) -> CertifiedFit:
         fit = CertifiedFit.start(
             rows,
             labels,
-            plan,
+            plan if weights is None else plan.with_evidence(WEIGHTED_FIT),
             inputs.generator(self.random_state),
             confidence=self.confidence,
             split_rule=split_rule,
             preprocessor=self.preprocessor,
+            weights=weights,
         )
         self.preprocessor_ = fit.preprocessor
         return fit
@@ -461,6 +506,7 @@ class MarginSVC(Classifier, BaseEstimator):
         self.certificate_ = result.certificate
         self.counted_rows_ = result.counted_rows
         self.counted_mix_ = None
+        self.catoni_arguments_ = result.catoni_arguments
 
     @property
     def _method(self) -> str | None:
@@ -496,9 +542,13 @@ class MarginSVC(Classifier, BaseEstimator):
         inputs.check_count("max_iter", self.max_iter)
         if not inputs.is_auto(self.C):
             inputs.candidates("C", self.C)
-        if self.class_weight is not None and self.certificate in ("margin", "prior"):
+        if self.class_weight is not None:
+            self._refuse_weights_with_margin_bound("class")
+
+    def _refuse_weights_with_margin_bound(self, kind: str) -> None:
+        if self.certificate in ("margin", "prior"):
             raise InputError(
                 f"The {self.certificate} certificate trains the model on a bound of its plain error, which "
-                f"would undo the class weights.",
-                "Use {certificate=holdout}, or leave the classes unweighted.",
+                f"would undo the {kind} weights.",
+                f"Use {{certificate=holdout}}, or leave the weights out.",
             )

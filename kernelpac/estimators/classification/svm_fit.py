@@ -43,6 +43,7 @@ class CertifiedSvm:
     certificate: RiskCertificate | None
     counted_rows: np.ndarray
     held_out: HeldOut | None = None
+    catoni_arguments: dict[str, float] | None = None
 
 
 def split_for(method: str | None) -> SplitRule:
@@ -58,7 +59,15 @@ def svm_on_pilot(
     pilot: Pilot, rng: np.random.Generator, *, settings: SvmSettings, space: KernelSpace | None = None
 ) -> KernelClassifier:
     """`learn_svm`, as `CertifiedFit.learn` takes it."""
-    return learn_svm(pilot.rows, pilot.y, rng, groups=pilot.groups, settings=settings, space=space)
+    return learn_svm(
+        pilot.rows,
+        pilot.y,
+        rng,
+        groups=pilot.groups,
+        sample_weight=pilot.weights,
+        settings=settings,
+        space=space,
+    )
 
 
 def learn_classifier(fit: CertifiedFit, settings: SvmSettings, space: KernelSpace | None) -> KernelClassifier:
@@ -80,11 +89,13 @@ def certify_by_holdout(
     certificate = classification.holdout_certificate(
         wrong, counted.split, counted.budget, classification.FITTED
     )
-    # A temperature cannot change a prediction, so the held-out rows may set it.
+    # A temperature cannot change a prediction, so the held-out rows may set it. Their weights are unread.
     is_known = codes >= 0
-    if len(classifier.known) > 1 and np.count_nonzero(is_known) >= _MIN_ROWS_TO_CALIBRATE:
+    may_calibrate = fit.weights is None and len(classifier.known) > 1
+    if may_calibrate and np.count_nonzero(is_known) >= _MIN_ROWS_TO_CALIBRATE:
         pilot_codes = codes_among(classifier.known_classes, fit.pilot.y)
-        weights = class_weights(settings.class_weight, classifier.known_classes, pilot_codes)
+        by_class = class_weights(settings.class_weight, classifier.known_classes, pilot_codes)
+        weights = None if by_class is None else by_class[codes[is_known]]
         sharpness = fit_sharpness(scores[is_known], codes[is_known], weights)[0]
         classifier = replace(classifier, sharpness=sharpness)
     classifier = classifier.among(classes)
@@ -107,13 +118,16 @@ def too_few_labels(fit: CertifiedFit, classifier: KernelClassifier, n_classes: i
     return CertifiedSvm(classifier, fit.plan.stated_in(certificate), fit.split.counted)
 
 
-def classes_outside_pilot(classifier: KernelClassifier) -> KernelpacWarning | None:
+def classes_outside_pilot(
+    classifier: KernelClassifier, *, is_weighted: bool = False
+) -> KernelpacWarning | None:
     """A finding if the split left no training row of some class."""
     missing = np.delete(classifier.classes, classifier.known)
     if not len(missing):
         return None
+    cause = "The split and the weights of zero" if is_weighted else "The random split"
     return ScarceDataWarning(
-        f"The random split left no training row of the rare classes {listed(missing)}, so they are never "
+        f"{cause} left no training row of the rare classes {listed(missing)}, so they are never "
         "predicted and the certificate counts them as errors.",
         "Add rows of them, or {certificate~train without a certificate}.",
     )

@@ -32,6 +32,7 @@ STORED_FIELDS = {
             "C_": "classifier_.C",
             "dual_gap_": "classifier_.dual_gap",
             "n_iter_": "classifier_.n_iter",
+            "catoni_arguments_": "catoni_arguments_",
             "first_pilot_rows_": "first_pilot_rows_",
             "counted_rows_": "counted_rows_",
             "counted_mix_": "counted_mix_",
