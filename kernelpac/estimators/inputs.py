@@ -16,9 +16,9 @@ from sklearn.utils.validation import validate_data
 from kernelpac.aliases import Estimator, RandomState, RowsLike, Transformer
 from kernelpac.blocks import Rows
 from kernelpac.blocks.on_dask import is_dask_array
-from kernelpac.blocks.rows import MEBIBYTE
 from kernelpac.blocks.sparse_rows import DenseOnDemand
 from kernelpac.estimators.frozen import refuse_frozen
+from kernelpac.estimators.wide_rows import USUAL_ROWS_HELD, refuse_if_too_wide
 from kernelpac.learners.rows import n_columns
 
 # A preprocessor is fitted in memory, and more rows would hardly change its scales or levels.
@@ -30,14 +30,12 @@ _CACHE_BYTES_PER_VALUE = 2 * 8
 # Squares of such values, summed over any number of rows, stay well within float64.
 _MAX_SQUARABLE = 1e100
 _MIN_SQUARABLE = 1e-100
-# A fit holds about this many rows as one array: its tuning sample, or its landmarks and their neighbours.
-_USUAL_ROWS_HELD = 3000
 # Sets our streams apart from default_rng(seed). It spells "kpac".
 _SPAWN_KEY = 0x6B706163
 
 
 def rows_of(
-    estimator: Estimator, X: RowsLike, *, reset: bool, n_held: int = _USUAL_ROWS_HELD, gaps: bool = False
+    estimator: Estimator, X: RowsLike, *, reset: bool, n_held: int = USUAL_ROWS_HELD, gaps: bool = False
 ) -> Rows:
     """Validate ``X`` without copying it. With a preprocessor, that decides what ``X`` may hold.
 
@@ -57,7 +55,7 @@ def rows_of(
     elif needs_numbers and sparse.issparse(X) and get_tags(estimator).input_tags.sparse:
         X = DenseOnDemand(validate_data(estimator, X, reset=reset, dtype="numeric", accept_sparse="csr"))
         if reset:
-            _check_room_when_dense(estimator, min(n_held, X.shape[0]), X.shape[1])
+            refuse_if_too_wide(estimator, X.matrix, n_held)
     elif needs_numbers:
         X = validate_data(
             estimator, X, reset=reset, dtype="numeric", ensure_all_finite="allow-nan" if gaps else True
@@ -186,20 +184,6 @@ def candidates(name: str, value: object) -> list[float]:
     for item in values:
         check_positive(name, item)
     return sorted({float(item) for item in values})
-
-
-def _check_room_when_dense(estimator: Estimator, n_rows: int, width: int) -> None:
-    needed = n_rows * width * np.dtype(np.float64).itemsize / MEBIBYTE
-    if needed <= estimator.working_memory:
-        return
-    reduction = "Reduce the columns first, as TruncatedSVD(300) does"
-    if hasattr(estimator, "preprocessor"):
-        reduction = "Give preprocessor=TruncatedSVD(300), which is fitted inside the guarantee"
-    raise ValueError(
-        f"X is too wide to use as it is: the fit makes {n_rows:,} of its sparse rows dense, and with "
-        f"{width:,} columns they take {needed:,.0f} MiB, more than working_memory. {reduction}. Or raise "
-        "working_memory, and expect a slow fit that takes about six times that much."
-    )
 
 
 def _checked_dask(X: RowsLike, working_memory: float, finite: bool) -> RowsLike:

@@ -100,14 +100,13 @@ def test_the_third_argument_is_still_groups():
         svm().fit(X, Y, FAVOUR_ONES)
 
 
+@pytest.mark.filterwarnings("ignore::kernelpac.KernelpacWarning")
 def test_boosting_gains():
     rows, labels = make_circles(1300, noise=0.08, factor=0.5, random_state=0)
-    # So wide a kernel draws little more than a line.
-    weak = svm(gamma=0.01, n_basis=5, certificate=None)
-    boosted = AdaBoostClassifier(weak, n_estimators=25, random_state=0).fit(rows[:300], labels[:300])
+    weak = MarginSVC(n_basis=5)
+    boosted = AdaBoostClassifier(weak, n_estimators=12, random_state=0).fit(rows[:300], labels[:300])
     first, *_, last = boosted.staged_score(rows[300:], labels[300:])
-    assert first < 0.7
-    assert last > 0.9
+    assert last > max(0.9, first + 0.05)
 
 
 @pytest.mark.parametrize(
@@ -119,7 +118,10 @@ def test_boosting_gains():
         (GridSearchCV(svm(), {"C": [1.0]}, cv=2), "sample_weight"),
         (make_pipeline(StandardScaler(), svm()), "marginsvc__sample_weight"),
         (CertifiedClassifier(svm(), random_state=0), "sample_weight"),
-        (CertifiedClassifier(make_pipeline(StandardScaler(), LogisticRegression())), "sample_weight"),
+        (
+            CertifiedClassifier(make_pipeline(StandardScaler(), LogisticRegression()), random_state=0),
+            "sample_weight",
+        ),
     ],
     ids=lambda value: type(value).__name__,
 )

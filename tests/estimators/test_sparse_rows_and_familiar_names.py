@@ -66,8 +66,17 @@ def test_copies_among_sparse_rows_are_one_draw():
 
 def test_rows_too_wide_to_hold_are_refused_with_a_way_out_that_works():
     wide = sparse.hstack([sparse.csr_array(X), sparse.csr_array((len(X), 2000))])
-    estimator = clone(ESTIMATORS[0]).set_params(gamma="scale", working_memory=1)
+    estimator = clone(ESTIMATORS[0]).set_params(gamma=0.1, working_memory=1)
     with pytest.raises(ValueError, match=r"too wide.*preprocessor=TruncatedSVD"):
         estimator.fit(wide, Y)
     estimator.set_params(preprocessor=TruncatedSVD(12, random_state=0))
     assert estimator.fit(wide, Y).score(wide, Y) > 0.8
+
+
+def test_a_classifier_that_chooses_its_bandwidth_narrows_such_rows_on_the_pilot():
+    wide = sparse.hstack([sparse.csr_array(X), sparse.random(len(X), 1000, 0.002, random_state=0)]).tocsr()
+    model = clone(ESTIMATORS[0]).set_params(gamma="scale", working_memory=1).fit(wide, Y)
+    pilot = wide[np.delete(np.arange(len(X)), model.counted_rows_)]
+    assert np.square(model.preprocessor_.singular_values_).sum() == pytest.approx(pilot.power(2).sum())
+    assert model.certificate_.bound < 0.35
+    np.testing.assert_array_equal(model.predict(wide.toarray()), model.predict(wide))

@@ -4,9 +4,10 @@ from dataclasses import fields, replace
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kernelpac.aliases import ColumnLike, RandomState, RowsLike, Transformer
 from kernelpac.blocks import Rows
@@ -45,6 +46,7 @@ from kernelpac.estimators.fitting import all_or_nothing
 from kernelpac.estimators.kernel_settings import check_kernel_settings
 from kernelpac.estimators.planning import plan_draws
 from kernelpac.estimators.remembering import TrainingMemory
+from kernelpac.estimators.wide_rows import is_too_wide, main_directions
 from kernelpac.learners.kernels import Grid, KernelChoice
 from kernelpac.learners.svm import ClassWeight, KernelClassifier, KernelSpace, SvmSettings, learn_projection
 from kernelpac.notices import InputError, KernelpacWarning, announce
@@ -399,8 +401,9 @@ class MarginSVC(Classifier, BaseEstimator):
         codes = codes_among(classes, labels)
         plan = DrawPlan.of(groups, len(rows))
         if self.certificate is not None:
+            steps = self._preprocessor_for(rows)
             plan = plan_draws(
-                X, codes, plan, rows=rows, steps=self.preprocessor, assume_independent=self.assume_independent
+                X, codes, plan, rows=rows, steps=steps, assume_independent=self.assume_independent
             )
         split_method = self._method
         if self.certificate == "auto" and len(rows) < fewest_labels(len(classes)):
@@ -495,7 +498,7 @@ class MarginSVC(Classifier, BaseEstimator):
             inputs.generator(self.random_state),
             confidence=self.confidence,
             split_rule=split_rule,
-            preprocessor=self.preprocessor,
+            preprocessor=self._preprocessor_for(rows),
             weights=weights,
         )
         self.preprocessor_ = fit.preprocessor
@@ -531,8 +534,20 @@ class MarginSVC(Classifier, BaseEstimator):
                 "Unlabelled rows teach the kernel, but this one is already set.",
                 "Leave {kernel}, {gamma} and {feature_map} at their defaults, or {unlabelled} out.",
             )
-        rows = inputs.rows_of(self, X, reset=True)
+        inputs.check_positive("working_memory", self.working_memory)
+        # A bandwidth or a function that the user gave is meant for the columns as they are.
+        may_narrow = self.preprocessor is None and isinstance(self.gamma, str) and not callable(self.kernel)
+        if may_narrow and is_too_wide(X, self.working_memory):
+            rows = Rows(validate_data(self, X, accept_sparse="csr"), self.working_memory)
+        else:
+            rows = inputs.rows_of(self, X, reset=True)
         return rows, checked_labels(y, len(rows))
+
+    def _preprocessor_for(self, rows: Rows) -> Transformer | None:
+        """The user's, or else one that narrows the rows if `_checked_input` had to leave them sparse."""
+        if self.preprocessor is None and sparse.issparse(rows.source):
+            return main_directions()
+        return self.preprocessor
 
     def _check_settings(self) -> None:
         check_kernel_settings(self.kernel, self.gamma, self.feature_map, self.n_basis)
@@ -550,5 +565,5 @@ class MarginSVC(Classifier, BaseEstimator):
             raise InputError(
                 f"The {self.certificate} certificate trains the model on a bound of its plain error, which "
                 f"would undo the {kind} weights.",
-                f"Use {{certificate=holdout}}, or leave the weights out.",
+                "Use {certificate=holdout}, or leave the weights out.",
             )

@@ -18,7 +18,10 @@ WEIGHTED_FIT = Evidence(
         "a model of these rows, as in boosting, or from their class counts, void this. In that case, use "
         "certify on fresh rows."
     ),
-    scope="The sample weights only shaped the fit: every row counts alike here, even one of weight zero.",
+    scope=(
+        "The sample weights only shaped the fit: every row counts alike here. It is void if they were "
+        "computed from other rows, as in boosting."
+    ),
 )
 
 
