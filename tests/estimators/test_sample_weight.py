@@ -5,7 +5,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.datasets import make_circles
+from sklearn.datasets import load_digits
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -102,11 +102,11 @@ def test_the_third_argument_is_still_groups():
 
 @pytest.mark.filterwarnings("ignore::kernelpac.KernelpacWarning")
 def test_boosting_gains():
-    rows, labels = make_circles(1300, noise=0.08, factor=0.5, random_state=0)
-    weak = MarginSVC(n_basis=5)
+    rows, labels = load_digits(return_X_y=True)
+    weak = svm(gamma="scale", n_basis=5)
     boosted = AdaBoostClassifier(weak, n_estimators=12, random_state=0).fit(rows[:300], labels[:300])
     first, *_, last = boosted.staged_score(rows[300:], labels[300:])
-    assert last > max(0.9, first + 0.05)
+    assert last > first + 0.1
 
 
 @pytest.mark.parametrize(
