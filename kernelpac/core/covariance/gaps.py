@@ -15,6 +15,8 @@ _MOST_FACTORS = 30
 _ROWS_PER_FACTOR = 10
 # A little noise of their own keeps columns that restate each other invertible.
 _LEAST_NOISE = 1e-9
+# The noise is what the factors leave, and they are what stands above it. These steps settle both.
+_LEVEL_STEPS = 10
 # The rows' systems are solved this many at a time, which takes 15 MB.
 _BATCH_ROWS = 2000
 # The model is learned on about this many rows. All rows are then filled from it.
@@ -38,19 +40,20 @@ class FactorModel:
 
     @classmethod
     def of(
-        cls, location: np.ndarray, variances: np.ndarray, root: np.ndarray, most: int = _MOST_FACTORS
+        cls, location: np.ndarray, variances: np.ndarray, root: np.ndarray, n_rows: float = math.inf
     ) -> Self:
-        """The model of a covariance with these ``variances``, which is ``root.T @ root`` off the diagonal."""
+        """The model of a covariance with these ``variances``, which is ``root.T @ root`` off the diagonal.
+
+        Given the ``n_rows`` behind it, the part of each factor that chance would explain is left out.
+        """
         spreads = np.sqrt(variances)
         varies = spreads > 0
         n_varying = int(varies.sum())
-        count = min(most, n_varying - 1, len(root))
+        count = int(min(_MOST_FACTORS, max(n_rows / _ROWS_PER_FACTOR, 1), n_varying - 1, len(root)))
         loadings = np.zeros((len(spreads), 0))
         if count > 0:
             _, lengths, axes = randomized_svd(root / np.where(varies, spreads, np.inf), count, random_state=0)
-            # As in probabilistic PCA, the later eigenvalues are taken for even noise.
-            level = max(n_varying - np.sum(lengths**2), 0) / (n_varying - count)
-            loadings = axes.T * np.sqrt(np.maximum(lengths**2 - level, 0))
+            loadings = axes.T * np.sqrt(_above_noise(lengths**2, n_varying, n_rows))
         return cls(location, spreads, loadings, np.maximum(1 - np.sum(loadings**2, axis=1), _LEAST_NOISE))
 
     def filled(self, rows: np.ndarray) -> np.ndarray:
@@ -99,6 +102,20 @@ def completed(rows: np.ndarray) -> np.ndarray:
     return model.drawn(rows, rng)
 
 
+def _above_noise(values: np.ndarray, d: int, n_rows: float) -> np.ndarray:
+    """The variances of factors that, with even noise, give a sample's correlation these first eigenvalues.
+
+    That is probabilistic PCA, less what chance adds to an eigenvalue (Baik and Silverstein, 2006).
+    """
+    level = max(d - values.sum(), 0) / (d - len(values))
+    for _ in range(_LEVEL_STEPS):
+        excess = values - level * (1 + d / n_rows)
+        chance = 2 * level * math.sqrt(d / n_rows)
+        variances = np.where(excess > chance, (excess + np.sqrt(np.abs(excess**2 - chance**2))) / 2, 0)
+        level = max(1 - variances.sum() / d, 0)
+    return variances
+
+
 def _refitted(model: FactorModel, rows: np.ndarray) -> FactorModel:
     """The model of complete ``rows``. Those that are far out by the last ``model`` are weighted down."""
     offsets = rows - model.location
@@ -107,5 +124,4 @@ def _refitted(model: FactorModel, rows: np.ndarray) -> FactorModel:
     shares = weights / weights.sum()
     shift = shares @ offsets
     root = (offsets - shift) * np.sqrt(shares)[:, None]
-    most = int(np.clip(len(rows) // _ROWS_PER_FACTOR, 1, _MOST_FACTORS))
-    return FactorModel.of(model.location + shift, np.sum(root**2, axis=0), root, most)
+    return FactorModel.of(model.location + shift, np.sum(root**2, axis=0), root, len(rows))

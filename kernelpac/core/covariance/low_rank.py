@@ -8,11 +8,13 @@ from kernelpac.core.covariance.moments import RANK_TOLERANCE
 
 # Up to this width a whole matrix is quick, however few the rows.
 _MOST_COLUMNS_IN_FULL = 300
+# Up to this ratio a whole matrix costs little more than the rows' span, and gives closer limits and angles.
+_MOST_COLUMNS_A_ROW = 2
 
 
 def is_wide(n_rows: int, n_columns: int) -> bool:
     """Whether a table's covariance is better held by its rows' span than as a matrix."""
-    return n_columns > max(n_rows, _MOST_COLUMNS_IN_FULL)
+    return n_columns > max(_MOST_COLUMNS_A_ROW * n_rows, _MOST_COLUMNS_IN_FULL)
 
 
 @dataclass(frozen=True, eq=False)

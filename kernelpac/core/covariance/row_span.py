@@ -1,8 +1,8 @@
 """Coordinates in the span of fewer rows than columns, in which a period's matrices are cheap.
 
 Each of those matrices is a multiple of the identity outside the span, and no smaller within it. So one more
-coordinate, in which every row is zero, stands for all the directions outside. The limits are those of the whole
-matrices, only computed another way, so the span may depend on every row.
+coordinate, in which every row is zero, stands for all the directions outside. The limits are those of the
+whole matrices, only computed another way, so the span may depend on every row.
 """
 
 from dataclasses import dataclass
