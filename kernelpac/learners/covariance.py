@@ -85,18 +85,17 @@ def estimate_covariance(
     centered: bool = False,
     standardize: bool = False,
     shrink: bool = False,
-    needs_matrix: bool = False,
 ) -> CovarianceEstimate:
     """Estimate the whole matrix or, with too many columns, the leading components alone.
 
-    ``centered`` takes the mean to be zero. A wide table gets no matrix, unless it ``needs_matrix``.
+    ``centered`` takes the mean to be zero.
     """
     rows = as_rows(rows)
     d = n_columns(rows)
     n_components = d if n_components is None else n_components
     if d > MOST_COLUMNS:
         return _leading_estimate(rows, n_components, rng, centered=centered, standardize=standardize)
-    estimate = _low_rank_estimate if is_wide(len(rows), d) and not needs_matrix else _whole_estimate
+    estimate = _low_rank_estimate if is_wide(len(rows), d) else _whole_estimate
     return estimate(rows, n_components, centered=centered, standardize=standardize, shrink=shrink)
 
 

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from kernelpac import RobustCovariance, load, save
+from kernelpac.core.covariance import low_rank
 from kernelpac.core.covariance.moments import whitener
 
 
@@ -73,6 +74,11 @@ def test_a_tenth_of_empty_cells_hardly_moves_the_leading_eigenvalues(n, d, stand
     assert_allclose(gapped.eigenvalues_, full.eigenvalues_, rtol=0.1)
     scores = gapped.transform(with_gaps(X, 0.1))
     assert abs(np.corrcoef(scores[:, 0], full.transform(X)[:, 0])[0, 1]) > 0.95
+
+
+def test_filling_gaps_does_not_turn_noise_into_factors():
+    X = planted(100, 400, [])
+    assert_allclose(fitted(with_gaps(X, 0.1), 3).eigenvalues_, fitted(X, 3).eigenvalues_, rtol=0.05)
 
 
 def test_a_survey_with_hardly_a_complete_row_gives_its_three_factors():
@@ -151,7 +157,9 @@ def test_a_wide_table_keeps_its_matrices_but_does_not_store_them(standardize, sh
         assert_allclose(matrix, np.cov(X.T, bias=True), atol=0.1 * np.abs(matrix).max())
 
 
-@pytest.mark.parametrize("options", [{}, {"standardize": True, "shrinkage": "auto"}, {"kurtosis_bound": 4}])
+@pytest.mark.parametrize(
+    "options", [{}, {"standardize": True, "shrinkage": "auto"}, {"kurtosis_bound": 4}, {"ordered": True}]
+)
 def test_a_wide_table_never_needs_the_memory_of_a_whole_matrix(options):
     X = planted(60, 3000, [3000, 1500])
     tracemalloc.start()
@@ -160,3 +168,17 @@ def test_a_wide_table_never_needs_the_memory_of_a_whole_matrix(options):
     tracemalloc.stop()
     assert peak < 8 * 3000**2 / 2
     assert model.estimated_rank_ == 2
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"standardize": True}, {"kurtosis_bound": 3}, {"assume_centered": True}]
+)
+def test_a_wide_period_has_the_limits_of_its_whole_matrices(options, monkeypatch):
+    X = planted(150, 310, [30_000])
+    in_span = fitted(X, 3, ordered=True, **options).certificate_
+    monkeypatch.setattr(low_rank, "_MOST_COLUMNS_IN_FULL", 1000)
+    whole = fitted(X, 3, ordered=True, **options).certificate_
+    assert in_span.lower_matrix is None
+    assert whole.lower_matrix is not None
+    assert in_span.lower[0] > 1
+    assert_allclose([in_span.lower, in_span.upper], [whole.lower, whole.upper], rtol=1e-6)

@@ -111,8 +111,7 @@ def fit_period(
         return learn_sphere(pilot.rows, centered=settings.centered, standardize=settings.standardize)
 
     fit = CertifiedFit.start(rows, None, plan, rng, confidence=settings.confidence, split_rule=earliest_first)
-    # The limits of a period are matrices, and its angles need every axis.
-    estimate = _estimate(table.completed, settings, rng, needs_matrix=True)
+    estimate = _estimate(table.completed, settings, rng)
     subject = _subject(estimate, settings)
     sphere = fit.learn(learn)
     counted = fit.counted()
@@ -129,9 +128,7 @@ def fit_period(
     return CertifiedCovariance(estimate, certificate, cap, count_shared_factors(table.given))
 
 
-def _estimate(
-    rows: Rows, settings: CovarianceSettings, rng: np.random.Generator, *, needs_matrix: bool = False
-) -> CovarianceEstimate:
+def _estimate(rows: Rows, settings: CovarianceSettings, rng: np.random.Generator) -> CovarianceEstimate:
     return estimate_covariance(
         rows,
         rng,
@@ -139,7 +136,6 @@ def _estimate(
         centered=settings.centered,
         standardize=settings.standardize,
         shrink=settings.shrink,
-        needs_matrix=needs_matrix,
     )
 
 

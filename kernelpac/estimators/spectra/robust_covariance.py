@@ -60,7 +60,7 @@ class RobustCovariance(
     ----------
     n_components : int, optional
         How many eigenvalues to report and certify; all by default, or as many as rows in a wide table:
-        one with more columns than rows, and over 300. Over 10,000 columns need a number.
+        one with over 300 columns, and over twice as many as rows. Over 10,000 columns need a number.
     kurtosis_bound : "auto" or float
         ``"auto"`` assumes nothing about the tails, and certifies the rows as `capped` gives them. A number κ
         certifies the uncapped rows, if E⟨θ, x − mean⟩⁴ ≤ κ·Var(⟨θ, x⟩)² in every direction θ. It is 3 for
@@ -371,12 +371,14 @@ class RobustCovariance(
             fact = f"With over {MOST_COLUMNS:,} columns there is no matrix to shrink,"
             raise InputError(fact, "so leave {shrinkage} out.")
         kurtosis = _checked_kurtosis(self.kurtosis_bound)
-        if self.ordered and d > MOST_ORDERED_COLUMNS:
+        n_components = _checked_n_components(self.n_components, n_rows, d)
+        matrix_size = max(n_rows, n_components) if is_wide(n_rows, d) else d
+        if self.ordered and matrix_size > MOST_ORDERED_COLUMNS:
             raise ValueError(
                 f"X has {d:,} columns, above the limit of {MOST_ORDERED_COLUMNS:,} for rows in time order."
             )
         return CovarianceSettings(
-            n_components=_checked_n_components(self.n_components, n_rows, d),
+            n_components=n_components,
             kurtosis=kurtosis,
             centered=bool(self.assume_centered),
             standardize=bool(self.standardize),
