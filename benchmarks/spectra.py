@@ -1,6 +1,7 @@
 """Widths, errors, coverage and speed of RobustCovariance and KernelSpectrum beside their peers."""
 
 import warnings
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -158,6 +159,35 @@ def capped(folder: Path) -> None:
     print_table(("data", "rows", "columns", *header, "our coverage", "its coverage"), rows())
 
 
+def few_rows(folder: Path) -> None:
+    """Default limits ÷ estimate of the first eigenvalue, and the second's width: medians over 10 seeds"""
+    penguins = pd.read_csv(folder / "tables" / "penguins.csv").select_dtypes("number").iloc[:, :4].dropna()
+
+    def sample(law: str | float, n: int, d: int, seed: int) -> np.ndarray:
+        if law == "penguins":
+            return np.random.default_rng(seed).choice(penguins.to_numpy(), n)
+        # One factor, which gives all columns a correlation of one half.
+        return _draw(law, n, d, seed) @ np.linalg.cholesky((1 + np.eye(d)) / 2).T
+
+    def one(X: np.ndarray, standardize: bool, seed: int) -> list[float]:
+        model = RobustCovariance(standardize=standardize, assume_independent=True, random_state=seed).fit(X)
+        lower, upper = model.certificate_.lower, model.certificate_.upper_capped
+        first, second = model.eigenvalues_[:2]
+        return [lower[0] / first, upper[0] / first, (upper[1] - lower[1]) / second]
+
+    def rows() -> Any:
+        for law, d in (("penguins", 4), *product(("Gaussian", 5), (4, 10, 30))):
+            for n in (300, 1000):
+                found = [
+                    [*one(sample(law, n, d, seed), False, seed), *one(sample(law, n, d, seed), True, seed)]
+                    for seed in range(10)
+                ]
+                yield "Student, 5" if law == 5 else law, n, d, *np.median(found, axis=0)
+
+    header = ("covariance, lower", "upper", "second", "correlation, lower", "upper", "second")
+    print_table(("data", "rows", "columns", *header), rows())
+
+
 def _eigenvalues(X: np.ndarray) -> np.ndarray:
     return np.linalg.eigvalsh(np.cov(X.T))[::-1]
 
@@ -166,7 +196,10 @@ def estimates(folder: Path) -> None:
     """How often the estimated rank is right; the least-variance portfolio of industries"""
     for planted in ([20, 12, 8, 5, 3], []):
         spreads = np.sqrt(np.r_[planted, np.ones(50 - len(planted))])
-        fits = (RobustCovariance().fit(_draw("Gaussian", 200, 50, seed) * spreads) for seed in range(20))
+        turn = np.linalg.qr(np.random.default_rng(0).normal(size=(50, 50)))[0]
+        fits = (
+            RobustCovariance().fit(_draw("Gaussian", 200, 50, seed) * spreads @ turn) for seed in range(20)
+        )
         print(f"rank {len(planted)}: {sum(fit.estimated_rank_ == len(planted) for fit in fits)} of 20")
     months = pd.read_csv(folder / "tables" / "industries.csv", index_col=0)
     months = months[(months > -99).all(axis=1)].to_numpy()
@@ -221,5 +254,17 @@ def kernel_speed(folder: Path) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     run_parts(
-        __doc__, (widths, errors, returns, periods, capped, estimates, covariance_speed, kernel, kernel_speed)
+        __doc__,
+        (
+            widths,
+            errors,
+            returns,
+            periods,
+            capped,
+            few_rows,
+            estimates,
+            covariance_speed,
+            kernel,
+            kernel_speed,
+        ),
     )

@@ -17,7 +17,7 @@ from kernelpac.core.betting import betting_upper
 from kernelpac.core.binomial import binomial_upper, mean_upper
 from kernelpac.core.classification.margin_bounds import pac_bayes_kl
 from kernelpac.core.covariance import directional
-from kernelpac.core.covariance.directional import least_within
+from kernelpac.core.covariance.least import Offsets, least_within
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import CosineKernel
 from kernelpac.core.spectra.eigenvalue_limits import energy_limits
@@ -166,8 +166,8 @@ def test_one_limit_on_a_kernels_eigenvalue(side):
 def test_the_lower_limit_on_a_variance(centered):
     def missed(rng):
         pilot, counted = rng.standard_normal((50, 1)), Rows(rng.standard_normal((200, 1)))
-        draws = directional.Draws.of(counted, rng, None, centered=centered)
+        offsets = Offsets(counted, np.ones(200), centered)
         # The logarithm is the module's own, which the test of power replaces.
-        return least_within(pilot, draws, directional.math.log(1 / DELTA) / draws.n)[0] > 1
+        return least_within(pilot, offsets, directional.math.log(1 / DELTA) / 200)[0] > 1
 
     check(missed)

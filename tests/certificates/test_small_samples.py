@@ -4,8 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from coverage_check import assert_covers_with_power
 
 from kernelpac import RobustCovariance
+from kernelpac.blocks import Rows
+from kernelpac.certificates.spectra.limits import Limits
+from kernelpac.core.covariance import directional
+from kernelpac.core.covariance.least import Offsets, least_within
 
 
 def one_factor(n, d, seed=0, loading=0.75):
@@ -34,3 +39,49 @@ def test_a_vacuous_correlation_asks_for_more_rows():
     found = RobustCovariance(standardize=True, random_state=0).fit(one_factor(30, 4)).certificate_
     assert found.vacuous
     assert f"roughly {found.n_needed:,} rows" in str(found)
+
+
+@pytest.mark.parametrize(("n", "d", "least", "most"), [(300, 4, 0.6, 1.4), (1000, 10, 0.75, 1.55)])
+def test_a_few_hundred_rows_bracket_a_correlation(n, d, least, most):
+    model = RobustCovariance(standardize=True, random_state=0).fit(one_factor(n, d))
+    first = model.eigenvalues_[0]
+    assert least < model.certificate_.lower[0] / first < model.certificate_.upper[0] / first < most
+
+
+@pytest.mark.parametrize("side", ["lower", "upper"])
+def test_each_side_covers_a_correlation(side):
+    # Bounded rows leave the inequalities little slack.
+    source = np.sign(one_factor(2000, 2, loading=0.6)) * [1, 100] + 5
+
+    def missed(seed):
+        X = np.random.default_rng(seed).choice(source, 400)
+        settings = {"assume_independent": True, "confidence": 0.95, "random_state": seed}
+        model = RobustCovariance(standardize=True, **settings).fit(X)
+        truth = np.linalg.eigvalsh(np.corrcoef(model.capped(source).T))[::-1]
+        found = model.certificate_
+        # Limits that cross the estimate are withdrawn, which would hide a false one.
+        if side == "lower":
+            return np.any(found.lower > truth) or not found.lower.all()
+        return np.any(found.upper_capped < truth)
+
+    assert_covers_with_power(missed, 40, 0.05)
+
+
+def test_the_lower_limit_covers_about_a_wrong_centre():
+    def missed(seed):
+        rng = np.random.default_rng(seed)
+        offsets = Offsets(Rows(rng.choice([-0.5, 1.5], (300, 1))), np.ones(300), centered=False)
+        # The logarithm is one that the test of power replaces.
+        return least_within(rng.normal(size=(50, 1)), offsets, directional.math.log(20) / 300)[0] > 0.99
+
+    assert_covers_with_power(missed, 40, 0.05)
+
+
+def test_the_trace_carries_limits_between_eigenvalues():
+    limits = Limits.unknown(3)
+    limits.trace_lower = limits.trace_upper = 3.0
+    limits.add_lower(np.array([1, 0.4, 0.2]))
+    limits.add_upper(np.array([3, 0.6, 0.5]))
+    limits.add_what_the_trace_implies()
+    assert limits.lower == pytest.approx([1.9, 0.4, 0.2])
+    assert limits.upper == pytest.approx([2.4, 0.6, 0.5])

@@ -13,12 +13,13 @@ from kernelpac.certificates.spectra.limits import Limits
 from kernelpac.certificates.spectra.subject import Subject
 from kernelpac.certificates.split import Budget, Split, direction_pilot_size, split_rows
 from kernelpac.core.binomial import binomial_upper
-from kernelpac.core.covariance import directional, sandwich
+from kernelpac.core.covariance import directional, least, ratios, sandwich
 from kernelpac.core.covariance.cap import Cap
 from kernelpac.core.covariance.cap_planning import PLANNING_ROWS, SPARE_AXES, UpperCosts, planned_cap
-from kernelpac.core.covariance.capped import upper_limits
+from kernelpac.core.covariance.capped import UpperLimits, upper_limits
 from kernelpac.core.covariance.directional import Draws
 from kernelpac.core.covariance.leading import leading_components
+from kernelpac.core.covariance.least import Offsets
 from kernelpac.core.covariance.moments import robust_moments
 from kernelpac.core.kernels.projection import Projection
 
@@ -174,18 +175,47 @@ def _add_capped_limits(task: _Task, pilot: Rows, counted: Rows) -> tuple[Cap, fl
     cap = planned_cap(Cap(center, np.ones(d), axes, np.empty(0)), sample, count, costs, matrix_form)
 
     upper = upper_limits(counted, cap, costs, None if matrix_costs is None else matrix_costs.upper)
-    limits.add_upper(upper.eigenvalues)
     limits.add_upper_matrix(upper.matrix)
     limits.trace_upper = upper.total
-    if upper.columns is not None:
-        limits.column_upper = np.minimum(limits.column_upper, upper.columns)
 
     # Without the rows that are moved, the lower limits hold with the cap and without it.
-    draws = task.draws(counted, ~upper.is_moved)
+    is_unmoved = upper.factors == 1
+    draws = task.draws(counted, is_unmoved)
     if whitening is not None and matrix_costs is not None:
         limits.add_lower_matrix(sandwich.lower_matrix(draws, whitening, matrix_costs.lower))
-    _add_lower_limits(task, sample - center, axes[:, :count], draws, _CAPPED_LOWER_SHARE, _CAPPED_TRACE_SHARE)
-    return cap, binomial_upper(int(upper.is_moved.sum()), n, task.delta(_MOVED_ROWS_SHARE))
+    offsets = counted.through(cap.offsets)
+    if subject.correlation:
+        _add_ratios(task, sample - center, Offsets(offsets, upper.factors, subject.centered), cap, upper)
+    else:
+        limits.add_upper(upper.eigenvalues)
+        unmoved = Offsets(offsets, is_unmoved, subject.centered)
+        _add_lower_limits(task, sample - center, axes[:, :count], unmoved, _CAPPED_LOWER_SHARE)
+        _add_trace_lower(task, sample - center, draws, _CAPPED_TRACE_SHARE)
+    return cap, binomial_upper(n - int(is_unmoved.sum()), n, task.delta(_MOVED_ROWS_SHARE))
+
+
+def _add_ratios(task: _Task, pilot: np.ndarray, capped: Offsets, cap: Cap, upper: UpperLimits) -> None:
+    """The section "Correlations", for capped rows. ``pilot`` rows are about the cap's centre."""
+    limits = task.limits
+    n = len(capped.rows)
+    axes = cap.axes[:, : min(task.subject.count, _MAX_DIRECTIONS)]
+    if upper.columns is not None:
+        limits.column_upper = np.minimum(limits.column_upper, upper.columns)
+    _add_columns_lower(task, pilot, capped)
+
+    cost = task.cost(_CAPPED_LOWER_SHARE, n, axes.shape[1])
+    within = least.matrices_within(pilot @ axes, _along(axes, capped), cost)
+    found = limits.ratios = Limits.unknown(task.subject.n_columns)
+    found.add_lower(np.array([ratios.least_ratio(matrix, axes, limits.column_upper) for matrix in within]))
+    # A correlation's trace is known, so that share of δ is free for its first eigenvalue.
+    cost = task.cost(_CAPPED_TRACE_SHARE, n)
+    along = least.least_eigenvalue(within[0])
+    found.add_lower(np.array([ratios.first_eigenvalue_lower(pilot, capped, cap, along, cost)]))
+    if upper.outside:
+        tops = [ratios.largest_ratio(matrix, cap.axes, limits.column_lower) for matrix in upper.outside]
+        found.add_upper(np.array(tops))
+    else:
+        limits.add_upper(upper.eigenvalues)
 
 
 def _add_kurtosis_limits(task: _Task, rows: Rows, split: Split, kurtosis: float) -> None:
@@ -223,9 +253,14 @@ def _add_directional_limits(task: _Task, pilot: Rows, counted: Rows, kurtosis: f
     limits = task.limits
     count = min(subject.count, _MAX_DIRECTIONS)
     leading = leading_components(pilot, count, task.rng, centered=subject.centered)
-    offsets = task.planning_sample(pilot) - leading.location
-    draws = task.draws(counted)
-    _add_lower_limits(task, offsets, leading.axes, draws, _EIGENVALUES_SHARE * share, _TRACE_SHARE * share)
+    sample = task.planning_sample(pilot) - leading.location
+    offsets = Offsets(
+        counted.through(partial(_minus, leading.location)), np.ones(len(counted)), subject.centered
+    )
+    _add_lower_limits(task, sample, leading.axes, offsets, _EIGENVALUES_SHARE * share)
+    _add_trace_lower(task, sample, task.draws(counted), _TRACE_SHARE * share)
+    if subject.correlation:
+        _add_columns_lower(task, sample, offsets)
 
     def rho(delta: float) -> float:
         return directional.sure_share(kurtosis, len(counted), delta, centered=subject.centered)
@@ -245,24 +280,31 @@ def _add_directional_limits(task: _Task, pilot: Rows, counted: Rows, kurtosis: f
 
 
 def _add_lower_limits(
-    task: _Task,
-    offsets: np.ndarray,
-    axes: np.ndarray,
-    draws: Draws,
-    eigenvalues_share: float,
-    trace_share: float,
+    task: _Task, pilot: np.ndarray, axes: np.ndarray, offsets: Offsets, share: float
 ) -> None:
-    """The lower limits with no dimension in them. ``offsets`` are pilot rows about their centre."""
-    limits = task.limits
-    scores = draws.through(Projection(np.zeros(len(axes)), axes))
-    cost = task.cost(eigenvalues_share, draws.n, axes.shape[1])
-    limits.add_lower(directional.least_within(offsets @ axes, scores, cost))
-    # The total variance is that of the one column ‖x‖.
-    cost = task.cost(trace_share, draws.n)
-    limits.trace_lower = directional.least_within(_lengths(offsets), draws.through(_lengths), cost)[0]
-    if task.subject.correlation:
-        variances = directional.least_of_columns(offsets, draws, task.column_cost(draws.n))
-        limits.column_lower = np.maximum(limits.column_lower, variances)
+    """The lower limits with no dimension in them. ``pilot`` rows are about the same centre as ``offsets``."""
+    cost = task.cost(share, len(offsets.rows), axes.shape[1])
+    task.limits.add_lower(least.least_within(pilot @ axes, _along(axes, offsets), cost))
+
+
+def _add_trace_lower(task: _Task, pilot: np.ndarray, draws: Draws, share: float) -> None:
+    """The total variance is the second moment of the one column ‖x‖, for draws with mean zero."""
+    cost = task.cost(share, draws.n)
+    lengths = np.zeros((draws.n, 1))
+    if len(draws.rows):
+        usable = np.concatenate(list(draws.rows.each(_lengths)))
+        lengths[: len(usable)] = usable
+    offsets = Offsets(Rows(lengths), np.ones(draws.n), centered=True)
+    task.limits.trace_lower = least.least_within(_lengths(pilot), offsets, cost)[0]
+
+
+def _add_columns_lower(task: _Task, pilot: np.ndarray, offsets: Offsets) -> None:
+    variances = least.least_of_columns(pilot, offsets, task.column_cost(len(offsets.rows)))
+    task.limits.column_lower = np.maximum(task.limits.column_lower, variances)
+
+
+def _along(axes: np.ndarray, offsets: Offsets) -> Offsets:
+    return replace(offsets, rows=offsets.rows.through(Projection(np.zeros(len(axes)), axes)))
 
 
 def _with_larger_pilot(rows: Rows, split: Split, task: _Task) -> tuple[Rows, Rows]:
@@ -280,6 +322,10 @@ def _kurtosis_about_centre(kurtosis: float, subject: Subject) -> float:
 
 def _divided(units: np.ndarray, block: np.ndarray) -> np.ndarray:
     return np.asarray(block / units)
+
+
+def _minus(center: np.ndarray, block: np.ndarray) -> np.ndarray:
+    return np.asarray(np.subtract(block, center, dtype=np.float64))
 
 
 def _lengths(block: np.ndarray) -> np.ndarray:

@@ -22,6 +22,8 @@ class Limits:
         On the total variance.
     lower_matrix, upper_matrix : ndarray of shape (d, d), or None
         L ≼ G ≼ H.
+    ratios : Limits or None
+        What was proved directly of the correlation's eigenvalues.
     """
 
     lower: np.ndarray
@@ -32,6 +34,7 @@ class Limits:
     trace_upper: float = math.inf
     lower_matrix: np.ndarray | None = None
     upper_matrix: np.ndarray | None = None
+    ratios: "Limits | None" = None
 
     @classmethod
     def unknown(cls, d: int) -> "Limits":
@@ -79,6 +82,20 @@ class Limits:
         self.column_upper = np.full(len(self.upper), np.inf)
         self.trace_upper = math.inf
         self.upper_matrix = None
+        self.ratios = None
+
+    def add_what_the_trace_implies(self) -> None:
+        """What the other eigenvalues surely take of the trace, or cannot, limits each one."""
+        ranks = np.arange(1, len(self.lower) + 1)
+        rounding = ROUNDING * len(ranks) * self.trace_upper
+        # The first k share what the later ones leave, and the k-th is the least of them.
+        left = self.trace_upper - _sums_after(self.lower) + rounding
+        before = np.cumsum(self.lower) - self.lower
+        self.add_upper(np.minimum(left / ranks, left - before))
+        self.add_upper(np.append(np.inf, (left[1:] - self.lower[0]) / ranks[:-1]))
+        # Those from the k-th on make up what the earlier ones cannot, and it is the largest of them.
+        owed = self.trace_lower - (np.cumsum(self.upper) - self.upper) - rounding
+        self.add_lower(np.maximum(owed / ranks[::-1], owed - _sums_after(self.upper)))
 
     def explained_shares(self) -> tuple[np.ndarray, np.ndarray]:
         """For each k, limits on A/(A + B), where A sums the first k eigenvalues and B the others."""
@@ -106,6 +123,10 @@ def correlation_limits(covariance: Limits) -> Limits:
     correlation.trace_upper = float(d)
     _add_correlation_lower(correlation, covariance)
     _add_correlation_upper(correlation, covariance)
+    if covariance.ratios is not None:
+        correlation.add_lower(covariance.ratios.lower)
+        correlation.add_upper(covariance.ratios.upper)
+    correlation.add_what_the_trace_implies()
     # The scaled L above limits eigenvalues, but does not lie below the correlation matrix, so it is replaced.
     correlation.lower_matrix, correlation.upper_matrix = _correlation_matrices(covariance)
     return correlation

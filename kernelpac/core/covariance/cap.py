@@ -7,6 +7,9 @@ import numpy as np
 # A row's "size" is the value s(y) = yᵀWy of a quadratic form. No size of a capped row exceeds this.
 # The upper limits take log(1 − s), so it must stay below 1; close to 1, far rows would weigh too much.
 LARGEST_SIZE = 0.8
+# A tangent touches at this share of the best point for one direction. That keeps nine tenths of its gain
+# there, and halves its price in the other directions.
+TANGENT_SHARE = 0.7
 # Beyond this, an offset's square would overflow.
 _LARGEST_OFFSET = 1e140
 
@@ -81,6 +84,16 @@ def cap_factor(sizes: np.ndarray) -> np.ndarray:
 def upper_weight(sizes: np.ndarray) -> np.ndarray:
     """w(a) = −log(1 − a)/a: the weight of a row in an upper limit."""
     return np.asarray(-np.log1p(-sizes - 1e-300) / (sizes + 1e-300))
+
+
+def upper_mean(log_loss: np.ndarray) -> np.ndarray:
+    """The limit on EY that follows from one on −log(1 − EY)."""
+    return np.asarray(-np.expm1(-log_loss))
+
+
+def tangent_terms(touch: float, cost: float) -> tuple[float, float]:
+    """The factor on a limit, and its larger cost, by the tangent at t. Upper limits have t > 0."""
+    return float(np.exp(-touch)), float(cost + np.expm1(touch) - touch)
 
 
 def lower_weight(sizes: np.ndarray) -> np.ndarray:

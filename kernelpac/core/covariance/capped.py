@@ -10,7 +10,14 @@ import numpy as np
 from scipy import linalg
 
 from kernelpac.blocks import Rows
-from kernelpac.core.covariance.cap import Cap, cap_factor, upper_weight
+from kernelpac.core.covariance.cap import (
+    TANGENT_SHARE,
+    Cap,
+    cap_factor,
+    tangent_terms,
+    upper_mean,
+    upper_weight,
+)
 from kernelpac.core.covariance.cap_planning import SPARE_AXES, UpperCosts
 from kernelpac.core.covariance.directional import LARGEST_GRAM, ROUNDING, batches
 from kernelpac.core.covariance.robust import weighted_gram
@@ -21,13 +28,19 @@ _MOST_WORK = 2e9
 
 @dataclass(frozen=True)
 class UpperLimits:
-    """All in the cap's units. ``is_moved`` marks the rows that the cap moves."""
+    """All in the cap's units. ``factors`` are the rows' f, which is below 1 for those that are moved.
+
+    Entry k of ``outside`` is a matrix M on the axes after the first k, such that one fixed u among them has a
+    variance of at most uᵀMu. ``eigenvalues`` take the u of most variance, so only one of the two may be used.
+    With many columns there are no such matrices.
+    """
 
     eigenvalues: np.ndarray
+    outside: list[np.ndarray]
     total: float
     matrix: np.ndarray | None
     columns: np.ndarray | None
-    is_moved: np.ndarray
+    factors: np.ndarray
 
 
 def upper_limits(rows: Rows, cap: Cap, costs: UpperCosts, matrix_cost: float | None) -> UpperLimits:
@@ -51,23 +64,36 @@ def upper_limits(rows: Rows, cap: Cap, costs: UpperCosts, matrix_cost: float | N
     factors = cap_factor(sizes.max(axis=1))
     sizes *= factors[:, None]
 
-    # Dividing W by the cost makes its inverse the confidence term, W⁻¹·log(1/δ′)/n.
-    weights = cap.weights[:, 1 : count + 1] / costs.direction
+    outside = []
     if is_narrow:
-        eigenvalues = np.zeros(count)
         for k in range(count):
             gram = grams[0] if shares_one_gram else grams[k]
-            eigenvalues[k] = _top_eigenvalue(gram, 1 / weights[k:-1, k])
+            form = cap.weights[k:-1, k + 1]
+            touch = TANGENT_SHARE * (gram[k, k] * form[0] + costs.direction)
+            rounding = 1e-24 * gram.trace() * np.eye(d - k)
+            outside.append(_upper_matrix(gram[k:, k:], form, costs.direction, touch) + rounding)
+        eigenvalues = np.array([_top_eigenvalue(matrix) for matrix in outside])
     else:
+        # Dividing W by the cost makes its inverse the confidence term, W⁻¹·log(1/δ′)/n.
+        weights = cap.weights[:, 1 : count + 1] / costs.direction
         eigenvalues = _tops_in_batches(rows.through(cap.offsets), cap.axes, weights, sizes[:, 1:], factors)
-    total = (np.mean(sizes[:, 0] * upper_weight(sizes[:, 0])) + costs.total) / cap.weights[0, 0]
+    total = upper_mean(np.mean(sizes[:, 0] * upper_weight(sizes[:, 0])) + costs.total) / cap.weights[0, 0]
     matrix = None
     if matrix_cost is not None:
-        matrix = cap.axes @ (grams[-1] + np.diag(matrix_cost / cap.weights[:-1, -1])) @ cap.axes.T
+        form = cap.weights[:-1, -1]
+        # A tangent at the least direction lowers the limit in all of them.
+        touch = np.min(grams[-1].diagonal() * form) + matrix_cost
+        matrix = cap.axes @ _upper_matrix(grams[-1], form, matrix_cost, touch) @ cap.axes.T
     columns = None
     if cap.column_rate:
-        columns = (column_means + costs.column) / cap.column_rate
-    return UpperLimits(eigenvalues, float(total), matrix, columns, is_moved=factors < 1)
+        columns = upper_mean(column_means + costs.column) / cap.column_rate
+    return UpperLimits(eigenvalues, outside, float(total), matrix, columns, np.sqrt(factors))
+
+
+def _upper_matrix(gram: np.ndarray, form: np.ndarray, cost: float, touch: float) -> np.ndarray:
+    """From mean[w(s)·yyᵀ] and the diagonal of W, by the tangent at ``touch``."""
+    scale, cost = tangent_terms(touch, cost)
+    return np.asarray(scale * (gram + np.diag(cost / form)))
 
 
 def _summarise(rows: Rows, cap: Cap, forms: list[int | None]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -120,15 +146,14 @@ def _tops_in_batches(
         for k in range(count):
             (gram,) = weighted_gram(rows, factors[positions] * upper_weight(sizes[positions, k]))
             confidence_term = len(positions) / n / least_weights[k:, k]
-            tops[k] += _top_eigenvalue(gram / n, confidence_term) + ROUNDING * gram.trace() / n
+            matrix = gram[k:, k:] / n + np.diag(confidence_term)
+            tops[k] += _top_eigenvalue(matrix) + ROUNDING * gram.trace() / n
     return tops
 
 
-def _top_eigenvalue(gram: np.ndarray, added: np.ndarray) -> float:
-    """The top eigenvalue of the last rows and columns of ``gram``, with a diagonal ``added``."""
-    matrix = gram[-len(added) :, -len(added) :] + np.diag(added)
+def _top_eigenvalue(matrix: np.ndarray) -> float:
     top = linalg.eigvalsh(matrix, subset_by_index=(len(matrix) - 1,) * 2)[0]
-    return float(top * (1 + ROUNDING) + 1e-24 * gram.trace())
+    return float(top * (1 + ROUNDING))
 
 
 def _in_few_coordinates(batch: np.ndarray, axes: np.ndarray) -> np.ndarray:
