@@ -100,8 +100,8 @@ def spectrum(
     if dataset.is_table:
         dataset, reading_details = table_numbers(dataset, seed)
         # Nobody expects a date or an identifier among the measurements.
-        n_unused = sum(reason in ("text", "empty") for reason in reading_details["set_aside"].values())
-        columns = some_columns(dataset.column_names, n_unused)
+        unused = [name for name, why in reading_details["set_aside"].items() if why in ("text", "empty")]
+        columns = some_columns(dataset.column_names, unused)
 
     if kernel == "gaussian" or (kernel is None and dataset.has_images):
         k = k or USUAL_EIGENVALUES

@@ -14,11 +14,13 @@ from kernelpac.reports.spectrum import nothing_certified
 _NAMED_ROWS = 5
 # The terminal names the columns behind this many components.
 _NAMED_COMPONENTS = 3
+# Limits on a share that rule out less than a tenth of what is possible are vacuous, as for an eigenvalue.
+_MAX_WIDTH_SHARE = 0.9
 
 
 def covariance_account(findings: CovarianceFindings) -> Account:
     """The result, the guarantee and the next step."""
-    return Account(_finding(findings), _guarantee(findings.certificate), _next_step(findings))
+    return Account(_finding(findings), _guarantee(findings.certificate, _n_leading(findings)), _next_step(findings))
 
 
 def covariance_lines(findings: CovarianceFindings, account: Account) -> list[str]:
@@ -81,7 +83,7 @@ def _finding(findings: CovarianceFindings) -> str:
         whose = f", in {findings.some_columns}" if findings.some_columns else ""
         return f"The standard deviation is about {math.sqrt(findings.variances.sum()):.3g}{whose}."
     factors = {0: "no factor", 1: "one factor"}.get(rank, f"{rank} factors")
-    shown = min(max(rank, 1), len(findings.estimates))
+    shown = _n_leading(findings)
     share = _share(findings.estimates[:shown].sum() / findings.total)
     leading = "component explains" if shown == 1 else f"{shown} components explain"
     return (
@@ -90,28 +92,36 @@ def _finding(findings: CovarianceFindings) -> str:
     )
 
 
+def _n_leading(findings: CovarianceFindings) -> int:
+    """How many components the headline and the guarantee speak of."""
+    return min(max(findings.rank, 1), len(findings.estimates))
+
+
 def _share(share: float) -> str:
     return "over 99.9%" if share > 0.999 else f"about {percent(share)}"
 
 
-def _guarantee(certificate: CovarianceCertificate) -> str:
-    """The limits on the leading components' share of the variance, or else those on the first eigenvalue."""
+def _guarantee(certificate: CovarianceCertificate, count: int) -> str:
+    """The limits on the share of the first ``count`` components, or else those on an eigenvalue."""
     if certificate.vacuous:
         return nothing_certified(certificate)
     lower = certificate.explained_lower
     upper = certificate.explained_upper
-    count = max(certificate.n_above_rest, 1)
-    if lower is None or upper is None or certificate.n_columns < 2 or certificate.contradicted.any():
+    if lower is None or upper is None or certificate.n_columns <= count or certificate.contradicted.any():
         return str(certificate)
-    if not certificate.informative[count - 1] or lower[count - 1] <= 0:
-        return str(certificate)
-    subject = {
-        0: "the first component explains",
-        1: "one component stands above the rest, and explains",
-    }.get(certificate.n_above_rest, f"{count} components stand above the rest, and explain")
+    # The first k of any d components explain between k/d and all of the variance.
+    trivial = count / certificate.n_columns
+    least = max(lower[count - 1], trivial)
+    if upper[count - 1] - least > _MAX_WIDTH_SHARE * (1 - trivial):
+        return f"That share is not certified: its limits are vacuous. {certificate}"
+    subject = "the first component explains" if count == 1 else f"the first {count} components explain"
+    if certificate.n_above_rest == count == 1:
+        subject = "one component stands above the rest, and explains"
+    elif certificate.n_above_rest == count:
+        subject = f"{count} components stand above the rest, and explain"
     sentences = [
         f"With {100 * certificate.confidence:.10g}% confidence, {subject} between "
-        f"{percent_down(lower[count - 1])} and {percent_up(upper[count - 1])} of the variance, "
+        f"{percent_down(least)} and {percent_up(upper[count - 1])} of the variance, "
         f"{certificate.condition}."
     ]
     if certificate.capped_share is not None:

@@ -17,6 +17,8 @@ from kernelpac.reports.spectrum_plots import score_plot, scree
 _PICTURED_COMPONENTS = 12
 # Enough pictures to see what they share, and few enough for both ends to be seen together.
 _AT_EACH_END = 6
+# A headline has room for this many names.
+_FEW_COLUMNS = 5
 
 
 @dataclass(frozen=True)
@@ -58,9 +60,13 @@ class KernelFindings:
     is_centred: bool = False
 
 
-def some_columns(used: list[str], n_set_aside: int) -> str:
-    """Which of a table's columns a figure is about, or nothing if it is about all."""
-    return f"{len(used):,} of the {len(used) + n_set_aside:,} columns: {listed(used)}" if n_set_aside else ""
+def some_columns(used: list[str], unused: list[str]) -> str:
+    """Which of a table's columns a figure is about, by the shorter list. Nothing if it is about all."""
+    if not unused:
+        return ""
+    count = f"{len(used):,} of the {len(used) + len(unused):,} columns"
+    names_all = len(used) <= max(len(unused), _FEW_COLUMNS)
+    return f"{count}: {listed(used)}" if names_all else f"{count}: all but {listed(unused)}"
 
 
 def nothing_certified(certificate: SpectrumCertificate) -> str:

@@ -148,11 +148,22 @@ def _colouring(places: np.ndarray, table: pd.DataFrame | None) -> tuple[str | No
     return best
 
 
+def _spread_out(tips: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """Each next arrow ends farthest from the middle and the earlier ones, so no bundle takes every place."""
+    distances = np.linalg.norm(tips[candidates], axis=1)
+    chosen = []
+    for _ in range(min(_MAX_ARROWS, len(candidates))):
+        at = distances.argmax()
+        chosen.append(candidates[at])
+        distances = np.minimum(distances, np.linalg.norm(tips[candidates] - tips[candidates[at]], axis=1))
+        distances[at] = -1
+    return np.array(chosen, int)
+
+
 def _arrows(plane: np.ndarray, columns: Sequence[str]) -> list[JsonDict]:
-    """The longest loadings as arrows from the middle of a square, with names that do not overlap."""
+    """Some long loadings as arrows from the middle of a square, with names that do not overlap."""
     lengths = np.hypot(*plane)
-    longest = np.argsort(-lengths, kind="stable")[:_MAX_ARROWS]
-    longest = longest[lengths[longest] >= _SHORTEST_ARROW * lengths.max()]
+    longest = _spread_out(plane.T, np.flatnonzero(lengths >= _SHORTEST_ARROW * lengths.max()))
     arrows = []
     # The height of the last name on the left and on the right.
     last_height = {False: math.inf, True: math.inf}

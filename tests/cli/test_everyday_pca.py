@@ -30,6 +30,8 @@ def of_birds(birds):
 
 def test_the_headline_says_which_columns_the_variance_is_of(birds, of_birds):
     assert of_birds.finding.endswith("variance of 4 of the 6 columns: wing, <mass>, speed and noise.")
+    wider = birds.assign(a=birds["wing"] ** 2, b=birds["noise"] ** 2)
+    assert kernelpac.spectrum(wider).finding.endswith("6 of the 8 columns: all but nest and kind.")
     assert kernelpac.spectrum(birds.iloc[:, :4].assign(id=range(300))).finding.endswith("of the variance.")
 
 
