@@ -20,7 +20,9 @@ _MAX_WIDTH_SHARE = 0.9
 
 def covariance_account(findings: CovarianceFindings) -> Account:
     """The result, the guarantee and the next step."""
-    return Account(_finding(findings), _guarantee(findings.certificate, _n_leading(findings)), _next_step(findings))
+    return Account(
+        _finding(findings), _guarantee(findings.certificate, _n_leading(findings)), _next_step(findings)
+    )
 
 
 def covariance_lines(findings: CovarianceFindings, account: Account) -> list[str]:
