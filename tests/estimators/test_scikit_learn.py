@@ -37,13 +37,6 @@ def name_of(value):
     return getattr(value, "__name__", type(value).__name__)
 
 
-# As for SVC. Here a repeated row is also one draw, and may fall among the counted rows.
-WEIGHT_IS_NO_COPY = dict.fromkeys(
-    [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
-    "A weight is not a number of copies.",
-)
-
-
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @estimator_checks.parametrize_with_checks(ESTIMATORS, expected_failed_checks=lambda _: WEIGHT_IS_NO_COPY)
 def test_estimator_checks(estimator, check):
