@@ -21,7 +21,6 @@ from kernelpac.core.covariance.directional import Draws
 from kernelpac.core.covariance.leading import leading_components
 from kernelpac.core.covariance.least import Offsets
 from kernelpac.core.covariance.moments import robust_moments
-from kernelpac.core.kernels.projection import Projection
 
 # Each direction costs an eigenvalue problem of its own. The matrices still bracket the later eigenvalues.
 _MAX_DIRECTIONS = 20
@@ -304,7 +303,7 @@ def _add_columns_lower(task: _Task, pilot: np.ndarray, offsets: Offsets) -> None
 
 
 def _along(axes: np.ndarray, offsets: Offsets) -> Offsets:
-    return replace(offsets, rows=offsets.rows.through(Projection(np.zeros(len(axes)), axes)))
+    return replace(offsets, rows=offsets.rows.through(partial(_times, axes)))
 
 
 def _with_larger_pilot(rows: Rows, split: Split, task: _Task) -> tuple[Rows, Rows]:
@@ -322,6 +321,10 @@ def _kurtosis_about_centre(kurtosis: float, subject: Subject) -> float:
 
 def _divided(units: np.ndarray, block: np.ndarray) -> np.ndarray:
     return np.asarray(block / units)
+
+
+def _times(axes: np.ndarray, block: np.ndarray) -> np.ndarray:
+    return np.asarray(block @ axes)
 
 
 def _minus(center: np.ndarray, block: np.ndarray) -> np.ndarray:
