@@ -23,6 +23,7 @@ from kernelpac.estimators.spectra.robust_covariance import MOST_ORDERED_COLUMNS,
 from kernelpac.jobs.preparing.plans import context_of, plan_of_originals
 from kernelpac.notices import announce
 from kernelpac.reports.spectrum import Scaling
+from kernelpac.reports.spectrum_plots import worth_showing
 
 # Without ``k``. A scree plot seldom needs more, and each further one takes a share of δ from the others.
 USUAL_EIGENVALUES = 10
@@ -72,7 +73,7 @@ def limits_table(model: KernelSpectrum | RobustCovariance, resampled: np.ndarray
     if isinstance(model, RobustCovariance):
         columns["upper_capped"] = model.certificate_.upper_capped
     return pd.DataFrame(columns).assign(
-        resampled_lower=resampled[0], resampled_upper=resampled[1], vacuous=~limits.informative
+        resampled_lower=resampled[0], resampled_upper=resampled[1], vacuous=~worth_showing(limits)
     )
 
 

@@ -63,9 +63,14 @@ class Axis:
         return list(zip(self.place(values).tolist(), (f"{value:,.6g}" for value in values), strict=True))
 
 
+def worth_showing(certificate: SpectrumCertificate) -> np.ndarray:
+    """Which eigenvalues' limits say something. None count where the certificate as a whole is vacuous."""
+    return np.asarray(certificate.informative & (not certificate.vacuous))
+
+
 def scree(certificate: SpectrumCertificate, estimates: np.ndarray, resampled: np.ndarray) -> JsonDict:
     """Each eigenvalue's estimate and resampled band, and its certified limits unless they are vacuous."""
-    is_certified = certificate.informative
+    is_certified = worth_showing(certificate)
     uppers = np.append(certificate.upper[is_certified], resampled[1])
     tallest = min(uppers[np.isfinite(uppers)].max(initial=0), _TALLEST_BAND * estimates[0])
     x = Axis(0.4, len(estimates) + 0.6)

@@ -76,7 +76,7 @@ def test_a_vacuous_certificate_is_drawn_as_an_estimate_with_resampled_bands(bird
     assert '<rect class="certified' in of_birds.to_html()
     table = result.table
     assert list(table)[:4] == ["lower", "estimate", "upper", "upper_capped"]
-    assert table["vacuous"][0]
+    assert table["vacuous"].all()
     assert table["estimate"].between(table["resampled_lower"], table["resampled_upper"], "neither").all()
 
 
