@@ -291,10 +291,16 @@ class CertifiedFit:
         return np.empty(0) if self.y is None else self.y[positions]
 
 
-def with_mean_one(weights: np.ndarray) -> np.ndarray:
-    """The pilot's weights without their common factor, which may have come from the counted rows."""
+def with_mean_one(weights: np.ndarray) -> np.ndarray | None:
+    """The pilot's weights without their common factor, which may have come from the counted rows.
+
+    None if they are all alike. A model may treat ones otherwise than no weights, and no counted row may
+    decide which it gets.
+    """
     if not weights.any():
         raise ValueError(_NO_WEIGHT_IN_PILOT)
+    if weights.min() == weights.max():
+        return None
     # Their sum might overflow.
     relative = weights / weights.max()
     return np.asarray(relative / relative.mean())

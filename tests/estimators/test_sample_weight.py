@@ -6,7 +6,7 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_digits
-from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier
+from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
@@ -15,8 +15,10 @@ from sklearn.preprocessing import StandardScaler
 
 from kernelpac import CertifiedClassifier, MarginSVC
 from kernelpac.blocks import Rows
+from kernelpac.certificates.draws import DrawPlan
 from kernelpac.core.classification import svm as core
 from kernelpac.core.kernels.normalised import GaussianKernel
+from kernelpac.estimators.classification.review import Review
 from kernelpac.notices import ReadingWarning, ScarceDataWarning
 
 RNG = np.random.default_rng(0)
@@ -48,6 +50,21 @@ def test_neither_counted_weights_nor_a_common_factor_reach_the_model(weighted):
     other = svm().fit(X, Y, sample_weight=weights / weights.sum())
     assert_allclose(other.predict_proba(X), weighted.predict_proba(X), atol=1e-6)
     assert other.certificate_.bound == weighted.certificate_.bound
+
+
+def test_no_counted_row_decides_whether_the_inner_model_gets_weights():
+    # A forest draws other rows with weights of one than with none.
+    model = CertifiedClassifier(RandomForestClassifier(3), random_state=0)
+    weights = np.ones(300)
+    predicted = model.fit(X, Y, sample_weight=weights).predict(X)
+    weights[model.counted_rows_[0]] = 5
+    assert_array_equal(model.fit(X, Y, sample_weight=weights).predict(X), predicted)
+
+
+def test_a_review_refuses_weights():
+    review = Review.of(DrawPlan(n_rows=300), Y, np.arange(300) >= 200)
+    with pytest.raises(ValueError, match="review"):
+        svm().fit(X, Y, review, sample_weight=FAVOUR_ONES)
 
 
 def test_equal_weights_are_no_weights():

@@ -202,8 +202,10 @@ class MarginSVC(Classifier, BaseEstimator):
         weights = checked_weights(sample_weight, len(rows))
         if weights is not None:
             self._refuse_weights_with_margin_bound("sample")
+        if weights is not None and isinstance(groups, Review):
+            raise ValueError("sample_weight cannot go with a review.")
         if isinstance(groups, Review):
-            self._fit_and_count_review(X, rows, labels, groups, weights)
+            self._fit_and_count_review(X, rows, labels, groups)
         else:
             announce([weights_given_as_groups(groups)])
             self._fit_and_certify(X, rows, labels, groups, unlabelled, weights)
@@ -457,12 +459,10 @@ class MarginSVC(Classifier, BaseEstimator):
             return svm_fit.too_few_labels(fit, classifier, len(classes))
         return svm_fit.certify_by_holdout(fit, classifier, self._settings, classes)
 
-    def _fit_and_count_review(
-        self, X: RowsLike, rows: Rows, labels: np.ndarray, review: Review, weights: np.ndarray | None
-    ) -> None:
+    def _fit_and_count_review(self, X: RowsLike, rows: Rows, labels: np.ndarray, review: Review) -> None:
         # A class that only the reviewer named is not learned, and counts as an error.
         classes = self._checked_classes(labels[review.pilot])
-        fit = self._start(rows, labels, review.plan, review.split, weights)
+        fit = self._start(rows, labels, review.plan, review.split, weights=None)
         classifier = svm_fit.learn_classifier(fit, self._settings, space=None)
         announce([svm_fit.rare_classes_never_found(classifier, fit.pilot.rows, fit.pilot.y, self._settings)])
         result = review.certify(fit, classifier, X)
