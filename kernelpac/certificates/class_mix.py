@@ -33,15 +33,15 @@ class MixCertificate(RiskCertificate):
     ----------
     bound : float
         An upper limit on the error of ``predict`` within the weakest class, and so at any mix.
-    weakest_class : str or int
-        The class with the highest limit.
+    weakest_class : str, int or None
+        The class with the highest limit. None if no class has one below 1.
     recall, set_coverage : dict
         The model's own lower limits within single classes, which no mix can change.
     lapsed : tuple of str
         The model's other promises, which were made for the old mix alone.
     """
 
-    weakest_class: ClassName
+    weakest_class: ClassName | None
     recall: dict[ClassName, float]
     set_coverage: dict[ClassName, float]
     lapsed: tuple[str, ...]
@@ -71,7 +71,8 @@ class MixCertificate(RiskCertificate):
         if phrases:
             sentences.append(f"{self._opening}, if nothing else has changed, {'; '.join(phrases)}.")
         if self.bound >= 1:
-            sentences.append(f"No error below 100% can be certified at this mix, because of {weakest}.")
+            cause = "" if self.weakest_class is None else f", because of {weakest}"
+            sentences.append(f"No error below 100% can be certified at this mix{cause}.")
         if self.lapsed:
             sentences.append(f"What was promised of {' and of '.join(self.lapsed)} is for the old mix only.")
         return " ".join(sentences)
@@ -107,7 +108,7 @@ def at_any_mix(own: RiskCertificate, classes: Sequence[ClassName], limits: np.nd
         unit=own.unit,
         subject=own.subject,
         n_overlap=own.n_overlap,
-        weakest_class=classes[int(limits.argmax())],
+        weakest_class=classes[int(limits.argmax())] if limits.min() < 1 else None,
         recall=recall,
         set_coverage=set_coverage,
         lapsed=_lapsed(own),

@@ -10,9 +10,12 @@ from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
 
 from kernelpac import CertifiedClassifier, MarginSVC, MixCertificate, load, save
+from kernelpac.certificates.classification import UNANSWERED
+from kernelpac.certificates.draws import DrawPlan
 from kernelpac.certificates.split import Split
 from kernelpac.core.binomial import binomial_upper
 from kernelpac.estimators.classification.class_mix import CountedMix
+from kernelpac.estimators.classification.review import Review
 from kernelpac.estimators.memory import has_drifted
 
 pytestmark = pytest.mark.filterwarnings("ignore::kernelpac.KernelpacWarning")
@@ -60,6 +63,18 @@ def test_the_limit_is_the_weakest_class_s_with_the_whole_of_delta():
     assert certificate.weakest_class == 1
     assert binomial_upper(n_wrong, len(rows), 0.05) <= certificate.bound
     assert certificate.bound <= binomial_upper(n_wrong, len(rows), 0.048)
+
+
+@pytest.mark.parametrize(("label", "is_limited"), [("a third class", False), (UNANSWERED, True)])
+def test_a_class_that_only_the_reviewer_named_leaves_no_limit(label, is_limited):
+    X, y = sample(600, (0.5, 0.5), 0)
+    labels = np.where(np.arange(600) < 595, y.astype(str), label)
+    review = Review.of(DrawPlan(n_rows=600), labels, np.arange(600) >= 300)
+    model = MarginSVC(C=1, gamma=0.3, n_basis=20, random_state=0).fit(X, labels, review)
+    certificate = model.class_mix(sample(200, RARE_ONLY, 1)[0]).certificate
+    assert isinstance(certificate, MixCertificate)
+    assert (certificate.bound < 1) == is_limited
+    assert ("class '" in str(certificate)) == is_limited
 
 
 def test_another_mix_is_counted_and_its_error_estimated():

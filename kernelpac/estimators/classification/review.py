@@ -104,10 +104,12 @@ class Review:
     def _class_limits(
         self, wrong: np.ndarray, labels: np.ndarray, classes: np.ndarray, overlap: Overlap, confidence: float
     ) -> np.ndarray:
-        # The lost rows may all be of any one class.
-        if self.n_lost:
-            return np.ones(len(classes))
         codes = codes_among(classes, labels)
+        # A class that only the reviewer named is always wrong, and another mix may hold nothing else.
+        has_unlearned_class = np.any((codes < 0) & (labels != UNANSWERED))
+        # The lost rows may all be of any one class.
+        if self.n_lost or has_unlearned_class:
+            return np.ones(len(classes))
         delta = Budget(confidence).spend()
         limits = [
             limits_for_weakest_class(wrong[split.counted], codes[split.counted], len(classes), split, delta)
