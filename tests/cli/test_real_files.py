@@ -52,7 +52,7 @@ def test_a_write_that_the_system_cuts_short_leaves_earlier_results_whole(run, bl
     before, limits = contents("out"), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
-        said = run("spectrum", "x.npy", "-k", 1, "-o", "out", "--force", "--quiet", code=2).err
+        said = run("spectrum", "x.npy", "-k", 2, "-o", "out", "--force", "--quiet", code=2).err
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert "error: out: File too large" in said

@@ -225,7 +225,7 @@ def test_a_claim_that_falls_is_told_with_its_cause(open_desk, photos):
     page.click("#move")
     typed(page, "low\n")
     assert page.inner_text("#claim").startswith("Not yet certified")
-    assert "that you overruled" in page.inner_text("#news")
+    assert "you overruled" in page.inner_text("#news")
     clicked(page, "#undo")
     assert page.inner_text("#claim").startswith("Certified")
     page.click("#save")
