@@ -76,6 +76,16 @@ def test_a_misleading_pilot_cannot_make_them_false(n_basis):
     assert_covers(sum(map(missed, range(15))), 15, DELTA)
 
 
+def test_the_lower_limit_subtracts_the_distance_to_the_pilot_s_mean():
+    """Along the one direction that varies, the variance is 0.18 and the moment about that mean is 0.5."""
+    rng = np.random.default_rng(0)
+    pilot = Rows(np.repeat(np.eye(2), 30, axis=0))
+    counted = Rows(np.repeat(np.eye(2), [1800, 200], axis=0))
+    directions = learn_directions(pilot, rng, n_components=1, kernel="cosine", center=True)
+    found = kernel_bounds.spectrum_certificate(directions, pilot, counted, 1, Budget(0.95), rng, center=True)
+    assert 0.05 < found.lower[0] < 0.18 < found.upper[0]
+
+
 @pytest.mark.parametrize(
     "settings", [{}, {"kernel": "laplace"}, {"kernel": "cosine"}, {"feature_map": "fourier"}, {"n_basis": 2}]
 )

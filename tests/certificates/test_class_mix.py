@@ -65,6 +65,17 @@ def test_the_limit_is_the_weakest_class_s_with_the_whole_of_delta():
     assert certificate.bound <= binomial_upper(n_wrong, len(rows), 0.048)
 
 
+def test_the_limit_pays_for_a_recall_s_threshold_and_leaves_it_its_delta():
+    X, y = sample(3000, USUAL, 0)
+    model = around_given(3000, 0, min_recall={1: 0.9})
+    counted = model.counted_rows_
+    rows = counted[y[counted] == 0]
+    # Of 25 parts of δ, the recall has 20.
+    level = 0.05 * 5 / 25 / (len(counted) + 1)
+    least = binomial_upper(np.sum(model.predict(X[rows]) != 0), len(rows) - 1, level)
+    assert least <= model.class_mix(sample(200, RARE_ONLY, 1)[0]).certificate.bound < 1.02 * least
+
+
 @pytest.mark.parametrize(("label", "is_limited"), [("a third class", False), (UNANSWERED, True)])
 def test_a_class_that_only_the_reviewer_named_leaves_no_limit(label, is_limited):
     X, y = sample(600, (0.5, 0.5), 0)

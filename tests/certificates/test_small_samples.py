@@ -10,7 +10,11 @@ from kernelpac import RobustCovariance
 from kernelpac.blocks import Rows
 from kernelpac.certificates.spectra.limits import Limits
 from kernelpac.core.covariance import directional
+from kernelpac.core.covariance.cap import Cap, tangent_terms
 from kernelpac.core.covariance.least import Offsets, least_within
+from kernelpac.core.covariance.ratios import first_eigenvalue_lower
+
+CAP_FOR_SIGNS = Cap(np.zeros(2), np.ones(2), np.array([[1, 1], [1, -1]]) / 2**0.5, np.full((3, 1), 0.3))
 
 
 def one_factor(n, d, seed=0, loading=0.75):
@@ -75,6 +79,36 @@ def test_the_lower_limit_covers_about_a_wrong_centre():
         return least_within(rng.normal(size=(50, 1)), offsets, directional.math.log(20) / 300)[0] > 0.99
 
     assert_covers_with_power(missed, 40, 0.05)
+
+
+@pytest.mark.parametrize("touch", [0.1, 0.7])
+def test_a_tangent_is_never_tighter_than_the_exact_limit(touch):
+    means = np.linspace(0, 2, 201)
+    scale, cost = tangent_terms(touch, 0.05)
+    assert np.min(scale * (means + cost) - (1 - np.exp(-means - 0.05))) == pytest.approx(0, abs=1e-12)
+    scale, cost = tangent_terms(-touch, 0.05)
+    assert np.max(scale * (means - cost) - (np.exp(means - 0.05) - 1)) == pytest.approx(0, abs=1e-12)
+
+
+def test_the_first_eigenvalue_covers_given_its_true_variance():
+    """Two signs that agree in four rows of five have the first eigenvalue 1.6."""
+
+    def missed(seed):
+        rng = np.random.default_rng(seed)
+        rows = rng.choice([[1.0, 1], [-1, -1], [1, -1], [-1, 1]], 2100, p=[0.4, 0.4, 0.1, 0.1])
+        capped = Offsets(Rows(rows[100:]), np.ones(2000), centered=True)
+        cost = directional.math.log(20) / 2000
+        return first_eigenvalue_lower(rows[:100], capped, CAP_FOR_SIGNS, 1.6, cost) > 1.6
+
+    assert_covers_with_power(missed, 40, 0.05)
+
+
+def test_signs_that_all_agree_leave_room_for_some_that_do_not():
+    rows = np.repeat([[1.0, 1], [-1, -1]], 50, axis=0)
+    capped = Offsets(Rows(rows), np.ones(100), centered=True)
+    # If this share of the source agrees, all 100 rows do with probability 0.05.
+    first = 2 * 0.05 ** (1 / 100)
+    assert first_eigenvalue_lower(rows, capped, CAP_FOR_SIGNS, first, np.log(20) / 100) < first - 1e-9
 
 
 def test_the_trace_carries_limits_between_eigenvalues():
