@@ -19,7 +19,7 @@ def run_parts(description: str | None, parts: Sequence[Callable[[Path], None]]) 
     arguments = parser.parse_args()
     for name in arguments.only:
         print(f"\n### {names[name].__doc__}\n", flush=True)
-        names[name](arguments.data)
+        names[name](arguments.data.resolve())
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
