@@ -1,7 +1,7 @@
 """Bounds and accuracy of MarginSVC beside its peers."""
 
 import warnings
-from itertools import product
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,52 +16,30 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from kernelpac import ImageFeatures, MarginSVC, TableFeatures, load_images
-from kernelpac.certificates.split import pilot_size
-from kernelpac.core.binomial import binomial_upper
+from kernelpac import ImageFeatures, MarginSVC, TableFeatures
 
 SEEDS = (0, 1, 2)
 IMAGE_SETS = ("MNIST", "Fashion-MNIST")
 
 
+@cache
 def _image_features(name: str, folder: Path) -> tuple[np.ndarray, ...]:
     train, y, test, truth = data_sets.images(name, folder)
     return ImageFeatures().transform(train), y, ImageFeatures().transform(test), truth
 
 
 def bounds(folder: Path) -> None:
-    """Bounds at 95% from 60,000 images through ImageFeatures(), means over seeds 0 to 2"""
+    """Bounds at 95% from 60,000 images through ImageFeatures(), seed 0"""
 
     def rows() -> Any:
         for name in IMAGE_SETS:
             X, y, test, truth = _image_features(name, folder)
             for method in ("auto", "prior", "margin"):
-                results = []
-                for seed in SEEDS:
-                    model = MarginSVC(certificate=method, random_state=seed).fit(X, y)
-                    found = model.certificate_
-                    results.append((found.bound, found.gibbs_bound or np.nan, 1 - model.score(test, truth)))
-                deployed, randomised, error = np.mean(results, axis=0)
-                yield name, method, deployed, "" if np.isnan(randomised) else randomised, error
+                model = MarginSVC(certificate=method, random_state=0).fit(X, y)
+                found = model.certificate_
+                yield name, method, found.bound, found.gibbs_bound or "", 1 - model.score(test, truth)
 
     print_table(("data", "certificate", "deployed", "randomised", "test error"), rows())
-
-
-def small_margins(folder: Path) -> None:
-    """Catoni's bound at 95% on small sets, means over seeds 0 to 2 (the photos need the pretrained extra)"""
-    clothing = load_images(folder / "clothing" / "train")
-
-    def rows() -> Any:
-        digits = datasets.load_digits()
-        for name, images, y, kind in (
-            ("the demo's digits", digits.images / 16, digits.target, "gradients"),
-            ("clothing", clothing.images, clothing.labels, "pretrained"),
-        ):
-            X = ImageFeatures(kind).transform(images)
-            found = [MarginSVC(certificate="margin", random_state=s).fit(X, y).certificate_ for s in SEEDS]
-            yield name, len(X), *np.mean([(each.bound, each.gibbs_bound) for each in found], axis=0)
-
-    print_table(("data", "images", "deployed", "randomised"), rows())
 
 
 def few_labels(folder: Path) -> None:
@@ -79,25 +57,6 @@ def few_labels(folder: Path) -> None:
                 yield name, 0 if unlabelled is None else len(unlabelled), *np.mean(results, axis=0)
 
     print_table(("data", "unlabelled", "bound", "test error"), rows())
-
-
-def splits(folder: Path) -> None:
-    """Expected hold-out bound by the share held out (error from the last 10,000 training images, 3 draws)"""
-    shares = (0.1, 0.2, 0.35, 0.5, 0.65)
-
-    def rows() -> Any:
-        for name in IMAGE_SETS:
-            X, y = _image_features(name, folder)[:2]
-            for n in (300, 2000, 8000):
-                found = np.zeros(len(shares))
-                for seed, (i, share) in product(SEEDS, enumerate(shares)):
-                    train = slice(seed * n, seed * n + round(n * (1 - share)))
-                    model = MarginSVC(certificate=None, random_state=seed).fit(X[train], y[train])
-                    error, held = 1 - model.score(X[-10_000:], y[-10_000:]), round(n * share)
-                    found[i] += binomial_upper(error * held, held, 0.05) / len(SEEDS)
-                yield name, n, *found, round(1 - pilot_size("holdout", n) / n, 2)
-
-    print_table(("data", "n", *map(str, shares), "share that auto takes"), rows())
 
 
 def published(folder: Path) -> None:
@@ -186,4 +145,4 @@ def rare(folder: Path) -> None:
 if __name__ == "__main__":
     # spambase repeats rows by nature.
     warnings.filterwarnings("ignore", "Far more rows .*equal another")
-    run_parts(__doc__, (bounds, small_margins, few_labels, splits, published, tables, small, rare))
+    run_parts(__doc__, (bounds, few_labels, published, tables, small, rare))

@@ -1,6 +1,5 @@
-"""Speed and memory of reading and segmenting large photos."""
+"""Speed and memory of reading large photos."""
 
-import time
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,11 +10,10 @@ from harness import isolated, print_table, run_parts, timed
 from PIL import Image
 from skimage import data, io, transform
 
-import kernelpac
 from kernelpac import ImageFeatures, load_images
 
 COUNT = 8
-READERS = ("kernelpac", "scikit-image", "scikit-image, no anti-aliasing")
+READERS = ("kernelpac", "scikit-image")
 
 
 def _enlarged(picture: np.ndarray, width: int, height: int) -> Image.Image:
@@ -27,7 +25,8 @@ def _enlarged(picture: np.ndarray, width: int, height: int) -> Image.Image:
 def _read(reader: str, folder: str) -> float:
     if reader == "kernelpac":
         return timed(lambda: ImageFeatures("pixels").transform(load_images(folder).images))[1]
-    resize = partial(transform.resize, output_shape=(28, 28), anti_aliasing=reader == "scikit-image")
+    # With anti-aliasing, which is its default, scikit-image is many times slower.
+    resize = partial(transform.resize, output_shape=(28, 28), anti_aliasing=False)
     return timed(lambda: [resize(io.imread(path)) for path in Path(folder).iterdir()])[1]
 
 
@@ -47,31 +46,5 @@ def jpeg(_: Path) -> None:
     print_table(("megapixels", "", "seconds", "ratio", "peak GB"), rows())
 
 
-def _segment(path: Path, k: int | str) -> tuple[int, float, float, float]:
-    start = time.process_time()
-    Image.open(path).load()
-    decoded = time.process_time()
-    result = kernelpac.segment(path, k=k)
-    result.save(path.with_suffix(""))
-    # All of this process's time but the decoding above, so that imports count.
-    seconds = time.process_time() - (decoded - start)
-    found = result.to_dict()
-    return found["n_segments"], found["n_certified"] / found["n_samples"], decoded - start, seconds
-
-
-def segment(_: Path) -> None:
-    """A 12-megapixel JPEG photo segmented and saved, beside Pillow's decoding of it, in CPU seconds"""
-
-    def rows() -> Any:
-        for name, k in (("coffee", 4), ("astronaut", "auto"), ("camera", 3)):
-            with TemporaryDirectory() as folder:
-                path = Path(folder, "photo.jpg")
-                _enlarged(getattr(data, name)(), 4000, 3000).save(path, quality=90)
-                figures, memory = isolated(_segment, path, k)
-            yield name, k, *figures, memory
-
-    print_table(("photo", "k", "regions", "certified", "decoding", "segment", "peak GB"), rows())
-
-
 if __name__ == "__main__":
-    run_parts(__doc__, (jpeg, segment))
+    run_parts(__doc__, (jpeg,))

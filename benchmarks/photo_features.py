@@ -4,6 +4,7 @@
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import warnings
@@ -19,12 +20,6 @@ from kernelpac.images.networks.embedders import load_embedder
 from kernelpac.images.networks.files import DEFAULT_MODEL, SIGLIP_MODEL, ModelFiles
 
 SEEDS = range(3)
-# Bound, and what differs. All have the 50,000 training photos, where we have 5,000 photos.
-PUBLISHED_ON_CIFAR = [
-    ("Pérez-Ortiz et al. 2021", 0.167, "a randomised network, whose prior is trained on part of the labels"),
-    ("Lotfi et al. 2022", 0.351, "a compressed network, pretrained on ImageNet"),
-    ("Akinwande et al. 2023", 0.063, "a search for prompts, on the larger model CLIP L/14"),
-]
 SCRIPT = f"""
 import sys, numpy, torch
 from pathlib import Path
@@ -51,13 +46,11 @@ def bounds(folder: Path) -> None:
     """`train` at its defaults, for each seed"""
     with np.load(folder / "cifar10-lossless.npz") as arrays:
         cifar = arrays["images"]
-        numbers = arrays["labels"]
-        names = arrays["names"][numbers]
+        names = arrays["names"][arrays["labels"]]
     sets = {
         "steel": (folder / "steel", None),
         "clothing": (folder / "clothing", None),
-        "CIFAR-10, classes numbered": (cifar, numbers),
-        "CIFAR-10, classes named": (cifar, names),
+        "CIFAR-10": (cifar, names),
     }
 
     def rows() -> Iterator[tuple]:
@@ -70,8 +63,6 @@ def bounds(folder: Path) -> None:
                 yield name, seed, result.data.description, accuracy, result.certificate.bound, catoni
 
     print_table(("photos", "seed", "features", "accuracy", "certified error", "Catoni's bound"), rows())
-    print()
-    print_table(("published on CIFAR-10", "bound", "what differs"), PUBLISHED_ON_CIFAR)
 
 
 def speed(_: Path) -> None:
@@ -98,11 +89,15 @@ def speed(_: Path) -> None:
 
 
 def job(folder: Path) -> None:
-    """Seconds for `train` on the clothing photos with an empty cache, beside a plain script"""
-    clothing = str((folder / "clothing").resolve())
-    with TemporaryDirectory() as scratch:
-        from huggingface_hub.constants import HF_HOME
+    """Seconds for `train` on every eighth clothing photo with an empty cache, beside a plain script"""
+    from huggingface_hub.constants import HF_HOME
 
+    clothing = "clothing"
+    with TemporaryDirectory() as scratch:
+        for photo in sorted(folder.glob("clothing/*/*/*"))[::8]:
+            copy = scratch / photo.relative_to(folder)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(photo, copy)
         settings = os.environ | {"HF_HOME": HF_HOME, "XDG_CACHE_HOME": scratch}
 
         def run(*arguments: str) -> None:

@@ -1,4 +1,4 @@
-"""Error, selection, speed and memory of the regressors, beside Guedj and Alquier's figures and peers."""
+"""Error, selection and speed of the regressors, beside Guedj and Alquier's figures and peers."""
 
 import time
 import warnings
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from harness import isolated, print_table, run_parts
+from harness import print_table, run_parts
 from mapie.regression import ConformalizedQuantileRegressor
 from sklearn.datasets import load_diabetes
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -99,21 +99,6 @@ def noise(_: Path) -> None:
     print_table(("p", "runs that select a column", "highest inclusion probability"), rows())
 
 
-def _large(n: int) -> tuple[float, float]:
-    return _trial(_ours(0), n, 50, 0)
-
-
-def scale(_: Path) -> None:
-    """The first model with p = 50 and many rows, seed 0"""
-
-    def rows() -> Any:
-        for n in (25_000, 50_000, 100_000):
-            (error, seconds), memory = isolated(_large, n)
-            yield n, error, seconds, memory
-
-    print_table(("n", "distance", "processor seconds", "peak GB"), rows())
-
-
 def diabetes(_: Path) -> None:
     """Mean squared error on the diabetes data: 5-fold cross-validation, shuffled with seeds 0 to 2"""
     X, y = load_diabetes(return_X_y=True)
@@ -191,4 +176,4 @@ def intervals(folder: Path) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run_parts(__doc__, (paper, peers, noise, scale, diabetes, certificates, intervals))
+    run_parts(__doc__, (paper, peers, noise, diabetes, certificates, intervals))

@@ -1,4 +1,4 @@
-"""Time and peak memory at 100,000 and 1,000,000 rows of 128 float32: in memory, from disk, on Dask."""
+"""Time and peak memory at 100,000 and 1,000,000 rows of 128 float32: from disk, and on Dask."""
 
 import os
 import re
@@ -42,7 +42,7 @@ def _own_memory_gb(process: int | str) -> float:
 
 def _fit(estimator: Any, file: Path, mode: str) -> tuple[float, float]:
     """Seconds, and the peak of the processes' own memory, workers included."""
-    X, processes = np.load(file, mmap_mode=None if mode == "memory" else "r"), ["self"]
+    X, processes = np.load(file, mmap_mode="r"), ["self"]
     with ExitStack() as stack:
         if mode == "dask":
             import dask.array as da
@@ -89,15 +89,10 @@ def disk(_: Path) -> None:
     _measure("disk")
 
 
-def memory(_: Path) -> None:
-    """In memory, the array included"""
-    _measure("memory")
-
-
 def dask(_: Path) -> None:
     """On a local Dask cluster of two workers, memory summed over client and workers"""
     _measure("dask")
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, (disk, memory, dask))
+    run_parts(__doc__, (disk, dask))

@@ -1,6 +1,7 @@
 """Widths, errors, coverage and speed of RobustCovariance and KernelSpectrum beside their peers."""
 
 import warnings
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 from harness import isolated, print_table, run_parts, timed
 from sklearn.covariance import EmpiricalCovariance, LedoitWolf, MinCovDet
-from sklearn.decomposition import KernelPCA
+from sklearn.decomposition import PCA, KernelPCA
 
 from kernelpac import KernelSpectrum, RobustCovariance, spectrum
 
@@ -23,38 +24,8 @@ def _draw(law: str | float, n: int, d: int, seed: int) -> np.ndarray:
     normal = rng.standard_normal((n, d))
     if law == "Gaussian":
         return normal
-    if law == "log-normal":
-        return (np.exp(normal) - np.exp(0.5)) / np.sqrt(np.e * (np.e - 1))
     assert not isinstance(law, str)
     return normal * np.sqrt((law - 2) / rng.chisquare(law, (n, 1)))
-
-
-def widths(_: Path) -> None:
-    """Largest half-width ÷ eigenvalue, medians over seeds, beside a bootstrap with the mean known"""
-
-    def one(law: str | float, kurtosis: float, n: int, d: int, count: int, seed: int) -> list[float]:
-        truth = 1 / np.arange(1, d + 1)
-        X, truth = _draw(law, n, d, seed) * np.sqrt(truth), truth[:count]
-        settings = {"kurtosis_bound": kurtosis, "random_state": seed}
-        fits = [RobustCovariance(count, assume_centered=known, **settings).fit(X) for known in (True, False)]
-        limits = [(fit.certificate_.lower, fit.certificate_.upper) for fit in fits] + [
-            _bootstrap(X, count, 1, seed)
-        ]
-        covered = [np.all((low <= truth) & (truth <= high)) for low, high in limits[::2]]
-        return [np.max((high - low) / 2 / truth) for low, high in limits] + covered
-
-    def rows() -> Any:
-        for name, *case, n_seeds in (
-            ("Gaussian", "Gaussian", 3, 10_000, 10, 10, 20),
-            ("Student, 5", 5, 9, 10_000, 10, 10, 20),
-            ("Student, 5", 5, 9, 2500, 100, 3, 20),
-            ("Student, 5", 5, 9, 2500, 1000, 3, 3),
-        ):
-            found = np.array([one(*case, seed) for seed in range(n_seeds)])
-            yield name, *case[2:], *np.median(found[:, :3], axis=0), *found[:, 3:].mean(axis=0)
-
-    header = ("data", "rows", "columns", "components", "mean known", "mean unknown", "bootstrap")
-    print_table((*header, "our coverage", "its coverage"), rows())
 
 
 def _bootstrap(X: np.ndarray, count: int, block: int, seed: int) -> np.ndarray:
@@ -104,29 +75,6 @@ def returns(folder: Path) -> None:
     print_table(
         ("days", "lower", "upper", "above the rest", "portfolio, upper", "bootstrap, lower", "upper"), rows()
     )
-
-
-def periods(_: Path) -> None:
-    """Share of 100 series of 1,000 × 3 in which 95% limits cover the period's first eigenvalue"""
-
-    def run(kind: str, seed: int) -> list[bool]:
-        possible = _draw(3 if kind == "Student, 3" else 6, 1000, 3, seed) * np.sqrt([1, 0.3, 0.1])
-        possible[0, 0] += 50 * (kind == "rare crashes")
-        shocks = np.random.default_rng(seed).choice(possible, 1000)
-        variances = np.where((np.arange(1000) >= 500) & (kind == "a tenfold jump"), 100.0, 1.0)
-        for t in range(1, 1000 * (kind == "GARCH")):
-            variances[t] = 0.03 + (0.1 * shocks[t - 1, 0] ** 2 + 0.87) * variances[t - 1]
-        X = shocks * np.sqrt(variances)[:, None]
-        model = RobustCovariance(1, ordered=True).fit(X)
-        found = model.certificate_
-        source = (np.sqrt(variances[-found.n :: 5, None, None]) * possible).reshape(-1, 3)
-        low, high = _bootstrap(X[-found.n :] - model.location_, 1, 20, seed).ravel()
-        target, truth = _eigenvalues(model.capped(source))[0], _eigenvalues(source)[0]
-        return [found.lower[0] <= target <= found.upper_capped[0], low <= truth <= high]
-
-    kinds = ("GARCH", "a tenfold jump", "Student, 3", "rare crashes")
-    rows = ((kind, *np.mean([run(kind, seed) for seed in range(100)], axis=0)) for kind in kinds)
-    print_table(("series", "ours, capped", "block bootstrap, uncapped"), rows)
 
 
 def capped(folder: Path) -> None:
@@ -216,13 +164,12 @@ def estimates(folder: Path) -> None:
     print_table(("estimator", "volatility, %"), ((repr(model), volatility(model)) for model in models))
 
 
-def covariance_speed(_: Path) -> None:
-    """Seconds to fit 100,000 × 100 Student rows, medians of seven"""
+def linear_speed(_: Path) -> None:
+    """Seconds for ten components and their scores from 100,000 × 100 Student rows, medians of seven"""
     X = _draw(5, 100_000, 100, 0)
-    ours, theirs = np.median(
-        [(timed(RobustCovariance().fit, X)[1], timed(np.cov, X.T)[1]) for _ in range(7)], axis=0
-    )
-    print_table(("RobustCovariance", "np.cov", "ratio"), [(ours, theirs, ours / theirs)])
+    calls = partial(spectrum, k=10), PCA(10).fit_transform
+    ours, theirs = np.median([[timed(call, X)[1] for call in calls] for _ in range(7)], axis=0)
+    print_table(("spectrum", "PCA", "ratio"), [(ours, theirs, ours / theirs)])
 
 
 def _fashion_spectrum(folder: Path) -> KernelSpectrum:
@@ -253,18 +200,4 @@ def kernel_speed(folder: Path) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    run_parts(
-        __doc__,
-        (
-            widths,
-            errors,
-            returns,
-            periods,
-            capped,
-            few_rows,
-            estimates,
-            covariance_speed,
-            kernel,
-            kernel_speed,
-        ),
-    )
+    run_parts(__doc__, (errors, returns, capped, few_rows, estimates, linear_speed, kernel, kernel_speed))
