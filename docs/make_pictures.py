@@ -9,12 +9,18 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 from sklearn.datasets import load_breast_cancer
 
 import kernelpac
 
-DOCS, IMAGES = Path(__file__).parent, Path(__file__).parents[1] / "data" / "fashion-mnist"
+DOCS = Path(__file__).parent
+IMAGES = DOCS.parent / "data" / "fashion-mnist"
+GALLERY_KINDS = ("ankle-boot", "bag", "coat", "t-shirt", "trouser")
+GALLERY_WIDTH = 18
 
 
 def by_folder(items: list[str]) -> list[str]:
@@ -43,10 +49,28 @@ def labelling_page(page: Page, clothes: Path, work: Path) -> None:
         server.kill()
 
 
+def gallery(folder: Path) -> None:
+    """The README's picture: random photos of each cluster, and how many of its labels are certified."""
+    clusters = kernelpac.cluster(folder, k=len(GALLERY_KINDS)).table.groupby("cluster")
+    figure = Figure(figsize=(9, 0.5 * len(clusters)))
+    for axes, (number, members) in zip(figure.subplots(len(clusters)), clusters, strict=True):
+        items = members["item"].sample(GALLERY_WIDTH, random_state=0)
+        axes.imshow(np.hstack([Image.open(folder / item) for item in items]), cmap="gray_r")
+        axes.set_axis_off()
+        title = f"cluster {number}\n{members['certified'].sum()} of {len(members)} certified"
+        axes.text(-0.01, 0.5, title, ha="right", va="center", size=9, transform=axes.transAxes)
+    figure.savefig(DOCS / "clusters.png", dpi=120, bbox_inches="tight")
+
+
+def copied(kinds: tuple[str, ...], folder: Path) -> Path:
+    for kind in kinds:
+        shutil.copytree(IMAGES / kind, folder / kind)
+    return folder
+
+
 def main(scratch: Path, page: Page) -> None:
-    clothes = scratch / "clothes"
-    for kind in ("bag", "sneaker", "trouser"):
-        shutil.copytree(IMAGES / kind, clothes / kind)
+    gallery(copied(GALLERY_KINDS, scratch / "gallery"))
+    clothes = copied(("bag", "sneaker", "trouser"), scratch / "clothes")
     labelling_page(page, clothes, scratch / "work")
     labels = kernelpac.label(clothes, by_folder, review=40)
     trained = kernelpac.train(clothes, labels=labels.table)

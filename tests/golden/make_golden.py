@@ -14,6 +14,8 @@ from sklearn.preprocessing import MinMaxScaler, Normalizer, RobustScaler, Standa
 
 import kernelpac as kp
 from kernelpac.estimators.feature_blend import FeatureBlend
+from kernelpac.estimators.name_scores import NameScores
+from kernelpac.estimators.name_sorter import NameSorter
 from kernelpac.io.model_archive import FORMAT_VERSION
 
 
@@ -75,6 +77,36 @@ def models():
     # The classes differ only in the columns that vary least, which plain distances overlook.
     wide = rng.standard_normal((300, 32)) * np.r_[np.full(3, 0.1), np.full(29, 1)] + np.eye(3, 32)[y[:300]]
     yield "class-reach", kp.MarginSVC(**small), wide, names, "unfamiliar"
+    yield "laplace", kp.MarginSVC(kernel="laplace", **small), few, names, "decision_function"
+    yield "kernel-pca", kp.KernelSpectrum(3, center=True, **small), few, None, "transform"
+    genes = rng.standard_normal((40, 2)) @ rng.standard_normal((2, 320)) + rng.standard_normal((40, 320))
+    yield "covariance-wide", kp.RobustCovariance(2, random_state=0), genes, None, "mahalanobis"
+    encoded = kp.MarginSVC(preprocessor=kp.TableFeatures(), **small)
+    yield "column-encoders", encoded, *_columns_of_every_kind(rng), "decision_function"
+    embedded = few / np.linalg.norm(few, axis=1, keepdims=True)
+    vectors = dict(zip(["ant", "bee", "cow"], np.eye(3), strict=True))
+    named = kp.MarginSVC(preprocessor=NameScores(vectors, 0), certificate="margin", **small)
+    yield "name-scores", named, embedded, names, "decision_function"
+    named = kp.EigenClustering(3, preprocessor=NameSorter(vectors, 0), **small)
+    yield "name-sorter", named, embedded, None, "cluster_scores"
+
+
+def _columns_of_every_kind(rng, n=900):
+    """A table in which a town, a weekday, a word and a skewed amount each bear on the class."""
+    town = rng.integers(150, size=n)
+    day = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(1000, size=n), unit="D")
+    words = rng.choice(["refund", "late", "thanks", "parcel", "broken", "invoice", "call", "again"], (n, 5))
+    amount = rng.lognormal(3, 2, n).round(2)
+    table = pd.DataFrame(
+        {
+            "town": [f"town {code}" for code in town],
+            "day": day.strftime("%Y-%m-%d"),
+            "remark": [" ".join(row) for row in words],
+            "amount": amount,
+        }
+    )
+    signs = [town % 2 == 0, day.day_of_week >= 4, (words == "refund").any(axis=1), amount > 20]
+    return table, np.where(np.sum(signs, axis=0) >= 2, "yes", "no")
 
 
 if __name__ == "__main__":
