@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from kernelpac import psi, robust_energy, robust_gram
+from kernelpac import RobustCovariance, psi, robust_energy, robust_gram
 from kernelpac.blocks import Rows
 from kernelpac.core.covariance.moments import influence_weights, robust_moments
 from kernelpac.core.covariance.robust import default_scale
@@ -59,6 +59,28 @@ def test_one_row_cannot_move_the_energy_far_at_a_given_scale():
     assert robust_energy(spoiled, [1], scale=0.05) == pytest.approx(
         robust_energy(X, [1], scale=0.05), rel=0.02
     )
+
+
+@pytest.mark.parametrize("wild", [[30], [1e6], [1e6] * 9, [1e3, 1e6, 1e20, 1e99]])
+def test_a_few_wild_rows_do_not_set_the_default_scale(wild):
+    X = np.random.default_rng(0).standard_normal((1000, 1))
+    spoiled = np.vstack([X, np.array(wild)[:, None]])
+    assert robust_energy(spoiled, [1]) == pytest.approx(robust_energy(X, [1]), rel=0.02 * len(wild))
+
+
+def test_many_far_rows_are_the_tail_of_the_source():
+    X = np.random.default_rng(0).standard_normal((1000, 1))
+    X[:50] = 1000
+    assert robust_energy(X, [1]) == pytest.approx(np.mean(X**2), rel=0.1)
+
+
+@pytest.mark.parametrize("shape", [(1000, 5), (8000, 25), (100, 400)])
+@pytest.mark.parametrize("wild", [1e6, 1e20, 1e99])
+def test_a_wild_cell_hardly_moves_any_eigenvalue(shape, wild):
+    X = np.random.default_rng(0).standard_normal(shape)
+    clean = RobustCovariance(5, random_state=0).fit(X).eigenvalues_
+    X[7, 2] = wild
+    assert_allclose(RobustCovariance(5, random_state=0).fit(X).eigenvalues_, clean, rtol=0.04)
 
 
 def test_polarisation_recovers_a_gaussian_gram_matrix():

@@ -18,6 +18,8 @@ _START_ROWS_PER_COLUMN = 50
 _PASSES = 3
 # Keeps rows within a few deviations nearly whole, however many columns there are.
 _MAX_MATRIX_RATE = 0.15
+# ψ has levelled off long before this multiple. Beside a larger one, the others' squares would underflow.
+_FARTHEST = 1e50
 # Below this share of the largest, an eigenvalue of the correlation matrix is rounding.
 RANK_TOLERANCE = 1e-11
 
@@ -73,14 +75,17 @@ def influence_weights(lengths: np.ndarray, d: int = 1) -> np.ndarray:
     """ψ(a)/a for a = λ(‖z‖²/e − 1): the weights under which the mean of ‖z‖² is its robust energy e."""
     squares = (lengths / max(lengths.max(), 1e-300)) ** 2
     level = energies(np.sqrt(squares)[None])[0]
-    # The variance that sets λ is robust too, so that one far row does not switch ψ off.
-    spread = np.sqrt(energies((squares - level)[None])[0])
-    if level == 0 or spread <= 1e-9 * level:
+    if level == 0:
+        return np.ones(len(lengths))
+    # The variance that sets λ is robust too, so that heavy tails do not switch ψ off.
+    deviations = np.minimum(squares, _FARTHEST * level) / level - 1
+    variation = np.sqrt(energies(deviations[None])[0])
+    if variation <= 1e-9:
         return np.ones(len(lengths))
     # A matrix has about d times the variance of its trace, and the best λ grows with the root of that.
     scalar_rate = default_scale(len(squares))
     matrix_rate = min(scalar_rate * np.sqrt(d) / 2, _MAX_MATRIX_RATE)
-    lam = min(max(scalar_rate, matrix_rate) * level / spread, 1.0)
+    lam = min(max(scalar_rate, matrix_rate) / variation, 1.0)
     energy = energies(np.sqrt(squares)[None], lam)[0]
     if energy == 0:
         energy = level

@@ -15,6 +15,16 @@ _UNCORRELATED = 1e-6
 _CACHE_NUMBERS = 2**16
 # Enough for bisection alone to close the bracket, should Newton's steps all be refused.
 _MAX_ROOT_STEPS = 100
+# ψ outvotes up to 2·log(10)/log²2 far rows even at the scale that they set. More are the source's own tail.
+_MOST_WILD = 9
+# A small sample needs nearly all its rows to show a variance.
+_ROWS_PER_WILD = 10
+# A square is wild at this multiple of the largest beyond those few. Student's tails seldom leave such a gap.
+_WILD_RATIO = 16
+# Dividing by a smaller share of the largest square could overflow.
+_LEAST_SQUARE = 1e-280
+# Squares whose deviation is a smaller share of their mean are equal, but for rounding.
+_CONSTANT = 1e-12
 
 
 def psi(a: ArrayLike) -> np.ndarray:
@@ -51,7 +61,8 @@ def robust_energy(X: ArrayLike, theta: ArrayLike, *, scale: float | None = None)
         One direction, or one in each row.
     scale : float, optional
         λ. By default m·√(u(1 − u)/v), where m and v are the mean and variance of the
-        squared projections and u = min(1/2, 2·log(10)/n).
+        squared projections and u = min(1/2, 2·log(10)/n). Up to nine wild squares, which are over
+        16 times all but nine, are left out of m and v.
 
     Returns
     -------
@@ -118,13 +129,9 @@ def energies(projections: np.ndarray, scale: float | None = None) -> np.ndarray:
     peak = _divisors(np.abs(projections).max(axis=1))
     squares = (projections / peak[:, None]) ** 2
     n = squares.shape[1]
-    mean = squares.mean(axis=1)
-    spread = squares.std(axis=1)
-    varies = spread > 1e-12 * mean
-    if scale is None:
-        lam = default_scale(n) * mean / np.where(varies, spread, 1)
-    else:
-        lam = np.full(len(mean), scale)
+    mean, variation = _tame_moments(squares)
+    varies = variation > _CONSTANT
+    lam = default_scale(n) / np.where(varies, variation, 1) if scale is None else np.full(len(mean), scale)
 
     # As e → 0 each non-zero projection adds log 2 and each zero takes ψ(λ); if that is not positive, e = 0.
     nonzero = np.count_nonzero(squares, axis=1)
@@ -138,6 +145,29 @@ def default_scale(n: int) -> float:
     """λ for a variable whose standard deviation equals its mean."""
     u = min(0.5, 2 * math.log(10) / n)
     return math.sqrt(u * (1 - u))
+
+
+def _tame_moments(squares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's mean, and its standard deviation over that mean, without wild squares. The largest is 1.
+
+    One wild square would set the variance, and make λ so small that it outweighs hundreds of the others.
+    """
+    n = squares.shape[1]
+    mean = squares.mean(axis=1)
+    variation = squares.std(axis=1) / _divisors(mean)
+    n_wild = min(_MOST_WILD, n // _ROWS_PER_WILD)
+    # Counting is quicker than ranking, and clears most rows.
+    suspects = np.flatnonzero(np.count_nonzero(squares >= 1 / _WILD_RATIO, axis=1) <= n_wild)
+    ceilings = _WILD_RATIO * np.partition(squares[suspects], -1 - n_wild, axis=1)[:, -1 - n_wild]
+    # If all the others are zero, the few are no exception to anything.
+    suspects, ceilings = suspects[ceilings > _LEAST_SQUARE], ceilings[ceilings > _LEAST_SQUARE]
+    scaled = squares[suspects] / ceilings[:, None]
+    is_tame = scaled <= 1
+    scaled[~is_tame] = 0
+    tame_mean = scaled.mean(axis=1, where=is_tame)
+    mean[suspects] = tame_mean * ceilings
+    variation[suspects] = scaled.std(axis=1, where=is_tame) / tame_mean
+    return mean, variation
 
 
 def _roots(squares: np.ndarray, lam: np.ndarray) -> np.ndarray:
