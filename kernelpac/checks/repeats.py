@@ -65,7 +65,7 @@ def equal_rows(sample: Sample) -> Evidence | None:
     classes = np.zeros(n, np.intp) if sample.classes is None else sample.classes
 
     groups = np.arange(n)
-    for label in np.unique(classes[is_repeated]):
+    for label in np.flatnonzero(np.bincount(classes[is_repeated])):
         rows = _without_common_values(np.flatnonzero(classes == label), record_codes)
         is_oversampled = _is_oversampled(record_codes[rows], record_codes[classes != label])
         if is_oversampled or _repeats_exceed_chance(sample, rows, feature_codes, has_conflict):
@@ -76,7 +76,7 @@ def equal_rows(sample: Sample) -> Evidence | None:
             first_row_of_set = rows[np.unique(sets, return_index=True)[1]]
             groups[rows] = first_row_of_set[sets]
     # Classes that are each too small for the test may pass it together.
-    if len(np.unique(groups)) == n:
+    if len(pd.unique(groups)) == n:
         sets = _sets_of_repetitions(record_codes)
         if sets is not None:
             groups = sets
@@ -85,8 +85,9 @@ def equal_rows(sample: Sample) -> Evidence | None:
 
 
 def _pair_codes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """A code for each distinct pair of values."""
-    return np.asarray(pd.MultiIndex.from_arrays([first, second]).factorize()[0])
+    """A code for each distinct pair of a code and a value."""
+    second_codes, second_values = pd.factorize(second, use_na_sentinel=False)
+    return np.asarray(pd.factorize(first * len(second_values) + second_codes)[0])
 
 
 def _without_common_values(rows: np.ndarray, codes: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from numpy.polynomial.legendre import legvander
-from scipy.signal import lfilter
+from scipy.linalg import solve_banded
 from scipy.stats import norm, rankdata
 
 from kernelpac.checks.dates import timelines
@@ -267,8 +267,14 @@ def _bic_as_sorting(sorting: Sorting, columns: np.ndarray) -> np.ndarray:
 def _bic_as_series(named: Sorting, columns: np.ndarray) -> np.ndarray:
     """The same for a wandering level with noise, which exponential smoothing forecasts best."""
     residuals = named.residuals(columns)
-    forecasts = (lfilter([0, weight], [1, weight - 1], residuals, axis=0) for weight in _SMOOTHING_WEIGHTS)
+    forecasts = (_smoothed_forecasts(residuals, weight) for weight in _SMOOTHING_WEIGHTS)
     return np.asarray(np.min([_bic(residuals - forecast, named.n_terms) for forecast in forecasts], axis=0))
+
+
+def _smoothed_forecasts(columns: np.ndarray, weight: float) -> np.ndarray:
+    """Solve forecast[t] − (1 − weight)·forecast[t − 1] = weight·columns[t − 1], from a forecast of zero."""
+    diagonals = np.repeat([[1], [weight - 1]], len(columns), axis=1)
+    return np.asarray(solve_banded((1, 0), diagonals, weight * _delayed(columns, 1), check_finite=False))
 
 
 def _bic(errors: np.ndarray, n_terms: int) -> np.ndarray:
@@ -279,4 +285,10 @@ def _bic(errors: np.ndarray, n_terms: int) -> np.ndarray:
 
 def _lagged_products(columns: np.ndarray, lag: int) -> np.ndarray:
     """Each value times the mean of the ``lag`` values before it."""
-    return np.asarray(columns * lfilter(np.append(0, np.full(lag, 1 / lag)), [1], columns, axis=0))
+    totals = np.cumsum(columns, axis=0)
+    return np.asarray(columns * (_delayed(totals, 1) - _delayed(totals, lag + 1)) / lag)
+
+
+def _delayed(columns: np.ndarray, lag: int) -> np.ndarray:
+    """The columns moved down by ``lag`` rows, with zeros above."""
+    return np.pad(columns, ((lag, 0), (0, 0)))[: len(columns)]

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.signal import fftconvolve
+from scipy import fft
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
 
@@ -217,5 +217,9 @@ def autocorrelation_time(series: np.ndarray) -> float:
 
 def _autocorrelation(centred: np.ndarray) -> np.ndarray:
     """At each lag from 0, pooled over the columns."""
-    products = fftconvolve(centred, centred[::-1], axes=0)[len(centred) - 1 :].sum(axis=1)
+    n = len(centred)
+    # Padding to twice the length keeps the end of the series from wrapping round to its start.
+    padded_length = fft.next_fast_len(2 * n, real=True)
+    power = np.square(np.abs(fft.rfft(centred, padded_length, axis=0))).sum(axis=1)
+    products = fft.irfft(power, padded_length)[:n]
     return np.asarray(products / max(products[0], 1e-300))

@@ -1,5 +1,6 @@
 """The entry point: parse the flags, run one job, and print its result or one line about its failure."""
 
+import atexit
 import errno
 import gc
 import io
@@ -49,6 +50,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.print_help(sys.stderr)
         return BAD_INPUT
     gc.set_threshold(_GC_THRESHOLD)
+    # Python would search all those objects again as it exits, just before the system frees them anyway.
+    atexit.register(gc.freeze)
     code = 0
     try:
         text, code = _run(command, **options)

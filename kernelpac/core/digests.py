@@ -38,7 +38,7 @@ def name_digests(names: ColumnLike) -> np.ndarray:
     return _text_digests(np.asarray(names), _plain_name)
 
 
-def _text_digests(values: np.ndarray, spelling: Callable[[object], str]) -> np.ndarray:
+def _text_digests(values: "np.ndarray | pd.Series", spelling: Callable[[object], str]) -> np.ndarray:
     import pandas as pd
 
     codes, distinct = pd.factorize(values)
@@ -63,7 +63,7 @@ def _number_codes(values: np.ndarray) -> np.ndarray:
 def _column_codes(column: "pd.Series") -> np.ndarray:
     if column.dtype.kind in "biuf":
         return _number_codes(column.to_numpy(dtype=np.float64, na_value=np.nan))
-    return _text_digests(column.astype(str).where(column.notna()).to_numpy(), str)
+    return _text_digests(column.astype(str).where(column.notna()), str)
 
 
 def _column_keys(n_columns: int) -> np.ndarray:
