@@ -69,7 +69,7 @@ def test_a_missing_prediction_is_an_error_and_a_missing_label_is_named(run, tmp_
     (tmp_path / "gaps.csv").write_text("label,guess\n" + "a,a\nb,b\n" * 4 + "a,\nb,NA\n,a\n")
     found = run("audit", "gaps.csv", "--target", "label", "--prediction", "guess", "--json").result
     assert (found["certificate"]["n"], found["certificate"]["observed"]) == (10, pytest.approx(0.2))
-    assert "1 of 11 have none" in found["certificate"]["sentence"]
+    assert "empty in 1 of 11 rows" in found["certificate"]["sentence"]
 
 
 def test_repeated_ids_are_one_draw(answers):

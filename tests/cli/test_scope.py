@@ -17,7 +17,7 @@ def test_rows_without_a_target_narrow_the_sentence(blobs):
     assert not kernelpac.train(table, target="y", **QUICK).certificate.scope
     table.loc[:6, "y"] = np.nan
     said = str(kernelpac.train(table, target="y", **QUICK).certificate)
-    assert "about rows with a value for 'y': 7 of 60 have none" in said
+    assert "rows in which 'y' is filled in. That cell was empty in 7 of 60 rows" in said
 
 
 def test_unreadable_images_narrow_the_sentence_and_other_files_do_not(run, make_bars):

@@ -175,7 +175,10 @@ def _with_target(data: Dataset, target: pd.Series, labels: Labels) -> tuple[Data
     if missing.any():
         count = f"{missing.sum():,} of {len(target):,}"
         warn(ReadingWarning(f"Rows with no value for {target.name!r} are dropped: {count}."))
-        scope = f"It is about rows with a value for {target.name!r}: {count} have none."
+        scope = (
+            f"It is only about rows in which {target.name!r} is filled in. "
+            f"That cell was empty in {count} rows, which were left out."
+        )
         data = data.noting(Evidence(scope=scope))
     return replace(data, labels=values).without(missing, f"no value for {target.name!r}"), missing
 
