@@ -7,15 +7,13 @@ import numpy as np
 import pandas as pd
 
 from kernelpac.aliases import ColumnLike, RowsLike
-from kernelpac.blocks import Rows
 from kernelpac.certificates.draws import DrawPlan
-from kernelpac.core.streams import stream
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.request import Column, ReadingOptions, Request
 from kernelpac.datasets.sources import check_several, read_dataset, source_kind
-from kernelpac.estimators.certified_fit import CertifiedFit, count_nothing
+from kernelpac.estimators.certified_fit import count_nothing, hold_out
 from kernelpac.estimators.inputs import generator
-from kernelpac.estimators.planning import plan_draws, without_group_column
+from kernelpac.estimators.planning import plan_draws
 from kernelpac.estimators.regression.gibbs_regressor import GibbsRegressor
 from kernelpac.estimators.regression.sparse_additive import SparseAdditiveRegressor
 from kernelpac.jobs.column_findings import column_tables
@@ -28,33 +26,18 @@ from kernelpac.jobs.preparing.plans import (
     table_settings,
     text_by_few_cells,
 )
+from kernelpac.jobs.preparing.regressor_choice import kernel_does_better
 from kernelpac.jobs.preparing.table_remarks import note_fitted_table
-from kernelpac.jobs.regression_findings import (
-    AnyRegressor,
-    details_of,
-    encoder_of,
-    findings_of,
-    training_rows,
-)
+from kernelpac.jobs.regression_findings import AnyRegressor, details_of, encoder_of, findings_of
 from kernelpac.jobs.results.result import Result
 from kernelpac.jobs.running import job
-from kernelpac.learners.regression.gibbs import learn_gibbs_regressor
-from kernelpac.notices import InputError, KernelpacWarning, announce, blamed_on, caught
+from kernelpac.notices import InputError, announce, blamed_on
 from kernelpac.reports.regression import (
     regression_finding,
     regression_lines,
     regression_report,
     why_above_limit,
 )
-
-# The kernel regressor is tried unless the additive one leaves less than this share of the target's variance.
-_LITTLE_UNEXPLAINED = 0.02
-# It is used if it leaves less than this share of that, since a small gain is not worth losing the curves.
-_CLEARLY_LESS = 0.75
-# On fewer rows than this, the comparison would be mostly chance.
-_FEWEST_TRIAL_ROWS = 30
-# A clear gain shows on this many rows, and the trial's cost stays small beside the fit's.
-_MOST_TRIAL_ROWS = 2000
 
 _KERNEL_CHOSEN = "The kernel regressor is used: in training, it clearly beat one curve for each column."
 
@@ -119,19 +102,17 @@ def regress(
         if regressor == "kernel"
         else _additive_model(dataset, settings, draws)
     )
-    may_switch = regressor is None and draws is None
     remarks = []
     with blamed_on(dataset.source):
         plan = _plan(dataset, model)
-        # Notices wait for the choice, since those about a discarded model would mislead.
-        notices: list[KernelpacWarning] = []
-        with caught(notices.append):
-            _fit(model, dataset, plan)
-        if may_switch and _kernel_does_better(model, dataset, plan, seed):
-            model = _refitted_with_kernel(model, dataset, plan, settings)
+        pilot = _pilot_of(model, plan, seed)
+        may_switch = regressor is None and draws is None
+        if may_switch and kernel_does_better(dataset, plan, pilot, seed, log_target=log_target):
+            model = _kernel_model(dataset, settings)
             remarks.append(_KERNEL_CHOSEN)
-        else:
-            announce(notices)
+        _fit(model, dataset, plan)
+    # One seed and one plan give one split. With another, the choice would have seen counted rows.
+    assert not np.isin(model.counted_rows_, pilot).any()
     table_facts = note_fitted_table(model, encoder_of(model), dataset) if dataset.is_table else {}
     findings = findings_of(model, dataset, plan, seed)
     return Result(
@@ -180,40 +161,12 @@ def _plan(data: Dataset, model: AnyRegressor) -> DrawPlan:
     return plan_draws(rows, data.labels, plan, context=context_of(data))
 
 
+def _pilot_of(model: AnyRegressor, plan: DrawPlan, seed: int) -> np.ndarray:
+    """The rows that either regressor will learn from."""
+    split_rule = count_nothing if model.certificate is None else hold_out
+    return np.sort(split_rule(plan, generator(seed)).pilot)
+
+
 def _fit(model: AnyRegressor, data: Dataset, plan: DrawPlan) -> None:
     # The certificate speaks of the target by the series' name.
     model.fit(rows_for(model, data), pd.Series(data.labels, name=data.target_name), plan)
-
-
-def _kernel_does_better(additive: AnyRegressor, data: Dataset, plan: DrawPlan, seed: int) -> bool:
-    """Judged on pilot rows alone, so that the counted rows can certify whichever regressor is chosen."""
-    pilot = training_rows(additive, data)
-    unexplained = additive.regressor_.unexplained_share
-    if unexplained <= _LITTLE_UNEXPLAINED or len(pilot) < _FEWEST_TRIAL_ROWS:
-        return False
-    chosen = np.sort(stream("trial of the kernel regressor", seed).permutation(pilot)[:_MOST_TRIAL_ROWS])
-    sample = data.take(chosen)
-    trial = CertifiedFit.start(
-        Rows(sample.rows),
-        np.asarray(sample.labels, np.float64),
-        DrawPlan(n_rows=len(chosen), draws=plan.draws_among(chosen)),
-        generator(seed),
-        confidence=additive.confidence,
-        split_rule=count_nothing,
-        preprocessor=without_group_column(preprocessor_for(data), plan),
-    )
-    encoded = trial.pilot
-    kernel = learn_gibbs_regressor(
-        encoded.rows, encoded.y, trial.rng, groups=encoded.groups, log_target=additive.target_scale == "log"
-    )
-    return kernel.unexplained_share < _CLEARLY_LESS * unexplained
-
-
-def _refitted_with_kernel(
-    additive: AnyRegressor, data: Dataset, plan: DrawPlan, settings: _Settings
-) -> GibbsRegressor:
-    kernel = _kernel_model(data, settings)
-    _fit(kernel, data, plan)
-    # One seed and one plan give one split. With another, the choice would have seen counted rows.
-    assert np.array_equal(kernel.counted_rows_, additive.counted_rows_)
-    return kernel

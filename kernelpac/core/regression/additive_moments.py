@@ -24,6 +24,8 @@ class Moments:
         self.widths = widths
         self.starts = np.cumsum(widths) - widths
         n_functions = int(widths.sum())
+        self._variable_of_function = np.repeat(np.arange(len(widths)), widths)
+        self._place_in_block = np.arange(n_functions) - self.starts[self._variable_of_function]
         free_bytes = design.working_memory * MEBIBYTE * _MEMORY_SHARE
         self._gram: np.ndarray | None = None
         if _FLOAT_BYTES * n_functions**2 <= free_bytes:
@@ -47,13 +49,15 @@ class Moments:
 
     def model(self, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The functions in the model that takes ``sizes[j]`` from each block, and their rows of ΦᵀΦ."""
+        (functions,) = (self._place_in_block < sizes[self._variable_of_function]).nonzero()
+        if self._gram is not None:
+            return functions, self._gram[functions]
         active = np.flatnonzero(sizes).tolist()
         # The model's own rows always stay, or every step would be a pass over the data.
         if len(self._cached_rows) > len(active) + self._spare_slots + 1:
             self._cached_rows = {j: rows for j, rows in self._cached_rows.items() if sizes[j]}
         if not active:
-            return np.arange(0), np.empty((0, len(self.projections)))
-        functions = np.concatenate([self.starts[j] + np.arange(sizes[j]) for j in active])
+            return functions, np.empty((0, len(self.projections)))
         return functions, np.concatenate([self.cross(j)[: sizes[j]] for j in active])
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg.lapack import dtrtri
+from scipy.linalg.lapack import dpotrf, dtrtri
 from scipy.special import gammaln
 
 from kernelpac.blocks import track
@@ -263,11 +263,16 @@ class Chain:
     def _factored(self, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A model's functions, their rows of ΦᵀΦ, and R with RᵀR their posterior covariance."""
         functions, cross = self.moments.model(sizes)
-        precision = cross[:, functions] / self.noise + np.diag(1 / self.variances[functions])
+        precision = cross.take(functions, axis=1) / self.noise
+        precision.flat[:: len(functions) + 1] += 1 / self.variances[functions]
         if not len(functions):
             # LAPACK refuses an empty matrix.
             return functions, cross, precision
-        root, _ = dtrtri(np.linalg.cholesky(precision), lower=True)
+        # LAPACK is called directly, since on such small matrices NumPy's wrapper costs more than the work.
+        factor, failed = dpotrf(precision.T, lower=True, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError("The posterior's precision is not positive definite.")
+        root, _ = dtrtri(factor, lower=True, overwrite_c=True)
         return functions, cross, root
 
     def _redraw(self, sizes: np.ndarray) -> bool:

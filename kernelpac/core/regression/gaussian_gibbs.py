@@ -14,6 +14,8 @@ _JITTER = 1e-6
 # Ratios of noise to prior variance, in units of the features' total sum of squares: from interpolation to a
 # constant fit, at twenty to a decade.
 _RIDGES = np.logspace(-11, 3, 281)
+# A triangular matrix is multiplied in strips of this many columns: few zeros, and still full speed in BLAS.
+_STRIP_COLUMNS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,10 @@ class LinearFeatures:
     def __call__(self, block: np.ndarray) -> np.ndarray:
         return (block - self.center) / self.scale
 
+    def combined(self, rows: Rows, weights: np.ndarray) -> Rows:
+        """Each row's features times ``weights``."""
+        return rows.through(lambda block: self(block) @ weights, len(self))
+
     def remainder(self, features: np.ndarray) -> np.ndarray:
         """Nothing of a row lies outside these features."""
         return np.zeros(len(features))
@@ -67,12 +73,20 @@ class KernelFeatures:
         return len(self.basis)
 
     def __call__(self, block: np.ndarray) -> np.ndarray:
-        design = self.basis.design(block if self.projection is None else self.projection(block))
-        return design if self.whitening is None else design @ self.whitening
+        design = self._design(block)
+        return design if self.whitening is None else _times_upper_triangle(design, self.whitening)
+
+    def combined(self, rows: Rows, weights: np.ndarray) -> Rows:
+        """Each row's features times ``weights``. Whitening the weights, once, spares whitening every row."""
+        coefficients = weights if self.whitening is None else self.whitening @ weights
+        return rows.through(lambda block: self._design(block) @ coefficients, len(self))
 
     def remainder(self, features: np.ndarray) -> np.ndarray:
         """The length of the embedding outside the basis, where the posterior is still the prior."""
         return np.sqrt(np.maximum(1 - np.einsum("ij,ij->i", features, features), 0))
+
+    def _design(self, block: np.ndarray) -> np.ndarray:
+        return self.basis.design(block if self.projection is None else self.projection(block))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +105,8 @@ class GaussianGibbs:
 
     def mean(self, rows: Rows) -> np.ndarray:
         """The aggregated estimator, (n,)."""
-        return self._on(rows).through(lambda f: (f - self.center) @ self.weights).collect("Predicting")
+        uncentred = self.features.combined(rows, self.weights).collect("Predicting")
+        return np.asarray(uncentred - self.center @ self.weights)
 
     def spread(self, rows: Rows) -> np.ndarray:
         """The standard deviation of a draw's prediction, (n,)."""
@@ -192,6 +207,15 @@ def _principal_axes(
         eigenvalues, axes = np.linalg.eigh(gram - n * np.outer(center, center))
         eigenvalues = np.maximum(eigenvalues, 0)
     return center, eigenvalues, axes, axes.T @ (products - center * y.sum())
+
+
+def _times_upper_triangle(block: np.ndarray, triangle: np.ndarray) -> np.ndarray:
+    """``block @ triangle``, in half the work. SciPy's routine for this would hold up the other threads."""
+    product = np.empty(block.shape)
+    for start in range(0, len(triangle), _STRIP_COLUMNS):
+        end = start + _STRIP_COLUMNS
+        product[:, start:end] = block[:, :end] @ triangle[:end, start:end]
+    return product
 
 
 def _sums_of_block(block: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
