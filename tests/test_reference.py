@@ -81,3 +81,11 @@ def test_mypy_sees_the_lazy_names(tmp_path):
     said = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
     assert 'Module "kernelpac" has no attribute "Nonsense"' in said
     assert 'Argument "confidence" to "MarginSVC" has incompatible type "str"' in said
+
+
+def test_jobs_load_no_slow_library_that_they_may_not_need():
+    program = (
+        "import sys; from kernelpac import audit, certify, predict, regress, spectrum, train; "
+        "print(*{'matplotlib', 'scipy.signal', 'onnxruntime', 'dask'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True) == "\n"

@@ -16,7 +16,6 @@ from kernelpac.reports.classifier_summary import (
 )
 from kernelpac.reports.columns import columns_section
 from kernelpac.reports.decisions import Trade, certified_point, limit_rows
-from kernelpac.reports.figures import confusion_plot, trade_plot
 from kernelpac.reports.items import Items
 from kernelpac.reports.page import Run, render
 from kernelpac.reports.weak_classes import little_known_classes
@@ -67,13 +66,20 @@ def classifier_report(findings: ClassifierFindings, run: Run) -> str:
         steps=next_steps(findings),
         trade=_trade(findings),
         classes=_class_rows(evaluation, with_counts=fits_table),
-        confusion_plot=None if fits_table else confusion_plot(truth, predicted, len(names)),
+        confusion_plot=None if fits_table else _confusion_plot(truth, predicted, len(names)),
         confusions=[(names[a], names[b], n) for (a, b), n in pairs.most_common(_MOST_CONFUSIONS)],
         screenful=_screenful(evaluation.items),
         n_mistakes=len(wrong),
         mistakes=[] if evaluation.part == "training" else _mistakes(evaluation, wrong),
         suspects=[] if findings.review is None else _suspects(findings.review),
     )
+
+
+def _confusion_plot(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -> str:
+    # matplotlib is slow to import, so only a page with a plot waits for it.
+    from kernelpac.reports.figures import confusion_plot
+
+    return confusion_plot(truth, predicted, n_classes)
 
 
 def _trade(findings: ClassifierFindings) -> dict[str, object] | None:
@@ -85,6 +91,9 @@ def _trade(findings: ClassifierFindings) -> dict[str, object] | None:
     trade = Trade.observed(evaluation.probability, wrong, evaluation.weights)
     if len(trade.shares) < 2:
         return None
+    # matplotlib is slow to import, so only a page with a plot waits for it.
+    from kernelpac.reports.figures import trade_plot
+
     point = certified_point(findings.certificate)
     return {"plot": trade_plot(trade.shares, trade.errors, point), "samples": trade.samples(), "point": point}
 

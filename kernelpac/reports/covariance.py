@@ -10,7 +10,6 @@ from kernelpac.reports.covariance_account import (
     moved_rows,
 )
 from kernelpac.reports.covariance_findings import CovarianceFindings
-from kernelpac.reports.figures import signed_picture
 from kernelpac.reports.page import Run, render
 from kernelpac.reports.prediction_account import Account
 from kernelpac.reports.spectrum import component_ends, separation
@@ -64,11 +63,18 @@ def covariance_report(findings: CovarianceFindings, account: Account, run: Run) 
         noun=findings.items.noun,
         loadings=_loadings(findings, components[:_LOADED_COMPONENTS]),
         n_columns=len(findings.variances),
-        eigen_images=[signed_picture(v.reshape(shape)) for v in components[:_EIGEN_IMAGES]] if shape else [],
+        eigen_images=_eigen_images(components, shape) if shape else [],
         in_colour=len(shape or ()) == 3,
         ends=component_ends(findings.items, findings.scores),
         down_weighted=_lightest_rows(findings),
     )
+
+
+def _eigen_images(components: np.ndarray, shape: tuple[int, ...]) -> list[str]:
+    # matplotlib is slow to import, so only a page with pictures waits for it.
+    from kernelpac.reports.figures import signed_picture
+
+    return [signed_picture(component.reshape(shape)) for component in components[:_EIGEN_IMAGES]]
 
 
 def _angles(findings: CovarianceFindings) -> list[tuple[int, float]]:

@@ -10,7 +10,6 @@ from kernelpac.core.order_statistics import fewest_scores
 from kernelpac.estimators.regression.effects import Effect
 from kernelpac.notices import spelled
 from kernelpac.reports.columns import ColumnFindings, columns_section
-from kernelpac.reports.figures import effect_plot
 from kernelpac.reports.page import Run, amount, next_line, percent, render
 
 # The page lists this many columns after the selected ones, to show how near the others came.
@@ -238,6 +237,9 @@ def _additive_sections(additive: AdditiveFindings) -> dict[str, object]:
 def _effect_panel(shown: ShownEffect, limits: tuple[float, float]) -> dict[str, object]:
     effect, rug = shown
     if not effect.categorical:
+        # matplotlib is slow to import, so only a page with a plot waits for it.
+        from kernelpac.reports.figures import effect_plot
+
         return {"effect": effect, "plot": effect_plot(effect, rug, limits)}
 
     def place(value: float) -> float:
