@@ -7,6 +7,7 @@ import numpy as np
 
 from kernelpac.blocks import Rows
 from kernelpac.core.clustering.cluster_count import MOST_CLUSTERS, clarity_by_count
+from kernelpac.core.clustering.equal_rows import distinct_points
 from kernelpac.core.clustering.finalists import best_embedding
 from kernelpac.core.clustering.graph_embedding import GraphEmbedding, neighbor_graph
 from kernelpac.core.clustering.graph_partition import EXTRA_FUNCTIONS
@@ -120,7 +121,9 @@ def learn_clusters(
         basis = Basis.of_rows(candidate, points, basis_size, rng)
         if basis.landmarks is None or n_basis is not None:
             return basis
-        landmarks = covering_every_cluster(basis.landmarks, points.collect(), graph.n_clusters)
+        # Most rows lie on a corner, and a landmark that repeats adds nothing to the span.
+        landmarks = distinct_points(basis.landmarks)[0]
+        landmarks = covering_every_cluster(landmarks, points.collect(), graph.n_clusters)
         return replace(basis, landmarks=landmarks)
 
     count = graph.n_clusters + _EXTRA_DIRECTIONS

@@ -6,7 +6,8 @@ import numpy as np
 
 from kernelpac.reports.cluster_account import cluster_account, stability_in_context
 from kernelpac.reports.cluster_findings import ClusterFindings, Partition
-from kernelpac.reports.figures import cluster_colour, scatter_plot, scree_plot
+from kernelpac.reports.cluster_plots import bands, scatter
+from kernelpac.reports.colours import cluster_colour
 from kernelpac.reports.items import Items
 from kernelpac.reports.maps import flat_view, grid_cells, map_sample
 from kernelpac.reports.page import Run, render
@@ -68,7 +69,7 @@ def cluster_report(findings: ClusterFindings, run: Run) -> str:
         candidates=list(findings.clarity.items())[:_RUNNERS_UP],
         comparison=comparison((other or partition).profiles),
         map=_scatter_map(findings, mapped) if items.images is None else _thumbnail_map(findings, mapped),
-        scree=scree_plot(findings.certificate) if findings.certificate.n else None,
+        scree=bands(findings.certificate) if findings.certificate.n else None,
     )
 
 
@@ -135,4 +136,4 @@ def _thumbnail_map(findings: ClusterFindings, labels: np.ndarray) -> _Section:
 def _scatter_map(findings: ClusterFindings, labels: np.ndarray) -> _Section:
     sample = map_sample(len(labels), _ON_SCATTER_MAP)
     points, axis_names = flat_view(findings.rows[sample], encoded=findings.is_table)
-    return {"n": len(sample), "plot": scatter_plot(points, labels[sample], axis_names)}
+    return {"n": len(sample), "plot": scatter(points, labels[sample], axis_names)}

@@ -8,12 +8,12 @@ import io
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from kernelpac.certificates.spectra.statement import SpectrumCertificate
 from kernelpac.estimators.regression.effects import Effect
+from kernelpac.reports.colours import cluster_colour
 from kernelpac.reports.items import data_uri, picture_uri
 
 _BLUE = "#1f5fa8"
@@ -29,11 +29,6 @@ _MAX_CONFUSION_BINS = 500
 _MIN_ACCEPTED_SHARE = 0.05
 # More markers on one curve would run together.
 _MAX_MARKERS = 30
-
-
-def cluster_colour(label: int) -> str:
-    """The colour of a cluster: ten strong ones, then their pale twins."""
-    return to_hex(colormaps["tab20"](2 * (label % 10) + label // 10 % 2))
 
 
 def draw_spectrum(axes: Axes, certificate: SpectrumCertificate, estimates: np.ndarray | None) -> Axes:
@@ -110,11 +105,6 @@ def draw_effect(axes: Axes, effect: Effect) -> Axes:
     return axes
 
 
-def scree_plot(certificate: SpectrumCertificate) -> str:
-    """The picture of `draw_spectrum`."""
-    return _png_uri(draw_spectrum(_axes(3.2), certificate, None))
-
-
 def signed_picture(pixels: np.ndarray) -> str:
     """A change to an image: from red to blue if it has one channel, and about mid-grey if it has three."""
     shades = 0.5 + 0.5 * pixels / np.abs(pixels).max()
@@ -165,11 +155,6 @@ def trade_plot(shares: np.ndarray, errors: np.ndarray, certified: tuple[float, f
         axis.set_major_formatter("{x:g}%")
     axes.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
     return _png_uri(axes)
-
-
-def scatter_plot(points: np.ndarray, labels: np.ndarray, axis_names: tuple[str, str]) -> str:
-    """The picture of `draw_clusters`."""
-    return _png_uri(draw_clusters(_axes(4.2), points, labels, axis_names))
 
 
 def effect_plot(effect: Effect, rug: np.ndarray, limits: tuple[float, float]) -> str:

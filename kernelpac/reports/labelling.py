@@ -11,7 +11,7 @@ from kernelpac.aliases import RowsLike
 from kernelpac.certificates.base import percent_up
 from kernelpac.certificates.collection import CollectionCertificate
 from kernelpac.images.thumbnails import thumbnails
-from kernelpac.reports.figures import cluster_colour
+from kernelpac.reports.colours import cluster_colour
 from kernelpac.reports.items import Items, item_in_words
 from kernelpac.reports.page import Run, next_line, render, render_bare
 from kernelpac.reports.sorting import desk_script

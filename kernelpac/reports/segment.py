@@ -4,14 +4,14 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from matplotlib.colors import to_rgb
+from PIL import ImageColor
 from skimage.segmentation import find_boundaries
 
 from kernelpac.certificates.base import percent_down
 from kernelpac.certificates.clusters.statement import ClusterCertificate
 from kernelpac.images.pixel_features import PixelGrid
 from kernelpac.notices import spelled
-from kernelpac.reports.figures import cluster_colour
+from kernelpac.reports.colours import cluster_colour
 from kernelpac.reports.items import picture_uri
 from kernelpac.reports.page import Run, next_line, percent, render
 
@@ -114,7 +114,7 @@ def _pictures(findings: SegmentFindings, colours: list[str]) -> dict[str, str]:
     photo = enlarged(findings.grid.colours)
     labels = enlarged(findings.labels.reshape(shape))
     certified = enlarged(findings.certified.reshape(shape))
-    tints = np.array([to_rgb(colour) for colour in colours])[labels]
+    tints = (np.array([ImageColor.getrgb(colour) for colour in colours]) / 255)[labels]
     overlay = (1 - _TINT) * photo.mean(axis=2, keepdims=True) + _TINT * tints
     overlay[find_boundaries(labels)] = 1
     pictures = {"The photo": photo, "Its regions": overlay}

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from kernelpac.aliases import JsonDict
-from kernelpac.reports.figures import cluster_colour
+from kernelpac.reports.colours import cluster_colour
 from kernelpac.reports.items import Items
 from kernelpac.reports.picture_sheets import picture_sheets
 

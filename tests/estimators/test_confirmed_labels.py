@@ -129,6 +129,14 @@ def test_only_the_clusters_that_a_refit_loses_are_withheld():
     assert withheld_by(lambda labels: 0 * labels) == (0, 1, 2, 3)
 
 
+def test_a_refit_that_could_change_nothing_is_not_made():
+    def not_made(_):
+        pytest.fail("The refit was made.")
+
+    assert withheld_by(not_made, [same] * 4) == ()
+    assert withheld_by(not_made, [joining_two] * 4) == (2, 3)
+
+
 def test_one_refit_may_miss_a_cluster_and_two_may_not():
     assert withheld_by(joining_two, [same] * 4) == ()
     assert withheld_by(same, [same] * 3 + [joining_two]) == ()

@@ -9,7 +9,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 
 import kernelpac
 from kernelpac import EigenClustering
-from kernelpac.estimators.clustering import eigen_clustering
+from kernelpac.estimators.clustering import eigen_clustering, withholding
 from kernelpac.learners.clusters import learn_clusters
 
 
@@ -53,14 +53,14 @@ def test_a_job_on_600_rows_makes_one_set_of_refits(fits, width, k):
     found = kernelpac.cluster(blobs(600, width=width), k=k, stability=True).to_dict()
     assert found["n_certified"] == found["n_reproducible"] == 600
     assert found["stability"]["observed"] == 0
-    # The pilot, the counted rows, the pair, and the two other refits.
+    # The pilot, the pair, and the two other refits. They all agree, so the counted rows need no refit.
     n_pilot = 400 if k == 3 else 300
-    assert [len(rows) for rows, _ in fits] == [n_pilot, 600 - n_pilot, 240, 240, 300, 300]
+    assert [len(rows) for rows, _ in fits] == [n_pilot, 240, 240, 300, 300]
 
 
 def test_every_refit_fits_the_preprocessor_anew(fits):
     EigenClustering(3, preprocessor=StandardScaler(), random_state=0).fit(blobs(600))
-    assert len(fits) == 6
+    assert len(fits) == 5
     assert all(np.abs(rows.mean(axis=0)).max() < 1e-6 for rows, _ in fits)
 
 
@@ -75,10 +75,13 @@ def test_a_preprocessor_that_learns_nothing_is_not_run_again():
     assert 2000 <= sum(sizes) < 4000
 
 
-def test_one_refit_shares_no_row_with_the_model_and_two_share_none_with_each_other(fits):
+def test_one_refit_shares_no_row_with_the_model_and_two_share_none_with_each_other(fits, monkeypatch):
     X = blobs(600)
+    # With no overlap good enough and all misses but the last forgiven, every refit is needed.
+    monkeypatch.setattr(withholding, "OVERLAP_OF_CLUSTER", 2)
+    monkeypatch.setattr(withholding, "MISSES_FORGIVEN", 4)
     EigenClustering(3, random_state=0).fit(X)
-    pilot, unseen, first, second, *_ = (positions_in(X, rows) for rows, _ in fits)
+    pilot, first, second, _, _, unseen, *_ = (positions_in(X, rows) for rows, _ in fits)
     assert not pilot & unseen
     assert not first & second
 

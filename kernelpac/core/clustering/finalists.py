@@ -12,18 +12,16 @@ from scipy import sparse
 
 from kernelpac.blocks import stage
 from kernelpac.core.clustering.graph_embedding import GraphSpectrum
-from kernelpac.core.clustering.graph_partition import graph_partition
+from kernelpac.core.clustering.graph_partition import graph_partition, sample_to_fit
 from kernelpac.core.clustering.linear_embedding import LinearEmbedding
 from kernelpac.core.clustering.matching import renumbered
 from kernelpac.core.clustering.partition import labels_and_leads, unit_rows
 from kernelpac.core.clustering.relabelling import Relabeller
 from kernelpac.core.clustering.starts import k_means, starts
-from kernelpac.core.clustering.views import FEWEST_PER_CLUSTER, Views
+from kernelpac.core.clustering.views import Views
 from kernelpac.core.kernels.projection import Projection
 from kernelpac.core.kernels.ridge import class_indicators
 
-# Points that the starts are made from. Time grows with them, and so few weights need no more.
-_SAMPLE = 4000
 # As many starts as a careful user would give k-means.
 _K_MEANS_STARTS = 10
 # Smaller leads in merit over k-means' own start are as often for the worse.
@@ -94,34 +92,46 @@ def best_embedding(
 
 def _winner(spectrum: GraphSpectrum, views: Views, k: int, rng: np.random.Generator) -> _Finalist:
     by_graph = _by_graph(spectrum, k, rng)
-    graph_cut = spectrum.share_cut(by_graph.labels)
     is_sound = _small_clusters_lie_apart(spectrum, by_graph.labels, k, rng)
-    if (is_sound and graph_cut < _CLEAN_CUT) or len(spectrum.kept) <= k:
+    # A partition that has cut off a fringe wins no comparison of cuts.
+    graph_cut = spectrum.share_cut(by_graph.labels) if is_sound else np.inf
+    if graph_cut < _CLEAN_CUT or len(spectrum.kept) <= k:
         return by_graph
 
     stage("Trying other starts")
-    sample = rng.permutation(len(spectrum.kept))[: max(_SAMPLE, 2 * FEWEST_PER_CLUSTER * k)]
+    sample = sample_to_fit(spectrum, k, rng)
     by_k_means = _by_k_means(spectrum, views, k, sample, rng)
-    k_means_cut = spectrum.share_cut(by_k_means.labels)
     if views.suit_ridge(len(sample), k) and not spectrum.graph.thin:
         by_ridge, like_graph = _by_ridge(spectrum, views, k, sample, by_k_means, by_graph, rng)
-        ridge_cut = spectrum.share_cut(by_ridge.labels)
-        # k-means cuts little when it spends a cluster on a few outliers, which is no merit.
-        k_means_cuts_less = _WORST_RIDGE_CUT * k_means_cut < ridge_cut and _small_clusters_lie_apart(
-            spectrum, by_k_means.labels, k, rng
-        )
-        if _fills_all(by_ridge, spectrum) and not k_means_cuts_less:
+        if _ridge_beats_k_means(spectrum, by_ridge, by_k_means, rng):
             # The graph is needed only where linear scores cannot even follow its own borders.
-            linear_cut = min(ridge_cut, spectrum.share_cut(like_graph.labels))
-            if is_sound and _CUT_TO_BEAT_RIDGE * graph_cut < linear_cut:
+            linear_cut = min(spectrum.share_cut(by_ridge.labels), spectrum.share_cut(like_graph.labels))
+            if _CUT_TO_BEAT_RIDGE * graph_cut < linear_cut:
                 return by_graph
             return _with_votes(by_ridge, spectrum.adjacency)
+    return by_graph if _graph_beats_k_means(spectrum, by_graph, graph_cut, by_k_means) else by_k_means
+
+
+def _ridge_beats_k_means(
+    spectrum: GraphSpectrum, by_ridge: _Finalist, by_k_means: _Finalist, rng: np.random.Generator
+) -> bool:
+    if _WORST_RIDGE_CUT * spectrum.share_cut(by_k_means.labels) < spectrum.share_cut(by_ridge.labels):
+        # k-means cuts little when it spends a cluster on a few outliers, which is no merit.
+        k = len(by_k_means.offsets)
+        if _small_clusters_lie_apart(spectrum, by_k_means.labels, k, rng):
+            return False
+    return _fills_all(by_ridge, spectrum)
+
+
+def _graph_beats_k_means(
+    spectrum: GraphSpectrum, by_graph: _Finalist, graph_cut: float, by_k_means: _Finalist
+) -> bool:
+    if not _fills_all(by_k_means, spectrum):
+        return True
     agreement = np.mean(renumbered(by_graph.labels, by_k_means.labels) == by_k_means.labels)
     is_plausible = spectrum.graph.thin or agreement >= _AGREEMENT_ON_CLUSTERS
     cut_to_beat = _CUT_TO_BEAT_K_MEANS if is_plausible else _CUT_TO_OVERTURN_K_MEANS
-    if (is_sound and cut_to_beat * graph_cut < k_means_cut) or not _fills_all(by_k_means, spectrum):
-        return by_graph
-    return by_k_means
+    return cut_to_beat * graph_cut < spectrum.share_cut(by_k_means.labels)
 
 
 def _by_graph(spectrum: GraphSpectrum, k: int, rng: np.random.Generator) -> _Finalist:

@@ -6,11 +6,14 @@ from sklearn.metrics.pairwise import rbf_kernel
 from kernelpac.core.clustering.graph_embedding import GraphSpectrum
 from kernelpac.core.clustering.partition import best_rotation, labels_and_leads, unit_rows
 from kernelpac.core.clustering.starts import k_means
+from kernelpac.core.clustering.views import FEWEST_PER_CLUSTER
 
 # How many functions beyond the k-th are tried. They hold together a class that has several styles.
 EXTRA_FUNCTIONS = (3, 8)
-# Points that a partition is fitted on. The others take the nearest cluster.
+# Points that a partition is fitted on. Time grows with them, and so few weights need no more...
 _SAMPLE = 4000
+# ...unless the clusters are so many that the smaller ones would have too few.
+_SAMPLE_PER_CLUSTER = 2 * FEWEST_PER_CLUSTER
 # On the graph's functions, k-means' starts differ little.
 _K_MEANS_STARTS = 3
 # Clusters lie near orthogonal unit vectors, between which this bandwidth leaves a kernel value of 0.02.
@@ -21,9 +24,14 @@ _LANDMARKS = 300
 _MOST_CLUSTERS_BY_KERNEL = 30
 
 
+def sample_to_fit(spectrum: GraphSpectrum, k: int, rng: np.random.Generator) -> np.ndarray:
+    """The positions, among the kept points, of those that a partition into k clusters is fitted on."""
+    return rng.permutation(len(spectrum.kept))[: max(_SAMPLE, _SAMPLE_PER_CLUSTER * k)]
+
+
 def graph_partition(spectrum: GraphSpectrum, k: int, rng: np.random.Generator) -> np.ndarray:
     """A label for each kept point: of several spectral partitions, the one with the highest modularity."""
-    sample = rng.permutation(len(spectrum.kept))[: max(_SAMPLE, 20 * k)]
+    sample = sample_to_fit(spectrum, k, rng)
     if spectrum.graph.thin or not spectrum.pieces.max() + 1 < k < len(spectrum.values):
         return _nearest_axes(spectrum.coordinates(k), sample, rng)
     candidates = []
@@ -41,7 +49,9 @@ def graph_partition(spectrum: GraphSpectrum, k: int, rng: np.random.Generator) -
 def _heaviest_regions(points: np.ndarray, sample: np.ndarray, k: int) -> np.ndarray:
     """A Gaussian kernel's k leading eigenfunctions. They pass over small groups that k-means isolates."""
     kernel = rbf_kernel(points, points[sample[:_LANDMARKS]], gamma=_GAMMA)
-    values, vectors = np.linalg.eigh(kernel[sample].T @ kernel[sample])
+    # One array on both sides lets NumPy compute only half of the product.
+    sampled = kernel[sample]
+    values, vectors = np.linalg.eigh(sampled.T @ sampled)
     return np.asarray(kernel @ vectors[:, -k:] / np.maximum(values[-k:], 1e-12) ** 0.25)
 
 

@@ -11,7 +11,7 @@ _FEWEST_STEPS = 4
 _CLUSTERS_TIMES_STARTS = 120
 # The same for steps.
 _CLUSTERS_TIMES_STEPS = 1500
-# A row more than 60° from row_numbers landmark is taken to be in a cluster that has none.
+# A row more than 60° from every landmark is taken to be in a cluster that has none.
 _FAR_COSINE = 0.5
 # Rows compared with the landmarks at once, which limits the memory.
 _BLOCK_ROWS = 2000

@@ -21,6 +21,12 @@ _SAMPLE_PER_CELL = 50
 _MOST_PAIRS = 2**19
 # Squared distances this close, relative to the squared lengths behind them, differ by rounding alone.
 _TIE = 3e-14
+# With fewer points for each neighbour, checking a guess takes as long as it saves.
+_POINTS_FOR_EACH_GUESS = 100
+# Queries are clipped here, in lengths of the longest point, to fit single precision. None so far is sure.
+_FARTHEST_GUESS = 1e15
+# More than single precision can lose of numbers too small for it.
+_UNDERFLOW = 1e-30
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,13 +75,55 @@ def nearest(queries: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray
 
     A tie for the last place goes to the earliest points. Left to rounding, it would depend on the batch.
     """
+    if len(points) < _POINTS_FOR_EACH_GUESS * k or points.dtype != np.float64:
+        return _nearest_in_full(queries, points, k)
+    numbers, squared, is_sure = _guess_nearest(queries, points, k)
+    if not is_sure.all():
+        numbers[~is_sure], squared[~is_sure] = _nearest_in_full(queries[~is_sure], points, k)
+    return numbers, squared
+
+
+def _guess_nearest(
+    queries: np.ndarray, points: np.ndarray, k: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Neighbours chosen in single precision, which is twice as quick, and for which queries they are right.
+
+    The choice goes by lower bounds on the distances. It is right if the bound of every other point
+    exceeds the true distances of the chosen.
+    """
+    lengths = np.einsum("ij,ij->i", points, points)
+    query_lengths = np.einsum("ij,ij->i", queries, queries, dtype=np.float64)
+    unit = np.sqrt(lengths.max()) or 1.0
+    # Squared lengths shrink by more than the rounding of the product below can add.
+    shrink = 1 - 2 * (points.shape[1] + 4) * float(np.finfo(np.float32).eps)
+    # One more column adds each point's squared length within the product.
+    left = np.ones((len(queries), points.shape[1] + 1), np.float32)
+    left[:, :-1] = np.clip(queries / unit, -_FARTHEST_GUESS, _FARTHEST_GUESS)
+    right = np.empty((len(points), points.shape[1] + 1), np.float32)
+    np.multiply(points, -2 / unit, out=right[:, :-1])
+    right[:, -1] = shrink * lengths / unit**2
+
+    numbers = np.empty((len(queries), k), np.intp)
+    squared = np.empty((len(queries), k))
+    next_bounds = np.empty(len(queries))
+    for part in _parts(len(queries), max(len(points), k * points.shape[1])):
+        bounds = left[part] @ right.T
+        numbers[part] = _take_smallest(bounds, k)[0]
+        next_bounds[part] = bounds.min(axis=1)
+        offsets = points[numbers[part]] - queries[part, None]
+        squared[part] = np.einsum("ijk,ijk->ij", offsets, offsets)
+    is_sure = squared.max(axis=1) < unit**2 * (next_bounds - _UNDERFLOW) + shrink * query_lengths
+    order = np.lexsort((numbers, squared))
+    return np.take_along_axis(numbers, order, axis=1), np.take_along_axis(squared, order, axis=1), is_sure
+
+
+def _nearest_in_full(queries: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """As `nearest`, with every distance in the precision of the points."""
     numbers = np.empty((len(queries), k), np.intp)
     values = np.empty((len(queries), k))
     lengths = np.einsum("ij,ij->i", points, points)
     query_lengths = np.einsum("ij,ij->i", queries, queries)
-    step = max(1, _MOST_PAIRS // len(points))
-    for start in range(0, len(queries), step):
-        part = slice(start, start + step)
+    for part in _parts(len(queries), len(points)):
         # A query's own squared length changes no order, so it is added at the end.
         distances = (-2 * queries[part]) @ points.T
         distances += lengths
@@ -93,6 +141,11 @@ def nearest(queries: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray
         numbers[part] = closest
         values[part] = least
     return numbers, np.maximum(values + query_lengths[:, None], 0)
+
+
+def _parts(n_queries: int, numbers_per_query: int) -> list[slice]:
+    step = max(1, _MOST_PAIRS // numbers_per_query)
+    return [slice(start, start + step) for start in range(0, n_queries, step)]
 
 
 def _take_smallest(distances: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

@@ -3,15 +3,21 @@
 The certificate takes the learned embedding as given, and one learned from noise has eigenvectors too.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
 from kernelpac.certificates.clusters.statement import ClusterCertificate
 from kernelpac.core.clustering.matching import overlaps, renumbered
 from kernelpac.estimators.clustering.certified_partition import CertifiedPartition
-from kernelpac.estimators.clustering.refits import MISSES_FORGIVEN, OVERLAP_OF_CLUSTER, STABLE_OVERLAP, Refits
+from kernelpac.estimators.clustering.refits import (
+    MISSES_FORGIVEN,
+    N_REFITS,
+    OVERLAP_OF_CLUSTER,
+    STABLE_OVERLAP,
+    Refits,
+)
 from kernelpac.estimators.clustering.valleys import clusters_not_apart
 
 # A few clusters among many may pass by chance, so those that do must hold this share of the rows.
@@ -62,7 +68,8 @@ def found_by_refits(
 ) -> np.ndarray:
     """Which of the clusters marked as ``candidates`` nearly all refits find; none if too few are left.
 
-    The first refit learns from the ``counted`` rows, which the model never saw.
+    The last refit learns from the ``counted`` rows, which the model never saw. Refits that could no longer
+    change the answer are not made.
     ``by_majority`` asks only that most refits find a cluster, and a little less exactly.
     """
     n_clusters = len(candidates)
@@ -79,13 +86,23 @@ def found_by_refits(
     misses_forgiven = _MISSES_IN_MAJORITY if by_majority else MISSES_FORGIVEN
     confirmed = candidates.copy()
     misses = np.zeros(n_clusters, dtype=int)
-    for unmatched in chain([refits.labels_from_unseen(counted, compared)], refits.labels_of_each(compared)):
+    n_left = N_REFITS + 1
+    for unmatched in _labels_of_all_refits(refits, counted, compared):
+        n_left -= 1
         refit_labels = renumbered(unmatched, own_labels)
         misses += overlaps(own_labels, refit_labels, n_clusters, weights) < least_overlap
         confirmed &= misses <= misses_forgiven
         if _too_few(confirmed, sizes):
             return none
+        if misses[confirmed].max() + n_left <= misses_forgiven:
+            break
     return confirmed
+
+
+def _labels_of_all_refits(refits: Refits, counted: np.ndarray, positions: np.ndarray) -> Iterator[np.ndarray]:
+    yield from refits.labels_of_each(positions)
+    # Last, since only this one serves nothing else.
+    yield refits.labels_from_unseen(counted, positions)
 
 
 def _sample_of_each_cluster(labels: np.ndarray, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
