@@ -37,6 +37,9 @@ _SERIAL_DAYS = (1e4, 6e4)
 # The years 1995 to 2039.
 _UNIX_TIMES = (8e8, 2.2e9)
 
+# So many cells nearly always show that a column holds text.
+_FIRST_CELLS = 20
+
 _TRUTH_AS_NUMBER = {"true": "1", "false": "0"}
 _WHOLE_WITH_DECIMALS = re.compile(r"(-?\d+)\.0+")
 
@@ -82,7 +85,8 @@ class CategoryColumn:
     @classmethod
     def of(cls, name: str, position: int, column: pd.Series) -> "CategoryColumn":
         """Learn the commonest levels. One that a single row has may name it, and teaches nothing."""
-        levels, counts = np.unique(as_levels(column), return_counts=True)
+        codes, levels = pd.factorize(as_levels(column), sort=True)
+        counts = np.bincount(codes)
         if len(column) >= FEWEST_FOR_IDENTIFIER:
             shared = (counts > 1) | (levels == "")
             levels = levels[shared]
@@ -96,7 +100,9 @@ class CategoryColumn:
 
     def codes(self, column: pd.Series) -> np.ndarray:
         """Each cell's place among the levels, or −1."""
-        return np.asarray(pd.Index(self.levels, dtype=object).get_indexer(as_levels(column, self.levels)))
+        codes, levels = _factorized(column, self.levels)
+        places = {level: place for place, level in enumerate(self.levels)}
+        return np.asarray(np.array([places.get(level, -1) for level in levels])[codes])
 
     def encode(self, column: pd.Series) -> np.ndarray:
         return np.asarray(self.codes(column)[:, None] == np.arange(len(self.levels)), dtype=np.float64)
@@ -133,7 +139,11 @@ def holds_numbers(column: pd.Series) -> bool:
     if column.dtype.kind in "biuf":
         return True
     present = column.dropna()
-    return not any(map(_level, present[pd.to_numeric(present, errors="coerce").isna()]))
+    # Text mostly shows in its first cells, and failing to read it as numbers is slow.
+    return not any(
+        any(map(_level, cells[pd.to_numeric(cells, errors="coerce").isna()]))
+        for cells in (present.iloc[:_FIRST_CELLS], present)
+    )
 
 
 def as_numbers(name: str, column: pd.Series) -> np.ndarray:
@@ -157,11 +167,15 @@ def as_levels(column: pd.Series, known: Collection[str] = ()) -> np.ndarray:
 
     A value that a model has ``known`` in another spelling, such as 1 for True, takes that spelling.
     """
+    codes, levels = _factorized(column, known)
+    return np.asarray(np.array(levels, dtype=object)[codes])
+
+
+def _factorized(column: pd.Series, known: Collection[str]) -> tuple[np.ndarray, list[str]]:
+    """Each cell's place in a list of levels, which may repeat. A gap's is −1, the last."""
     codes, values = pd.factorize(column)
     levels = [*map(_level, values), ""]
-    if known:
-        levels = _spelled_as_known(levels, set(known))
-    return np.asarray(np.array(levels, dtype=object)[codes])
+    return codes, _spelled_as_known(levels, set(known)) if known else levels
 
 
 def is_date(name: str, column: pd.Series) -> bool:

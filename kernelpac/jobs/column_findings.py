@@ -1,7 +1,8 @@
 """Which of the user's columns a fitted model relies on, and what the leading ones do."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -55,12 +56,12 @@ class TableModel:
     predict: Predict
     classes: np.ndarray | None = None
 
-    @property
+    @cached_property
     def blocks(self) -> dict[int, np.ndarray]:
         """The encoded columns of each column that is used, by its position in the table."""
-        positions = [column.position for column in self.encoder.columns_]
-        sources = np.repeat(positions, [len(column.suffixes) for column in self.encoder.columns_])
-        return {position: np.flatnonzero(sources == position) for position in positions}
+        columns = self.encoder.columns_
+        edges = pairwise(accumulate((len(column.suffixes) for column in columns), initial=0))
+        return {column.position: np.arange(*span) for column, span in zip(columns, edges, strict=True)}
 
 
 def column_findings(model: TableModel, data: Dataset, held_out: np.ndarray, seed: int) -> ColumnFindings:

@@ -37,6 +37,8 @@ class Evaluation:
         The answers that a model which abstains has accepted.
     favoured : tuple of str
         The classes for whose recall the model has a target.
+    probabilities : ndarray or None
+        Each row's probability of each of the model's classes.
     """
 
     part: str
@@ -51,6 +53,7 @@ class Evaluation:
     groups: np.ndarray | None = None
     accepted: np.ndarray | None = None
     favoured: tuple[str, ...] = ()
+    probabilities: np.ndarray | None = None
 
     @property
     def weights(self) -> np.ndarray:

@@ -122,7 +122,8 @@ def test_the_training_loss_follows_the_bound_and_has_the_right_gradient(n_classe
     scores, codes, weights = rng.normal(size=(6, n_classes)), rng.integers(n_classes, size=6), rng.random(6)
     loss, gradient = noisy_margin_loss(0.5, scores, codes, weights)
     numeric = approx_fprime(
-        scores.ravel(), lambda flat: noisy_margin_loss(0.5, flat.reshape(6, -1), codes, weights)[0]
+        scores.ravel(), lambda flat: noisy_margin_loss(0.5, flat.reshape(6, -1), codes, weights)[0], 1e-3
     )
     assert loss == pytest.approx(weights @ miss_probability(leads(scores, codes) - 0.5), rel=0.01)
-    assert_allclose(gradient.ravel(), numeric, atol=1e-5)
+    # The loss is in single precision, so its differences have three digits.
+    assert_allclose(gradient.ravel(), numeric, atol=5e-4)

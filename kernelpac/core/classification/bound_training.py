@@ -35,6 +35,8 @@ _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 _NODE_WEIGHTS /= _NODE_WEIGHTS.sum()
 # Where the walk along the margins starts. It affects speed alone.
 _FIRST_MARGIN = 1.25
+# Under a wide prior a long θ costs little, so the best margin is larger.
+_FIRST_WIDE_PRIOR_MARGIN = 3.5
 # The bound is estimated on this many rows while its scale and margin are searched for.
 _SEARCH_ROWS = 6000
 # With few columns every row is cheap, and a small sample's luck would decide between close bounds.
@@ -55,8 +57,11 @@ _MIN_PROGRESS = 0.998
 _MOST_GAIN = 0.7
 # Under a wide prior θ may be longer, by up to this logarithm.
 _WIDE_PRIOR_LOG_LENGTH = 2.5
-# A rival that trails by this much wins too seldom to matter in a search.
-_SAFE_LEAD = 6.5
+# No node of the noise overturns a lead this long, and its cube cannot overflow.
+_SURE_LEAD = 20.0
+# The normal law is about (1 + tanh(a·x + b·x³)) / 2, with these a and b.
+_TANH_LINEAR = 0.79788
+_TANH_CUBIC = 0.035677
 
 
 @dataclass(frozen=True)
@@ -162,7 +167,7 @@ def _train_from_zero(
     search_rows = _LINEAR_SEARCH_ROWS if counted.dimension else _SEARCH_ROWS
     landscape = _Landscape(design, counted, rng, search_rows)
     best: Posterior | None = None
-    margin = _FIRST_MARGIN
+    margin = _FIRST_WIDE_PRIOR_MARGIN if counted.dimension else _FIRST_MARGIN
     n_iter = 0
     for round_number in range(rounds + 1):
         n_iter += solution.n_iter
@@ -181,6 +186,9 @@ def _train_from_zero(
         weight = variance * landscape.risk_weight(best_lead - margin, divergence)
         solution = _descend(solver, design, counted, shift, None, margin, weight)
     assert best is not None
+    # Without rounds this is a trial, of which only the bound is read.
+    if not rounds:
+        return best
     _, gibbs_scale = landscape.best_scale(best_lead, best_squared_norm, margin=0.0)
     return replace(best, gibbs_scale=gibbs_scale)
 
@@ -236,12 +244,14 @@ class _Landscape:
         self.weights = counted.weights[chosen] * (self.known_weight / counted.weights[chosen].sum())
 
     def leads(self, coefficients: np.ndarray) -> np.ndarray:
-        """The sample's leads, in the memory order that `_rough_miss` reads fastest."""
-        return np.asfortranarray(leads(_scores_of(self.design, coefficients), self.codes))
+        """The sample's leads, in the memory order and the precision that `_rough_miss` reads fastest."""
+        return np.asfortranarray(leads(_scores_of(self.design, coefficients), self.codes), np.float32)
 
     def risk(self, lead: np.ndarray) -> float:
         """About the share of rows on which noise overturns a lead."""
-        return float(1 - self.known_weight + self.weights @ _rough_miss(lead.T))
+        return float(
+            1 - self.known_weight + self.weights @ _rough_miss(lead.T.astype(np.float32, copy=False))
+        )
 
     def bound(self, lead: np.ndarray, divergence: float, margin: float) -> float:
         """The deployed bound, not cut off at 1."""
@@ -273,25 +283,14 @@ class _Landscape:
         return float(best.fun), math.exp(best.x) * unit
 
     def best_margin(self, lead: np.ndarray, squared_norm: float, start: float) -> _GridPoint:
-        """Walk along the margins from ``start`` while the bound falls: upwards, or failing that downwards."""
+        """Walk along the margins from ``start`` while the bound falls."""
 
-        def point_at(margin: float) -> _GridPoint:
-            bound, scale = self.best_scale(lead, squared_norm, margin)
-            return _GridPoint(bound, scale, margin)
+        @cache
+        def point_at(position: int) -> _GridPoint:
+            bound, scale = self.best_scale(lead, squared_norm, MARGINS[position])
+            return _GridPoint(bound, scale, MARGINS[position])
 
-        position = MARGINS.index(start)
-        larger_margins = MARGINS[position + 1 :]
-        smaller_margins = MARGINS[:position][::-1]
-        best = point_at(start)
-        for margins in (larger_margins, smaller_margins):
-            for margin in margins:
-                candidate = point_at(margin)
-                if candidate.bound >= best.bound:
-                    break
-                best = candidate
-            if best.margin != start:
-                break
-        return best
+        return point_at(downhill(lambda at: point_at(at).bound, MARGINS.index(start), len(MARGINS)))
 
     def risk_weight(self, lead: np.ndarray, divergence: float) -> float:
         """The w for which the bound, to first order, is a function of divergence + w·risk."""
@@ -332,51 +331,51 @@ def noisy_margin_loss(
     weights: np.ndarray,
     centre: np.ndarray | float = 0.0,
 ) -> tuple[float, np.ndarray]:
-    """The weighted chance that noisy scores miss ``margin``, and its gradient in the scores."""
-    lead = leads(np.add(scores, centre, dtype=np.float64), codes) - margin
-    row, rival, starts = _close_rivals(lead)
-    missed = np.zeros(len(starts))
-    pair_slopes = np.zeros(len(row))
-    rivals_per_row = np.diff(starts, append=len(row))
-    for shifted, weight, derivative in _quadrature(lead[row, rival], lead.shape[1]):
-        beats = np.maximum(ndtr(shifted), 1e-300)
-        beats_all = np.multiply.reduceat(beats, starts)
+    """About the weighted chance that noisy scores miss ``margin``, and its gradient in the scores."""
+    by_class = np.ascontiguousarray((scores + centre).T)
+    own = codes, np.arange(len(codes))
+    lead = (by_class[own] - margin - by_class).clip(-_SURE_LEAD, _SURE_LEAD).astype(np.float32)
+    lead[own] = _SURE_LEAD
+    missed = np.zeros(len(codes), np.float32)
+    gradient = np.zeros_like(lead)
+    for shifted, weight, derivative in _quadrature(lead, len(lead) - 1):
+        beats = _rough_normal(shifted)
+        beats_all = beats.prod(axis=0)
         missed += weight * (1 - beats_all)
-        density = weight * derivative / math.sqrt(2 * math.pi) * np.exp(-(shifted**2) / 2)
-        pair_slopes += np.repeat(beats_all, rivals_per_row) * density / beats
-    slope = np.zeros_like(lead)
-    slope[row, rival] = pair_slopes
-    # Tiny slopes would turn subnormal in float32, and slow BLAS down.
-    slope = np.where(slope > 1e-20, slope, 0) * weights[:, None]
-    gradient = np.empty(scores.shape)
-    own = np.arange(scores.shape[1]) == codes[:, None]
-    gradient[~own] = slope.ravel()
-    gradient[own] = -slope.sum(axis=1)
-    return float(weights[row[starts]] @ missed), gradient
+        # Tiny slopes would turn subnormal in float32, and slow BLAS down.
+        beats_all[beats_all < 1e-15] = 0
+        log_slope = (1 - beats) * (2 * _TANH_LINEAR + 6 * _TANH_CUBIC * shifted * shifted)
+        gradient += log_slope * (weight * derivative * beats_all)
+    gradient[own] = -gradient.sum(axis=0)
+    return float(weights @ missed), (gradient * weights).T
 
 
 def _rough_miss(by_rival: np.ndarray) -> np.ndarray:
-    """About the chance that noise overturns some lead, for leads of shape (rivals, rows).
-
-    It only guides a search, so it takes a tanh within 2e-4 of the normal law, which is many times quicker.
-    """
-    close = np.flatnonzero(by_rival.min(axis=0) < _SAFE_LEAD)
-    lead = by_rival.take(close, axis=1).clip(-20, 20).astype(np.float32)
-    missed = np.zeros(by_rival.shape[1])
+    """About the chance that noise overturns some lead, for leads of shape (rivals, rows)."""
+    lead = by_rival.clip(-_SURE_LEAD, _SURE_LEAD)
+    missed = np.zeros(lead.shape[1], lead.dtype)
     for shifted, weight, _ in _quadrature(lead, len(lead)):
-        beats = np.tanh(shifted * (0.79788 + 0.035677 * shifted * shifted)) / 2 + 0.5
-        missed[close] += weight * (1 - beats.prod(axis=0))
+        missed += weight * (1 - _rough_normal(shifted).prod(axis=0))
     return missed
 
 
-def _close_rivals(lead: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Rows and columns of the leads that noise could overturn, and where each row's run of them starts."""
-    row, rival = np.nonzero(lead < _SAFE_LEAD)
-    return row, rival, np.flatnonzero(np.diff(row, prepend=-1))
+def _rough_normal(x: np.ndarray) -> np.ndarray:
+    """The normal law to within 2e-4, which will do for a search and is many times quicker."""
+    values = x * x
+    values *= _TANH_CUBIC
+    values += _TANH_LINEAR
+    values *= x
+    np.tanh(values, out=values)
+    values += 1
+    values *= 0.5
+    return np.asarray(values)
 
 
 def _quadrature(lead: np.ndarray, n_rivals: int) -> list[tuple[np.ndarray, float, float]]:
     """Leads as they stand at each node of the own class's noise, with its weight and their slope."""
     if n_rivals == 1:
         return [(lead / math.sqrt(2), 1.0, 1 / math.sqrt(2))]
-    return [(lead + node, weight, 1.0) for node, weight in zip(_NODES.tolist(), _NODE_WEIGHTS, strict=True)]
+    return [
+        (lead + node, weight, 1.0)
+        for node, weight in zip(_NODES.tolist(), _NODE_WEIGHTS.tolist(), strict=True)
+    ]

@@ -13,6 +13,8 @@ from kernelpac.core.binomial import kl_upper
 _DEFAULT_LAMBDAS = tuple(2.0 ** (half / 2) for half in range(-16, 7))
 # The prior's variance in a space of few dimensions, against 1 for the posterior. Each point is paid for.
 PRIOR_VARIANCES = 2.0 ** (np.arange(64) / 4)
+# Twice what each of them adds to the divergence, for each coordinate.
+_COSTS_OF_VARIANCES = np.log(PRIOR_VARIANCES) + 1 / PRIOR_VARIANCES - 1
 # The noise is integrated over this many standard deviations on either side.
 _QUADRATURE_RANGE = 6.0
 # The trapezoid rule below errs by under 2·exp(−2π²) = 5.4e-9, and its cut tails hold under 2e-9.
@@ -140,9 +142,11 @@ def least_divergence(squared_norm: float, dimension: int) -> tuple[float, float]
 
     ``dimension`` counts the coordinates of θ. 0 stands for any number, which leaves v = 1 and KL = ‖θ‖²/2.
     """
-    variances = PRIOR_VARIANCES if dimension else PRIOR_VARIANCES[:1]
-    values = (squared_norm / variances + dimension * (np.log(variances) + 1 / variances - 1)) / 2
-    return float(values.min()), float(variances[values.argmin()])
+    if not dimension:
+        return float(squared_norm / 2), 1.0
+    values = (squared_norm / PRIOR_VARIANCES + dimension * _COSTS_OF_VARIANCES) / 2
+    best = values.argmin()
+    return float(values[best]), float(PRIOR_VARIANCES[best])
 
 
 def deployed_bound(perturbed: float, margin: float) -> float:

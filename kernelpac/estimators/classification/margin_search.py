@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,8 +24,10 @@ from kernelpac.estimators.classification.unlabelled import joined_rows
 GAMMA_MULTIPLES = np.array([1 / 8, 1 / 4, 1 / 2, 1.0, 2.0, 4.0, 8.0])
 # Positions in that grid of the kernels whose principal components are tried.
 _PRINCIPAL_KERNELS = (0, 3)
-# The search for the number of features starts mid-grid, and walks downhill from there.
-_FIRST_COUNT = COUNTS.index(16)
+# Among the first features the bound may rise and then fall again, so the search goes on beyond this many.
+_ALWAYS_PASSED_COUNT = 16
+# An SVM's bound ranks the features nearly as training on the bound does, so only this many are trained.
+_N_FINALISTS = 3
 # Neither kind of kernel is favoured beforehand: learned ones get half of δ, and given ones the rest.
 _LEARNED_SHARE = 0.5
 
@@ -38,6 +40,13 @@ class MarginFit:
     features: LearnedFeatures | None
     counted: Counted
     split: Split
+
+
+class _Trial(NamedTuple):
+    """An SVM on some learned features, and those features of the sample of counted rows that it learned."""
+
+    fit: MarginFit
+    sample: Counted
 
 
 def counted_rows(rows: Rows, codes: np.ndarray, split: Split, delta: float) -> Counted:
@@ -90,11 +99,18 @@ def fit_given_or_learned_kernels(
 
     n_classes = int(codes.max()) + 1
     trials = [
-        _best_count(features, counted_rows(rows, codes, family_split, delta), family_split, n_classes, rng)
+        trial
         for features, family_split in families
         if (codes[family_split.counted] >= 0).any()
+        for trial in _trials_of_counts(
+            features, counted_rows(rows, codes, family_split, delta), family_split, n_classes, rng
+        )
     ]
-    best = min(trials, key=_bound)
+    finalists = sorted(trials, key=lambda trial: _bound(trial.fit))[:_N_FINALISTS]
+    best = min(
+        finalists,
+        key=lambda trial: bound_training.train_linear(trial.sample, n_classes, rng, rounds=1).estimated_bound,
+    ).fit
     assert best.features is not None
     embedded = best.features.on(best.counted.rows).cached(8 * best.features.count, "Embedding rows")
     counted = replace(best.counted, rows=embedded)
@@ -106,24 +122,24 @@ def fit_given_or_learned_kernels(
     return learned if _bound(learned) < min(_bound(on_columns), 1) else on_columns
 
 
-def _best_count(
+def _trials_of_counts(
     features: LearnedFeatures, counted: Counted, split: Split, n_classes: int, rng: np.random.Generator
-) -> MarginFit:
-    """How many of the features to keep, by quick fits on a sample of the counted rows."""
+) -> list[_Trial]:
+    """SVMs on ever more of the features, until more only raise the bound."""
     sample = counted.weighted_sample(bound_training.TRIAL_ROWS, rng)
     values = features.on(sample.rows).collect()
-    counts = sorted({min(count, features.count) for count in COUNTS})
-
-    @cache
-    def trial(at: int) -> MarginFit:
-        dimension = counts[at] * (n_classes - 1)
-        trial_rows = replace(sample, rows=Rows(values[:, : counts[at]]), dimension=dimension)
-        posterior = bound_training.train_linear(trial_rows, n_classes, rng, rounds=1)
-        kept = replace(features, count=counts[at])
-        return MarginFit(posterior, kept, replace(counted, dimension=dimension), split)
-
-    start = min(_FIRST_COUNT, len(counts) - 1)
-    return trial(bound_training.downhill(lambda at: _bound(trial(at)), start, len(counts)))
+    trials: list[_Trial] = []
+    for count in sorted({min(count, features.count) for count in COUNTS}):
+        dimension = count * (n_classes - 1)
+        trial_rows = replace(sample, rows=Rows(values[:, :count]), dimension=dimension)
+        posterior = bound_training.train_linear(trial_rows, n_classes, rng, rounds=0)
+        fit = MarginFit(
+            posterior, replace(features, count=count), replace(counted, dimension=dimension), split
+        )
+        trials.append(_Trial(fit, trial_rows))
+        if count > _ALWAYS_PASSED_COUNT and _bound(fit) >= _bound(trials[-2].fit):
+            break
+    return trials
 
 
 def _bound(fit: MarginFit) -> float:

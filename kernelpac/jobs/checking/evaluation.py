@@ -141,4 +141,5 @@ def _evaluation(
         groups=split.draws,
         accepted=None if getattr(model.certificate_, "accepted_bound", None) is None else answers.accepted,
         favoured=_favoured(model),
+        probabilities=answers.probabilities,
     )

@@ -14,7 +14,7 @@ from kernelpac.certificates.split import Split, decision_pilot_size
 from kernelpac.core.classification.rules import Rules
 from kernelpac.core.order_statistics import fewest_scores, reached_threshold
 from kernelpac.datasets.dataset import Dataset
-from kernelpac.estimators.classification.any_model import leads_of
+from kernelpac.estimators.classification.any_model import leads_of_probabilities
 from kernelpac.estimators.classification.certified_classifier import CertifiedClassifier
 from kernelpac.estimators.classification.margin_svc import MarginSVC
 from kernelpac.reports.classifier_findings import ClassifierFindings, ErrorTarget, Evaluation, RecallTarget
@@ -104,10 +104,8 @@ def _recall_target(
         return None
     rows = _row_of_each_draw(evaluation)
     truth = evaluation.truth[rows]
-    source = data.test if evaluation.part == "test" and data.test is not None else data
-    # This name keeps the rows' temporary file alive while Dask workers read it.
-    chosen = source.take(evaluation.positions[rows])
-    leads = leads_of(model, model.classes_, chosen.X)
+    assert evaluation.probabilities is not None
+    leads = leads_of_probabilities(model, model.classes_, evaluation.probabilities[rows])
 
     # The class's share is taken from the rows that the run will split, since a test part may have another.
     n_counted = plan.n_draws - decision_pilot_size(plan.n_draws, None, recall=True, prefit=False)
