@@ -31,19 +31,19 @@ def nearest_neighbours(points: np.ndarray, k: int, rng: np.random.Generator) -> 
 
     The answer is exact where that costs no more.
     """
-    everyone = np.arange(len(points))
-    if len(points) <= _TREES * _LEAF_SIZE:
-        blocks = np.array_split(everyone, 1 + len(points) ** 2 // _LEAF_SIZE**2)
-        results = [_nearest_in(points, block, everyone, k) for block in blocks]
-        squared = np.concatenate([block_squared for block_squared, _ in results])
-        positions = np.concatenate([block_positions for _, block_positions in results])
+    n = len(points)
+    everyone = np.arange(n)
+    squared = np.full((n, k), np.inf)
+    # Until a neighbour is found, a position beyond the last stands in for it.
+    positions = np.full((n, k), n)
+    if n <= _TREES * _LEAF_SIZE:
+        for block in np.array_split(everyone, 1 + n**2 // _LEAF_SIZE**2):
+            _offer(points, block, everyone, squared, positions)
     else:
-        squared = np.full((len(points), k), np.inf)
-        positions = np.full((len(points), k), -1)
         for _ in range(_TREES):
             for leaf in _leaves(points, everyone, rng):
-                more = _nearest_in(points, leaf, leaf, k)
-                squared[leaf], positions[leaf] = _merged((squared[leaf], positions[leaf]), more)
+                _offer(points, leaf, leaf, squared, positions)
+    np.maximum(squared, 0, out=squared)
     order = np.argsort(squared, axis=1)
     return np.sqrt(np.take_along_axis(squared, order, 1)), np.take_along_axis(positions, order, 1)
 
@@ -60,32 +60,37 @@ def _leaves(points: np.ndarray, members: np.ndarray, rng: np.random.Generator) -
         yield from _leaves(points, half, rng)
 
 
-def _nearest_in(
-    points: np.ndarray, queries: np.ndarray, candidates: np.ndarray, k: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The squared distances and positions of the ``k`` nearest candidates, in no order."""
+def _offer(
+    points: np.ndarray,
+    queries: np.ndarray,
+    candidates: np.ndarray,
+    squared: np.ndarray,
+    positions: np.ndarray,
+) -> None:
+    """Update the queries' lists of neighbours, in ``squared`` and ``positions``, with any nearer candidates."""
+    k = squared.shape[1]
     own = points[queries]
     others = points[candidates]
-    squared = (-2 * own) @ others.T
-    squared += np.einsum("ij,ij->i", others, others)
-    squared[queries[:, None] == candidates] = np.inf
-    kept = np.argpartition(squared, k - 1, axis=1)[:, :k]
-    nearest = np.take_along_axis(squared, kept, 1) + np.einsum("ij,ij->i", own, own)[:, None]
-    return np.maximum(nearest, 0), candidates[kept]
+    known = positions[queries]
+    # A line for each query: its known neighbours, the candidates, and a spare column for all other points.
+    choices = np.empty((len(queries), k + len(candidates) + 1))
+    choices[:, :k] = squared[queries]
+    # Two extra columns make the whole square one matrix product.
+    left = np.column_stack([-2 * own, np.einsum("ij,ij->i", own, own), np.ones(len(own))])
+    right = np.column_stack([others, np.ones(len(others)), np.einsum("ij,ij->i", others, others)])
+    np.matmul(left, right.T, out=choices[:, k:-1])
 
+    # No point is its own neighbour, and none is listed twice.
+    column_of = np.full(len(points) + 1, -1)
+    column_of[candidates] = k + np.arange(len(candidates))
+    lines = np.arange(len(queries))[:, None]
+    choices[lines, column_of[np.column_stack([queries, known])]] = np.inf
 
-def _merged(
-    known: tuple[np.ndarray, np.ndarray], more: tuple[np.ndarray, np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The nearer half of two lists of neighbours, with none listed twice."""
-    k = known[0].shape[1]
-    positions = np.hstack([known[1], more[1]])
-    order = np.argsort(positions, axis=1)
-    positions = np.take_along_axis(positions, order, 1)
-    squared = np.take_along_axis(np.hstack([known[0], more[0]]), order, 1)
-    squared[:, 1:][positions[:, 1:] == positions[:, :-1]] = np.inf
-    kept = np.argpartition(squared, k - 1, axis=1)[:, :k]
-    return np.take_along_axis(squared, kept, 1), np.take_along_axis(positions, kept, 1)
+    kept = np.argpartition(choices[:, :-1], k - 1, axis=1)[:, :k]
+    squared[queries] = choices[lines, kept]
+    positions[queries] = np.where(
+        kept < k, known[lines, kept.clip(max=k - 1)], candidates[(kept - k).clip(0)]
+    )
 
 
 def nearest_to_probes(
