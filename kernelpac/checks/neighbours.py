@@ -67,7 +67,7 @@ def _offer(
     squared: np.ndarray,
     positions: np.ndarray,
 ) -> None:
-    """Update the queries' lists of neighbours, in ``squared`` and ``positions``, with any nearer candidates."""
+    """Put any nearer candidates into the queries' lines of ``squared`` and ``positions``."""
     k = squared.shape[1]
     own = points[queries]
     others = points[candidates]

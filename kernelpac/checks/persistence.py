@@ -7,7 +7,6 @@ from kernelpac.certificates.draws import Evidence, Timeline
 from kernelpac.checks.sample import Sample
 from kernelpac.checks.sequence import rounds_of, series_or_sorting
 from kernelpac.checks.sorting import sorting_of
-from kernelpac.checks.unnamed_groups import source_columns
 
 # The Ljung–Box test sums over this many lags, which is the customary number for a series with no season.
 _N_LAGS = 10
@@ -45,11 +44,11 @@ def persistence(sample: Sample) -> Evidence | None:
     return series_or_sorting(sample, sorting, residuals)
 
 
-def persistence_by_round(sample: Sample) -> Timeline | None:
+def persistence_by_round(sample: Sample, named_sources: list[np.ndarray]) -> Timeline | None:
     """A given model's losses are autocorrelated by round, in a file whose sources come in a fixed rota."""
     if sample.losses is None:
         return None
-    for sources in source_columns(sample):
+    for sources in named_sources:
         n_sources = int(sources.max())
         if len(sources) < _MIN_LENGTH * n_sources:
             continue

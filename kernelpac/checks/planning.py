@@ -16,7 +16,13 @@ from kernelpac.checks.sample import Sample
 from kernelpac.checks.sequence import is_sorted_by_target, rows_in_sequence, shows_series, sources_in_sequence
 from kernelpac.checks.stretches import blocks_in_time, losses_span_runs, runs_as_groups
 from kernelpac.checks.time_patterns import declared_timeline, dependence_on_dates
-from kernelpac.checks.unnamed_groups import FEWEST_GROUPS, names_people, same_values, unnamed_groups
+from kernelpac.checks.unnamed_groups import (
+    FEWEST_GROUPS,
+    names_people,
+    same_values,
+    source_columns,
+    unnamed_groups,
+)
 from kernelpac.notices import InputError
 
 # What the rows are for:
@@ -161,7 +167,8 @@ def _rounds_of_interleaved_sources(sample: Sample) -> Timeline | None:
     """The order in time of several series that take turns in the file."""
     if sample.plan.ordered is not None or sample.plan.draws is not None:
         return None
-    return sources_in_sequence(sample) or persistence_by_round(sample)
+    named_sources = list(source_columns(sample))
+    return sources_in_sequence(sample, named_sources) or persistence_by_round(sample, named_sources)
 
 
 def _plan_in_time(sample: Sample, timeline: Timeline, purpose: Purpose) -> DrawPlan:

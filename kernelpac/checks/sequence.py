@@ -15,7 +15,6 @@ from kernelpac.blocks import Rows
 from kernelpac.certificates.draws import Evidence, Timeline
 from kernelpac.checks.sample import Sample, classes_in
 from kernelpac.checks.sorting import Sorting, is_by_class, n_stretches, sorting_of
-from kernelpac.checks.unnamed_groups import source_columns
 from kernelpac.core.streams import stream
 
 # The test looks at this many random rows, so its cost does not grow with the file.
@@ -95,9 +94,9 @@ def shows_series(evidence: Evidence | None) -> bool:
     return evidence is not None and evidence.timeline is not None
 
 
-def sources_in_sequence(sample: Sample) -> Timeline | None:
+def sources_in_sequence(sample: Sample, named_sources: list[np.ndarray]) -> Timeline | None:
     """Several series take turns in the file, so that a row resembles the last one of its source."""
-    named = (codes for codes in source_columns(sample) if _MIN_ROWS_PER_SOURCE * codes.max() <= len(codes))
+    named = (codes for codes in named_sources if _MIN_ROWS_PER_SOURCE * codes.max() <= len(codes))
     for sources in chain(islice(named, _MAX_SOURCE_COLUMNS), _unnamed_sources(sample)):
         source_by_source = sample.take(np.argsort(sources, kind="stable"))
         if shows_series(rows_in_sequence(source_by_source)):
