@@ -8,9 +8,9 @@ from kernelpac.blocks import Rows
 from kernelpac.core.classification import svm
 from kernelpac.core.classification.solver import Solver
 from kernelpac.core.classification.tangents import Tangents
-from kernelpac.core.classification.thin_algebra import Triangle
 from kernelpac.core.kernels.bases import Basis
 from kernelpac.core.kernels.normalised import FourierKernel, GaussianKernel
+from kernelpac.core.thin_algebra import Triangle
 
 KERNEL = GaussianKernel(0.5, np.zeros(2))
 SOURCE = GaussianClasses(3, radius=2)

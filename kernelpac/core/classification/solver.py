@@ -10,13 +10,13 @@ from functools import partial
 from itertools import chain
 
 import numpy as np
-from scipy import linalg, optimize, sparse
+from scipy import linalg, optimize
 
 from kernelpac.blocks import Rows, stage
 from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.core.classification.tangents import Tangents
-from kernelpac.core.classification.thin_algebra import LARGE_BLOCK, Triangle, thin_product
 from kernelpac.core.kernels.bases import Basis, gram_of
+from kernelpac.core.thin_algebra import Triangle, thin_product, transposed_product
 
 # (scores, *aligned) → (total loss, its gradient in the scores)
 Loss = Callable[..., tuple[float, np.ndarray]]
@@ -203,11 +203,7 @@ def _loss_and_pull(
 ) -> tuple[float, np.ndarray]:
     """A block's total loss, and its gradient in the coefficients."""
     total, slope = loss(thin_product(block, coefficients), *aligned)
-    slope = slope.astype(block.dtype, copy=False).T
-    # Near the optimum a row violates few margins, and a sparse product skips the others.
-    if block.size > LARGE_BLOCK and np.count_nonzero(slope) < (2 + len(slope) / 50) * len(block):
-        slope = sparse.csc_array(slope)
-    return total, (slope @ block).T
+    return total, transposed_product(block, slope.astype(block.dtype, copy=False))
 
 
 def _orthonormal(root: Triangle, block: np.ndarray) -> np.ndarray:

@@ -14,9 +14,9 @@ import numpy as np
 from kernelpac.blocks import Rows
 from kernelpac.core.classification.landmarks import boundary_landmarks
 from kernelpac.core.classification.solver import Solution, Solver
-from kernelpac.core.classification.thin_algebra import thin_product
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import FourierKernel, GaussianKernel, Kernel, LaplaceKernel
+from kernelpac.core.thin_algebra import thin_product
 
 # The constant added to the kernel. A larger one frees the intercept, but shortens the rest of each row.
 INTERCEPT = 0.25

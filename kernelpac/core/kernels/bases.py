@@ -11,6 +11,7 @@ from scipy import linalg
 from kernelpac.blocks import Rows
 from kernelpac.core.kernels.mixtures import mixtures
 from kernelpac.core.kernels.normalised import FourierKernel, Kernel
+from kernelpac.core.thin_algebra import thin_product
 
 # Further rows among which landmarks find their neighbours. More give nearer partners, and take longer.
 _NEIGHBOURHOOD = 1000
@@ -109,7 +110,15 @@ class Expansion:
     coefficients: np.ndarray  # (m, k)
 
     def __call__(self, block: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
-        return self.basis.design(block, dtype) @ self.coefficients.astype(dtype, copy=False)
+        basis = self.basis
+        coefficients = self.coefficients.astype(dtype, copy=False)
+        if basis.landmarks is None:
+            return thin_product(basis.design(block, dtype), coefficients)
+        # Adding the intercept to the few sums spares two passes over the many kernel values.
+        values = thin_product(basis.kernel(block, basis.landmarks, dtype), coefficients)
+        values += basis.intercept * self.coefficients.sum(axis=0)
+        values /= 1 + basis.intercept
+        return values
 
     def on(self, rows: Rows, dtype: DTypeLike = np.float64) -> Rows:
         """The functions' values, lazily."""

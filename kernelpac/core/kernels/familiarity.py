@@ -15,6 +15,8 @@ _MOST_REFERENCES = 2000
 _MOST_REFERENCE_NUMBERS = 2_000_000
 # One nearest reference may be a fluke, and many blur a small class.
 _NEIGHBOURS = 3
+# So many references vouch for most rows, at a small part of the cost of all.
+_FIRST_REFERENCES = 250
 # Rows measured at once, which limits the memory.
 _BLOCK = 400
 # About this share of the source's own rows is flagged. More would catch more strangers, and annoy more.
@@ -123,13 +125,16 @@ class Familiarity:
 
     def _flags(self, block: np.ndarray) -> np.ndarray:
         points = np.clip((block - self.center) / self.scale, -_FARTHEST, _FARTHEST)
-        distances = _distances(points, self.references)
-        far = distances > self.reach
+        # Fewer references lie no nearer, so a row within reach of a few needs no comparison with the rest.
+        few = self.references[:: max(1, len(self.references) // _FIRST_REFERENCES)]
+        far = _distances(points, few) > self.reach
+        far[far] = _distances(points[far], self.references) > self.reach
         if self.by_class is not None:
             far |= self.by_class.flags(points)
         if self.loose is not None:
-            to_others = _distances(points, self.references[~self.loose])
-            far &= distances > np.minimum(self.loose_reach, _CLEARLY_NEARER * to_others)
+            to_all = _distances(points[far], self.references)
+            to_others = _distances(points[far], self.references[~self.loose])
+            far[far] = to_all > np.minimum(self.loose_reach, _CLEARLY_NEARER * to_others)
         return np.asarray(far)
 
 
@@ -176,16 +181,17 @@ def _reach(scores: np.ndarray, groups: np.ndarray, flagged: float) -> float:
 
 def _distances(points: np.ndarray, references: np.ndarray, excluded: np.ndarray | None = None) -> np.ndarray:
     """Each point's mean distance to its nearest references, leaving out the pairs marked ``excluded``."""
-    if excluded is not None and len(points) > _BLOCK:
-        blocks = (slice(start, start + _BLOCK) for start in range(0, len(points), _BLOCK))
-        return np.concatenate([_distances(points[block], references, excluded[block]) for block in blocks])
-    a = points.astype(np.float64)
     b = references.astype(np.float64)
-    squared = (-2 * a) @ b.T
-    squared += (b * b).sum(axis=1)
-    if excluded is not None:
-        squared[excluded] = np.inf
+    lengths = np.einsum("ij,ij->i", b, b)
     k = min(_NEIGHBOURS, max(1, len(b) - 1))
-    squared.partition(k - 1, axis=1)
-    nearest = squared[:, :k] + (a * a).sum(axis=1)[:, None]
+    nearest = np.empty((len(points), k))
+    for start in range(0, len(points), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        a = np.asarray(points[block], np.float64)
+        squared = (-2 * a) @ b.T
+        squared += lengths
+        if excluded is not None:
+            np.putmask(squared, excluded[block], np.inf)
+        squared.partition(k - 1, axis=1)
+        nearest[block] = squared[:, :k] + np.einsum("ij,ij->i", a, a)[:, None]
     return np.asarray(np.sqrt(np.maximum(nearest, 0)).mean(axis=1))

@@ -1,6 +1,7 @@
 """Normalised kernels, k(x, x) = 1, evaluated between two blocks of rows."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -22,6 +23,8 @@ _FARTHEST = 1e30
 _MOSTLY_ROUNDING = 1e-7
 # Such pairs are redone so many at a time, since a table of repeated rows has very many.
 _PAIRS_AT_ONCE = 20_000
+# A tile of this many distances stays in a core's own cache through all the steps that make it.
+_TILE_ENTRIES = 2**16
 # Rows whose distances give the automatic bandwidth. Their pairs are enough for a steady median.
 MEDIAN_SAMPLE = 500
 
@@ -69,7 +72,7 @@ class GaussianKernel:
             with np.errstate(over="ignore"):
                 exponent[far] = -self.gamma * cdist(rows[far], others, "sqeuclidean")
         if dtype == np.float32 and -4 * reach < _FLOAT32_FLOOR:
-            np.maximum(exponent, _FLOAT32_FLOOR, out=exponent)
+            _raise_to_floor(exponent)
         return np.exp(exponent, out=exponent).astype(dtype, copy=False)
 
     def unit_coordinates(self, rows: np.ndarray) -> np.ndarray:
@@ -88,31 +91,64 @@ class LaplaceKernel:
     center: np.ndarray
 
     def __call__(self, rows: np.ndarray, others: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
-        exponent = self.scaled_distances(rows, others, dtype)
-        if dtype == np.float32:
-            np.minimum(exponent, -_FLOAT32_FLOOR, out=exponent)
-        return np.exp(np.negative(exponent, out=exponent), out=exponent)
+        values = np.empty((len(rows), len(others)), dtype)
+        for exponent in self._distances_by_tile(rows, others, values):
+            np.negative(exponent, out=exponent)
+            if dtype == np.float32:
+                _raise_to_floor(exponent)
+            np.exp(exponent, out=exponent)
+        return values
 
     def scaled_distances(self, rows: np.ndarray, others: np.ndarray, dtype: DTypeLike) -> np.ndarray:
-        """γ‖x − y‖. The root magnifies rounding near 0, so the squares are always taken in float64."""
+        """γ‖x − y‖."""
+        distances = np.empty((len(rows), len(others)), dtype)
+        deque(self._distances_by_tile(rows, others, distances), maxlen=0)
+        return distances
+
+    def _distances_by_tile(
+        self, rows: np.ndarray, others: np.ndarray, out: np.ndarray
+    ) -> Iterator[np.ndarray]:
+        """Fill ``out`` with γ‖x − y‖, and yield each few rows of it while they are still in the cache.
+
+        The root magnifies rounding near 0, so the squares are always taken in float64.
+        """
         a = _scaled_offsets(rows, self.center, self.gamma)
         b = _scaled_offsets(others, self.center, self.gamma)
         lengths_a = np.einsum("ij,ij->i", a, a)
         lengths_b = np.einsum("ij,ij->i", b, b)
         # Two extra columns make the whole square one matrix product.
         left = np.column_stack([-2 * a, lengths_a, np.ones(len(a))])
-        squared = left @ np.column_stack([b, np.ones(len(b)), lengths_b]).T
-        # Where a square is small beside the lengths, it is mostly rounding, and is taken again directly.
-        at_a, at_b = np.nonzero(squared < _MOSTLY_ROUNDING * lengths_a[:, None])
-        for start in range(0, len(at_a), _PAIRS_AT_ONCE):
-            pairs = at_a[start : start + _PAIRS_AT_ONCE], at_b[start : start + _PAIRS_AT_ONCE]
-            squared[pairs] = np.square(a[pairs[0]] - b[pairs[1]]).sum(axis=1)
-        with np.errstate(over="ignore"):
-            distances = squared.astype(dtype, copy=False)
-        return np.sqrt(distances, out=distances)
+        right = np.column_stack([b, np.ones(len(b)), lengths_b])
+        # BLAS repacks `right` for each tile, which is cheap only beside a tile that is larger.
+        step = max(_TILE_ENTRIES // max(1, len(b)), 2 * right.shape[1])
+        buffer = np.empty((min(step, len(a)), len(b)))
+        for start in range(0, len(a), step):
+            tile = slice(start, start + step)
+            distances = out[tile]
+            squared = np.matmul(left[tile], right.T, out=buffer[: len(distances)])
+            _redo_small_squares(squared, a[tile], b, _MOSTLY_ROUNDING * lengths_a[tile])
+            with np.errstate(over="ignore"):
+                distances[:] = squared
+            yield np.sqrt(distances, out=distances)
 
     def __str__(self) -> str:
         return f"the Laplace kernel (γ = {self.gamma:.4g})"
+
+
+def _redo_small_squares(squared: np.ndarray, a: np.ndarray, b: np.ndarray, limits: np.ndarray) -> None:
+    """Where a square is under its row's limit, it is mostly rounding, and is taken again directly."""
+    if squared.min(initial=np.inf) >= limits.max():
+        return
+    small = np.flatnonzero(squared < limits[:, None])
+    for start in range(0, len(small), _PAIRS_AT_ONCE):
+        at_a, at_b = np.divmod(small[start : start + _PAIRS_AT_ONCE], len(b))
+        squared[at_a, at_b] = np.square(a[at_a] - b[at_b]).sum(axis=1)
+
+
+def _raise_to_floor(exponent: np.ndarray) -> None:
+    # Looking is several times as quick as writing, and few blocks need it.
+    if exponent.min(initial=0) < _FLOAT32_FLOOR:
+        np.maximum(exponent, _FLOAT32_FLOOR, out=exponent)
 
 
 def _scaled_offsets(rows: np.ndarray, center: np.ndarray, factor: float) -> np.ndarray:

@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy import linalg
 from sklearn.covariance import ledoit_wolf_shrinkage, shrunk_covariance
 
+from kernelpac.blocks.threads import map_in_threads
 from kernelpac.core.clustering.partition import unit_rows
 from kernelpac.core.kernels.mixtures import mixtures
 
@@ -16,6 +18,10 @@ from kernelpac.core.kernels.mixtures import mixtures
 _NEIGHBOURS = 3
 # Each fold costs a whitening, and with fewer the other folds would be too unlike the whole pilot.
 _FOLDS = 4
+# Each fold holds a few copies of the pilot.
+_FOLDS_AT_ONCE = 2
+# One in so many references vouches for most rows, at a small part of the cost of all.
+_THINNING = 6
 # Among few columns plain distances do as well, and whitening many would cost more than the model.
 _FEWEST_COLUMNS = 32
 _MOST_COLUMNS = 1100
@@ -53,65 +59,90 @@ class ClassReach:
         )
         if not has_enough_rows or not _FEWEST_COLUMNS <= points.shape[1] <= _MOST_COLUMNS:
             return None
-        # Whitening stretches what it has not seen, so two rows that it has not seen look alike. A new row
-        # meets no such reference, and so a fold must be left out of the references too.
+        center = np.median(points, axis=0)
+
+        def distances_of(fold: int) -> np.ndarray:
+            # Whitening stretches what it has not seen, so two rows that it has not seen look alike. A new row
+            # meets no such reference, and so a fold must be left out of the references too.
+            others = folds != fold
+            seen = points[others]
+            fitted = cls._fitted(seen, mixtures(seen, seen), codes[others], groups[others], center)
+            return fitted._distances(_on_sphere(points[~others], center, fitted.whitening), len(sizes))
+
         distances = np.empty((len(points), len(sizes)))
-        for fold in range(_FOLDS):
-            in_training = folds != fold
-            without_fold = cls._fitted(
-                points[in_training],
-                mixtures(points[in_training], points[in_training]),
-                codes[in_training],
-                groups[in_training],
-            )
-            distances[~in_training] = without_fold.distances_to_classes(points[~in_training], len(sizes))
+        for fold, found in enumerate(map_in_threads(distances_of, range(_FOLDS), _FOLDS_AT_ONCE)):
+            distances[folds == fold] = found
         own = distances[np.arange(len(points)), codes]
         medians = np.array([np.median(own[codes == code]) for code in range(len(sizes))])
         usual = np.maximum(np.where(sizes >= _FEWEST_IN_CLASS, medians, np.median(own)), 1e-6)
         ratios = distances / usual
         as_strangers = np.where(codes[:, None] == np.arange(len(sizes)), np.inf, ratios).min(axis=1)
         return (
-            replace(cls._fitted(points, references, codes, groups), usual=usual),
+            replace(cls._fitted(points, references, codes, groups, center), usual=usual),
             ratios.min(axis=1),
             as_strangers,
         )
 
     def flags(self, points: np.ndarray) -> np.ndarray:
         """Whether each point is a stranger."""
-        return np.asarray(
-            (self.distances_to_classes(points, len(self.usual)) / self.usual).min(axis=1) > self.reach
-        )
+        # In float64, so that a row's flag does not depend on its batch.
+        directions = unit_rows((points - self.center) @ self.whitening)
+        # Fewer references lie no nearer, so a row within reach of a few needs no comparison with the rest.
+        far = self._thinned()._are_beyond_reach(directions)
+        far[far] = self._are_beyond_reach(directions[far])
+        return far
 
     @classmethod
     def _fitted(
-        cls, points: np.ndarray, references: np.ndarray, codes: np.ndarray, groups: np.ndarray
+        cls,
+        points: np.ndarray,
+        references: np.ndarray,
+        codes: np.ndarray,
+        groups: np.ndarray,
+        center: np.ndarray,
     ) -> Self:
         present, places = np.unique(codes, return_inverse=True)
         means = np.array([points[codes == code].mean(axis=0) for code in present])
-        offsets = np.clip(points - means[places], -1e3, 1e3).astype(np.float32)
-        values, vectors = np.linalg.eigh(_covariance(offsets, groups))
-        whitening = (vectors / np.sqrt(np.maximum(values, 1e-6 * values[-1] + 1e-30))).astype(np.float32)
-        center = np.median(points, axis=0)
-        return cls(
-            center,
-            whitening,
-            unit_rows((references - center) @ whitening).astype(np.float32),
-            codes,
-            np.ones(0),
-        )
+        offsets = np.clip(points - means[places], -1e3, 1e3)
+        whitening = _whitening(_covariance(offsets, groups))
+        return cls(center, whitening, _on_sphere(references, center, whitening), codes, np.ones(0))
 
-    def distances_to_classes(self, points: np.ndarray, n_classes: int) -> np.ndarray:
+    def _thinned(self) -> Self:
+        """The same with some of each class's references."""
+        members = (np.flatnonzero(self.classes == code) for code in np.unique(self.classes))
+        kept = np.concatenate([own[: max(_NEIGHBOURS, len(own) // _THINNING)] for own in members])
+        return replace(self, references=self.references[kept], classes=self.classes[kept])
+
+    def _are_beyond_reach(self, directions: np.ndarray) -> np.ndarray:
+        ratios = self._distances(directions, len(self.usual)) / self.usual
+        return np.asarray(ratios.min(axis=1) > self.reach)
+
+    def _distances(self, directions: np.ndarray, n_classes: int) -> np.ndarray:
         """The mean distance to each class's nearest references, on the unit sphere."""
-        cosines = unit_rows((points - self.center) @ self.whitening) @ self.references.T
-        distances = np.full((len(points), n_classes), _DIAMETER)
+        cosines = directions @ self.references.T
+        distances = np.full((len(directions), n_classes), _DIAMETER)
         for code in np.unique(self.classes):
             nearest = np.sort(cosines[:, self.classes == code])[:, -_NEIGHBOURS:]
             distances[:, code] = np.sqrt(np.maximum(2 - 2 * nearest, 0)).mean(axis=1)
         return distances
 
 
+def _on_sphere(points: np.ndarray, center: np.ndarray, whitening: np.ndarray) -> np.ndarray:
+    """The points' whitened directions in float32. They are shortened first, since fill values overflow it."""
+    whitened = unit_rows(points - center).astype(np.float32) @ whitening
+    return unit_rows(whitened.astype(np.float64)).astype(np.float32)
+
+
+def _whitening(covariance: np.ndarray) -> np.ndarray:
+    """W with Wᵀ·covariance·W near I. All such W give the same distances, and Cholesky's is the cheapest."""
+    # The ridge limits the stretch of directions in which no class varies.
+    ridge = 1e-6 * np.linalg.norm(covariance) + 1e-30
+    upper = linalg.cholesky(covariance + ridge * np.eye(len(covariance)), check_finite=False)
+    return np.ascontiguousarray(linalg.lapack.dtrtri(upper)[0], np.float32)
+
+
 def _covariance(offsets: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Ledoit and Wolf's, shrunk as for one row of each group: a second exposure is no more evidence."""
-    draws = offsets[np.unique(groups, return_index=True)[1]]
-    shrinkage = ledoit_wolf_shrinkage(draws, assume_centered=True)
+    draws = offsets[np.unique(groups, return_index=True)[1]].astype(np.float32)
+    shrinkage = float(ledoit_wolf_shrinkage(draws, assume_centered=True))
     return np.asarray(shrunk_covariance(offsets.T @ offsets / len(offsets), shrinkage))

@@ -3,29 +3,54 @@
 from functools import cached_property
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 # Above this many entries, a block is worth the cost of making its multiplier sparse.
-LARGE_BLOCK = 2**18
+_LARGE_BLOCK = 2**18
 # Up to this many entries a block stays in the cache, and repacking it costs little.
 _SMALL_BLOCK = 2**16
-# BLAS multiplies so few rows start a time without repacking them.
+# BLAS multiplies so few rows at a time without repacking them.
 _THIN_ROWS = 12
 # With more columns than this, the repacking pays for itself.
 _THIN_COLUMNS = 16
-# A triangle is solved in strips of this many rows, a n_stacked number of thin products.
+# Up to this many columns, it is quicker to take each as a vector, against rows that are still in the cache.
+_VECTOR_COLUMNS = 6
+# So many rows stay there, and leave few partial sums to add.
+_SUMMED_ROWS = 48
+# A triangle is solved in strips of this many rows, a whole number of thin products.
 _STRIP = 16 * _THIN_ROWS
 # Below this order, one call to BLAS is quicker than the loop over strips.
 _LARGE_TRIANGLE = 1500
 
 
 def thin_product(block: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    """block @ coefficients, a few rows start a time: BLAS then reads the block in place."""
-    n_stacked = len(block) - len(block) % _THIN_ROWS
-    if block.size <= _SMALL_BLOCK or coefficients.shape[1] > _THIN_COLUMNS:
+    """block @ coefficients, a few rows at a time: BLAS then reads the block in place."""
+    n_columns = coefficients.shape[1]
+    if block.size <= _SMALL_BLOCK or n_columns > _THIN_COLUMNS:
         return np.asarray(block @ coefficients)
-    stacked = block[:n_stacked].reshape(-1, _THIN_ROWS, block.shape[1]) @ np.ascontiguousarray(coefficients)
-    return np.vstack([stacked.reshape(n_stacked, coefficients.shape[1]), block[n_stacked:] @ coefficients])
+    n_stacked = len(block) - len(block) % _THIN_ROWS
+    stack = block[:n_stacked].reshape(-1, _THIN_ROWS, block.shape[1])
+    if n_columns <= _VECTOR_COLUMNS:
+        vectors = np.ascontiguousarray(coefficients.T)[:, :, None]
+        stacked = (stack[:, None] @ vectors)[..., 0].transpose(0, 2, 1)
+    else:
+        stacked = stack @ np.ascontiguousarray(coefficients)
+    return np.vstack([stacked.reshape(n_stacked, n_columns), block[n_stacked:] @ coefficients])
+
+
+def transposed_product(block: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """block.T @ weights, for weights that may be mostly zero."""
+    n_columns = weights.shape[1]
+    if block.size <= _LARGE_BLOCK:
+        return np.asarray(weights.T @ block).T
+    if n_columns <= _VECTOR_COLUMNS:
+        n_stacked = len(block) - len(block) % _SUMMED_ROWS
+        stack = block[:n_stacked].reshape(-1, 1, _SUMMED_ROWS, block.shape[1])
+        vectors = weights[:n_stacked].reshape(-1, _SUMMED_ROWS, 1, n_columns).transpose(0, 3, 2, 1).copy()
+        stacked = (vectors @ stack).sum(axis=0)[:, 0]
+        return np.asarray(stacked + weights[n_stacked:].T @ block[n_stacked:]).T
+    is_sparse = np.count_nonzero(weights) < (2 + n_columns / 50) * len(block)
+    return np.asarray((sparse.csc_array(weights.T) if is_sparse else weights.T) @ block).T
 
 
 class Triangle:
@@ -47,7 +72,7 @@ class Triangle:
         trsm = linalg.get_blas_funcs("trsm", (self.upper,))
         if len(right) < _LARGE_TRIANGLE or right.shape[1] > _THIN_COLUMNS:
             return np.asarray(trsm(1.0, self.upper, right, trans_a=transposed))
-        # Substitute a strip start a time, so that nearly all the work is thin products.
+        # Substitute a strip at a time, so that nearly all the work is thin products.
         x = np.array(right, self.upper.dtype, order="C")
         starts = range(0, len(x), _STRIP)
         for start in starts if transposed else reversed(starts):
