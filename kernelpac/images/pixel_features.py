@@ -46,6 +46,10 @@ class PixelGrid:
         lines, columns = self._cells_of_pixels()
         return np.asarray(values.reshape(self.colours.shape[:2])[lines].take(columns, axis=1))
 
+    def pixels_in_cells(self) -> np.ndarray:
+        """How many pixels each cell holds, line by line."""
+        return np.outer(*map(np.bincount, self._cells_of_pixels())).ravel()
+
     def _cells_of_pixels(self) -> list[np.ndarray]:
         """The grid's line for each line of the photo, and the same for columns."""
         sides = zip(self.shape, self.colours.shape[:2], strict=True)

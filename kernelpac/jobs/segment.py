@@ -150,15 +150,15 @@ def _label_every_cell(
     scores = model.cluster_scores(grid.features)
     labels = labels_and_leads(scores)[0].astype(np.int32)
     certified = model.certifies(scores)
-    pixel_labels = grid.at_full_size(labels)
+    n_pixels = grid.pixels_in_cells()
     other_counts = [count for count in clarity if count not in (1, model.n_clusters_)]
     return SegmentFindings(
         certificate=model.certificate_,
         grid=grid,
         labels=labels,
         certified=certified,
-        sizes=np.bincount(pixel_labels.ravel(), minlength=model.n_clusters_),
-        n_certified=np.bincount(pixel_labels[grid.at_full_size(certified)], minlength=model.n_clusters_),
+        sizes=np.bincount(labels, n_pixels, model.n_clusters_).astype(int),
+        n_certified=np.bincount(labels, n_pixels * certified, model.n_clusters_).astype(int),
         draws=n_draws,
         other_counts=other_counts[:_OTHER_COUNTS],
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kernelpac.blocks import Rows
+from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.core.clustering.cluster_count import MOST_CLUSTERS, clarity_by_count
 from kernelpac.core.clustering.equal_rows import distinct_points
 from kernelpac.core.clustering.finalists import best_embedding
@@ -84,6 +85,8 @@ class ClusterModel:
         return labels_and_leads(scores)[0]
 
 
+# Its matrices are small, and idle BLAS threads would spin beside those of k-means. Long passes have their own.
+@single_threaded_blas()
 def learn_clusters(
     rows: np.ndarray | Rows,
     rng: np.random.Generator,
@@ -130,7 +133,7 @@ def learn_clusters(
     candidates = (sample_eigenfunctions(points, basis_for(candidate), count) for candidate in kernels)
     values, functions = max(candidates, key=lambda pair: _eigengap(pair[0], graph.n_clusters))
     k = min(graph.n_clusters, len(values))
-    directions = robust_eigenfunctions(points, values, functions, k)[1]
+    directions = _robust_directions(points, values, functions, k, is_embedded)
     rotation = _rotation_to_clusters(directions.first(k), points, rotate, rng)
     return ClusterModel(
         embedding=graph.embedding,
@@ -215,6 +218,17 @@ def _usual_basis_size(n_clusters: int, is_embedded: bool) -> int:
     if is_embedded:
         return max(_LANDMARKS_ON_EMBEDDING, 2 * n_clusters)
     return max(_LANDMARKS_ON_ROWS, 4 * n_clusters)
+
+
+def _robust_directions(
+    points: Rows, values: np.ndarray, functions: Expansion, k: int, is_embedded: bool
+) -> Expansion:
+    """The sample's eigenfunctions, with the first k estimated robustly."""
+    if not is_embedded:
+        return robust_eigenfunctions(points, values, functions, k)[1]
+    # On an embedding the later ones live on a few doubtful rows. Mixed in, they would only add noise.
+    leading = robust_eigenfunctions(points, values[:k], functions.first(k), k)[1]
+    return replace(functions, coefficients=np.hstack([leading.coefficients, functions.coefficients[:, k:]]))
 
 
 def _eigengap(values: np.ndarray, k: int) -> float:

@@ -1,5 +1,6 @@
 """A fixed map from rows to unit vectors, learned from the neighbour graph of pilot rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -336,7 +337,7 @@ def _laplacian_eigenpairs(
         vectors = leading_eigenvectors(walk, piece_vectors, n_more, rng)
     else:
         lazy = sparse.eye_array(n) + walk
-        apply = splu(sparse.csc_array((2 + 1e-6) * sparse.eye_array(n) - lazy)).solve if thin else lazy.dot
+        apply = _solver((2 + 1e-6) * sparse.eye_array(n) - lazy) if thin else lazy.dot
         operator = LinearOperator((n, n), lambda vector: deflated(apply(vector)), dtype=np.float64)
         start = deflated(rng.standard_normal(n))
         vectors = eigsh(operator, n_more, which="LA", v0=start, ncv=min(n, 2 * n_more + 20), tol=1e-5)[1]
@@ -345,3 +346,12 @@ def _laplacian_eigenpairs(
     return np.concatenate([np.zeros(piece_vectors.shape[1]), values[order]]), np.hstack(
         [piece_vectors, vectors[:, order]]
     )
+
+
+def _solver(matrix: sparse.csr_array) -> Callable[[np.ndarray], np.ndarray]:
+    """Solves with a positive definite matrix. That needs no pivoting, so its factors can stay sparser."""
+    factors = splu(
+        sparse.csc_array(matrix), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+    )
+    solve: Callable[[np.ndarray], np.ndarray] = factors.solve
+    return solve

@@ -1,7 +1,7 @@
 """Turn k eigenvectors so that each points at one cluster."""
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 # A start has nearly always settled within this many steps.
 _MOST_STEPS = 30
@@ -88,12 +88,12 @@ def _refined(directions: np.ndarray, start: np.ndarray) -> tuple[float, np.ndarr
     for _ in range(n_steps):
         rotated = directions @ rotation
         labels = np.abs(rotated).argmax(axis=1)
+        along_own_axis = rotated[row_numbers, labels]
         previous = alignment
-        alignment = float(np.abs(rotated[row_numbers, labels]).mean())
+        alignment = float(np.abs(along_own_axis).mean())
         if alignment - previous < 1e-7:
             break
-        targets = sparse.csr_array(
-            (np.sign(rotated[row_numbers, labels]), (labels, row_numbers)), shape=rotated.T.shape
-        )
-        rotation = linalg.polar((targets @ directions).T)[0]
+        targets = np.zeros_like(rotated)
+        targets[row_numbers, labels] = np.sign(along_own_axis)
+        rotation = linalg.polar(directions.T @ targets)[0]
     return alignment, rotation

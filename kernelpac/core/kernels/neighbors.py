@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kernelpac.blocks.threads import map_in_threads
+
 # Up to this many points, building cells would save little time.
 _EXACT_UP_TO = 5000
 # Smaller cells are quicker to search, and miss more neighbours.
@@ -75,7 +77,7 @@ def nearest(queries: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray
 
     A tie for the last place goes to the earliest points. Left to rounding, it would depend on the batch.
     """
-    if len(points) < _POINTS_FOR_EACH_GUESS * k or points.dtype != np.float64:
+    if len(points) < _POINTS_FOR_EACH_GUESS * k or points.dtype != np.float64 or not len(queries):
         return _nearest_in_full(queries, points, k)
     numbers, squared, is_sure = _guess_nearest(queries, points, k)
     if not is_sure.all():
@@ -103,16 +105,18 @@ def _guess_nearest(
     np.multiply(points, -2 / unit, out=right[:, :-1])
     right[:, -1] = shrink * lengths / unit**2
 
-    numbers = np.empty((len(queries), k), np.intp)
-    squared = np.empty((len(queries), k))
-    next_bounds = np.empty(len(queries))
-    for part in _parts(len(queries), max(len(points), k * points.shape[1])):
+    def guess(part: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         bounds = left[part] @ right.T
-        numbers[part] = _take_smallest(bounds, k)[0]
-        next_bounds[part] = bounds.min(axis=1)
-        offsets = points[numbers[part]] - queries[part, None]
-        squared[part] = np.einsum("ijk,ijk->ij", offsets, offsets)
-    is_sure = squared.max(axis=1) < unit**2 * (next_bounds - _UNDERFLOW) + shrink * query_lengths
+        chosen = _take_smallest(bounds, k)[0]
+        offsets = points[chosen] - queries[part, None]
+        return chosen, np.einsum("ijk,ijk->ij", offsets, offsets), bounds.min(axis=1)
+
+    parts = _parts(len(queries), max(len(points), k * points.shape[1]))
+    guesses = map_in_threads(guess, parts, len(parts))
+    numbers, squared, next_bounds = map(np.concatenate, zip(*guesses, strict=True))
+    is_sure = (
+        squared.max(axis=1) < unit**2 * (next_bounds.astype(np.float64) - _UNDERFLOW) + shrink * query_lengths
+    )
     order = np.lexsort((numbers, squared))
     return np.take_along_axis(numbers, order, axis=1), np.take_along_axis(squared, order, axis=1), is_sure
 

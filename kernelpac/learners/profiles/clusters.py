@@ -8,6 +8,7 @@ from itertools import zip_longest
 import numpy as np
 import pandas as pd
 
+from kernelpac.blocks.threads import map_in_threads
 from kernelpac.learners.profiles.contrasts import Contrasts, Fact
 from kernelpac.learners.profiles.rules import Description, describe
 from kernelpac.learners.profiles.traits import GAP, NumberTrait, Trait, traits_of
@@ -76,8 +77,10 @@ def profile_clusters(
     for trait in traits:
         by_column[trait.column].append(trait)
 
-    profiles = []
-    for label in range(n_clusters):
+    # A generator for each cluster, so that the order in which threads reach them changes nothing.
+    own_rngs = rng.spawn(n_clusters)
+
+    def profile_of(label: int) -> Profile:
         is_member = labels == label
         # A large cluster is much of "all rows", which shrinks its contrasts by the share outside it.
         least_contrast = _LEAST_CONTRAST * (1 - is_member.mean()) if n_clusters > 1 else 1.0
@@ -86,8 +89,9 @@ def profile_clusters(
         echoes = {column for fact in facts for column in fact.echoes}
         columns = [column for column in contrasts.columns_by_contrast(label) if column not in echoes]
         for_rules = [trait for column in columns[:_COLUMNS_FOR_RULES] for trait in by_column[column]]
-        profiles.append(Profile(facts, describe(for_rules, is_member, rng)))
+        return Profile(facts, describe(for_rules, is_member, own_rngs[label]))
 
+    profiles = list(map_in_threads(profile_of, range(n_clusters), n_clusters))
     ordered = [trait for column in contrasts.columns_by_contrast() for trait in by_column[column]]
     # Every cluster's first fact comes before any one's second. Numbers fill the lines that are left.
     in_turns = zip_longest(*(profile.facts for profile in profiles))

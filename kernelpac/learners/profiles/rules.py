@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
 from sklearn.tree import DecisionTreeClassifier
 
 from kernelpac.learners.profiles.traits import NumberTrait, Trait
@@ -92,11 +91,11 @@ def _paths_of_tree(
     weights = np.where(is_member[sample], len(sides[0]) / len(drawn[0]), len(sides[1]) / len(drawn[1]))
     values = np.column_stack([_without_gaps(trait, sample) for trait in traits])
     # The tree works in single precision, which would merge large numbers that lie close.
-    ranks = rankdata(values, method="dense", axis=0)
+    ranks = np.array([np.unique(column, return_inverse=True)[1] for column in values.T], np.float32).T
     classifier = DecisionTreeClassifier(criterion="entropy", max_depth=_MOST_CONDITIONS, random_state=0)
     tree = classifier.fit(ranks, is_member[sample], sample_weight=weights).tree_
 
-    reaches = classifier.decision_path(ranks).toarray().astype(bool)
+    reaches = tree.decision_path(ranks).toarray().astype(bool)
     may_move = _SHARE_MOVED_BY_ROUNDING * len(sides[0])
     paths: dict[int, Rule] = {0: ()}
     # A node is numbered before its children.
