@@ -85,7 +85,7 @@ class ClusterModel:
         return labels_and_leads(scores)[0]
 
 
-# Its matrices are small, and idle BLAS threads would spin beside those of k-means. Long passes have their own.
+# BLAS threads gain little on these matrices, and slow down those of k-means. Long passes have their own.
 @single_threaded_blas()
 def learn_clusters(
     rows: np.ndarray | Rows,

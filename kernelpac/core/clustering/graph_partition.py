@@ -1,12 +1,12 @@
 """Spectral clusters: partitions from the smoothest functions of the neighbour graph."""
 
 import numpy as np
-from sklearn.metrics.pairwise import rbf_kernel
 
 from kernelpac.core.clustering.graph_embedding import GraphSpectrum
 from kernelpac.core.clustering.partition import best_rotation, labels_and_leads, unit_rows
 from kernelpac.core.clustering.starts import k_means
 from kernelpac.core.clustering.views import FEWEST_PER_CLUSTER
+from kernelpac.core.kernels.normalised import GaussianKernel
 
 # How many functions beyond the k-th are tried. They hold together a class that has several styles.
 EXTRA_FUNCTIONS = (3, 8)
@@ -48,7 +48,7 @@ def graph_partition(spectrum: GraphSpectrum, k: int, rng: np.random.Generator) -
 
 def _heaviest_regions(points: np.ndarray, sample: np.ndarray, k: int) -> np.ndarray:
     """A Gaussian kernel's k leading eigenfunctions. They pass over small groups that k-means isolates."""
-    kernel = rbf_kernel(points, points[sample[:_LANDMARKS]], gamma=_GAMMA)
+    kernel = GaussianKernel(_GAMMA, np.zeros(points.shape[1]))(points, points[sample[:_LANDMARKS]])
     # One array on both sides lets NumPy compute only half of the product.
     sampled = kernel[sample]
     values, vectors = np.linalg.eigh(sampled.T @ sampled)

@@ -114,9 +114,8 @@ def _guess_nearest(
     parts = _parts(len(queries), max(len(points), k * points.shape[1]))
     guesses = map_in_threads(guess, parts, len(parts))
     numbers, squared, next_bounds = map(np.concatenate, zip(*guesses, strict=True))
-    is_sure = (
-        squared.max(axis=1) < unit**2 * (next_bounds.astype(np.float64) - _UNDERFLOW) + shrink * query_lengths
-    )
+    to_others = unit**2 * (next_bounds.astype(np.float64) - _UNDERFLOW) + shrink * query_lengths
+    is_sure = squared.max(axis=1) < to_others
     order = np.lexsort((numbers, squared))
     return np.take_along_axis(numbers, order, axis=1), np.take_along_axis(squared, order, axis=1), is_sure
 
