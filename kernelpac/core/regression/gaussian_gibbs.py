@@ -1,16 +1,19 @@
 """The Gibbs posterior of least squares under a Gaussian prior, which is Gaussian and needs no sampler."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
 
 from kernelpac.blocks import Rows
+from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.core.kernels.bases import Basis
 from kernelpac.core.kernels.projection import Projection
 
-# Added to the diagonal of the landmarks' kernel matrix, so that rounding cannot break its factorisation.
-_JITTER = 1e-6
+# A landmark within this squared distance of the others' span adds only cost, and magnifies rounding.
+_LEAST_RESIDUAL = 1e-8
+# Far below that and far above rounding, so that the landmarks' order settles a tie, and rounding never does.
+_TIE_BREAK = 1e-10
 # Ratios of noise to prior variance, in units of the features' total sum of squares: from interpolation to a
 # constant fit, at twenty to a decade.
 _RIDGES = np.logspace(-11, 3, 281)
@@ -64,10 +67,17 @@ class KernelFeatures:
 
     @classmethod
     def of(cls, basis: Basis, projection: Projection | None = None) -> "KernelFeatures":
-        """Fourier features are orthonormal already."""
+        """Keep the landmarks that a pivoted Cholesky factorisation needs: under a wide kernel, few."""
         if basis.landmarks is None:
+            # Fourier features are orthonormal already.
             return cls(basis, None, projection)
-        return cls(basis, linalg.solve_triangular(basis.factor(_JITTER), np.eye(len(basis))), projection)
+        with single_threaded_blas():
+            gram = basis.gram()
+            gram[np.diag_indices(len(gram))] += np.linspace(_TIE_BREAK, 0, len(gram))
+            factor, pivots, rank, _ = linalg.lapack.dpstrf(gram.T, tol=_LEAST_RESIDUAL, overwrite_a=True)
+        # LAPACK counts from 1.
+        needed = replace(basis, landmarks=basis.landmarks[pivots[:rank] - 1])
+        return cls(needed, linalg.solve_triangular(factor[:rank, :rank], np.eye(rank)), projection)
 
     def __len__(self) -> int:
         return len(self.basis)
