@@ -14,7 +14,7 @@ from kernelpac.core.covariance.resampling import Bands, resampled_bands
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.datasets.tables.weights import read_weights
 from kernelpac.estimators.inputs import generator
-from kernelpac.estimators.spectra.robust_covariance import RobustCovariance
+from kernelpac.estimators.spectra.robust_covariance import RobustCovariance, width_for_cache
 from kernelpac.jobs.covariance_tables import combinations_table, loadings_table
 from kernelpac.jobs.preparing.pixel_rows import image_shape
 from kernelpac.jobs.preparing.plans import deployable, plan_of
@@ -145,7 +145,8 @@ def _findings(
 
 
 def _bands(model: RobustCovariance, data: Dataset, plan: DrawPlan, scores: Scores, seed: int) -> Bands:
-    offsets = Rows(np.asarray(data.rows)).through(lambda block: (block - model.location_) / model.scale_)
+    rows = Rows(np.asarray(data.rows), width=width_for_cache(len(model.location_)))
+    offsets = rows.through(lambda block: (block - model.location_) / model.scale_)
     return resampled_bands(
         offsets,
         *resampling_units(model, plan, scores.values),

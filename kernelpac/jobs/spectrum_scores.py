@@ -9,7 +9,7 @@ from kernelpac.aliases import RowsLike
 from kernelpac.blocks import Rows
 from kernelpac.datasets.dataset import Dataset
 from kernelpac.estimators.spectra.kernel_spectrum import KernelSpectrum
-from kernelpac.estimators.spectra.robust_covariance import RobustCovariance
+from kernelpac.estimators.spectra.robust_covariance import RobustCovariance, width_for_cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,8 @@ def covariance_scores(model: RobustCovariance, data: Dataset) -> Scores:
     is_capped = np.zeros(len(data), bool)
     # The cap belongs to the certificate, which is about complete rows, and may have been withdrawn.
     if model.cap_ is not None and not model.certificate_.doubts:
-        is_capped = (Rows(X).through(model.cap_.factors).collect() < 1) & (n_gaps == 0)
+        factors = Rows(X).through(model.cap_.factors, width_for_cache(X.shape[1])).collect()
+        is_capped = (factors < 1) & (n_gaps == 0)
     return Scores(np.where(is_mostly_gaps[:, None], np.nan, model.transform(X)), n_gaps, is_capped)
 
 

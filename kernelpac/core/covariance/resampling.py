@@ -86,8 +86,12 @@ def resampled_bands(
     n_blocks = int(blocks.max()) + 1
     n_batches = min(n_blocks, _MAX_BATCHES, max(_MIN_BATCHES, int(_MAX_BATCH_NUMBERS / axes.size)))
     batches = (rng.permutation(n_blocks) % n_batches)[blocks]
-    members = [np.flatnonzero(batches == batch) for batch in range(n_batches)]
-    sums = [offsets[rows].sum(partial(_products, axes), weights[rows]) for rows in members]
+
+    def sums_of(batch: int) -> tuple[np.ndarray, ...]:
+        members = np.flatnonzero(batches == batch)
+        return offsets[members].sum(partial(_products, axes), weights[members])
+
+    sums = map_in_threads(sums_of, range(n_batches), allowed_threads())
     products, variances = (np.array(part) for part in zip(*sums, strict=True))
 
     counts = rng.multinomial(n_batches, np.full(n_batches, 1 / n_batches), _N_RESAMPLES)

@@ -5,6 +5,7 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from kernelpac.blocks import Rows
+from kernelpac.blocks.threads import allowed_threads, map_in_threads
 
 # Independent columns beat all of these one time in twenty.
 _N_SHUFFLES = 19
@@ -28,7 +29,10 @@ def count_shared_factors(rows: Rows) -> int:
     if len(columns) < 2:
         return 0
     observed = _eigenvalues(np.nan_to_num(columns))
-    by_chance = np.max([_eigenvalues(_shuffled(columns, rng)) for _ in range(_N_SHUFFLES)], axis=0)
+    shuffles = map_in_threads(
+        lambda own_rng: _eigenvalues(_shuffled(columns, own_rng)), rng.spawn(_N_SHUFFLES), allowed_threads()
+    )
+    by_chance = np.max(list(shuffles), axis=0)
     stands_out = observed > by_chance + _ROUNDING
     return int(np.append(stands_out, False).argmin())
 

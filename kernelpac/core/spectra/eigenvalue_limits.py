@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy import linalg
 
 from kernelpac.blocks import Rows
 from kernelpac.core.covariance.robust import weighted_gram
@@ -25,6 +25,11 @@ _SLACKS = np.geomspace(1e-3, 1, 22)
 _PLANNING_ROWS = 2000
 # The shares of the residual's room that are tried for the excess. The coupling gets the remainder.
 _EXCESS_SHARES = (0.1, 0.4)
+# The search for the residual's room starts below any that matters, and ends when it could gain less than
+# this share of the limit. That takes a handful of steps. Every room is valid.
+_LEAST_ROOM = 1e-7
+_BALANCED = 1e-6
+_MAX_BALANCING_STEPS = 20
 # The share of a centred lower limit's δ that goes to the mean, whose error enters only as a square.
 _MEAN_SHARE = 0.1
 
@@ -187,14 +192,30 @@ def _upper_limit(
     outside += peak * residuals.norm
 
     # Each cross term is split between the two blocks; any split is valid, so search for the best.
-    def limit(log_room: float, share: float) -> float:
-        room = math.exp(log_room)
-        matrix = inside + residuals.coupling[k:, k:] / ((1 - share) * room)
-        matrix += excess * (peak * residuals.norm / (share * room))
-        return max(float(np.linalg.eigvalsh(matrix)[-1]), outside + room)
-
-    searches = [
-        minimize_scalar(limit, bounds=(-16, 0), args=(share,), method="bounded", options={"xatol": 0.005})
+    crosses = [
+        residuals.coupling[k:, k:] / (1 - share) + excess * (peak * residuals.norm / share)
         for share in _EXCESS_SHARES
     ]
-    return ROUNDING + min(float(search.fun) for search in searches)
+    return ROUNDING + min(_balanced_limit(inside, cross, outside) for cross in crosses)
+
+
+def _balanced_limit(inside: np.ndarray, cross: np.ndarray, outside: float) -> float:
+    """The larger of λ_max(inside + cross/room) and outside + room, for a room at which they nearly meet."""
+    room = _LEAST_ROOM
+    for _ in range(_MAX_BALANCING_STEPS):
+        top, vector = _top_eigenpair(inside + cross / room)
+        limit = max(top, outside + room)
+        if limit <= (outside + room) * (1 + _BALANCED):
+            break
+        # Where they would meet if this vector stayed on top. That is nearer to the best room, and below it.
+        gap = vector @ inside @ vector - outside
+        room = max(room, gap / 2 + math.sqrt(gap**2 / 4 + max(vector @ cross @ vector, 0)))
+    return float(limit)
+
+
+def _top_eigenpair(matrix: np.ndarray) -> tuple[float, np.ndarray]:
+    values, vectors = linalg.eigh(matrix, subset_by_index=(len(matrix) - 1,) * 2)
+    # LAPACK's search for a subset may return nothing where eigenvalues tie.
+    if not len(values):
+        values, vectors = linalg.eigh(matrix)
+    return float(values[-1]), vectors[:, -1]

@@ -84,8 +84,10 @@ def _classes(
     keys = {cell: cell if is_fraction(value) else value for cell, value in meanings.items()}
     # The commonest spellings come first, and so are the last to be entered here.
     class_names = {key: cell for cell, key in reversed(keys.items())}
-    labels = column.map({cell: class_names[key] for cell, key in keys.items()})
-    missing = labels.isna().to_numpy()
+    codes, cells = pd.factorize(column)
+    # pandas codes a gap as −1, which picks the last entry.
+    spellings = [*cells.tolist(), None]
+    missing = np.array([cell not in keys for cell in spellings])[codes]
     n_labelled = np.sum(~missing)
     are_measurements = any(map(is_fraction, meanings.values())) or 2 * len(class_names) > n_labelled
     if need != "ignored" and len(class_names) > _FEW_CLASSES and are_measurements:
@@ -96,10 +98,10 @@ def _classes(
         )
     # Rows without a class get any, to keep the type; the caller drops them.
     any_class = next(iter(class_names.values()))
-    values = np.array(labels.fillna(any_class).tolist())
+    values = np.array([class_names[keys[cell]] if cell in keys else any_class for cell in spellings])
     if all(map(_PLAIN_INTEGER.fullmatch, class_names.values())):
         values = values.astype(np.int64)
-    return values, missing
+    return values[codes], missing
 
 
 def _meanings(spellings: list[str], where: str, notices: list[KernelpacWarning]) -> dict[str, Decimal | str]:

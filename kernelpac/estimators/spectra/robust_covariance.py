@@ -174,7 +174,7 @@ class RobustCovariance(
             table = GappedRows.of(rows, names)
             plan = self._plan(X, table, groups)
             timeline = self._timeline(X, plan)
-            table = table.in_blocks_for(min(_WIDTH_MULTIPLE * self.n_features_in_, _MAX_WIDTH))
+            table = table.in_blocks_for(width_for_cache(self.n_features_in_))
             if timeline is None:
                 fitted = fit_independent(table, plan, settings, rng)
             else:
@@ -201,7 +201,8 @@ class RobustCovariance(
             The robust principal components of each row.
         """
         rows = self._filled_rows(X)
-        return rows.through(Projection(self.location_, (self.components_ / self.scale_).T)).collect()
+        projection = Projection(self.location_, (self.components_ / self.scale_).T)
+        return rows.through(projection, width_for_cache(self.n_features_in_)).collect()
 
     def filled(self, X: RowsLike) -> np.ndarray:
         """The rows, with each gap as its regression on the rest of its row.
@@ -385,6 +386,11 @@ class RobustCovariance(
             shrink=self.shrinkage is not None,
             confidence=self.confidence,
         )
+
+
+def width_for_cache(n_columns: int) -> int:
+    """The ``width`` at which `Rows` reads these columns in blocks that stay in the processor's cache."""
+    return min(_WIDTH_MULTIPLE * n_columns, _MAX_WIDTH)
 
 
 def _checked_kurtosis(kurtosis_bound: float | str) -> float | None:

@@ -94,9 +94,13 @@ def _has_blank_row(columns: Columns, text: Collection[int]) -> bool:
     # Columns of numbers come first, since they rule rows out faster.
     for at in sorted(columns, key=lambda at: at in text):
         cells = columns[at][candidates]
+        if at in text and all(map(str.strip, cells.tolist())):
+            return False
         is_blank = [not cell.strip() for cell in cells] if at in text else pd.isna(cells)
         candidates = candidates[is_blank]
-    return len(candidates) > 0
+        if not len(candidates):
+            return False
+    return True
 
 
 def _count(codes: np.ndarray, character: str) -> int:

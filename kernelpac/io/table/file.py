@@ -10,13 +10,11 @@ import pandas as pd
 
 from kernelpac.columns.gap_codes import CodesByColumn, with_gaps
 from kernelpac.io.table.column_reader import ColumnReader
+from kernelpac.io.table.frame import MAX_SEPARATE_COLUMNS
 from kernelpac.io.table.layout import Layout, Lines
 from kernelpac.io.table.names import column_position
 from kernelpac.io.table.values import Cells
 from kernelpac.notices import InputError, ReadingWarning
-
-# Beyond this, columns of one type are copied into one block. Apart, they would slow every later step.
-_MAX_SEPARATE_COLUMNS = 100
 
 
 class _Decimals(dict[str, str]):
@@ -108,7 +106,7 @@ class TableFile:
             text = {positions[column_position(self.names, name, "it")] for name in wanted}
             reader = ColumnReader(self._layout, marks, self._decimal, text, missing, notices)
             values = reader.read()
-        is_wide = len(names) > _MAX_SEPARATE_COLUMNS
+        is_wide = len(names) > MAX_SEPARATE_COLUMNS
         frame = pd.DataFrame({name: values[at] for at, name in names.items()}, copy=is_wide)
         used_marks = _Decimals(
             {names[at]: mark for at, mark in reader.marks.items() if mark and values[at].dtype.kind in "if"}
