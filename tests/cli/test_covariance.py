@@ -102,3 +102,8 @@ def test_grey_images_get_eigen_images_of_their_pixels(run, bars, monkeypatch):
     side = model.transform(folder.images)[:, 0] > 0
     assert len(set(zip(side, folder.labels, strict=True))) == 2
     assert Path("out/report.html").read_text().count('alt="Component ') == 2
+
+
+def test_the_report_lists_each_component_once():
+    page = kernelpac.spectrum(returns(500)).to_html()
+    assert page.count("<li>Component 1,") == page.count("<li>Component 2,") == 1

@@ -8,7 +8,7 @@ from kernelpac.blocks import Rows
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import CosineKernel, GaussianKernel
 from kernelpac.core.spectra.eigenfunctions import robust_eigenfunctions, sample_eigenfunctions
-from kernelpac.core.spectra.eigenvalue_limits import descending_limits, energy_limits
+from kernelpac.core.spectra.eigenvalue_limits import _balanced_limit, descending_limits, energy_limits
 from kernelpac.core.spectra.residuals import largest_eigenvalue_bound, measure_residuals
 
 X = np.random.default_rng(0).standard_normal((600, 2))
@@ -104,3 +104,15 @@ def test_limits_are_tightened_by_order_and_trace():
     assert_allclose(lower, [0.6, 0.15, 0.15])
     assert_allclose(upper, [1, 0.4, 0.25])
     assert_allclose(descending_limits(np.zeros(3), np.array([1, 0.1, 0.3]))[1], [1, 0.1, 0.1])
+
+
+@pytest.mark.parametrize("outside", [0.0, 0.05, 0.9])
+@pytest.mark.parametrize("cross_size", [0, 1e-6, 1e-2])
+def test_the_balanced_limit_is_that_of_the_best_room(outside, cross_size):
+    first, second = np.random.default_rng(0).normal(size=(2, 6, 6))
+    inside = first @ first.T / 100
+    cross = second @ second.T * cross_size
+    rooms = np.geomspace(1e-7, 10, 20_000)
+    tops = np.linalg.eigvalsh(inside + cross / rooms[:, None, None])[:, -1]
+    best = np.maximum(tops, outside + rooms).min()
+    assert best * (1 - 1e-3) <= _balanced_limit(inside, cross, outside) <= best * (1 + 1e-6)

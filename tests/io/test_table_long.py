@@ -43,3 +43,12 @@ def test_remembered_decimal_marks_replace_the_guess(path):
     path.write_text("a,b\n1.234,x\n2.500,y\n")
     assert open_table(path).read()["a"].tolist() == [1.234, 2.5]
     assert open_table(path).read(decimals=decimals)["a"].tolist() == [1234, 2500]
+
+
+def test_in_very_long_lines_text_keeps_what_is_a_gap_among_numbers(path):
+    numbers = ",".join(["0.123456789"] * 1000)
+    header = ",".join(["country", "size", *(f"gene_{at}" for at in range(1000))])
+    path.write_text(f"{header}\nNA,1.5,{numbers}\nDE,NA,{numbers}\nFR,2.5,{numbers}\n")
+    table = load_table(path)
+    assert table["country"].tolist() == ["NA", "DE", "FR"]
+    assert table["size"].isna().tolist() == [False, True, False]

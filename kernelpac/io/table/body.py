@@ -41,23 +41,36 @@ class Body:
         csv.writer(text, delimiter="\t", quoting=csv.QUOTE_ALL).writerows(rows)
         return cls(text.getvalue().encode(), "\t")
 
-    def parse(self, text: Collection[int], **options: object) -> Columns:
-        """The columns by position: those in ``text`` as they are written, the others as pandas types them."""
+    def parse(
+        self, text: Collection[int], typed: Collection[int], gaps: set[str], **options: object
+    ) -> Columns:
+        """The columns by position: ``text`` ones as they are written, and ``typed`` ones by pandas.
+
+        In the latter, the cells ``gaps`` are missing.
+        """
         stream = io.BytesIO(self.data)
         stream.seek(self._start)
         options |= {"sep": self.delimiter, "nrows": self.n_rows, **_EXACT_FLOATS}
+        written: dict[int, list[str]] = {}
         if b"\n" in self.data[self._start : self._start + _LONG_LINE]:
             options["dtype"] = dict.fromkeys(text, object)
+            options["na_values"] = dict.fromkeys(typed, gaps) if text else gaps
         else:
             # In a wide table, pandas' work for each column and each chunk outweighs that for the cells.
-            options |= {"converters": dict.fromkeys(text, str), "low_memory": False}
+            # So all columns share their gaps, and text is taken aside before pandas looks for those.
+            written = {at: [] for at in text}
+            converters = {at: cells.append for at, cells in written.items()}
+            options |= {"converters": converters, "na_values": gaps, "low_memory": False}
         with muted(pd.errors.DtypeWarning):
             frame = pd.read_csv(stream, header=None, skipinitialspace=True, keep_default_na=False, **options)
-        return {at: column.to_numpy() for at, column in frame.items()}
+        return {
+            at: np.array(written[at], object) if at in written else column.to_numpy()
+            for at, column in frame.items()
+        }
 
     def texts(self, positions: Collection[int]) -> Columns:
         """Just these columns, as they are written."""
-        return self.parse(positions, usecols=sorted(positions)) if positions else {}
+        return self.parse(positions, (), set(), usecols=sorted(positions)) if positions else {}
 
     def is_tidy(self, columns: Columns, text: Collection[int]) -> bool:
         """Whether pandas met no short row, no row of empty cells and no quote left open."""

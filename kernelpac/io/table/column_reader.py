@@ -118,20 +118,19 @@ class ColumnReader:
         """The body without a last row of totals, and its columns, which are text unless ``plain``."""
         layout = self._layout
         text = set(range(layout.length)) - plain
-        options = {"decimal": mark, "na_values": dict.fromkeys(plain, gaps) if text else gaps}
         columns: Columns = {}
         if self._delimiter and self._delimiter.isascii():
             body = Body(layout.content.text, self._delimiter, layout.line_of(0) - 1)
             with suppress(pd.errors.ParserError):
-                columns = body.parse(text, **options)
+                columns = body.parse(text, plain, gaps, decimal=mark)
         if len(columns) != layout.length or not body.is_tidy(columns, text):
             body = Body.of(layout.rows())
-            columns = body.parse(text, **options)
+            columns = body.parse(text, plain, gaps, decimal=mark)
         last_row = len(columns[0]) - 1
         ends = [_last_two_cells(column) for column in columns.values()]
         if last_row and ends_in_totals(ends, lambda: layout.line_of(last_row), self._notices):
             body.n_rows = last_row
-            columns = body.parse(text, **options)
+            columns = body.parse(text, plain, gaps, decimal=mark)
         return body, columns
 
     def _type_column(self, at: int, texts: np.ndarray) -> None:
