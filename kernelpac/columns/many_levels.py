@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from sklearn.preprocessing import TargetEncoder
 
 from kernelpac.columns.kinds import CategoryColumn, as_levels
 from kernelpac.columns.outcomes import MIN_GROUPS, Outcomes
@@ -61,13 +60,11 @@ def learn_target_column(
 
     def means_of(rows: np.ndarray) -> np.ndarray:
         # Rare levels count towards the overall mean, as one last level.
-        levels_of_rows = np.where(is_known, codes, n_levels)[rows, None]
-        encoder = TargetEncoder([np.arange(n_levels + 1)], target_type="continuous", smooth=smoothing)
-        means = []
-        for target in outcomes.targets[rows].T:
-            encoder.fit(levels_of_rows, target)
-            means.append(encoder.encodings_[0][:n_levels] - encoder.target_mean_)
-        return np.column_stack(means)
+        levels_of_rows = np.where(is_known, codes, n_levels)[rows]
+        offsets = outcomes.targets[rows] - outcomes.targets[rows].mean(axis=0)
+        sums = np.column_stack([np.bincount(levels_of_rows, offset, n_levels) for offset in offsets.T])
+        counts = np.bincount(levels_of_rows, minlength=n_levels)
+        return np.asarray(sums / (counts[:, None] + smoothing))[:n_levels]
 
     means = means_of(np.ones(len(codes), bool))
     fitted = TargetColumn(name, position, tuple(levels[is_common]), means, column.dtype.kind in "iuf")

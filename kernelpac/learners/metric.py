@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.core.kernels.metric import MOST_COLUMNS, RidgeFit, next_metric
 from kernelpac.core.kernels.normalised import MEDIAN_SAMPLE, GaussianKernel, LaplaceKernel, median_gamma
 from kernelpac.core.kernels.projection import Projection
@@ -21,8 +22,8 @@ _MOST_OUTPUTS = 10
 _MOST_ROUNDS = 3
 # A round is kept for a gain of this many standard errors.
 _ROUND_GAIN = 1.0
-# From noise-free targets to noisy ones.
-_RIDGES = (0.01, 0.2, 2.0)
+# From noisy targets to noise-free ones.
+_RIDGES = (2.0, 0.2, 0.01)
 # The Laplace kernel's γ, times the median distance. Its fit depends little on that.
 _LAPLACE_GAMMA = 0.5
 # Multiples of the median rule's γ for the Gaussian kernel.
@@ -49,6 +50,7 @@ class _Recipe:
     kernel: str
 
 
+@single_threaded_blas()
 def learn_metric(
     sample: np.ndarray, targets: np.ndarray, rng: np.random.Generator, kernel: str | None = None
 ) -> LearnedMetric:
@@ -105,7 +107,7 @@ class _Fold:
             if recipe.kernel == "laplace":
                 kernels = [LaplaceKernel(_LAPLACE_GAMMA * (gamma / 2) ** 0.5, origin)]
             fits = (RidgeFit.best(each, _RIDGES, points, self._targets, self._n_training) for each in kernels)
-            self._fits[recipe] = min(fits, key=lambda fit: fit.losses.sum())
+            self._fits[recipe] = min(fits, key=RidgeFit.total_loss)
         return self._fits[recipe]
 
 

@@ -5,9 +5,9 @@ is computed afresh from the θ that comes out.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from kernelpac.blocks import Rows
 from kernelpac.core.classification.margin_bounds import leads, least_divergence, pac_bayes_kl
 from kernelpac.core.classification.solver import Solution, Solver
 from kernelpac.core.classification.svm import solve_svm
+from kernelpac.core.downhill import downhill
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import CosineKernel, Kernel
 
@@ -120,16 +121,14 @@ def train_over_kernels(
         sample = counted.weighted_sample(TRIAL_ROWS, rng)
         landmarks = sample.rows.sample(min(n_basis, _TRIAL_BASIS), rng).collect()
 
-        @cache
-        def trial(index: int) -> Posterior:
+        def trial(kernel: Kernel) -> tuple[Kernel, Posterior]:
             # A Fourier kernel is judged by the Gaussian that it approximates, which costs less.
-            basis = Basis(getattr(kernels[index], "gaussian", kernels[index]), landmarks)
-            return _train_from_zero(Solver(basis), sample, n_classes, rng, rounds=0)
+            basis = Basis(getattr(kernel, "gaussian", kernel), landmarks)
+            return kernel, _train_from_zero(Solver(basis), sample, n_classes, rng, rounds=0)
 
-        best = downhill(lambda index: trial(index).estimated_bound, len(kernels) // 2, len(kernels))
-        if _MOST_GAIN * min(trial(best).estimated_bound, 1) > to_beat:
-            return trial(best)
-        kernel = kernels[best]
+        kernel, best = downhill(kernels, trial, lambda tried: tried[1].estimated_bound, len(kernels) // 2)
+        if _MOST_GAIN * min(best.estimated_bound, 1) > to_beat:
+            return best
     solver = Solver.measured(Basis.drawn(kernel, counted.rows, n_basis, rng), counted.rows)
     return _train_from_zero(solver, counted, n_classes, rng, rounds=_ROUNDS)
 
@@ -142,17 +141,6 @@ def train_linear(
     solver = Solver(Basis(CosineKernel(), np.eye(n_columns)))
     solver.condition_on(counted.rows, rows_per_vector=20)
     return _train_from_zero(solver, counted, n_classes, rng, rounds)
-
-
-def downhill(height: Callable[[int], float], start: int, size: int) -> int:
-    """Walk along a grid, on which a bound falls and then rises, to its lowest point."""
-    position = start
-    while True:
-        neighbours = range(max(position - 1, 0), min(position + 2, size))
-        lowest = min(neighbours, key=height)
-        if lowest == position:
-            return position
-        position = lowest
 
 
 def _train_from_zero(
@@ -285,12 +273,11 @@ class _Landscape:
     def best_margin(self, lead: np.ndarray, squared_norm: float, start: float) -> _GridPoint:
         """Walk along the margins from ``start`` while the bound falls."""
 
-        @cache
-        def point_at(position: int) -> _GridPoint:
-            bound, scale = self.best_scale(lead, squared_norm, MARGINS[position])
-            return _GridPoint(bound, scale, MARGINS[position])
+        def point_at(margin: float) -> _GridPoint:
+            bound, scale = self.best_scale(lead, squared_norm, margin)
+            return _GridPoint(bound, scale, margin)
 
-        return point_at(downhill(lambda at: point_at(at).bound, MARGINS.index(start), len(MARGINS)))
+        return downhill(MARGINS, point_at, lambda point: point.bound, MARGINS.index(start))
 
     def risk_weight(self, lead: np.ndarray, divergence: float) -> float:
         """The w for which the bound, to first order, is a function of divergence + w·risk."""

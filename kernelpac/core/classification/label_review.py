@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from kernelpac.blocks import Rows, track
+from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.core.classification.calibration import fit_sharpness
 from kernelpac.core.classification.svm import INTERCEPT
 from kernelpac.core.kernels.bases import Basis, Expansion
@@ -24,8 +25,8 @@ from kernelpac.core.kernels.ridge import (
 
 # Each judge learns from four fifths of the rows. More folds would add little but time.
 _N_FOLDS = 5
-# From nearly none to heavy, a factor of ten apart. The folds choose among them.
-_RIDGES = (0.003, 0.03, 0.3, 3.0)
+# From heavy to nearly none, a factor of ten apart. The folds choose among them.
+_RIDGES = (3.0, 0.3, 0.03, 0.003)
 # Landmarks grow with the root of the rows, which is the usual rate for Nyström's method.
 _LANDMARKS_PER_ROOT_ROW = 8
 # Solving the equations takes the cube of this.
@@ -69,6 +70,7 @@ class DisputedLabels:
     n_judged: int
 
 
+@single_threaded_blas()
 def disputed_labels(
     rows: Rows,
     codes: np.ndarray,

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import linalg
 from sklearn.utils import gen_batches
 
+from kernelpac.core.downhill import downhill
 from kernelpac.core.kernels.normalised import GaussianKernel, LaplaceKernel
 
 RadialKernel = GaussianKernel | LaplaceKernel
@@ -45,7 +46,7 @@ class RidgeFit:
         targets: np.ndarray,
         n_training: int,
     ) -> Self:
-        """Fit the first ``n_training`` rows, with the ridge that predicts the others best."""
+        """Fit the first ``n_training`` rows, with ``ridges`` in turn while they predict the others better."""
         training = points[:n_training]
         values = np.empty((len(points), n_training), np.float32)
         for block in gen_batches(len(points), _BLOCK_ROWS):
@@ -53,17 +54,24 @@ class RidgeFit:
         gram, cross = np.split(values, [n_training])
         regularised = np.empty_like(gram).T
         centred = (targets - targets[:n_training].mean(axis=0)).astype(np.float32)
-        fits = []
-        for ridge in ridges:
+        lowest = centred.min(axis=0)
+        highest = centred.max(axis=0)
+
+        def fit_with(ridge: float) -> Self:
             regularised[:] = gram.T
             regularised[np.diag_indices(n_training)] += ridge
-            factor = linalg.cho_factor(regularised, overwrite_a=True, check_finite=False)
+            factor = linalg.cho_factor(regularised, lower=True, overwrite_a=True, check_finite=False)
             coefficients = linalg.cho_solve(factor, centred[:n_training], check_finite=False)
             # Overshooting a class's indicator is no error.
-            predicted = np.clip(cross @ coefficients, centred.min(axis=0), centred.max(axis=0))
+            predicted = np.clip(cross @ coefficients, lowest, highest)
             losses = np.square(predicted - centred[n_training:]).sum(axis=1)
-            fits.append(cls(kernel, training, coefficients, ridge, losses))
-        return min(fits, key=lambda fit: fit.losses.sum())
+            return cls(kernel, training, coefficients, ridge, losses)
+
+        return downhill(ridges, fit_with, cls.total_loss)
+
+    def total_loss(self) -> float:
+        """The sum of the ``losses``."""
+        return float(self.losses.sum())
 
     def gradient_moments(self) -> np.ndarray:
         """The mean outer product of the fit's gradients at its own points, up to a factor. Laplace only."""

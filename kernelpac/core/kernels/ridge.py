@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from kernelpac.core.downhill import downhill
+
 # Relative to the mean diagonal. Repeated landmarks would otherwise make the normal equations singular.
 _JITTER = 1e-9
 # The kernel is as good as 0 here, and much smaller values would be slow subnormal numbers in float32.
@@ -61,20 +63,30 @@ def normal_equations(design: np.ndarray, targets: np.ndarray) -> NormalEquations
 def fit_without_each_fold(
     folds: Sequence[NormalEquations], penalty: np.ndarray, ridges: Sequence[float]
 ) -> list[np.ndarray]:
-    """For each fold, the coefficients fitted on the others, with the ridge that predicts the folds best."""
+    """For each fold, the coefficients fitted on the others.
+
+    The ``ridges`` are tried in turn, for as long as they predict the folds better.
+    """
     gram = np.sum([fold.gram for fold in folds], axis=0)
     gram += _JITTER * np.mean(np.diag(gram)) * np.eye(len(gram))
     moments = np.sum([fold.moments for fold in folds], axis=0)
 
     def fits_with(ridge: float) -> list[np.ndarray]:
-        return [np.linalg.solve(gram - fold.gram + ridge * penalty, moments - fold.moments) for fold in folds]
+        regularised = gram + ridge * penalty
+        return [_solved(regularised - fold.gram, moments - fold.moments) for fold in folds]
 
     def held_out_error(fits: list[np.ndarray]) -> float:
         """The squared error on the folds, up to a constant."""
         pairs = zip(fits, folds, strict=True)
         return float(sum(np.vdot(fit, fold.gram @ fit - 2 * fold.moments) for fit, fold in pairs))
 
-    return min(map(fits_with, ridges), key=held_out_error)
+    return downhill(ridges, fits_with, held_out_error)
+
+
+def _solved(positive_definite: np.ndarray, right_side: np.ndarray) -> np.ndarray:
+    """The matrix is overwritten. Its transpose is itself, in the memory order that LAPACK takes."""
+    factor = linalg.cho_factor(positive_definite.T, lower=True, overwrite_a=True, check_finite=False)
+    return np.asarray(linalg.cho_solve(factor, right_side, check_finite=False))
 
 
 class IncrementalRidge:

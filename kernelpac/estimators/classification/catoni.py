@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from kernelpac.blocks import Rows
+from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.certificates import classification
 from kernelpac.certificates.risk import RiskCertificate
 from kernelpac.certificates.split import Budget
@@ -38,6 +39,7 @@ def learn_margin_space(fit: CertifiedFit, settings: SvmSettings) -> KernelSpace:
     return learn_projection(fit.pilot.rows, fit.rng, settings, whiten=False)
 
 
+@single_threaded_blas()
 def train_on_margin_bound(
     fit: CertifiedFit, settings: SvmSettings, space: KernelSpace, unlabelled: Rows | None = None
 ) -> CertifiedSvm:
