@@ -91,11 +91,8 @@ def _trade(findings: ClassifierFindings) -> dict[str, object] | None:
     trade = Trade.observed(evaluation.probability, wrong, evaluation.weights)
     if len(trade.shares) < 2:
         return None
-    # matplotlib is slow to import, so only a page with a plot waits for it.
-    from kernelpac.reports.figures import trade_plot
-
     point = certified_point(findings.certificate)
-    return {"plot": trade_plot(trade.shares, trade.errors, point), "samples": trade.samples(), "point": point}
+    return {"plot": trade.plot(point), "samples": trade.samples(), "point": point}
 
 
 def _class_rows(evaluation: Evaluation, *, with_counts: bool) -> list[dict[str, object]]:

@@ -20,15 +20,10 @@ _BLUE = "#1f5fa8"
 _PALE_BLUE = "#a9c8ec"
 _PALEST_BLUE = "#eef4fc"
 _GREY = "#8993a1"
-_GREEN = "#1d7a46"
 # A band with no upper limit runs off the top of the plot, which is this many times the largest finite value.
 _HEADROOM = 1.4
 # Beyond this, neighbouring classes of a confusion matrix would share a pixel anyway.
 _MAX_CONFUSION_BINS = 500
-# The first few answers give a wild error rate, which would set the scale.
-_MIN_ACCEPTED_SHARE = 0.05
-# More markers on one curve would run together.
-_MAX_MARKERS = 30
 
 
 def draw_spectrum(axes: Axes, certificate: SpectrumCertificate, estimates: np.ndarray | None) -> Axes:
@@ -129,31 +124,6 @@ def confusion_plot(truth: np.ndarray, predicted: np.ndarray, n_classes: int) -> 
     )
     axes.set(xlabel="predicted class number", ylabel="true class number")
     axes.figure.colorbar(image, label="% of the true class", shrink=0.8)
-    return _png_uri(axes)
-
-
-def trade_plot(shares: np.ndarray, errors: np.ndarray, certified: tuple[float, float] | None) -> str:
-    """The observed error against the share of answers accepted, and the certified pair if there is one."""
-    axes = _axes(2.8)
-
-    shown = shares >= _MIN_ACCEPTED_SHARE
-    marker = "o" if np.count_nonzero(shown) <= _MAX_MARKERS else ""
-    axes.plot(
-        100 * shares[shown],
-        100 * errors[shown],
-        marker=marker,
-        markersize=3,
-        color=_BLUE,
-        clip_on=False,
-        label="observed, not certified",
-    )
-    if certified is not None:
-        axes.plot(100 * certified[0], 100 * certified[1], "D", color=_GREEN, clip_on=False, label="certified")
-    axes.set(xlabel="answers accepted, the surest first", ylabel="error among them", xlim=(0, 100))
-    axes.set_ylim(0, max(1, axes.get_ylim()[1]))
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter("{x:g}%")
-    axes.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
     return _png_uri(axes)
 
 

@@ -82,6 +82,15 @@ def test_an_empty_guarantee_is_never_the_headline(certificate):
         assert 'class="certificate empty"' in page
 
 
+def test_the_trades_plot_ends_at_the_whole_error_and_has_room_for_the_certified_pair():
+    wrong = np.arange(10_000) < 1000
+    plot = Trade.observed(np.arange(10_000), wrong, np.ones(10_000)).plot(certified=(0.6, 0.2))
+    assert len(plot["curve"]) <= 400
+    assert plot["curve"][0] == [5, 0]
+    assert plot["curve"][-1] == [100, 45.5]
+    assert plot["certified"] == [60, 90.9]
+
+
 def test_the_trade_keeps_tied_scores_together_and_weighs_rows():
     trade = Trade.observed(np.array([0.9, 0.5, 0.9, 0.5]), np.array([0, 1, 1, 1]), np.array([3, 2, 1, 2]) / 8)
     assert trade.samples() == [(0.5, 0.25), (1.0, 0.625)]
