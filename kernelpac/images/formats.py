@@ -2,7 +2,9 @@
 
 import os
 import stat
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from typing import IO, Any, NamedTuple
@@ -19,6 +21,7 @@ MAX_SIDE = 100_000
 _PLUGINS = {p.upper(): p for p in ("Jpeg", "Png", "Tiff", "WebP", "Bmp", "Gif", "Avif", "Ppm")}
 _PLUGINS["JPEG2000"] = "Jpeg2K"
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"hevm", b"hevs", b"mif1", b"msf1")
+_pillow_limit_lock = threading.Lock()
 
 
 class UnreadableImage(ValueError):
@@ -79,11 +82,13 @@ def identify(file: IO[bytes]) -> str:
     raise Refusal("not an image in a known format; if it is a picture, convert it to PNG or JPEG")
 
 
-def open_image(file: IO[bytes], name: str) -> ImageFile.ImageFile:
-    """Read the header of a file in the format ``name`` and check its size."""
-    # Image.open would apply Pillow's lower pixel limit, which only a global setting can lift.
+def open_image(file: IO[bytes], name: str, page: int = 0) -> ImageFile.ImageFile:
+    """Read the header of a page of a file in the format ``name``, and check its size."""
     file.seek(0)
-    image = _reader(name)(file, "")
+    with _our_pixel_limit():
+        image = _reader(name)(file, "")
+        if page:
+            image.seek(page)
     check_size(*image.size)
     return image
 
@@ -91,10 +96,28 @@ def open_image(file: IO[bytes], name: str) -> ImageFile.ImageFile:
 def check_size(width: int, height: int) -> None:
     """Refuse an image past the limits."""
     if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
-        raise Refusal(
-            f"{width:,} × {height:,} pixels is past the limit of {MAX_PIXELS // 10**6} megapixels "
-            f"and {MAX_SIDE:,} a side; shrink the image or cut it into tiles"
-        )
+        raise _too_large(f"{width:,} × {height:,} pixels")
+
+
+def _too_large(subject: str) -> Refusal:
+    return Refusal(
+        f"{subject} is past the limit of {MAX_PIXELS // 10**6} megapixels "
+        f"and {MAX_SIDE:,} a side; shrink the image or cut it into tiles"
+    )
+
+
+@contextmanager
+def _our_pixel_limit() -> Iterator[None]:
+    """Pillow's own limit is below a phone's largest photos. It is a global setting, so it is put back."""
+    with _pillow_limit_lock:
+        before = Image.MAX_IMAGE_PIXELS
+        Image.MAX_IMAGE_PIXELS = None if before is None else max(before, MAX_PIXELS)
+        try:
+            yield
+        except Image.DecompressionBombError:
+            raise _too_large("its size") from None
+        finally:
+            Image.MAX_IMAGE_PIXELS = before
 
 
 def _reader(name: str) -> Callable[..., ImageFile.ImageFile]:

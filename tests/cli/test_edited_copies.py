@@ -19,7 +19,7 @@ def scenes(n, seed=0):
 
 
 def turned_and_cropped(image, rng):
-    left, top = rng.integers(1, 5, 2)
+    left, top = rng.integers(1, 5, 2).tolist()
     turned = image.rotate(rng.uniform(-10, 10), Image.Resampling.BILINEAR)
     return turned.crop((left, top, left + 42, top + 42)).resize(image.size)
 

@@ -179,12 +179,22 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path, size):
         decode(write_png(tmp_path / "a.png", noise(1, 1, 1), 8, 0, claimed_size=size))
 
 
+def test_a_jpeg_far_past_the_limit_is_refused_for_its_size(tmp_path):
+    path = tmp_path / "a.jpg"
+    Image.new("L", (48, 48)).save(path)
+    path.write_bytes(
+        path.read_bytes().replace(struct.pack(">HH", 48, 48), struct.pack(">HH", 40_000, 40_000))
+    )
+    with pytest.raises(UnreadableImage, match="past the limit of 250 megapixels"):
+        decode(path)
+
+
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", ["JPEG", "PNG", "TIFF"])
+@pytest.mark.parametrize("name", ["JPEG", "PNG", "TIFF", "WEBP"])
 def test_pillows_own_limit_is_neither_used_nor_changed(tmp_path, monkeypatch, name):
     Image.new("L", (64, 64)).save(tmp_path / "a", name)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
-    assert decode(tmp_path / "a").shape == (64, 64)
+    assert decode(tmp_path / "a").shape[:2] == (64, 64)
     assert Image.MAX_IMAGE_PIXELS == 100
 
 

@@ -13,7 +13,7 @@ from kernelpac.images.formats import Stored, open_image
 _DIRECT_MODES = ("L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B", "I;16N")
 # Pillow keeps the high byte of 16-bit colour. Read in the other byte order, it keeps the low one.
 _OTHER_ORDER = {"16B": "16L", "16L": "16B", "16N": "16B" if sys.byteorder == "little" else "16L"}
-# Pillow stretches 2-bit and 4-bit grey to 8 bits, but not the value that is marked transparent.
+# Pillow stretches 2-bit and 4-bit grey to 8 bits. Only its latest versions stretch the transparent value too.
 _STRETCH = {"L;2": 85, "L;4": 17}
 
 
@@ -39,9 +39,7 @@ def read_with_pillow(
 
 def drafted(file: IO[bytes], name: str, at_least: int | None, page: int = 0) -> ImageFile.ImageFile:
     """The header of a page, set to the quickest decoding whose sides are no shorter than ``at_least``."""
-    image = open_image(file, name)
-    if page:
-        image.seek(page)
+    image = open_image(file, name, page)
     if at_least is not None:
         image.draft(None, (at_least, at_least))
     return image
@@ -71,7 +69,9 @@ def _image_and_values(
 
     key = image.info.get("transparency")
     if key is not None and image.mode in ("1", "L", "I;16", "RGB"):
-        opaque = (np.atleast_3d(array) != np.multiply(key, _STRETCH.get(packing, 1))).any(axis=2)
+        if packing in _STRETCH and key < _STRETCH[packing]:
+            key *= _STRETCH[packing]
+        opaque = (np.atleast_3d(array) != key).any(axis=2)
         array = np.dstack([array, opaque.astype(array.dtype) * np.iinfo(array.dtype).max])
     return image, array
 
