@@ -14,7 +14,7 @@ def test_a_table_shows_its_cells_and_names_its_target():
     data = read_for_fitting(Request(frame, target="kind"), labels="required")
     assert (data.is_table, data.has_images, data.noun) == (True, False, "rows")
     assert (data.target_name, data.features_name, data.image_paths) == ("kind", None, [])
-    assert Items.of(data).cells(1) == ["2.5"]
+    assert Items.of(data).cells([1]) == [["2.5"]]
 
 
 def test_an_array_has_neither_cells_nor_pictures():

@@ -148,6 +148,6 @@ def _entries(
     n_large = _MOST_LARGE_PICTURES
     tiles = items.tiles(positions[:n_large]) + items.tiles(positions[n_large:], _SMALL_PICTURE_SIDE)
     return [
-        {"tile": tile, "cells": items.cells(position), "label": label, "answer": answer}
-        for tile, position, label, answer in zip(tiles, positions.tolist(), labels, answers, strict=False)
+        {"tile": tile, "cells": cells, "label": label, "answer": answer}
+        for tile, cells, label, answer in zip(tiles, items.cells(positions), labels, answers, strict=False)
     ]

@@ -70,11 +70,12 @@ class Items:
         """The first columns of the table, if there is one."""
         return [] if self.table is None else [str(name) for name in self.table.columns[:_MOST_COLUMNS]]
 
-    def cells(self, position: int) -> list[str]:
-        """One row's values in `columns`, as short text."""
+    def cells(self, positions: np.ndarray | list[int]) -> list[list[str]]:
+        """The values in `columns` of the rows at ``positions``, as short text."""
         if self.table is None:
-            return []
-        return [_cell(self.table.iat[position, column]) for column in range(len(self.columns))]
+            return [[] for _ in positions]
+        shown = self.table.iloc[positions, :_MOST_COLUMNS]
+        return [[_cell(value) for value in row] for row in shown.itertuples(index=False, name=None)]
 
 
 def item_in_words(item: str | int, lines: Sequence[int] | None) -> str:

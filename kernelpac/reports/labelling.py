@@ -48,7 +48,8 @@ def item_picture(items: Items, rows: RowsLike, item: int, *, large: bool) -> tup
     if items.table is None:
         lines = [f"{column}: {value:.5g}" for column, value in enumerate(rows[item][:_MAX_VALUES_DRAWN])]
     else:
-        lines = [f"{column}: {cell}" for column, cell in zip(items.columns, items.cells(item), strict=True)]
+        (cells,) = items.cells([item])
+        lines = [f"{column}: {cell}" for column, cell in zip(items.columns, cells, strict=True)]
     return _drawing_of(lines).encode(), "image/svg+xml"
 
 
