@@ -3,7 +3,6 @@
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import data_sets
 import numpy as np
@@ -11,8 +10,6 @@ from harness import isolated, print_table, run_parts, timed
 from sklearn.svm import SVC
 
 from kernelpac import MarginSVC
-from kernelpac.core.classification import solver
-from kernelpac.core.kernels.normalised import GaussianKernel
 
 SEEDS = (0, 1, 2)
 
@@ -73,29 +70,5 @@ def classes(folder: Path) -> None:
     _compare([(peer, _overlapping, n_classes, each) for peer, n_classes, each in shapes])
 
 
-def peak(folder: Path) -> None:
-    """The kernel's and the solver's products in that fit on pixels, beside one large float32 product"""
-    operations = []
-    kernel, step = GaussianKernel.__call__, solver._loss_and_pull
-
-    def counted_kernel(self: Any, left: np.ndarray, right: np.ndarray, *rest: Any) -> np.ndarray:
-        operations.append(2 * left.size * len(right))
-        return kernel(self, left, right, *rest)
-
-    def counted_step(loss: Any, coefficients: np.ndarray, block: np.ndarray, *rest: Any) -> Any:
-        operations.append(4 * block.size * coefficients.shape[1])
-        return step(loss, coefficients, block, *rest)
-
-    with (
-        patch.object(GaussianKernel, "__call__", counted_kernel),
-        patch.object(solver, "_loss_and_pull", counted_step),
-    ):
-        seconds = timed(MarginSVC(certificate=None, random_state=0).fit, *_fashion(folder)[:2])[1]
-    square = np.ones((4000, 4000), np.float32)
-    best = 2 * 4000**3 / min(timed(np.matmul, square, square)[1] for _ in range(3))
-    rate = sum(operations) / seconds
-    print_table(("GFLOP/s of the fit", "peak", "share"), [(rate / 1e9, best / 1e9, rate / best)])
-
-
 if __name__ == "__main__":
-    run_parts(__doc__, (rows, classes, peak))
+    run_parts(__doc__, (rows, classes))

@@ -102,6 +102,10 @@ class Rows:
         tasks = self._tasks(np.asarray, (), size, _concatenation)
         return Rows(on_dask.results_as_array(tasks, lengths, example, cached_size), self.working_memory)
 
+    def local_room(self, row_bytes: int) -> int:
+        """How many of the rows this process may keep at that size: none if they are on Dask."""
+        return 0 if self._on_dask else min(len(self), self._n_cacheable(row_bytes))
+
     def sum(
         self,
         function: Callable[..., Terms],
@@ -158,7 +162,10 @@ class Rows:
         return min(_LARGEST_BLOCK_BYTES, self.working_memory * MEBIBYTE / _TEMPORARIES)
 
     def _fits(self, row_bytes: int) -> bool:
-        return len(self) * row_bytes <= _CACHE_SHARE * self.working_memory * MEBIBYTE
+        return len(self) <= self._n_cacheable(row_bytes)
+
+    def _n_cacheable(self, row_bytes: int) -> int:
+        return int(_CACHE_SHARE * self.working_memory * MEBIBYTE / max(1, row_bytes))
 
     def _with_source_on_workers(self) -> Rows:
         """Keep the rows before any step on the workers, if they fit, to spare each pass a shuffle."""

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-# Above this many entries, a block is worth the cost of making its multiplier sparse.
-_LARGE_BLOCK = 2**18
+# Above this many entries, a block is worth the cost of `transposed_product`.
+LARGE_BLOCK = 2**18
 # Up to this many entries a block stays in the cache, and repacking it costs little.
 _SMALL_BLOCK = 2**16
 # BLAS multiplies so few rows at a time without repacking them.
@@ -17,6 +17,8 @@ _THIN_COLUMNS = 16
 _VECTOR_COLUMNS = 6
 # So many rows stay there, and leave few partial sums to add.
 _SUMMED_ROWS = 48
+# A sparse product is the quicker up to about this many weights in a row.
+_SPARSE_PER_ROW = 2.8
 # A triangle is solved in strips of this many rows, a whole number of thin products.
 _STRIP = 16 * _THIN_ROWS
 # Below this order, one call to BLAS is quicker than the loop over strips.
@@ -41,16 +43,18 @@ def thin_product(block: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
 def transposed_product(block: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """block.T @ weights, for weights that may be mostly zero."""
     n_columns = weights.shape[1]
-    if block.size <= _LARGE_BLOCK:
-        return np.asarray(weights.T @ block).T
     if n_columns <= _VECTOR_COLUMNS:
         n_stacked = len(block) - len(block) % _SUMMED_ROWS
         stack = block[:n_stacked].reshape(-1, 1, _SUMMED_ROWS, block.shape[1])
         vectors = weights[:n_stacked].reshape(-1, _SUMMED_ROWS, 1, n_columns).transpose(0, 3, 2, 1).copy()
         stacked = (vectors @ stack).sum(axis=0)[:, 0]
         return np.asarray(stacked + weights[n_stacked:].T @ block[n_stacked:]).T
-    is_sparse = np.count_nonzero(weights) < (2 + n_columns / 50) * len(block)
-    return np.asarray((sparse.csc_array(weights.T) if is_sparse else weights.T) @ block).T
+    if np.count_nonzero(weights) > (_SPARSE_PER_ROW + n_columns / 50) * len(block):
+        return np.asarray(weights.T @ block).T
+    at_rows, at_columns = np.nonzero(weights)
+    starts = np.searchsorted(at_rows, np.arange(len(block) + 1))
+    transposed = sparse.csc_array((weights[at_rows, at_columns], at_columns, starts), weights.T.shape)
+    return np.asarray(transposed @ block).T
 
 
 class Triangle:

@@ -37,13 +37,13 @@ def test_loose_versions_of_a_few_originals_are_copies(n_originals, n_versions):
 
 def test_linking_copies_takes_work_in_proportion_to_the_rows(monkeypatch):
     compared = []
-    search = neighbours._nearest_in
+    search = neighbours._offer
 
-    def counting(points, asking, candidates, k):
+    def counting(points, asking, candidates, *lists):
         compared.append(len(asking) * len(candidates))
-        return search(points, asking, candidates, k)
+        return search(points, asking, candidates, *lists)
 
-    monkeypatch.setattr(neighbours, "_nearest_in", counting)
+    monkeypatch.setattr(neighbours, "_offer", counting)
     monkeypatch.setattr(neighbours, "_LEAF_SIZE", 128)
     monkeypatch.setattr("kernelpac.checks.near_duplicates._MAX_COPIES", 12)
     rng = np.random.default_rng(0)

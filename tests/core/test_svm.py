@@ -8,6 +8,7 @@ from kernelpac.blocks import Rows
 from kernelpac.core.classification import svm
 from kernelpac.core.classification.solver import Solver
 from kernelpac.core.classification.tangents import Tangents
+from kernelpac.core.classification.working_design import WorkingDesign
 from kernelpac.core.kernels.bases import Basis
 from kernelpac.core.kernels.normalised import FourierKernel, GaussianKernel
 from kernelpac.core.thin_algebra import Triangle
@@ -131,24 +132,34 @@ def test_screening_solves_the_same_problem_as_the_plain_path(kernel, monkeypatch
     assert np.mean(screened.scores(X).argmax(axis=1) == plain.scores(X).argmax(axis=1)) > 0.99
 
 
-@pytest.mark.parametrize("n_added", [0, 150])
-def test_a_design_is_overwritten_with_that_of_other_rows(n_added):
+@pytest.mark.parametrize("memory", [1024, 0.06, 1e-4], ids=["all rows fit", "some fit", "none fits"])
+def test_a_working_design_follows_its_rows_as_they_change(memory):
     rng = np.random.default_rng(0)
-    rows = Rows(SOURCE.draw(700, rng)[0], 0.2)
-    solver = Solver(Basis(KERNEL, rows.source[:20], svm.INTERCEPT))
-    first, kept = np.arange(500), np.sort(rng.choice(500, 300, replace=False))
-    design, added = solver.design(rows[first]), 500 + np.arange(n_added)
-    found = solver.overwritten(design, kept, rows[added])
-    assert design.block_rows() < len(kept)
-    assert np.shares_memory(found.source, design.source)
-    assert_allclose(found.collect(), solver.basis.design(rows.source[np.r_[kept, added]]))
-    uncached = solver.design(Rows(rows.source, 0.01))
-    assert solver.overwritten(uncached, kept, rows[added]) is None
+    X, y = SOURCE.draw(700, rng)
+    solver = Solver(Basis(KERNEL, X[:20], svm.INTERCEPT))
+    designs = WorkingDesign(solver, Rows(X, memory), y)
+    for size in (500, 300, 450, 700):
+        chosen = np.sort(rng.choice(700, size, replace=False))
+        order, design = designs.of(chosen)
+        assert np.array_equal(np.sort(order), chosen)
+        assert_allclose(design.collect(), solver.basis.design(X[order]))
+
+
+def test_a_preconditioner_that_is_exact_for_few_landmarks_reaches_the_same_optimum():
+    X, y = SOURCE.draw(3000, np.random.default_rng(0))
+    basis = Basis(KERNEL, X[:200], svm.INTERCEPT)
+    start = np.zeros((200, 3))
+    exact, partial = (
+        svm.solve_svm(solver, solver.design(Rows(X)), y, start, 1.0, tol=1e-4, max_iter=2000)
+        for solver in (Solver(basis), Solver(basis, n_leading=50))
+    )
+    assert partial.objective == pytest.approx(exact.objective, rel=1e-4)
+    assert partial.n_iter < 2 * exact.n_iter
 
 
 def test_a_preconditioner_measured_on_the_rows_mends_unrepresentative_landmarks():
     X, y = SOURCE.draw(3000, np.random.default_rng(0))
-    solver = Solver(Basis(KERNEL, X[:60] / 3, svm.INTERCEPT))
+    solver = Solver(Basis(KERNEL, X[:60] / 6, svm.INTERCEPT))
     design, start = solver.design(Rows(X)), np.zeros((60, 3))
     guessed = svm.solve_svm(solver, design, y, start, 1.0, tol=1e-4, max_iter=2000)
     solver.condition_on(Rows(X), rows_per_vector=5)

@@ -52,7 +52,8 @@ def test_scale_is_scikit_learns_value_on_the_pilot_alone(estimator):
 
 
 def test_sparse_training_rows_are_known_again_in_either_form():
-    model = clone(ESTIMATORS[0]).set_params(gamma="scale").fit(sparse.csr_array(X[:150]), Y[:150])
+    model = clone(ESTIMATORS[0]).set_params(gamma="scale", assume_independent=True)
+    model.fit(sparse.csr_array(X[:150]), Y[:150])
     with pytest.warns(KernelpacWarning):
         assert model.certify(X, Y).n == model.certify(sparse.csc_matrix(X), Y).n == 50
 

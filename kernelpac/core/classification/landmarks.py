@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from kernelpac.blocks import Rows
+from kernelpac.blocks.threads import map_in_threads
 from kernelpac.core.kernels.mixtures import mixtures
 from kernelpac.core.kernels.neighbors import nearest
 
@@ -15,6 +16,8 @@ _LLOYD_STEPS = 2
 _REVEALING_DISTANCE_RATIO = 0.3
 # A class with fewer rows is too small to hide one, and finds its neighbours among all the classes.
 _MIN_CLASS_ROWS = 12
+# Each class that is being averaged holds a few copies of its drawn rows.
+_CLASSES_AT_ONCE = 4
 
 
 def boundary_landmarks(
@@ -43,12 +46,17 @@ def boundary_landmarks(
     landmark_codes = point_codes[is_landmark]
     center = np.median(landmarks, axis=0).astype(np.float64)
     landmarks = landmarks - center
-    for code in np.unique(landmark_codes):
+
+    def averaged(code: int) -> np.ndarray:
         members = points[point_codes == code] - center
-        own = landmark_codes == code
-        means = _weighted_means(landmarks[own], members, point_weights[point_codes == code])
+        own = landmarks[landmark_codes == code]
+        means = _weighted_means(own, members, point_weights[point_codes == code])
         pool = members if len(members) >= _MIN_CLASS_ROWS else points - center
-        landmarks[own] = mixtures(means, pool, apart=_REVEALING_DISTANCE_RATIO)
+        return mixtures(means, pool, apart=_REVEALING_DISTANCE_RATIO)
+
+    classes = np.unique(landmark_codes).tolist()
+    for code, means in zip(classes, map_in_threads(averaged, classes, _CLASSES_AT_ONCE), strict=True):
+        landmarks[landmark_codes == code] = means
     return np.asarray(landmarks + center)
 
 

@@ -7,7 +7,6 @@ takes the landmarks as a sample of the rows. No matrix larger than rows × basis
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 
 import numpy as np
 from scipy import linalg, optimize
@@ -16,9 +15,9 @@ from kernelpac.blocks import Rows, stage
 from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.core.classification.tangents import Tangents
 from kernelpac.core.kernels.bases import Basis, gram_of
-from kernelpac.core.thin_algebra import Triangle, thin_product, transposed_product
+from kernelpac.core.thin_algebra import LARGE_BLOCK, Triangle, thin_product, transposed_product
 
-# (scores, *aligned) → (total loss, its gradient in the scores)
+# (scores, *aligned) → (total loss, its gradient in the scores). Only differences within a row may count.
 Loss = Callable[..., tuple[float, np.ndarray]]
 
 # Small problems gain nothing from float32.
@@ -27,6 +26,10 @@ _FLOAT32_FROM = 1000
 _JITTER = {np.dtype(np.float32): 1e-3, np.dtype(np.float64): 1e-6}
 # A preconditioner is reused within this factor of its curvature: a few more steps cost less than a new one.
 _REUSE_FACTOR = 3
+# A diagonal ignores how the later features add up, so their curvature is taken to be this much larger.
+_DIAGONAL_CAUTION = 3.0
+# Smaller blocks would cost more to hand out than to multiply.
+_FEWEST_SUMMED_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -46,67 +49,72 @@ class Solution:
         return max(0.0, 1 - self.dual / self.objective) if self.objective > 0 else 0.0
 
 
-class Solver:
-    """The factorisations for one basis, kept across related problems. A ``rough`` one takes float32."""
+@dataclass(frozen=True)
+class _Preconditioner:
+    """R with RᵀR near the Hessian: a triangle for the leading features, and a diagonal for any others."""
 
-    def __init__(self, basis: Basis, *, rough: bool = False) -> None:
+    leading: Triangle
+    diagonal: np.ndarray
+    curvature: float
+
+    def solve(self, right: np.ndarray, transposed: bool = False) -> np.ndarray:
+        """x such that R x = right, or Rᵀ x = right."""
+        first, rest = np.split(right.astype(self.diagonal.dtype, copy=False), [len(self.leading.upper)])
+        return np.vstack([self.leading.solve(first, transposed), rest / self.diagonal[:, None]])
+
+
+class Solver:
+    """The factorisations for one basis, kept across related problems. A ``rough`` one takes float32.
+
+    Each orthonormal feature holds what the earlier landmarks missed. So if these come in random order, the
+    ``n_leading`` first hold the steep directions, and the preconditioner may take the rest as uncorrelated.
+    """
+
+    def __init__(self, basis: Basis, *, rough: bool = False, n_leading: int | None = None) -> None:
         self.basis = basis
         in_float32 = rough or len(basis) >= _FLOAT32_FROM
         self.dtype: np.dtype[np.floating] = np.dtype(np.float32 if in_float32 else np.float64)
         # With w = root @ coefficients, ‖θ‖ = ‖w‖ up to the jitter.
         self._root = Triangle(basis.factor(_JITTER[self.dtype], self.dtype))
-        # An estimate of E[z zᵀ] for the orthonormal features z; only its upper triangle is read.
+        self._n_leading = len(basis) if n_leading is None or basis.landmarks is None else n_leading
+        # An estimate of E[z zᵀ] for the leading orthonormal features z.
         self._covariance: np.ndarray | None = None
-        # The last preconditioner, and the curvature that it was made for.
-        self._preconditioner: Triangle | None = None
-        self._preconditioned_curvature = 0.0
+        self._preconditioner: _Preconditioner | None = None
 
     @classmethod
-    def measured(cls, basis: Basis, rows: Rows) -> "Solver":
+    def measured(cls, basis: Basis, rows: Rows, n_leading: int | None = None) -> "Solver":
         """A solver for mixed landmarks, which lie closer together than rows and so stand for them poorly."""
-        solver = cls(basis)
+        solver = cls(basis, n_leading=n_leading)
         solver.condition_on(rows, rows_per_vector=2)
         return solver
 
     def design(self, rows: Rows) -> Rows:
         """The rows' inner products with the basis, kept in memory if they fit."""
-        if self._covariance is None:
-            if self.basis.landmarks is None:
-                # Fourier features have no landmarks to stand for the rows.
-                self.condition_on(rows, rows_per_vector=2)
-            else:
-                lauum = linalg.get_lapack_funcs("lauum", (self._root.upper,))
-                self._covariance = lauum(self._root.upper)[0] / len(self.basis)
-        return self._lazy_design(rows).cached(len(self.basis) * self.dtype.itemsize)
+        return self.lazy_design(rows).cached(len(self.basis) * self.dtype.itemsize)
 
-    def overwritten(self, design: Rows, kept: np.ndarray, added: Rows) -> Rows | None:
-        """The ``kept`` rows of a design, by rising position, and then those of ``added``, in its memory.
-
-        None if it is not in this process's memory. It must have room for them.
-        """
-        values = design.source
-        if design.steps or not isinstance(values, np.ndarray):
-            return None
-        step = design.block_rows()
-        filled = 0
-        # Rows only move towards the start, so none is overwritten before it is read.
-        moved = (values[kept[start : start + step]] for start in range(0, len(kept), step))
-        for block in chain(moved, self._lazy_design(added).each(np.asarray)):
-            values[filled : filled + len(block)] = block
-            filled += len(block)
-        return Rows(values[:filled], design.working_memory)
+    def lazy_design(self, rows: Rows) -> Rows:
+        """The same, computed in each pass."""
+        if self._covariance is None and self.basis.landmarks is None:
+            # Fourier features have no landmarks to stand for the rows.
+            self.condition_on(rows, rows_per_vector=2)
+        return _design_of(rows, self.basis, self.dtype)
 
     def condition_on(self, rows: Rows, rows_per_vector: int) -> None:
         """Build the preconditioner from evenly spaced rows: dearer than from landmarks, and closer."""
-        spacing = max(1, len(rows) // (rows_per_vector * len(self.basis)))
+        leading = slice(self._n_leading)
+        basis = self.basis
+        if basis.landmarks is not None:
+            basis = replace(basis, landmarks=basis.landmarks[leading])
+        spacing = max(1, len(rows) // (rows_per_vector * len(basis)))
         sample = rows[np.arange(0, len(rows), spacing)]
-        features = self._lazy_design(sample)
-        if self.basis.landmarks is not None:
-            features = features.through(partial(_orthonormal, self._root))
+        features = _design_of(sample, basis, self.dtype)
+        if basis.landmarks is not None:
+            root = Triangle(np.asfortranarray(self._root.upper[leading, leading]))
+            features = features.through(partial(_orthonormal, root))
         # Free the old matrices before the new one is summed.
         self._covariance = None
         self._preconditioner = None
-        (total,) = features.sum(gram_of, block_rows=len(self.basis))
+        (total,) = features.sum(gram_of, block_rows=max(len(basis), _FEWEST_SUMMED_ROWS))
         self._covariance = np.asfortranarray(total / len(sample))
 
     def interpolating(self, values: np.ndarray) -> np.ndarray:
@@ -179,23 +187,28 @@ class Solver:
             )
         return best
 
-    def _lazy_design(self, rows: Rows) -> Rows:
-        return rows.through(partial(self.basis.design, dtype=self.dtype), len(self.basis))
-
-    def _preconditioner_for(self, curvature: float) -> Triangle:
-        """Upper triangular R with RᵀR near the Hessian."""
-        if self._preconditioner is not None:
-            change = curvature / self._preconditioned_curvature
-            if 1 / _REUSE_FACTOR < change < _REUSE_FACTOR:
-                return self._preconditioner
-        assert self._covariance is not None, "design() comes first"
+    @single_threaded_blas()
+    def _preconditioner_for(self, curvature: float) -> _Preconditioner:
+        last = self._preconditioner
+        if last is not None and 1 / _REUSE_FACTOR < curvature / last.curvature < _REUSE_FACTOR:
+            return last
+        # The root's columns are the landmarks' features.
+        leading, rest = np.split(self._root.upper, [self._n_leading])
+        if self._covariance is None:
+            self._covariance = (leading @ leading.T / len(self.basis)).T
         hessian = self._covariance * self.dtype.type(curvature)
         # The second term outweighs the rounding of a large Hessian.
         ridge = 1 + 10 * np.finfo(self.dtype).eps * np.trace(hessian)
         hessian[np.diag_indices(len(hessian))] += ridge
-        self._preconditioner = Triangle(linalg.cholesky(hessian, overwrite_a=True, check_finite=False))
-        self._preconditioned_curvature = curvature
+        upper = linalg.cholesky(hessian, overwrite_a=True, check_finite=False)
+        variances = np.einsum("ij,ij->i", rest, rest) / len(self.basis)
+        diagonal = np.sqrt(1 + _DIAGONAL_CAUTION * curvature * variances, dtype=self.dtype)
+        self._preconditioner = _Preconditioner(Triangle(upper), diagonal, curvature)
         return self._preconditioner
+
+
+def _design_of(rows: Rows, basis: Basis, dtype: np.dtype) -> Rows:
+    return rows.through(partial(basis.design, dtype=dtype), len(basis))
 
 
 def _loss_and_pull(
@@ -203,7 +216,13 @@ def _loss_and_pull(
 ) -> tuple[float, np.ndarray]:
     """A block's total loss, and its gradient in the coefficients."""
     total, slope = loss(thin_product(block, coefficients), *aligned)
-    return total, transposed_product(block, slope.astype(block.dtype, copy=False))
+    slope = slope.astype(block.dtype, copy=False)
+    if block.size <= LARGE_BLOCK:
+        return total, (slope.T @ block).T
+    # Each row's slopes add up to zero, so the class with the most of them follows from the others.
+    busiest = np.count_nonzero(slope, axis=0).argmax()
+    pull = transposed_product(block, np.delete(slope, busiest, axis=1))
+    return total, np.insert(pull, busiest, -pull.sum(axis=1), axis=1)
 
 
 def _orthonormal(root: Triangle, block: np.ndarray) -> np.ndarray:

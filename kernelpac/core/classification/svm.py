@@ -12,8 +12,10 @@ from functools import partial
 import numpy as np
 
 from kernelpac.blocks import Rows
+from kernelpac.blocks.threads import single_threaded_blas
 from kernelpac.core.classification.landmarks import boundary_landmarks
 from kernelpac.core.classification.solver import Solution, Solver
+from kernelpac.core.classification.working_design import WorkingDesign
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import FourierKernel, GaussianKernel, Kernel, LaplaceKernel
 from kernelpac.core.thin_algebra import thin_product
@@ -34,6 +36,14 @@ _FIRST_ROUND_ROWS = 40_000
 _FIRST_ROUND_STEPS = 5
 # Rows whose lead is under 1 have a loss; this allows for leads that are still moving.
 _NEAR_BOUNDARY = 1.1
+# A row with a larger lead under the scout seldom comes near, and waits for a later round's check.
+_MAY_COME_NEAR = 1.8
+# The first round takes only rows that clearly have a loss under the scout.
+_CLEARLY_VIOLATED = 0.9
+# The preconditioner is exact for this many landmarks. All of them would cost more than the steps saved.
+_LEADING_LANDMARKS = 1000
+# The curvature of a fit near its end, as a share of what it is at the start.
+_CURVATURE_LEFT = 0.3
 # The working set has at least this many rows for each basis vector, so that they determine the solution.
 _MIN_ROWS_PER_VECTOR = 1.2
 # A row's chance to become a landmark grows with its shortfall up to this, so that wrong labels do not rule.
@@ -69,15 +79,17 @@ class SvmFit:
 
 def squared_hinge(C: Cost, scores: np.ndarray, codes: np.ndarray) -> tuple[float, np.ndarray]:
     """The weighted loss of a block, and its gradient in the scores."""
-    own = np.arange(len(codes)), codes
-    shortfall = np.maximum(scores - scores[own][:, None] + 1, 0)
-    shortfall[own] = 0
-    squares = np.square(shortfall)
-    shortfall[own] = -shortfall.sum(axis=1)
+    own = np.arange(len(codes)) * scores.shape[1] + codes
+    shortfall = scores - scores.take(own)[:, None]
+    shortfall += 1
+    shortfall.put(own, 0)
+    shortfall *= shortfall > 0
+    # NumPy sums short rows far more slowly than `einsum` does.
+    squares = np.einsum("ij,ij->i", shortfall, shortfall)
+    shortfall.put(own, -np.einsum("ij->i", shortfall))
     if isinstance(C, np.ndarray):
-        return float(C @ squares.sum(axis=1, dtype=np.float64)), 2 * C[:, None] * shortfall
-    total = float(squares.sum(dtype=np.float64))
-    return C * total, 2 * C * shortfall
+        return float(C @ squares), 2 * C[:, None] * shortfall
+    return C * float(squares.sum(dtype=np.float64)), 2 * C * shortfall
 
 
 def costs_at(C: Cost, positions: np.ndarray) -> Cost:
@@ -118,7 +130,7 @@ def solve_svm(
     """One convex solve on the rows of ``design``."""
     # Only a row's few violated margins bend the loss, and each class meets a part of them.
     mean_cost = float(np.mean(C))
-    curvature = 2 * mean_cost * len(design) * min(0.5, max(2 / start.shape[1], 0.1))
+    curvature = _CURVATURE_LEFT * 2 * mean_cost * len(design) * min(0.5, max(2 / start.shape[1], 0.1))
     # At zero every margin is violated, but from a trained start a row has few close rivals.
     n_violated = min(start.shape[1], _CLOSE_RIVALS) if start.any() else start.shape[1]
     loss, aligned = _block_loss(C, codes)
@@ -150,7 +162,8 @@ def fit_svm(
     """Train on all ``rows``, whose classes are coded 0 to ``n_classes`` − 1."""
     is_small = len(rows) * n_basis < _SCREEN_FROM or n_basis <= _SCOUT_BASIS or len(rows) < 2 * n_basis
     if is_small:
-        solver = Solver.measured(Basis.drawn(kernel, rows, n_basis, rng, INTERCEPT), rows)
+        basis = _shuffled(Basis.drawn(kernel, rows, n_basis, rng, INTERCEPT))
+        solver = Solver.measured(basis, rows, _LEADING_LANDMARKS)
         start = np.zeros((len(solver.basis), n_classes))
         solution = solve_svm(
             solver, solver.design(rows), codes, start, C, tol=tol, max_iter=max_iter, label="Training"
@@ -169,16 +182,24 @@ def fit_svm(
         importance = _importance(lead, C)
         average = isinstance(kernel, GaussianKernel | LaplaceKernel)
         landmarks = boundary_landmarks(rows, codes, importance, n_basis, average, rng)
-    solver = Solver(Basis(kernel, landmarks, INTERCEPT))
-    if landmarks is None:
+    solver = Solver(_shuffled(Basis(kernel, landmarks, INTERCEPT)), n_leading=_LEADING_LANDMARKS)
+    if solver.basis.landmarks is None:
         start = np.zeros((len(solver.basis), n_classes))
     else:
-        start = solver.interpolating(scout.of(Rows(landmarks)))
+        start = solver.interpolating(scout.of(Rows(solver.basis.landmarks)))
 
-    n_working = max(int(_MIN_ROWS_PER_VECTOR * n_basis), np.count_nonzero(lead < _NEAR_BOUNDARY))
+    n_working = max(int(_MIN_ROWS_PER_VECTOR * n_basis), np.count_nonzero(lead < _CLEARLY_VIOLATED))
     working = np.sort(np.argsort(lead, kind="stable")[:n_working])
-    problem = _Problem(solver, rows, codes, C)
-    return _fit_on_working_sets(problem, start, working, calibration, tol, max_iter, rng)
+    problem = _Problem(solver, rows, codes, C, WorkingDesign(solver, rows, codes))
+    doubtful = np.union1d(np.flatnonzero(lead < _MAY_COME_NEAR), calibration)
+    return _fit_on_working_sets(problem, start, working, doubtful, calibration, tol, max_iter, rng)
+
+
+def _shuffled(basis: Basis) -> Basis:
+    """The same span, with leading landmarks that stand for all however the rows were sorted."""
+    if basis.landmarks is None:
+        return basis
+    return replace(basis, landmarks=np.random.default_rng(0).permutation(basis.landmarks))
 
 
 def _importance(lead: np.ndarray, C: Cost) -> np.ndarray:
@@ -192,7 +213,7 @@ def _importance(lead: np.ndarray, C: Cost) -> np.ndarray:
     return np.asarray(importance)
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Problem:
     """An SVM on many rows, solved on one working set after another."""
 
@@ -200,25 +221,26 @@ class _Problem:
     rows: Rows
     codes: np.ndarray
     C: Cost
-    # The last round's rows and their design.
-    _last: tuple[np.ndarray, Rows] | None = None
+    designs: WorkingDesign
 
     def solve(
-        self, chosen: np.ndarray, start: np.ndarray, tol: float, steps: int
+        self, chosen: np.ndarray, checked: np.ndarray, start: np.ndarray, tol: float, steps: int
     ) -> tuple[Solution, np.ndarray]:
-        """The solution on the chosen rows with its objective over all rows, and every row's lead."""
-        chosen, design = self._design(chosen)
-        self._last = (chosen, design)
+        """The solution on the ``chosen`` rows, with its objective over the ``checked`` ones too.
+
+        Also every row's lead, which is infinite for those that are neither.
+        """
+        chosen, design = self.designs.of(chosen)
         codes = self.codes[chosen]
         C = costs_at(self.C, chosen)
         solution = solve_svm(self.solver, design, codes, start, C, tol=tol, max_iter=steps, label="Training")
-        others = np.delete(np.arange(len(self.rows)), chosen)
+        others = np.setdiff1d(checked, chosen)
         parts = (
             (chosen, design.through(partial(thin_product, coefficients=solution.coefficients))),
             (others, _scores(self.solver, solution).on(self.rows[others], self.solver.dtype)),
         )
         objective = solution.squared_norm / 2
-        lead = np.empty(len(self.rows))
+        lead = np.full(len(self.rows), np.inf)
         for positions, scores in parts:
             block_loss, aligned = _block_loss(costs_at(self.C, positions), self.codes[positions])
             by_block = list(
@@ -229,26 +251,6 @@ class _Problem:
                 lead[positions] = np.concatenate([leads for _, leads in by_block])
         # Rows left out have dual variables of zero, so the chosen rows' dual bounds the whole problem.
         return replace(solution, objective=objective), lead
-
-    def _design(self, chosen: np.ndarray) -> tuple[np.ndarray, Rows]:
-        """The chosen rows in some order, and their design, which takes over what it can of the last one."""
-        chosen, reused = self._reused_design(chosen)
-        # Two designs may not fit in memory, so the last one goes before another is made.
-        self._last = None
-        if reused is None:
-            return chosen, self.solver.design(self.rows[chosen])
-        return chosen, reused
-
-    def _reused_design(self, chosen: np.ndarray) -> tuple[np.ndarray, Rows | None]:
-        if self._last is None:
-            return chosen, None
-        last_rows, last_design = self._last
-        if len(chosen) > len(last_rows):
-            return chosen, None
-        kept = np.flatnonzero(np.isin(last_rows, chosen))
-        added = np.setdiff1d(chosen, last_rows)
-        reordered = np.concatenate([last_rows[kept], added])
-        return reordered, self.solver.overwritten(last_design, kept, self.rows[added])
 
 
 def _loss_and_leads(
@@ -261,33 +263,39 @@ def _fit_on_working_sets(
     problem: _Problem,
     start: np.ndarray,
     working: np.ndarray,
+    doubtful: np.ndarray,
     calibration: np.ndarray,
     tol: float,
     max_iter: int,
     rng: np.random.Generator,
 ) -> SvmFit:
-    """Solve on the rows near the boundary, then check all rows, until the gap over all is small."""
+    """Solve on the rows near the boundary, then check all rows, until the gap over all is small.
+
+    The first round only finds the working set, so it checks no more than the ``doubtful`` rows.
+    """
     solver = problem.solver
+    every_row = np.arange(len(problem.rows))
     sample = np.sort(rng.permutation(working)[:_FIRST_ROUND_ROWS])
-    solution, lead = problem.solve(sample, start, tol, min(max_iter, _FIRST_ROUND_STEPS))
+    solution, lead = problem.solve(sample, doubtful, start, tol, min(max_iter // 2, _FIRST_ROUND_STEPS))
     unseen_scores = _scores(solver, solution).of(problem.rows[calibration])
     n_iter = solution.n_iter
     # One row stays, so that the set is never empty. From here on it only grows, so that it cannot cycle.
     working = sample[:1]
     for round_number in range(_MOST_ROUNDS):
-        if solution.gap <= tol or n_iter >= max_iter:
+        if round_number > 0 and (solution.gap <= tol or n_iter >= max_iter):
             break
         working = np.union1d(working, np.flatnonzero(lead < _NEAR_BOUNDARY))
         if round_number == 0 and len(working) > _MEASURED_FROM * len(solver.basis):
             solver.condition_on(problem.rows[working], _MEASURED_ROWS)
         solution, lead = problem.solve(
-            working, solution.coefficients, _ROUND_TOLERANCE * tol, max_iter - n_iter
+            working, every_row, solution.coefficients, _ROUND_TOLERANCE * tol, max(1, max_iter - n_iter)
         )
         n_iter += solution.n_iter
     unseen = (unseen_scores, calibration)
     return SvmFit(_scores(solver, solution), replace(solution, n_iter=n_iter), unseen)
 
 
+@single_threaded_blas()
 def _scout(
     rows: Rows, codes: np.ndarray, n_classes: int, kernel: Kernel, C: Cost, rng: np.random.Generator
 ) -> Expansion:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelpac.blocks import Rows, track
-from kernelpac.blocks.threads import single_threaded_blas
+from kernelpac.blocks.threads import map_in_threads, single_threaded_blas
 from kernelpac.core.classification.calibration import fit_sharpness
 from kernelpac.core.classification.solver import Solver
 from kernelpac.core.classification.svm import INTERCEPT, costs_at, solve_svm
@@ -18,6 +18,8 @@ from kernelpac.core.kernels.ridge import leave_one_out_errors
 TUNING_ROWS = 3000
 # The landmarks of each trial. Its cost grows with their square.
 _BASIS = 300
+# Each trial of a kernel holds a few copies of the sample's design.
+_TRIALS_AT_ONCE = 2
 # Each fold is another fit for every C. With three, a fit still sees most of the sample.
 _FOLDS = 3
 # With fewer groups than this, one row of each would be too few to tune on.
@@ -111,8 +113,8 @@ def choose_kernel(
         targets = roots * np.eye(n_classes)[codes]
         return float(leave_one_out_errors(features, targets, _RIDGES).min())
 
-    with single_threaded_blas():
-        losses = np.array([loss(kernel) for kernel in track(kernels, "Choosing the bandwidth", len(kernels))])
+    trials = map_in_threads(loss, kernels, _TRIALS_AT_ONCE)
+    losses = np.array(list(track(trials, "Choosing the bandwidth", len(kernels))))
     return kernels[int(np.argmin(losses * handicaps))]
 
 
