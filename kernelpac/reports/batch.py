@@ -58,7 +58,7 @@ class Batch:
 
     def listed(self, positions: np.ndarray, said: list[dict[str, str]]) -> list[Answer]:
         """The items at ``positions``, with what is ``said`` of each."""
-        cells = map(self.items.cells, positions)
+        cells = self.items.cells(positions)
         return [Answer(*parts) for parts in zip(self.items.tiles(positions), said, cells, strict=True)]
 
     def next_commands(self, job: str) -> list[str]:

@@ -5,7 +5,6 @@ Radhakrishnan, Beaglehole, Pandit and Belkin (2024), Science 383. Single precisi
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy import linalg
@@ -45,7 +44,7 @@ class RidgeFit:
         points: np.ndarray,
         targets: np.ndarray,
         n_training: int,
-    ) -> Self:
+    ) -> "RidgeFit":
         """Fit the first ``n_training`` rows, with ``ridges`` in turn while they predict the others better."""
         training = points[:n_training]
         values = np.empty((len(points), n_training), np.float32)
@@ -57,7 +56,7 @@ class RidgeFit:
         lowest = centred.min(axis=0)
         highest = centred.max(axis=0)
 
-        def fit_with(ridge: float) -> Self:
+        def fit_with(ridge: float) -> "RidgeFit":
             regularised[:] = gram.T
             regularised[np.diag_indices(n_training)] += ridge
             factor = linalg.cho_factor(regularised, lower=True, overwrite_a=True, check_finite=False)
