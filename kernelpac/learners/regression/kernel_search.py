@@ -7,6 +7,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from kernelpac.blocks import Rows, stage, track
+from kernelpac.blocks.threads import map_in_threads
 from kernelpac.core.kernels.bases import Basis
 from kernelpac.core.kernels.metric import MOST_COLUMNS
 from kernelpac.core.kernels.normalised import FourierKernel, Kernel
@@ -24,6 +25,8 @@ _GAMMA_MULTIPLES = (1 / 128, 1 / 32, 1 / 8, 1 / 3, 1.0, 3.0, 10.0, 30.0)
 _LAPLACE_MULTIPLES = (1 / 128, 1 / 4, 8.0)
 # Each bandwidth is a fit of its own, so it gets no more landmarks than this.
 _TUNING_BASIS = 400
+# Each trial holds a few copies of the sample's design.
+_TRIALS_AT_ONCE = 4
 # A metric flatters the rows that it learned from, so the others judge it. It gets this share of the sample.
 _METRIC_SHARE = 0.75
 
@@ -129,7 +132,8 @@ class KernelSearch:
             features = KernelFeatures.of(Basis(exact, landmarks), projection)
             return _Trial(kernel, projection, fit_gaussian_gibbs(features, rows, y, None))
 
-        trials = map(trial, track(kernels, "Choosing the bandwidth", len(kernels)))
+        results = map_in_threads(trial, kernels, _TRIALS_AT_ONCE)
+        trials = track(results, "Choosing the bandwidth", len(kernels))
         return max(trials, key=lambda each: each.posterior.log_evidence)
 
 
