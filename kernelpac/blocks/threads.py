@@ -81,6 +81,14 @@ def single_threaded_blas() -> Iterator[int]:
                 limit.restore()
 
 
+@contextmanager
+def single_threaded_openmp() -> Iterator[None]:
+    """For short loops of scikit-learn, whose threads wait for each other very long on a busy machine."""
+    # Unlike BLAS, OpenMP keeps a limit for each calling thread.
+    with _limit().openmp.limit(limits=1):
+        yield
+
+
 def allowed_threads() -> int:
     """Threads for work outside BLAS: the least of the cores, OMP_NUM_THREADS and threadpoolctl's limits."""
     limit = _limit()

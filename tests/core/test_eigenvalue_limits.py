@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from kernelpac.blocks import Rows
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.normalised import CosineKernel, GaussianKernel
+from kernelpac.core.spectra import residuals
 from kernelpac.core.spectra.eigenfunctions import robust_eigenfunctions, sample_eigenfunctions
 from kernelpac.core.spectra.eigenvalue_limits import _balanced_limit, descending_limits, energy_limits
 from kernelpac.core.spectra.residuals import largest_eigenvalue_bound, measure_residuals
@@ -45,6 +46,20 @@ def test_the_bound_on_the_largest_eigenvalue_is_safe_and_close(size, shape):
         matrix[1:4, 1:4] = 1.003
     exact = np.linalg.eigvalsh(matrix)[-1]
     assert exact * (1 - 1e-12) <= largest_eigenvalue_bound(matrix.copy()) <= 1.4 * exact
+
+
+@pytest.mark.parametrize("decay", [0.5, 1, 2])
+@pytest.mark.parametrize("n_steps", [0, 1, 3])
+def test_any_span_gives_true_limits_on_the_largest_eigenvalue(decay, n_steps):
+    rng = np.random.default_rng(0)
+    axes = np.linalg.qr(rng.standard_normal((60, 60)))[0]
+    matrix = axes * np.arange(1.0, 61) ** -decay @ axes.T
+    for _ in range(20):
+        basis = np.linalg.qr(np.linalg.matrix_power(matrix, n_steps) @ rng.standard_normal((60, 4)))[0]
+        least, most = residuals._limits_from_span(basis, matrix @ basis, np.linalg.norm(matrix))
+        assert least <= 1 + 1e-12 <= most
+        if decay == 2 and n_steps == 3:
+            assert most < 1.01 * least
 
 
 @pytest.mark.parametrize("size", [5, 300])

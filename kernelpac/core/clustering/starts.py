@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
+from kernelpac.blocks.threads import single_threaded_openmp
 from kernelpac.core.clustering.partition import unit_rows
 from kernelpac.core.clustering.relabelling import Relabeller
 from kernelpac.core.kernels.neighbors import nearest
@@ -40,7 +41,7 @@ def k_means(
     model = KMeans(
         k, n_init=affordable_starts(n_starts, k), max_iter=_K_MEANS_STEPS, random_state=rng.integers(2**31)
     )
-    with muted(ConvergenceWarning):
+    with muted(ConvergenceWarning), single_threaded_openmp():
         return model.fit(points, sample_weight=weights)
 
 

@@ -21,6 +21,8 @@ ROUNDING = 1e-8
 _POWER_STEPS = 12
 # Up to this size, the exact eigenvalue is as quick as a guess and its proof.
 _MAX_EXACT_SIZE = 256
+# Limits within this factor of each other end the iteration.
+_CLOSE_ENOUGH = 1.02
 # Power iteration guesses from below. This margin usually lets the first proof succeed.
 _FIRST_MARGIN = 1.05
 # After a failed proof the guess grows by this factor: a larger one needs fewer tries, and overshoots more.
@@ -63,7 +65,8 @@ def _block_terms(
 def largest_eigenvalue_bound(matrix: np.ndarray) -> float:
     """A number proven not to be below the largest eigenvalue of a symmetric matrix, which is overwritten.
 
-    Power iteration only guesses, from below. The proof is that guess·I − matrix has a Cholesky factor.
+    Power iteration only guesses, from below. The proof is that little of the matrix lies outside the
+    iteration's span, or else that guess·I − matrix has a Cholesky factor.
     """
     size = len(matrix)
     frobenius = float(np.linalg.norm(matrix))
@@ -76,7 +79,10 @@ def largest_eigenvalue_bound(matrix: np.ndarray) -> float:
     for _ in range(_POWER_STEPS):
         basis = np.linalg.qr(span)[0]
         span = matrix @ basis
-    guess = _FIRST_MARGIN * float(np.linalg.eigvalsh(basis.T @ span)[-1]) + ROUNDING
+        least, most = _limits_from_span(basis, span, frobenius)
+        if most <= _CLOSE_ENOUGH * least:
+            return most
+    guess = _FIRST_MARGIN * least + ROUNDING
 
     diagonal = np.diag(matrix).copy()
     np.negative(matrix, out=matrix)
@@ -89,3 +95,17 @@ def largest_eigenvalue_bound(matrix: np.ndarray) -> float:
         else:
             return guess
     return frobenius
+
+
+def _limits_from_span(basis: np.ndarray, image: np.ndarray, frobenius: float) -> tuple[float, float]:
+    """Limits on a symmetric matrix's largest eigenvalue, from its ``image`` of an orthonormal ``basis``.
+
+    Split the matrix into blocks within the span, across, and outside. The 2 × 2 matrix of limits on these
+    has an eigenvalue at least as large.
+    """
+    within = basis.T @ image
+    largest_within = float(np.linalg.eigvalsh(within)[-1])
+    across = float(np.linalg.norm(image - basis @ within))
+    squares_outside = (1 + ROUNDING) * frobenius**2 - np.square(within).sum() - 2 * across**2
+    blocks = [[largest_within, across], [across, math.sqrt(squares_outside)]]
+    return largest_within, float(np.linalg.eigvalsh(blocks)[-1]) + ROUNDING
