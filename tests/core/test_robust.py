@@ -83,6 +83,40 @@ def test_a_wild_cell_hardly_moves_any_eigenvalue(shape, wild):
     assert_allclose(RobustCovariance(5, random_state=0).fit(X).eigenvalues_, clean, rtol=0.04)
 
 
+@pytest.mark.parametrize(("shape", "n_set"), [((300, 3), 9), ((1000, 3), 5), ((8000, 25), 8)])
+@pytest.mark.parametrize("most", [1, 3])
+def test_a_rare_flag_keeps_its_variance_and_leaves_the_others_theirs(shape, n_set, most):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal(shape)
+    X[:, -1] = 0
+    X[rng.choice(len(X), n_set, replace=False), -1] = rng.integers(1, most + 1, n_set)
+    covariance = RobustCovariance(assume_independent=True, random_state=0).fit(X).covariance_
+    assert_allclose(covariance.diagonal(), X.var(axis=0), rtol=0.1)
+
+
+@pytest.mark.parametrize("noise", [1e-6, 0.01, 0.05])
+@pytest.mark.parametrize("seed", range(4))
+def test_spikes_in_one_column_leave_the_other_variances_alone(noise, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((300, 3)) * [1, 1, noise]
+    X[rng.choice(300, 8, replace=False), 2] = 1
+    variances = robust_moments(Rows(X), centered=False).matrix.diagonal()
+    assert_allclose(variances[:2], X.var(axis=0)[:2], rtol=0.15)
+
+
+def test_a_wild_cell_in_a_rare_flag_is_still_outvoted():
+    X = np.random.default_rng(0).standard_normal((1000, 3))
+    X[:, -1] = 0
+    X[:600:100, -1] = [1, 1, 1, 1, 1, 1e6]
+    assert robust_moments(Rows(X), centered=False).matrix.diagonal().max() < 1.2
+
+
+def test_a_given_scale_solves_its_equation_where_all_but_a_few_rows_are_equal():
+    x = np.r_[np.ones(91), np.full(9, 5.0)]
+    energy = robust_energy(x[:, None], [1], scale=0.01)
+    assert psi(0.01 * (x**2 / energy - 1)).sum() == pytest.approx(0, abs=1e-9)
+
+
 def test_polarisation_recovers_a_gaussian_gram_matrix():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((10_000, 3)) @ rng.standard_normal((3, 3))

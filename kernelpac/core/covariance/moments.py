@@ -20,6 +20,13 @@ _PASSES = 3
 _MAX_MATRIX_RATE = 0.15
 # ψ has levelled off long before this multiple. Beside a larger one, the others' squares would underflow.
 _FARTHEST = 1e50
+# Rows that weigh less would be outvoted in some directions and not in others, which ruins a polarisation.
+_WILD_WEIGHT = 0.1
+# With more cells set than this, ψ leaves a flag most of its variance.
+_MOST_FLAGGED_CELLS = 50
+_MOST_FLAGGED_SHARE = 0.1
+# A cell beyond this multiple of the usual one among them is wild, and must be outvoted after all.
+_ALIKE_IN_SIZE = 16
 # Below this share of the largest, an eigenvalue of the correlation matrix is rounding.
 RANK_TOLERANCE = 1e-11
 
@@ -42,20 +49,42 @@ def robust_moments(rows: Rows, *, centered: bool, polarise: bool = True, label: 
     location = np.zeros(sample.shape[1]) if centered else np.median(sample, axis=0)
     # The first whitening must be robust itself, or a far row would look ordinary.
     matrix = np.diag(energies((sample - location).T))
+    is_flag = _rare_flags(rows, sample, location)
     for passes_left in reversed(range(_PASSES)):
         # The earlier passes only find the whitening, for which some rows will do.
         step = max(1, n // max(_START_ROWS, _START_ROWS_PER_COLUMN * len(matrix))) if passes_left else 1
         subset = rows[np.arange(0, n, step)] if step > 1 else rows
-        whiten = Projection(location, whitener(matrix, ridge=min(1, len(matrix) / n)))
+        without_flags = matrix * np.outer(~is_flag, ~is_flag)
+        whiten = Projection(location, whitener(without_flags, ridge=min(1, len(matrix) / n)))
         lengths = subset.through(whiten).through(partial(np.linalg.norm, axis=1)).collect()
         weights = influence_weights(lengths, len(matrix))
         total, gram = subset.sum(partial(_weighted_sums, location), weights, label=label)
         shift = np.zeros_like(location) if centered else total / weights.sum()
         location = location + shift
         matrix = gram / weights.sum() - np.outer(shift, shift)
-    if polarise and n * len(matrix) ** 2 <= _POLARISATION_BUDGET:
-        matrix = robust_gram(rows.collect() - location)
+    if polarise and not is_flag.any() and n * len(matrix) ** 2 <= _POLARISATION_BUDGET:
+        matrix = robust_gram(rows.collect()[weights > _WILD_WEIGHT] - location)
     return Moments(location, matrix, lengths, weights)
+
+
+def _rare_flags(rows: Rows, sample: np.ndarray, location: np.ndarray) -> np.ndarray:
+    """Which columns lie at the ``location`` in all but a few cells, which are alike in size.
+
+    ψ would outvote those cells, and they are all the variance that such a column has.
+    """
+    is_flag = np.zeros(len(location), bool)
+    most_cells = min(_MOST_FLAGGED_CELLS, _MOST_FLAGGED_SHARE * len(rows))
+    candidates = np.flatnonzero(np.count_nonzero(sample != location, axis=0) <= most_cells)
+    if not len(candidates):
+        return is_flag
+    offsets = rows.through(lambda block: np.abs(block[:, candidates] - location[candidates]))
+    (counts,) = offsets.sum(lambda block: (np.count_nonzero(block, axis=0),))
+    # A single cell may as well be a slip.
+    are_few = (counts > 1) & (counts <= most_cells)
+    flagged = np.vstack(list(offsets.each(lambda block: block[block[:, are_few].any(axis=1)][:, are_few])))
+    for column, sizes in zip(candidates[are_few], flagged.T, strict=True):
+        is_flag[column] = sizes.max() <= _ALIKE_IN_SIZE * np.median(sizes[sizes > 0])
+    return is_flag
 
 
 def robust_spreads(offsets: np.ndarray) -> np.ndarray:

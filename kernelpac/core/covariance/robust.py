@@ -130,7 +130,8 @@ def energies(projections: np.ndarray, scale: float | None = None) -> np.ndarray:
     squares = (projections / peak[:, None]) ** 2
     n = squares.shape[1]
     mean, variation = _tame_moments(squares)
-    varies = variation > _CONSTANT
+    # A given λ needs no variation, and a wild square counts in its equation.
+    varies = variation > _CONSTANT if scale is None else np.ptp(squares, axis=1) > _CONSTANT
     lam = default_scale(n) / np.where(varies, variation, 1) if scale is None else np.full(len(mean), scale)
 
     # As e → 0 each non-zero projection adds log 2 and each zero takes ψ(λ); if that is not positive, e = 0.
@@ -215,7 +216,10 @@ def _gram_by_polarisation(rows: np.ndarray, axes: np.ndarray) -> np.ndarray:
         matrix[i, j] = matrix[j, i] = (energies(a + b) - energies(a - b)) / 4
 
     values, vectors = np.linalg.eigh(matrix)
-    root = (axes[:, kept] * spread) @ (vectors * np.sqrt(np.maximum(values, 0)))
+    factor = vectors * np.sqrt(np.maximum(values, 0))
+    # Dropping negative eigenvalues lengthens the coordinates, and each must keep its own energy.
+    factor /= np.linalg.norm(factor, axis=1, keepdims=True)
+    root = (axes[:, kept] * spread) @ factor
     return np.asarray(root @ root.T)
 
 
