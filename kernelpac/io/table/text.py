@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, tee
 from typing import TYPE_CHECKING
 
+from bs4 import UnicodeDammit
+
 from kernelpac.io.table.cells import NumberedRow, has_number, shown
 from kernelpac.notices import InputError, ReadingWarning
 
@@ -100,11 +102,11 @@ def check_width(columns: int) -> None:
 
 
 def _encoding_of(data: bytes, notices: list[ReadingWarning]) -> str:
-    # UTF-32 comes first, since one of its byte-order marks begins as one of UTF-16's does.
-    for encoding in ("utf-32le", "utf-32be", "utf-16le", "utf-16be", "utf-8"):
-        if data.startswith("\ufeff".encode(encoding)):
-            return encoding
-    if _decodes_as(data, "utf-8") or not _decodes_as(data, "cp1252"):
+    # The library guesses or logs once all else fails. Latin-1 fits any bytes, and padded text is never empty.
+    detected = UnicodeDammit(data.ljust(5), user_encodings=["utf-8", "cp1252", "latin-1"])
+    if detected.detector.sniffed_encoding:
+        return detected.detector.sniffed_encoding
+    if detected.original_encoding != "cp1252":
         return "utf-8"
     # Damaged UTF-8 is left to be refused, since its whole accents would be garbled.
     text = data.decode("utf-8", "replace")
@@ -115,14 +117,6 @@ def _encoding_of(data: bytes, notices: list[ReadingWarning]) -> str:
     fact = "The file is not UTF-8 and is read as Windows-1252."
     notices.append(ReadingWarning(fact, "If letters look wrong, use {encoding}."))
     return "cp1252"
-
-
-def _decodes_as(data: bytes, encoding: str) -> bool:
-    try:
-        data.decode(encoding)
-    except UnicodeDecodeError:
-        return False
-    return True
 
 
 def _split(lines: Iterable[str], delimiter: str, strict: bool = False) -> "Reader":
