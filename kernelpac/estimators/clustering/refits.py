@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kernelpac.blocks import Rows, track
+from kernelpac.blocks import Rows, stage, track
+from kernelpac.blocks.threads import map_in_threads
 from kernelpac.certificates.clusters.stability import StabilityCertificate, stability_certificate
 from kernelpac.certificates.draws import DrawPlan
 from kernelpac.certificates.grouped_rows import about_groups, equal_rows_of_each_group
@@ -111,8 +112,12 @@ class Refits:
 
     def labels_of_each(self, positions: np.ndarray) -> Iterator[np.ndarray]:
         """How each refit labels some rows, with as many clusters as the model has."""
+        stage("Refitting on random parts")
+        # The pair is always needed. But a user's preprocessor may not be safe to fit in two threads.
+        at_once = 1 if self._recipe.preprocessor_learns else len(_PAIR)
+        by_pair = list(map_in_threads(lambda number: self._labels_by_pair(number, positions), _PAIR, at_once))
         for number in track(range(N_REFITS), "Refitting on random parts", N_REFITS):
-            labels = self._labels_by_pair(number, positions) if number in _PAIR else None
+            labels = by_pair[number] if number in _PAIR else None
             if labels is None:
                 labels = self._labels_like_original(f"refit {number}", self._part(number), positions)
             yield labels
