@@ -19,7 +19,7 @@ import kernelpac
 
 DOCS = Path(__file__).parent
 IMAGES = DOCS.parent / "data" / "fashion-mnist"
-GALLERY_KINDS = ("ankle-boot", "bag", "coat", "t-shirt", "trouser")
+GALLERY_KINDS = ("bag", "pullover", "sneaker", "trouser")
 GALLERY_WIDTH = 18
 
 
@@ -74,15 +74,12 @@ def main(scratch: Path, page: Page) -> None:
     labelling_page(page, clothes, scratch / "work")
     labels = kernelpac.label(clothes, by_folder, review=40)
     trained = kernelpac.train(clothes, labels=labels.table)
+    cancer = load_breast_cancer(as_frame=True)
+    tumours = cancer.data.filter(like="mean").assign(diagnosis=cancer.target_names[cancer.target])
     results = {
         "predict": kernelpac.predict(trained, IMAGES / "sandal"),
         "cluster": kernelpac.cluster(clothes, k=3),
-        "spectrum": kernelpac.spectrum(
-            load_breast_cancer(as_frame=True).data.filter(like="mean"),
-            k=3,
-            standardize=True,
-            assume_independent=True,
-        ),
+        "spectrum": kernelpac.spectrum(tumours, k=3, standardize=True, assume_independent=True),
     }
     print(labels, trained, *results.values(), sep="\n\n")
     for name, result in results.items():
@@ -94,4 +91,4 @@ def main(scratch: Path, page: Page) -> None:
 if __name__ == "__main__":
     with TemporaryDirectory() as folder, sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        main(Path(folder), browser.new_page(viewport={"width": 960, "height": 860}))
+        main(Path(folder), browser.new_page(viewport={"width": 960, "height": 960}))
