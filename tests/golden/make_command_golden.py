@@ -46,6 +46,7 @@ CASES = {
     "cluster-table": (f"cluster {_TABLE} --target outcome --ignore pressure -k 2", "predict fresh.csv"),
     "spectrum-linear": (f"spectrum {_NUMBERS}",),
     "spectrum-gaussian": (f"spectrum {_NUMBERS} --kernel gaussian -k 2",),
+    "spectrum-center": (f"spectrum {_NUMBERS} --kernel gaussian --center -k 2", "predict fresh.csv"),
     "spectrum-standardize": (f"spectrum {_NUMBERS} --standardize",),
     "regress": (
         "regress rows.csv --target pressure --groups patient --id visit --ignore outcome --draws 100",
@@ -180,11 +181,15 @@ def sort_photos(labels_file):
     with sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto(report.resolve().as_uri())
+        cluster_of = {}
         for cluster in (0, 1):
             page.click(f"#classes [data-id='{cluster}']")
-            page.fill("#name", names[page.get_attribute(".photo >> nth=0", "title").split("/")[0]])
+            kind = page.get_attribute(".photo >> nth=0", "title").split("/")[0]
+            cluster_of[kind] = cluster
+            page.fill("#name", names[kind])
             page.press("#name", "Enter")
-        for destination in (0, -2):
+        page.click(f"#classes [data-id='{cluster_of['level']}']")
+        for destination in (cluster_of["upright"], -2):
             page.focus(".photo >> nth=0")
             page.keyboard.press("Space")
             page.keyboard.press("m")
@@ -211,7 +216,8 @@ def answers(model_file, uses, output):
         folder = Path(output, command)
         assert main([command, str(model_file), *arguments, "-o", str(folder), "--quiet"]) == 0
         if command == "predict":
-            found[command] = pd.read_csv(folder / "predictions.csv").to_dict("list")
+            table = "scores.csv" if isinstance(last, kp.KernelSpectrum) else "predictions.csv"
+            found[command] = pd.read_csv(folder / table).to_dict("list")
         else:
             found[command] = json.loads((folder / "result.json").read_text(encoding="utf-8"))["certificate"]
     return found
