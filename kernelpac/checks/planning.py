@@ -32,8 +32,8 @@ from kernelpac.notices import InputError
 #   "period"    the same, in a way that needs no independence if they prove to be a series.
 Purpose = Literal["fit", "count", "describe", "period"]
 
-TOLD_INDEPENDENT = "It takes the rows as independent because it was told to, and did not check that."
-_TOLD_UNORDERED = "It takes the rows not to be a series because it was told to."
+TOLD_INDEPENDENT = "The rows were declared independent, and that was not checked."
+_TOLD_UNORDERED = "The rows were declared not to be a series."
 
 # A few runs give a loose bound, so with fewer than this the latest stretch is counted in their place.
 _MIN_RUNS = 40

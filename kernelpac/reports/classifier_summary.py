@@ -154,7 +154,7 @@ def weakest_in_words(evaluation: Evaluation) -> str:
 
 def _catoni_line(companion: RiskCertificate) -> str:
     limit = "no limit below 100%" if companion.vacuous else f"at most {percent_up(companion.bound)} error"
-    return f"Catoni's margin bound is about a companion that is not saved, not about this model: {limit}."
+    return f"Catoni's margin bound, for a second model that was fitted only to show it: {limit}."
 
 
 def _share_right(error: float) -> str:

@@ -151,14 +151,14 @@ def _why_some_are_not_certified(findings: ClusterFindings) -> list[str]:
     by_reason: dict[str, list[int]] = defaultdict(list)
     for label in _uncertified_clusters(findings.partition):
         if label in certificate.left_out or label not in certificate.withheld:
-            reason = f"too few {noun} lie clearly there"
+            reason = f"too few {noun} clearly belong there"
         elif label in certificate.not_apart:
             reason = "there is no gap to the next cluster"
         else:
-            reason = f"fits on other {noun} move the borders"
+            reason = f"the members change in refits on other {noun}"
         by_reason[reason].append(label)
     return [
-        f"None is in {_clusters_in_words(findings.partition, labels)}: {reason}."
+        f"No label is certified in {_clusters_in_words(findings.partition, labels)}: {reason}."
         for reason, labels in by_reason.items()
     ]
 

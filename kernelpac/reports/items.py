@@ -62,6 +62,9 @@ class Items:
         names = [item_in_words(self.names[i], self.lines) for i in positions]
         if self.images is None or not names:
             return [Tile(name, None) for name in names]
+        if isinstance(self.names[positions[0]], int | np.integer) and self.lines is None:
+            # Short enough to fit under a picture.
+            names = [f"index {self.names[i]}" for i in positions]
         pictures = thumbnails(self.images, positions, size)
         return [Tile(name, picture_uri(picture)) for name, picture in zip(names, pictures, strict=True)]
 

@@ -96,7 +96,7 @@ def labelling_lines(
         lines.append(f"Your aim of at most {percent_up(max_error)} wrong labels is not certified yet.")
     if misses_aim or n_open_review:
         return [*lines, next_line("Answer more questions. To resume later, give labels.csv to {labels}.")]
-    truth = "your answers to the review" if n_review else "these labels, most of which are guesses"
+    truth = "your answers to the review" if n_review else "these labels, guesses included"
     return [
         *lines,
         next_line(f"Train on labels.csv for a model. Its error will be measured against {truth}."),

@@ -127,8 +127,8 @@ def _next_step(columns: Columns, noun: str, drift: DriftKind | None) -> str:
     if drift == "strangers":
         others = _counted(n_others, "accepted answers" if has_rule else "other answers")
         return (
-            f"do not act on the {others} in predictions.csv yet, since strangers that look familiar may be "
-            f"among them. Label {check}"
+            f"do not act on the {others} in predictions.csv yet, since some of those may be of a new kind "
+            f"too. Label {check}"
         )
     if drift == "mix":
         return (

@@ -53,7 +53,7 @@ def test_dates_in_order_choose_the_period_however_they_are_written(run, returns)
 def test_prices_are_noticed_whether_or_not_they_are_taken_as_a_series(returns):
     prices = kernelpac.spectrum(np.exp(returns.cumsum()), ordered=False)
     assert any("look like prices" in str(notice) for notice in prices.notices)
-    assert "not to be a series because it was told to" in str(prices.certificate)
+    assert "declared not to be a series" in str(prices.certificate)
     undated = kernelpac.spectrum(np.exp(returns.cumsum()).to_numpy())
     assert undated.certificate.ordered
     assert any("look like prices" in str(notice) for notice in undated.notices)

@@ -127,7 +127,7 @@ def test_all_doubtful_labels_are_pictured_up_to_a_cap(monkeypatch):
     found = replace(findings_with({"bag": (50, 50), "coat": (50, 50)}), review=review)
     monkeypatch.setattr(classifier, "_MOST_LARGE_PICTURES", 60)
     page = classifier_report(found, RUN)
-    assert re.findall(r'title="row (\d+)', page) == [str(row) for row in range(n)]
+    assert re.findall(r'title="index (\d+)', page) == [str(row) for row in range(n)]
     assert page.split("<summary>82 more")[0].count('class="tile"') == 48
 
     monkeypatch.setattr(classifier, "_MOST_SUSPECTS", 100)
@@ -143,7 +143,7 @@ def test_the_terminal_gives_result_guarantee_catonis_bound_and_next_step():
     assert len(lines) == 4
     assert "% right" in lines[0]
     assert lines[1] == str(result.certificate)
-    assert lines[2].startswith("Catoni's margin bound is about a companion")
+    assert lines[2].startswith("Catoni's margin bound, for a second model")
     assert lines[3].startswith("Next: ")
     # So few rows can meet no useful target.
     assert advised(result, "max_error") is advised(result, "min_recall") is None

@@ -113,7 +113,7 @@ def test_planted_labels_come_first_with_their_values_and_text_stays_text(tmp_pat
 
     page = result.to_html()
     assert f"<td>{table['b'][rows[0]]:g}</td>" in page
-    assert "so that corrections cannot flatter it" in page
+    assert "the guarantee is measured on were not judged" in page
     assert "<i>" not in page
     assert "<b>a" not in page
     assert ",=b()" not in (result.save(tmp_path / "out") / "mistakes.csv").read_text()

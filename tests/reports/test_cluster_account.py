@@ -106,15 +106,15 @@ def test_a_certified_label_counts_once_even_if_a_refit_moved_it():
 def test_clusters_without_a_certified_label_are_named():
     account = cluster_account(CASES["partly certified"])
     assert "190 of the 300 labels are certified" in account.guarantee
-    assert "None is in cluster 2" in account.guarantee
+    assert "No label is certified in cluster 2" in account.guarantee
     assert "Most labels in cluster 2 are doubtful" in account.next_steps[1]
 
 
 def test_each_uncertified_cluster_gets_its_own_reason():
     found = findings(ROW < 100, ~NONE, withheld=(1, 2), left_out=(2,), not_apart=(1, 2))
     guarantee = cluster_account(found).guarantee
-    assert "None is in cluster 1: there is no gap" in guarantee
-    assert "None is in cluster 2: too few rows" in guarantee
+    assert "No label is certified in cluster 1: there is no gap" in guarantee
+    assert "No label is certified in cluster 2: too few rows" in guarantee
     assert "in the 2 strongest clusters" in page_of(found)
 
 

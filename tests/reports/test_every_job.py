@@ -72,7 +72,7 @@ def on_train(facts, folder):
     yield f"Answers accepted at least {percent_down(facts['certificate']['accepted_share'])}"
     mistakes = pd.read_csv(folder / "mistakes.csv")
     likely = mistakes.query("likely_wrong")
-    yield f"lists the {len(mistakes)} whose label it disputes. Of those, {len(likely)} look"
+    yield f"disputes {len(mistakes)} of the labels; see mistakes.csv. Of those, {len(likely)} look"
     yield from (f"line {row.item + 2} {row.label} {row.suggested}" for row in likely.itertuples())
 
 

@@ -54,8 +54,8 @@ class Drift:
         if self.kind == "strangers":
             return (
                 f"These {noun} are not from the source that the model was trained on, or not all of them: "
-                f"{self.n_unfamiliar:,} of {n_items:,} are unfamiliar, where that source has at most "
-                f"{percent_up(model.unfamiliar_share_)} such.{self.moved_in_words}"
+                f"{self.n_unfamiliar:,} of {n_items:,} are unfamiliar, where normally at most "
+                f"{percent_up(model.unfamiliar_share_)} would be.{self.moved_in_words}"
             )
         if self.mix is None or self.kind is None:
             return None
