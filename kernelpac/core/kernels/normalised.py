@@ -20,7 +20,7 @@ _FLOAT32_FLOOR = -40.0
 # Coordinates are clipped here, so that a fill value such as the largest float can still be squared.
 _FARTHEST = 1e30
 # A squared distance under this share of a squared length has lost half of its digits.
-_MOSTLY_ROUNDING = 1e-7
+_MOSTLY_ROUNDING = {np.dtype(np.float32): 1e-4, np.dtype(np.float64): 1e-7}
 # Such pairs are redone so many at a time, since a table of repeated rows has very many.
 _PAIRS_AT_ONCE = 20_000
 # A tile of this many distances stays in a core's own cache through all the steps that make it.
@@ -110,26 +110,27 @@ class LaplaceKernel:
     ) -> Iterator[np.ndarray]:
         """Fill ``out`` with γ‖x − y‖, and yield each few rows of it while they are still in the cache.
 
-        The root magnifies rounding near 0, so the squares are always taken in float64.
+        The root magnifies rounding near 0, so the smallest squares are taken again directly, in float64.
         """
         a = _scaled_offsets(rows, self.center, self.gamma)
         b = _scaled_offsets(others, self.center, self.gamma)
         lengths_a = np.einsum("ij,ij->i", a, a)
         lengths_b = np.einsum("ij,ij->i", b, b)
+        reach = max(lengths_a.max(initial=0), lengths_b.max(initial=0))
+        dtype = out.dtype if reach < _FLOAT32_REACH else np.dtype(np.float64)
         # Two extra columns make the whole square one matrix product.
-        left = np.column_stack([-2 * a, lengths_a, np.ones(len(a))])
-        right = np.column_stack([b, np.ones(len(b)), lengths_b])
+        left = np.column_stack([-2 * a, lengths_a, np.ones(len(a))]).astype(dtype, copy=False)
+        right = np.column_stack([b, np.ones(len(b)), lengths_b]).astype(dtype, copy=False)
+        limits = (_MOSTLY_ROUNDING[dtype] * lengths_a).astype(dtype, copy=False)
         # BLAS repacks `right` for each tile, which is cheap only beside a tile that is larger.
         step = max(_TILE_ENTRIES // max(1, len(b)), 2 * right.shape[1])
-        buffer = np.empty((min(step, len(a)), len(b)))
+        buffer = np.empty((min(step, len(a)), len(b)), dtype)
         for start in range(0, len(a), step):
             tile = slice(start, start + step)
             distances = out[tile]
             squared = np.matmul(left[tile], right.T, out=buffer[: len(distances)])
-            _redo_small_squares(squared, a[tile], b, _MOSTLY_ROUNDING * lengths_a[tile])
-            with np.errstate(over="ignore"):
-                distances[:] = squared
-            yield np.sqrt(distances, out=distances)
+            _redo_small_squares(squared, a[tile], b, limits[tile])
+            yield np.sqrt(squared, out=distances)
 
     def __str__(self) -> str:
         return f"the Laplace kernel (γ = {self.gamma:.4g})"
