@@ -11,6 +11,7 @@ from kernelpac.blocks import Rows, stage
 from kernelpac.core.classification import tuning
 from kernelpac.core.classification.calibration import fit_sharpness
 from kernelpac.core.classification.learned_features import LearnedFeatures
+from kernelpac.core.classification.solver import Solution
 from kernelpac.core.classification.svm import fit_svm
 from kernelpac.core.kernels.bases import Basis, Expansion
 from kernelpac.core.kernels.metric import MOST_COLUMNS
@@ -274,7 +275,7 @@ def learn_svm(
         n_iter=fit.solution.n_iter,
         C=C,
         dual_gap=fit.solution.gap,
-        findings=_convergence_findings(fit.solution.n_iter, fit.solution.gap, settings.tol),
+        findings=_convergence_findings(fit.solution, settings.tol),
     )
 
 
@@ -371,11 +372,11 @@ def _tune(
     return kernel, grid[costs.index(best)], sharpness
 
 
-def _convergence_findings(n_iter: int, dual_gap: float, tol: float) -> tuple[KernelpacWarning, ...]:
-    if dual_gap <= tol:
+def _convergence_findings(solution: Solution, tol: float) -> tuple[KernelpacWarning, ...]:
+    if solution.is_final(tol):
         return ()
     fact = (
-        f"The SVM stopped after {n_iter} steps with a duality gap of {dual_gap:.2g}, short of its goal. "
-        "Any certificate is still valid."
+        f"The SVM stopped after {solution.n_iter} steps with a duality gap of {solution.gap:.2g}, "
+        "short of its goal. Any certificate is still valid."
     )
     return (NotConvergedWarning(fact, "To let it finish, raise {max_iter} or lower {C}."),)

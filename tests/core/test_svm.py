@@ -172,12 +172,32 @@ def test_a_large_working_set_reaches_the_same_optimum(monkeypatch):
     X, y = SOURCE.draw(3000, np.random.default_rng(0))
     monkeypatch.setattr(svm, "_SCREEN_FROM", 0)
     monkeypatch.setattr(svm, "_SCOUT_BASIS", 40)
-    monkeypatch.setattr(svm, "_MEASURED_FROM", np.inf)
+    monkeypatch.setattr(svm, "_LARGE_FROM", np.inf)
     guessed = fit(X, y, 100, 1e-4).solution
-    monkeypatch.setattr(svm, "_MEASURED_FROM", 0)
+    monkeypatch.setattr(svm, "_LARGE_FROM", 0)
     measured = fit(X, y, 100, 1e-4).solution
     assert measured.n_iter != guessed.n_iter
     assert measured.objective == pytest.approx(guessed.objective, rel=1e-4)
+
+
+def test_a_large_working_set_stops_once_its_objective_has_settled(monkeypatch):
+    X, y = GaussianClasses(3, radius=1).draw(6000, np.random.default_rng(0))
+    monkeypatch.setattr(svm, "_SCREEN_FROM", 0)
+    monkeypatch.setattr(svm, "_SCOUT_BASIS", 40)
+    # Planes would prove the gap of so small a problem at once.
+    monkeypatch.setattr(Tangents, "limit_with", lambda *_: 0.0)
+
+    def solved():
+        rng = np.random.default_rng(0)
+        return svm.fit_svm(Rows(X), y, 3, KERNEL, 1e5, 100, rng, tol=0.05, max_iter=2000).solution
+
+    settled = solved()
+    monkeypatch.setattr(svm, "_LEAST_GAIN", 0)
+    proven = solved()
+    assert settled.has_settled
+    assert settled.n_iter < proven.n_iter
+    assert settled.dual <= proven.objective
+    assert settled.objective == pytest.approx(proven.objective, rel=0.01)
 
 
 @pytest.mark.parametrize("transposed", [False, True])

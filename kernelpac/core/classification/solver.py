@@ -4,6 +4,7 @@ L-BFGS runs under the preconditioner of Falkon (Rudi, Carratino and Rosasco, 201
 takes the landmarks as a sample of the rows. No matrix larger than rows × basis is formed.
 """
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,6 +29,8 @@ _JITTER = {np.dtype(np.float32): 1e-3, np.dtype(np.float64): 1e-6}
 _REUSE_FACTOR = 3
 # A diagonal ignores how the later features add up, so their curvature is taken to be this much larger.
 _DIAGONAL_CAUTION = 3.0
+# A single step may gain little by chance, so the gain of this many is judged.
+_STEPS_TO_SETTLE = 4
 # Smaller blocks would cost more to hand out than to multiply.
 _FEWEST_SUMMED_ROWS = 500
 
@@ -42,6 +45,12 @@ class Solution:
     # For a convex loss, no θ has a smaller objective than this.
     dual: float
     n_iter: int
+    # Whether the solver stopped because the objective had all but ceased to fall.
+    has_settled: bool = False
+
+    def is_final(self, tol: float) -> bool:
+        """Whether further steps are needless."""
+        return self.has_settled or self.gap <= tol
 
     @property
     def gap(self) -> float:
@@ -76,7 +85,7 @@ class Solver:
         self.dtype: np.dtype[np.floating] = np.dtype(np.float32 if in_float32 else np.float64)
         # With w = root @ coefficients, ‖θ‖ = ‖w‖ up to the jitter.
         self._root = Triangle(basis.factor(_JITTER[self.dtype], self.dtype))
-        self._n_leading = len(basis) if n_leading is None or basis.landmarks is None else n_leading
+        self._n_leading = _leading_count(basis, n_leading)
         # An estimate of E[z zᵀ] for the leading orthonormal features z.
         self._covariance: np.ndarray | None = None
         self._preconditioner: _Preconditioner | None = None
@@ -84,8 +93,8 @@ class Solver:
     @classmethod
     def measured(cls, basis: Basis, rows: Rows, n_leading: int | None = None) -> "Solver":
         """A solver for mixed landmarks, which lie closer together than rows and so stand for them poorly."""
-        solver = cls(basis, n_leading=n_leading)
-        solver.condition_on(rows, rows_per_vector=2)
+        solver = cls(basis)
+        solver.condition_on(rows, rows_per_vector=2, n_leading=n_leading)
         return solver
 
     def design(self, rows: Rows) -> Rows:
@@ -99,8 +108,9 @@ class Solver:
             self.condition_on(rows, rows_per_vector=2)
         return _design_of(rows, self.basis, self.dtype)
 
-    def condition_on(self, rows: Rows, rows_per_vector: int) -> None:
+    def condition_on(self, rows: Rows, rows_per_vector: int, n_leading: int | None = None) -> None:
         """Build the preconditioner from evenly spaced rows: dearer than from landmarks, and closer."""
+        self._n_leading = _leading_count(self.basis, n_leading)
         leading = slice(self._n_leading)
         basis = self.basis
         if basis.landmarks is not None:
@@ -133,8 +143,9 @@ class Solver:
         max_iter: int,
         label: str | None = None,
         most_curvature: float | None = None,
+        least_gain: float = 0.0,
     ) -> Solution:
-        """Descend from ``start`` until the relative duality gap is at most ``tol``.
+        """Descend until the relative gap is at most ``tol``, or a few steps gain under ``least_gain``.
 
         ``curvature`` is a guess at the loss's second derivative summed over the rows; it
         affects speed alone. Only a convex loss may give ``most_curvature``, the most it is near ``start``:
@@ -145,6 +156,7 @@ class Solver:
         tangents = None if most_curvature is None else Tangents(start.size, self.dtype)
         origin = self._root.upper @ start.astype(self.dtype)
         step_scale = 1.0
+        recent = deque([np.inf], _STEPS_TO_SETTLE + 1)
 
         def objective(step: np.ndarray) -> tuple[float, np.ndarray]:
             nonlocal best, step_scale
@@ -173,7 +185,10 @@ class Solver:
             return value, step_scale * gradient
 
         def stop_if_converged(_: np.ndarray) -> None:
-            if best.gap <= tol:
+            nonlocal best
+            recent.append(best.objective)
+            best = replace(best, has_settled=recent[0] - best.objective < least_gain * best.objective)
+            if best.is_final(tol):
                 raise StopIteration
 
         with single_threaded_blas():
@@ -205,6 +220,11 @@ class Solver:
         diagonal = np.sqrt(1 + _DIAGONAL_CAUTION * curvature * variances, dtype=self.dtype)
         self._preconditioner = _Preconditioner(Triangle(upper), diagonal, curvature)
         return self._preconditioner
+
+
+def _leading_count(basis: Basis, wanted: int | None) -> int:
+    # Fourier features are all alike, so none leads.
+    return len(basis) if wanted is None or basis.landmarks is None else wanted
 
 
 def _design_of(rows: Rows, basis: Basis, dtype: np.dtype) -> Rows:

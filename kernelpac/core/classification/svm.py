@@ -40,7 +40,7 @@ _NEAR_BOUNDARY = 1.1
 _MAY_COME_NEAR = 1.8
 # The first round takes only rows that clearly have a loss under the scout.
 _CLEARLY_VIOLATED = 0.9
-# The preconditioner is exact for this many landmarks. All of them would cost more than the steps saved.
+# The preconditioner is exact for this many landmarks. On a modest working set, more would not pay.
 _LEADING_LANDMARKS = 1000
 # The curvature of a fit near its end, as a share of what it is at the start.
 _CURVATURE_LEFT = 0.3
@@ -54,11 +54,14 @@ _MOST_ROUNDS = 8
 _ROUND_TOLERANCE = 0.9
 # From a trained start, a row is taken to violate its margin against at most this many classes.
 _CLOSE_RIVALS = 10
-# In rows for each basis vector: on so large a working set, a preconditioner measured on a sample
-# of it costs about two steps and saves a quarter of them.
-_MEASURED_FROM = 20
+# In rows for each basis vector: on so large a working set, a preconditioner for all the landmarks,
+# measured on a sample of it, costs a few steps and saves a third or more of them.
+_LARGE_FROM = 20
 # That sample's rows for each basis vector.
 _MEASURED_ROWS = 5
+# There the objective is near its least long before the gap proves it. So the solver also stops
+# once a few steps lower it by less than this share of the gap that was asked for.
+_LEAST_GAIN = 0.05
 # At most this many rows sit out the first round, to calibrate probabilities: plenty for one parameter.
 _CALIBRATION_ROWS = 2000
 
@@ -126,6 +129,7 @@ def solve_svm(
     tol: float,
     max_iter: int,
     label: str | None = None,
+    least_gain: float = 0.0,
 ) -> Solution:
     """One convex solve on the rows of ``design``."""
     # Only a row's few violated margins bend the loss, and each class meets a part of them.
@@ -144,6 +148,7 @@ def solve_svm(
         max_iter=max_iter,
         label=label,
         most_curvature=2 * mean_cost * len(design) * n_violated,
+        least_gain=least_gain,
     )
 
 
@@ -233,7 +238,18 @@ class _Problem:
         chosen, design = self.designs.of(chosen)
         codes = self.codes[chosen]
         C = costs_at(self.C, chosen)
-        solution = solve_svm(self.solver, design, codes, start, C, tol=tol, max_iter=steps, label="Training")
+        least_gain = _LEAST_GAIN * tol if self.is_large(chosen) else 0.0
+        solution = solve_svm(
+            self.solver,
+            design,
+            codes,
+            start,
+            C,
+            tol=tol,
+            max_iter=steps,
+            label="Training",
+            least_gain=least_gain,
+        )
         others = np.setdiff1d(checked, chosen)
         parts = (
             (chosen, design.through(partial(thin_product, coefficients=solution.coefficients))),
@@ -250,7 +266,12 @@ class _Problem:
                 objective += sum(loss for loss, _ in by_block)
                 lead[positions] = np.concatenate([leads for _, leads in by_block])
         # Rows left out have dual variables of zero, so the chosen rows' dual bounds the whole problem.
-        return replace(solution, objective=objective), lead
+        has_settled = solution.has_settled and objective - solution.objective < least_gain * objective
+        return replace(solution, objective=objective, has_settled=has_settled), lead
+
+    def is_large(self, working: np.ndarray) -> bool:
+        """Whether a step on this working set is so dear that steps are worth saving."""
+        return len(working) > _LARGE_FROM * len(self.solver.basis)
 
 
 def _loss_and_leads(
@@ -282,10 +303,10 @@ def _fit_on_working_sets(
     # One row stays, so that the set is never empty. From here on it only grows, so that it cannot cycle.
     working = sample[:1]
     for round_number in range(_MOST_ROUNDS):
-        if round_number > 0 and (solution.gap <= tol or n_iter >= max_iter):
+        if round_number > 0 and (solution.is_final(tol) or n_iter >= max_iter):
             break
         working = np.union1d(working, np.flatnonzero(lead < _NEAR_BOUNDARY))
-        if round_number == 0 and len(working) > _MEASURED_FROM * len(solver.basis):
+        if round_number == 0 and problem.is_large(working):
             solver.condition_on(problem.rows[working], _MEASURED_ROWS)
         solution, lead = problem.solve(
             working, every_row, solution.coefficients, _ROUND_TOLERANCE * tol, max(1, max_iter - n_iter)

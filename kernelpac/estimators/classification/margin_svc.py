@@ -87,7 +87,8 @@ class MarginSVC(Classifier, BaseEstimator):
     preprocessor : transformer, optional
         Cloned and fitted on pilot rows, inside the guarantee. One that sees labels is cross-fitted.
     tol : float
-        The SVM stops once its duality gap is this fraction of its objective.
+        The SVM stops once its duality gap is this fraction of its objective. With over 20 rows near
+        the boundary for each landmark, it also stops once four steps gain under a twentieth of that.
     max_iter : int
         Most solver steps; a ``NotConvergedWarning`` says if they did not suffice.
     random_state : int, Generator, RandomState or None
