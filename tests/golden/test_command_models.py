@@ -43,6 +43,7 @@ def test_every_command_has_a_file_of_the_last_released_format():
     assert {name for version, name in FILES if version == RELEASED_FORMATS[-1]} == set(CASES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("version", "name"), FILES)
 def test_a_command_model_answers_as_when_it_was_saved(version, name, data_folder, tmp_path):
     file = folder_of(version) / f"{name}.kpac"
