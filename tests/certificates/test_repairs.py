@@ -56,8 +56,8 @@ def test_the_sentence_names_the_stretch_and_says_when_it_was_told():
         r"on a later stretch like the one from 2015-\S+ to 2015-10-27", str(train(table).certificate)
     )
     assert train(table, ignore="date").certificate.subject == train(table).certificate.subject
-    assert "told to" in str(train(table, assume_independent=True).certificate)
-    assert "told to" in str(train(table, ordered=False).certificate)
+    assert "declared independent" in str(train(table, assume_independent=True).certificate)
+    assert "declared not to be a series" in str(train(table, ordered=False).certificate)
     assert train(independent(0, "plain"), ordered=True).certificate.unit == "stretch"
 
 

@@ -30,6 +30,7 @@ def test_psi_changes_the_result(monkeypatch):
     model = KernelSpectrum(4, gamma=0.1, n_basis=len(rows), random_state=0)
     robust = model.fit(rows).eigenvalues_
     monkeypatch.setattr(moments, "robust_gram", lambda scores: scores.T @ scores / len(scores))
+    monkeypatch.setattr(moments, "_WILD_WEIGHT", 0)
     plain = model.fit(rows).eigenvalues_
     assert plain[1] == pytest.approx(3 / len(rows), rel=1e-3)
     assert robust[1] < 0.8 * plain[1]
